@@ -1,0 +1,170 @@
+/* profile.h: what a replay yields, and all that a report writer may read.
+ * Strings are raw bytes from the traced program. Times are ns since the start of their run. */
+#pragma once
+
+#include "common/format.h"
+#include "symbols/symbols.h"
+
+enum mt_metric {
+    MT_METRIC_RETAINED,
+    MT_METRIC_PEAK,
+    MT_METRIC_ALLOCATED,
+    MT_METRIC_TEMPORARY,
+    MT_METRIC_LEAKED,
+    MT_METRIC_CPU, /* `bytes` holds ns */
+    MT_METRIC_COUNT,
+};
+
+/* An estimate. Every field adds up over blocks. With no sampling, variance is 0 and seen_bytes is bytes. */
+struct mt_amount {
+    double bytes, blocks;
+    double seen_bytes; /* of the recorded blocks themselves: a certain lower bound */
+    double variance;   /* of bytes */
+    double samples;    /* recorded blocks */
+};
+
+static inline void mt_amount_add(struct mt_amount *sum, const struct mt_amount *part)
+{
+    sum->bytes += part->bytes;
+    sum->blocks += part->blocks;
+    sum->seen_bytes += part->seen_bytes;
+    sum->variance += part->variance;
+    sum->samples += part->samples;
+}
+
+/* Stacks form a prefix tree. Node 0 is the root and has no frame; a parent precedes its children. */
+struct mt_node {
+    uint32_t parent;
+    const struct mt_frame *frame;
+};
+
+enum mt_stack_style { MT_STACKS_RAW, MT_STACKS_SIMPLIFIED, MT_STACK_STYLE_COUNT };
+enum mt_leak_kind { MT_LEAK_NONE, MT_LEAK_DIRECT, MT_LEAK_INDIRECT };
+enum mt_histogram_kind { MT_HISTOGRAM_SIZE, MT_HISTOGRAM_LIFETIME, MT_HISTOGRAM_CPU, MT_HISTOGRAM_COUNT };
+
+/* Weighted counts of allocated blocks. Bucket 0 holds zero; bucket k + 1 holds 2^k <= value < 2^(k+1). */
+struct mt_bucket {
+    uint32_t row;
+    uint8_t kind; /* enum mt_histogram_kind */
+    uint8_t bucket;
+    double count;
+};
+
+/* The blocks that share a stack, process, heap, entry point, test and verdict. Several rows may share a node.
+ */
+struct mt_row {
+    uint32_t node[MT_STACK_STYLE_COUNT];
+    uint32_t process, heap; /* indexes into the profile's arrays */
+    enum mt_entry entry;
+    enum mt_leak_kind leak_kind;
+    const char *test; /* the scope or test that allocated them, or NULL */
+    struct mt_amount amounts[MT_METRIC_COUNT];
+};
+
+enum mt_ending { MT_ENDING_EXIT, MT_ENDING_EXEC, MT_ENDING_RUNNING, MT_ENDING_UNKNOWN };
+
+struct mt_rss {
+    uint64_t time_ns;
+    double resident_bytes, file_bytes, tracer_bytes; /* resident_bytes is 0 if none was sampled */
+    double malloc_bytes, mmap_bytes;                 /* retained at that time, whatever the filters */
+};
+
+struct mt_process {
+    int pid, parent_pid;
+    const char *executable, *allocator;
+    const char *const *command; /* ends in NULL */
+    const char *const *meta;    /* key, value, key, value, NULL */
+    bool forked;                /* made by fork, with no exec since */
+    enum mt_ending ending;
+    int exit_status; /* for MT_ENDING_EXIT */
+    int signal;      /* that killed it, if `memtrace run` saw that; else 0 */
+    uint64_t start_ns, end_ns;
+    enum mt_mode mode;
+    uint64_t interval; /* the coarsest used; 0 if every call was recorded */
+    unsigned options;  /* MT_OPTION_ flags */
+    uint64_t lost_events;
+    uint32_t thread_count;
+    uint64_t peak_ns;
+    struct mt_rss rss; /* the last sample up to the moment asked about */
+};
+
+/* A loaded module, for exports that want addresses. */
+struct mt_mapping {
+    const struct mt_module *module;
+    uint64_t bias, start, end;
+    bool is_main;
+};
+
+struct mt_heap {
+    const char *name; /* "malloc", "mmap", "custom" or a pool's */
+    bool exact;
+    double unseen_bytes; /* the most that one more sample could have added; see mt_amount_interval() */
+    uint64_t peak_ns;    /* of the process with the largest peak */
+};
+
+struct mt_mark {
+    const char *name;
+    uint64_t time_ns;
+};
+
+/* One slice of the timeline, summed over the processes alive in it. Slices are equally long. */
+struct mt_point {
+    uint64_t time_ns;                  /* its end */
+    double heap_bytes, heap_max_bytes; /* the query's heap and filters: at the end, and the most within */
+    double rss_bytes;                  /* 0 if unknown */
+};
+
+/* The blocks of one row that are retained at moments[born] up to, but not at, moments[died], and that were
+ * allocated after moments[born - 1]. `died` is moment_count for those never freed. Thinning shows as a pair
+ * of cohorts whose sum is the weight in force; `from` is then the first moment at which this one applies. */
+struct mt_cohort {
+    uint32_t row;
+    uint16_t born, from, died;
+    struct mt_amount amount;
+};
+
+/* A time that can be asked about again: `--at`, `--since` and `--until` take `when` and give the same
+ * figures. */
+struct mt_moment {
+    uint64_t time_ns;
+    const char *when;
+};
+
+struct mt_profile {
+    const char *name; /* the first trace's file name without its ending */
+    uint64_t start_unix_ns, duration_ns;
+    uint64_t at_ns, since_ns, until_ns; /* the query's times, as resolved */
+    bool complete;                      /* nothing lost and nothing damaged */
+    bool damaged;
+    uint64_t lost_events;
+    bool has_timing, has_verdicts;
+    const char *const *warnings; /* one line each, ends in NULL: damage, losses, obstacles, rebuilt modules */
+
+    const struct mt_node *nodes[MT_STACK_STYLE_COUNT];
+    size_t node_count[MT_STACK_STYLE_COUNT];
+    const struct mt_row *rows;
+    size_t row_count;
+    const struct mt_process *processes;
+    size_t process_count;
+    const struct mt_heap *heaps; /* all that the run has; heaps[0] is malloc */
+    size_t heap_count;
+    uint32_t heap; /* the query's */
+    const struct mt_mapping *mappings;
+    size_t mapping_count;
+    const struct mt_mark *marks;
+    size_t mark_count;
+    const struct mt_point *timeline;
+    size_t point_count;
+
+    /* Only if the query asks */
+    const struct mt_bucket *buckets;
+    size_t bucket_count;
+    const struct mt_moment *moments;
+    size_t moment_count;
+    const struct mt_cohort *cohorts;
+    size_t cohort_count;
+};
+
+/* The 95% interval of an amount's bytes. */
+void mt_amount_interval(const struct mt_amount *amount, const struct mt_heap *heap, double *low,
+                        double *high);

@@ -1,0 +1,273 @@
+/* format.h: the trace file's layout and numbers. docs/format.md gives their meaning.
+ * Released numbers never change: add new ones at the end of their list. */
+#pragma once
+
+#include "common/crc.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MT_FILE_MAGIC "MEMTRACE"
+#define MT_BLOCK_MAGIC 0xb10c746dU
+#define MT_CRC_SEED 0xffffffffU
+
+enum {
+    MT_FORMAT_MAJOR = 1,
+    MT_FORMAT_MINOR = 0,
+    MT_PAGE_BYTES = 4096, /* the header's size, and the unit in which file space is claimed */
+    MT_BLOCK_ALIGNMENT = 16,
+    MT_MAX_BLOCK_BYTES = 1 << 20, /* of a payload, stored or expanded */
+    MT_MAX_RECORD_BYTES = 1 << 16,
+    MT_MAX_DEPTH = 4096,                      /* largest value of the option `depth` */
+    MT_MAX_RECORDED_DEPTH = 4 * MT_MAX_DEPTH, /* of a chain of nodes */
+    MT_MAX_NAME_BYTES = 255,
+};
+
+/* A 48-bit value that changes in place, under a 16-bit check of its own. */
+typedef _Atomic uint64_t mt_guarded;
+#define MT_GUARDED_MAX ((UINT64_C(1) << 48) - 1)
+
+static inline uint64_t mt_guard(uint64_t value)
+{
+    value &= MT_GUARDED_MAX;
+    return value | (uint64_t)mt_crc_word(MT_CRC_SEED, value) << 48;
+}
+
+static inline bool mt_guard_is_intact(uint64_t word)
+{
+    return word == mt_guard(word);
+}
+
+/* Guarded words announce what was written before them: loads acquire, stores release. */
+static inline uint64_t mt_guarded_load(const mt_guarded *word)
+{
+    return atomic_load_explicit(word, memory_order_acquire) & MT_GUARDED_MAX;
+}
+
+static inline void mt_guarded_store(mt_guarded *word, uint64_t value)
+{
+    atomic_store_explicit(word, mt_guard(value), memory_order_release);
+}
+
+/* Returns the value before the addition. */
+static inline uint64_t mt_guarded_add(mt_guarded *word, uint64_t amount)
+{
+    uint64_t seen = atomic_load(word);
+    while (!atomic_compare_exchange_weak(word, &seen, mt_guard(seen + amount))) {
+    }
+    return seen & MT_GUARDED_MAX;
+}
+
+enum mt_fault {
+    MT_FAULT_NONE,
+    MT_FAULT_GROW,   /* the file could not be extended */
+    MT_FAULT_REOPEN, /* the file could not be opened again */
+    MT_FAULT_MAP,    /* the file could not be mapped */
+    MT_FAULT_MEMORY, /* the tracer could not get memory */
+    MT_FAULT_NESTED, /* signal handlers interrupted the tracer too many levels deep */
+};
+
+static inline uint64_t mt_fault_pack(enum mt_fault fault, int error_number)
+{
+    return (uint64_t)fault | (uint64_t)error_number << 8;
+}
+
+struct mt_file_header {
+    char magic[8];
+    uint16_t major, minor;
+    uint32_t crc; /* of the first 64 bytes, with this field zero */
+    uint64_t run_id;
+    uint64_t start_unix_ns;
+    uint64_t start_clock_ns; /* CLOCK_MONOTONIC; every time in the trace counts from here */
+    uint64_t reserved[3];
+
+    mt_guarded end;                /* bytes claimed so far; no block lies beyond */
+    mt_guarded next_process;       /* the number that the next process takes */
+    mt_guarded process_count;      /* processes whose PROCESS and STATUS blocks are whole */
+    mt_guarded note_count;         /* NOTE blocks that are whole */
+    mt_guarded untraced_processes; /* those that found no room for their first blocks */
+    mt_guarded fault;              /* why, from mt_fault_pack() */
+    _Atomic uint64_t file_bytes;   /* writers only: the file is at least this long */
+    _Atomic uint64_t exec_pid;     /* writers only: a process between two images, holding no lock */
+
+    /* Writers only, and read at every event, so on a cache line of their own. */
+    _Atomic uint64_t changes; /* bumped after each mark and command */
+    _Atomic uint64_t command; /* count of start and stop commands << 1 | the last was stop */
+};
+
+enum mt_block_kind {
+    MT_BLOCK_PROCESS = 1,
+    MT_BLOCK_STATUS,
+    MT_BLOCK_CHUNK,
+    MT_BLOCK_SEALED,
+    MT_BLOCK_NOTE,
+    MT_BLOCK_CHECKPOINT,
+};
+
+enum mt_codec { MT_CODEC_NONE, MT_CODEC_ZSTD };
+enum mt_channel { MT_CHANNEL_EVENTS, MT_CHANNEL_DEFINITIONS, MT_CHANNEL_COUNT };
+
+struct mt_block_header {
+    _Atomic uint32_t magic; /* stored last */
+    uint32_t crc;           /* mt_block_crc() */
+    uint16_t kind;
+    uint8_t codec, channel;
+    uint32_t process;
+    uint32_t writer;
+    uint32_t stored_bytes, raw_bytes;
+    uint32_t payload_crc; /* of the stored bytes; 0 for STATUS and CHUNK, which change in place */
+    uint64_t sequence;
+    uint64_t reserved;
+};
+
+/* Covers the run and the position, so that a copy of a header is valid nowhere else. */
+static inline uint32_t mt_block_crc(const struct mt_block_header *block, uint64_t run_id, uint64_t offset)
+{
+    size_t from = offsetof(struct mt_block_header, kind);
+    uint32_t crc = mt_crc_word(mt_crc_word(MT_CRC_SEED, run_id), offset);
+    return mt_crc(crc, (const char *)block + from, sizeof *block - from);
+}
+
+/* From one block's header to where the next may start. */
+static inline uint64_t mt_block_span(uint64_t stored_bytes)
+{
+    uint64_t mask = MT_BLOCK_ALIGNMENT - 1;
+    return (sizeof(struct mt_block_header) + stored_bytes + mask) & ~mask;
+}
+
+enum mt_state { MT_STATE_RUNNING, MT_STATE_EXIT, MT_STATE_EXEC };
+
+/* The payload of a STATUS block. */
+struct mt_status {
+    mt_guarded state;  /* enum mt_state | exit status << 8 */
+    mt_guarded end_us; /* when the state was set, rounded up */
+    mt_guarded chunk_count;
+    mt_guarded lost_allocations;
+    mt_guarded lost_frees; /* goes down again as postponed frees are written */
+    mt_guarded fault;      /* the first one, from mt_fault_pack() */
+    mt_guarded checkpoint; /* generation << 24 | blocks in it; 0 while nothing is condensed */
+    mt_guarded reserved[5];
+};
+
+/* The start of a CHUNK block's payload. Records follow. */
+struct mt_chunk {
+    mt_guarded sequence;
+    _Atomic uint64_t commit; /* CRC of the committed bytes << 32 | their count */
+};
+
+/* Short events: the tag's low bits give the lengths of the little-endian numbers that follow. */
+enum mt_tag {
+    MT_TAG_ALLOCATE = 0x00,       /* | bytes of the node's change << 3 | bytes of the size */
+    MT_TAG_FREE = 0x40,           /* | bytes of (next id - 1 - id) */
+    MT_TAG_FREE_NEAR = 0x48,      /* | bytes of (id - last freed id) */
+    MT_TAG_FREE_TEMPORARY = 0x50, /* as MT_TAG_FREE */
+    MT_TAG_FIRST_LONG = 0x80,
+};
+
+/* Long records: kind, length, fields. */
+enum mt_record_kind {
+    /* In event streams */
+    MT_RECORD_RESET = 0x80,
+    MT_RECORD_TIME,
+    MT_RECORD_NEXT_ID,
+    MT_RECORD_THREAD,
+    MT_RECORD_SAMPLER,
+    MT_RECORD_HEAP,
+    MT_RECORD_SCOPE,
+    MT_RECORD_CPU,
+    MT_RECORD_THIN_OUT,
+    MT_RECORD_THIN_KEEP,
+    MT_RECORD_SHRINK,
+    MT_RECORD_RSS,
+    MT_RECORD_PAUSE,
+    /* 0x90 to 0x9f: leak verdicts. 0xa0 to 0xaf: checkpoints. */
+
+    /* In definition streams */
+    MT_RECORD_MODULE = 0xb0,
+    MT_RECORD_UNLOAD,
+    MT_RECORD_SITE,
+    MT_RECORD_NAMED_SITE,
+    MT_RECORD_NODES,
+    MT_RECORD_NAME,
+    MT_RECORD_EXEC,
+
+    /* In PROCESS blocks */
+    MT_RECORD_PROCESS = 0xc0,
+    MT_RECORD_ARGUMENT,
+    MT_RECORD_OPTIONS,
+    MT_RECORD_META,
+    MT_RECORD_FORKED,
+    MT_RECORD_OBSTACLE,
+
+    /* In NOTE blocks, and marks in definition streams too */
+    MT_RECORD_MARK = 0xd0,
+    MT_RECORD_LAUNCH,
+    /* 0xe0 to 0xef: embedded symbols. */
+};
+
+enum mt_mode { MT_MODE_AUTO, MT_MODE_EXACT, MT_MODE_BYTES, MT_MODE_OBJECT, MT_MODE_CUSTOM };
+enum mt_sampler_kind { MT_SAMPLER_EXACT, MT_SAMPLER_BYTES, MT_SAMPLER_OBJECT };
+
+/* A pool's heap is the id of its name, and names start at MT_FIRST_NAME. */
+enum { MT_HEAP_MALLOC, MT_HEAP_MMAP, MT_HEAP_CUSTOM, MT_FIRST_NAME = 16 };
+
+/* Nodes that need no definition: the three ways in which a stack's outer end can look. */
+enum { MT_NODE_ROOT, MT_NODE_CUT, MT_NODE_NO_TABLES, MT_FIRST_NODE = 4 };
+
+enum { MT_MODULE_MAIN = 1, MT_MODULE_TRACER = 2 };
+enum { MT_SITE_INTERRUPTED = 1 }; /* the address is an instruction's own, not a return address */
+enum { MT_OPTION_TIMING = 1, MT_OPTION_MMAP = 2, MT_OPTION_LEAKS = 4, MT_OPTION_PAUSED = 8 };
+
+/* Why a process's calls do not reach the tracer. */
+enum mt_obstacle {
+    MT_OBSTACLE_OWN_MALLOC = 1,  /* the executable defines malloc */
+    MT_OBSTACLE_ALLOCATOR_AHEAD, /* a library ahead of the tracer does */
+    MT_OBSTACLE_STATIC,
+    MT_OBSTACLE_SETUID,
+};
+
+enum mt_entry {
+    MT_ENTRY_NONE, /* the site is not a stack's innermost */
+    MT_ENTRY_MALLOC,
+    MT_ENTRY_CALLOC,
+    MT_ENTRY_REALLOC,
+    MT_ENTRY_REALLOCARRAY,
+    MT_ENTRY_POSIX_MEMALIGN,
+    MT_ENTRY_ALIGNED_ALLOC,
+    MT_ENTRY_MEMALIGN,
+    MT_ENTRY_VALLOC,
+    MT_ENTRY_PVALLOC,
+    MT_ENTRY_NEW,
+    MT_ENTRY_NEW_ARRAY,
+    MT_ENTRY_NEW_NOTHROW,
+    MT_ENTRY_NEW_ARRAY_NOTHROW,
+    MT_ENTRY_NEW_ALIGNED,
+    MT_ENTRY_NEW_ARRAY_ALIGNED,
+    MT_ENTRY_NEW_ALIGNED_NOTHROW,
+    MT_ENTRY_NEW_ARRAY_ALIGNED_NOTHROW,
+    MT_ENTRY_MMAP,
+    MT_ENTRY_MREMAP,
+    MT_ENTRY_MPROTECT,
+    MT_ENTRY_POOL,
+    MT_ENTRY_SAMPLE,
+    MT_ENTRY_MALLOCX,
+    MT_ENTRY_RALLOCX,
+    MT_ENTRY_XALLOCX,
+    MT_ENTRY_MIMALLOC, /* any of the mi_ family */
+    MT_ENTRY_COUNT,
+};
+
+static inline uint64_t mt_zigzag(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+}
+
+static inline int64_t mt_unzigzag(uint64_t value)
+{
+    return (int64_t)(value >> 1 ^ -(value & 1));
+}
+
+_Static_assert(offsetof(struct mt_file_header, changes) == 128, "released layout");
+_Static_assert(sizeof(struct mt_block_header) == 48, "released layout");
+_Static_assert(sizeof(struct mt_status) == 96, "released layout");

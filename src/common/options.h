@@ -1,0 +1,57 @@
+/* options.h: the one table behind MEMTRACE_OPTS, the launcher's flags and their help.
+ * Nothing here allocates or depends on the locale, since it runs inside the first malloc. */
+#pragma once
+
+#include "common/format.h"
+
+#include <limits.h>
+
+enum { MT_MAX_META = 16, MT_MAX_META_KEY_BYTES = 63, MT_MAX_OPTIONS_BYTES = 32768 };
+
+struct mt_config {
+    char out[PATH_MAX];
+    enum mt_mode mode;
+    uint64_t interval; /* 0 in modes that have none */
+    uint64_t seed;
+    bool seeded;
+    uint64_t depth;
+    bool timing, mmap, paused, leaks, report;
+    int signal;
+    uint64_t max_size;
+    char suppressions[PATH_MAX];
+    uint64_t exitcode;
+    struct mt_meta {
+        char key[MT_MAX_META_KEY_BYTES + 1], value[MT_MAX_NAME_BYTES + 1];
+    } meta[MT_MAX_META];
+    size_t meta_count;
+};
+
+/* Text that need not end in a zero byte. */
+struct mt_span {
+    const char *text;
+    size_t length;
+};
+
+struct mt_option {
+    const char *key;
+    const char *value_name; /* NULL for a boolean, whose flag needs no value */
+    const char *fallback;   /* the default, as help shows it */
+    const char *valid;      /* completes "KEY takes ..." */
+    const char *help;
+    int (*parse)(const struct mt_option *, struct mt_span value, struct mt_config *);
+    size_t offset;
+    uint64_t least, most;
+};
+
+extern const struct mt_option mt_options[];
+extern const size_t mt_option_count;
+
+/* Receives one line, without a newline, that names a bad item and what is valid. */
+typedef void mt_complain_fn(const char *line, void *context);
+
+/* Fills `config` from the defaults and `text`, which may be NULL. Later items win, and bad ones are passed
+ * over. `\,` stands for a comma inside a value. Returns 0, or -EINVAL if there was a complaint. */
+int mt_options_parse(const char *text, struct mt_config *config, mt_complain_fn *complain, void *context);
+
+/* `4096`, `512k`, `512 KB`, `1.5MiB`. Returns 0, -EINVAL or -ERANGE. */
+int mt_parse_size(struct mt_span text, uint64_t *bytes);

@@ -1,0 +1,78 @@
+"""What the end-to-end tests share: a scratch folder, building a target, tracing it and reading the report."""
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("MEMTRACE_BUILD", "build")
+LIBRARY = BUILD / "libmemtrace.so"
+MEMTRACE = BUILD / "memtrace"
+# May point at a build with sanitizers.
+REPORT = ROOT / os.environ.get("MEMTRACE_REPORT", BUILD / "memtrace-report")
+PROGRAMS = ROOT / "tests/programs"
+WORKLOADS = ROOT / "tests/bench/workloads"
+TIME_LIMIT_S = 120
+
+
+def program(name):
+    """The built form of tests/programs/NAME.c or NAME.cpp, which `make test-programs` makes."""
+    return BUILD / "programs" / name
+
+
+def retained_by(report, function):
+    """Bytes and blocks of the stacks whose innermost real frame is that function."""
+    stacks = [stack for stack in report["stacks"] if caller(stack) == function]
+    return sum(stack["bytes"] for stack in stacks), sum(stack["blocks"] for stack in stacks)
+
+
+def caller(stack):
+    frame = next((frame for frame in stack["frames"] if not frame["inlined"]), None)
+    return frame and frame["function"] and frame["function"].split("(")[0].split(".")[0]
+
+
+def traced_environment(options="", allocator=""):
+    return {"LD_PRELOAD": f"{LIBRARY} {allocator}".strip(), "MEMTRACE_OPTS": options}
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory(prefix="memtrace-test-")
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+    def start(self, *command, env=None, **popen):
+        """Starts a command in the scratch folder. Its process group ends with the test."""
+        popen = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True,
+                 "errors": "surrogateescape", "cwd": self.folder, **popen}
+        child = subprocess.Popen([str(word) for word in command], env={**os.environ, **(env or {})},
+                                 start_new_session=True, **popen)
+        self.addCleanup(self.stop, child)
+        return child
+
+    @staticmethod
+    def stop(child):
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGKILL)
+        with child:
+            pass
+
+    def execute(self, *command, status=0, stdin_text=None, **popen):
+        """Runs a command to its end and checks its exit status, unless that is None."""
+        child = self.start(*command, **popen)
+        out, err = child.communicate(stdin_text, timeout=TIME_LIMIT_S)
+        if status is not None:
+            self.assertEqual(child.returncode, status, f"{command}\n{err}")
+        return subprocess.CompletedProcess(command, child.returncode, out, err)
+
+    def trace(self, *command, options="", allocator="", env=None, **rest):
+        return self.execute(*command, env={**traced_environment(options, allocator), **(env or {})}, **rest)
+
+    def report(self, *arguments, **rest):
+        return self.execute(REPORT, *arguments, **rest)
+
+    def json(self, *arguments):
+        return json.loads(self.report("--format", "json", *arguments).stdout)

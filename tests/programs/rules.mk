@@ -1,0 +1,37 @@
+# Targets with known behaviour. NAME.c and NAME.cpp become build/programs/NAME; NAME.lib.c and NAME.lib.cpp
+# become libNAME.so beside it. A folder's own rules.mk adds libraries (LINKED) and flags (EXTRA).
+PROGRAM_OUT := $(BUILD)/programs
+PROGRAM_FILES := $(wildcard $(addprefix tests/programs/,*.c *.cpp */*.c */*.cpp))
+PROGRAM_STEMS := $(basename $(PROGRAM_FILES:tests/programs/%=%))
+PROGRAM_LIBRARIES := $(foreach stem,$(filter %.lib,$(PROGRAM_STEMS)), \
+    $(PROGRAM_OUT)/$(patsubst ./%,%,$(dir $(stem))lib$(notdir $(stem:.lib=)).so))
+TEST_PROGRAMS := $(addprefix $(PROGRAM_OUT)/,$(filter-out %.lib,$(PROGRAM_STEMS)))
+
+PROGRAM_FLAGS := -O2 -g -fomit-frame-pointer -Wall -Wextra $(if $(WERROR),-Werror) -pthread -Iinclude
+PROGRAM_C = $(CC) -std=c11 $(PROGRAM_FLAGS) $(EXTRA)
+PROGRAM_CXX = $(CXX) -std=c++17 -fsized-deallocation $(PROGRAM_FLAGS) $(EXTRA)
+ORIGIN = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN'
+
+include $(wildcard tests/programs/*/rules.mk)
+
+$(PROGRAM_OUT)/%: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(PROGRAM_C) -o $@ $< $(ORIGIN) -L$(@D) $(LINKED)
+
+$(PROGRAM_OUT)/%: tests/programs/%.cpp
+	@mkdir -p $(@D)
+	$(PROGRAM_CXX) -o $@ $< $(ORIGIN) -L$(@D) $(LINKED)
+
+define LIBRARY_RULES
+$(PROGRAM_OUT)/$1lib%.so: tests/programs/$1%.lib.c
+	@mkdir -p $$(@D)
+	$$(PROGRAM_C) -fPIC -shared -o $$@ $$<
+
+$(PROGRAM_OUT)/$1lib%.so: tests/programs/$1%.lib.cpp
+	@mkdir -p $$(@D)
+	$$(PROGRAM_CXX) -fPIC -shared -o $$@ $$<
+endef
+$(foreach folder,$(sort $(dir $(PROGRAM_STEMS))),$(eval $(call LIBRARY_RULES,$(patsubst ./,,$(folder)))))
+
+.PHONY: test-programs
+test-programs: $(TEST_PROGRAMS) $(PROGRAM_LIBRARIES)

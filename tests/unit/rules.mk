@@ -1,0 +1,11 @@
+# Each tests/unit/NAME_test.c is a program, linked with the other files here.
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/analyzer.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(ANALYZER_LIBS) -lcunit
+
+.PHONY: unit-tests
+unit-tests: $(UNIT_TESTS)
