@@ -13,6 +13,7 @@ struct mt_module_identity {
     uint64_t file_bytes, mtime_ns; /* identify the file where there is no build-id */
 };
 
+/* From the most to the least known. Traces hold these numbers. */
 enum mt_module_state {
     MT_MODULE_UNREAD,
     MT_MODULE_DEBUG_INFO, /* names, files and lines */
@@ -35,6 +36,7 @@ struct mt_frame {
     const char *file;     /* NULL if unknown */
     uint32_t line;        /* 0 if unknown */
     bool inlined;
+    bool exported;                  /* other modules can call it by name */
     const struct mt_module *module; /* NULL for generated code and for markers such as "[cut]" */
     uint64_t offset;                /* the recorded address, less the module's load bias */
     const char *label;              /* function, or "module+0xOFFSET"; never NULL */

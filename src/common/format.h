@@ -203,7 +203,11 @@ enum mt_record_kind {
     /* In NOTE blocks, and marks in definition streams too */
     MT_RECORD_MARK = 0xd0,
     MT_RECORD_LAUNCH,
-    /* 0xe0 to 0xef: embedded symbols. */
+
+    /* In NOTE blocks; 0xe0 to 0xef are for embedded symbols */
+    MT_RECORD_SYMBOL_MODULE = 0xe0,
+    MT_RECORD_SYMBOL_TEXT,
+    MT_RECORD_SYMBOL_ADDRESS,
 };
 
 enum mt_mode { MT_MODE_AUTO, MT_MODE_EXACT, MT_MODE_BYTES, MT_MODE_OBJECT, MT_MODE_CUSTOM };

@@ -1,0 +1,27 @@
+/* elf_file.h: opens ELF files at paths that nobody vouches for, and asks them simple questions. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* NULL unless `path` is a regular ELF file. It never blocks, and keeps no descriptor. Close with elf_end().
+ */
+Elf *mt_elf_open(const char *path, struct stat *status);
+
+/* `build_id` is lower-case hex; "" matches a file that has none. */
+bool mt_elf_has_build_id(Elf *elf, const char *build_id);
+
+/* Lower-case hex, the caller's to g_free(). */
+char *mt_elf_format_build_id(const void *bytes, size_t count);
+
+/* "" if it has none. */
+const char *mt_elf_section_name(Elf *elf, const GElf_Shdr *header);
+
+/* The first section of that type, or NULL. `elf` may be NULL. */
+Elf_Scn *mt_elf_section(Elf *elf, GElf_Word type);
+
+bool mt_elf_has_dwarf(Elf *elf);
+
+/* Whether the kernel would run this file with no dynamic loader. */
+bool mt_elf_is_static_program(Elf *elf);

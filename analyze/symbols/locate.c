@@ -1,0 +1,211 @@
+#include "symbols/locate.h"
+
+#include "symbols/debuginfod.h"
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+struct mt_locator {
+    GPtrArray *roots;      /* the sysroot, if any, then "/" */
+    GPtrArray *debug_dirs; /* the user's, then the system's under each root */
+    struct mt_debuginfod *server;
+};
+
+/* What a debug file must have to be the right one. */
+struct proof {
+    const char *build_id;
+    GElf_Word crc; /* of the whole file; used where there is no build-id */
+};
+
+struct mt_locator *mt_locator_new(const struct mt_symbols_options *options)
+{
+    struct mt_locator *locator = g_new0(struct mt_locator, 1);
+    locator->roots = g_ptr_array_new_with_free_func(g_free);
+    locator->debug_dirs = g_ptr_array_new_with_free_func(g_free);
+    locator->server = mt_debuginfod_new();
+    if (options && options->sysroot)
+        g_ptr_array_add(locator->roots, g_strdup(options->sysroot));
+    g_ptr_array_add(locator->roots, g_strdup("/"));
+    for (const char *const *dir = options ? options->debug_dirs : NULL; dir && *dir; dir++)
+        g_ptr_array_add(locator->debug_dirs, g_strdup(*dir));
+    for (guint i = 0; i < locator->roots->len; i++)
+        g_ptr_array_add(locator->debug_dirs,
+                        g_build_filename(locator->roots->pdata[i], SYSTEM_DEBUG_DIR, NULL));
+    return locator;
+}
+
+void mt_locator_free(struct mt_locator *locator)
+{
+    g_ptr_array_unref(locator->roots);
+    g_ptr_array_unref(locator->debug_dirs);
+    mt_debuginfod_free(locator->server);
+    g_free(locator);
+}
+
+static bool is_the_binary(Elf *elf, const struct stat *status, const struct mt_module_identity *identity)
+{
+    if (*identity->build_id)
+        return mt_elf_has_build_id(elf, identity->build_id);
+    uint64_t mtime_ns = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    return (uint64_t)status->st_size == identity->file_bytes && mtime_ns == identity->mtime_ns;
+}
+
+/* Returns the path at which the binary was found, or NULL. */
+static char *find_binary(const struct mt_locator *locator, const struct mt_module_identity *identity,
+                         struct mt_module_files *files)
+{
+    for (guint i = 0; i < locator->roots->len; i++) {
+        bool plain = i + 1 == locator->roots->len;
+        g_autofree char *path = plain ? g_strdup(identity->path)
+                                      : g_build_filename(locator->roots->pdata[i], identity->path, NULL);
+        struct stat status;
+        Elf *elf = mt_elf_open(path, &status);
+        if (elf && is_the_binary(elf, &status, identity)) {
+            files->binary = elf;
+            files->rebuilt = false;
+            return g_steal_pointer(&path);
+        }
+        files->rebuilt |= elf != NULL;
+        elf_end(elf);
+    }
+    return NULL;
+}
+
+static bool is_proven(Elf *elf, const struct proof *proof)
+{
+    if (*proof->build_id)
+        return mt_elf_has_build_id(elf, proof->build_id);
+    size_t bytes = 0;
+    const char *contents = elf_rawfile(elf, &bytes);
+    return contents && crc32_z(0, (const Bytef *)contents, bytes) == proof->crc;
+}
+
+static Elf *open_proven(const char *path, const struct proof *proof)
+{
+    struct stat status;
+    Elf *elf = path ? mt_elf_open(path, &status) : NULL;
+    if (elf && is_proven(elf, proof))
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
+static bool is_usable_build_id(const char *build_id)
+{
+    size_t digits = strspn(build_id, "0123456789abcdef");
+    return digits > 2 && !build_id[digits];
+}
+
+static void add_build_id_paths(GPtrArray *paths, const struct mt_locator *locator, const char *build_id)
+{
+    for (guint i = 0; is_usable_build_id(build_id) && i < locator->debug_dirs->len; i++) {
+        const char *dir = locator->debug_dirs->pdata[i];
+        g_ptr_array_add(paths, g_strdup_printf("%s/.build-id/%.2s/%s.debug", dir, build_id, build_id + 2));
+    }
+}
+
+/* Where a file called `name` may be: beside the binary, or in a debug folder, flat or as a mirror of /. */
+static void add_named_paths(GPtrArray *paths, const struct mt_locator *locator, const char *module_path,
+                            const char *name)
+{
+    g_autofree char *folder = g_path_get_dirname(module_path);
+    for (guint i = 0; i < locator->roots->len; i++) {
+        g_ptr_array_add(paths, g_build_filename(locator->roots->pdata[i], folder, name, NULL));
+        g_ptr_array_add(paths, g_build_filename(locator->roots->pdata[i], folder, ".debug", name, NULL));
+    }
+    for (guint i = 0; i < locator->debug_dirs->len; i++) {
+        g_ptr_array_add(paths, g_build_filename(locator->debug_dirs->pdata[i], folder, name, NULL));
+        g_ptr_array_add(paths, g_build_filename(locator->debug_dirs->pdata[i], name, NULL));
+    }
+}
+
+/* Keeps the file at `path` if it is the right one and says more than the one in hand. */
+static void consider_debug_file(const char *path, const struct proof *proof, struct mt_module_files *files)
+{
+    Elf *elf = open_proven(path, proof);
+    if (!elf)
+        return;
+    if (mt_elf_has_dwarf(elf)) {
+        files->dwarf_path = g_strdup(path);
+    } else if (mt_elf_section(files->debug, SHT_SYMTAB)) {
+        elf_end(elf);
+        return;
+    }
+    elf_end(files->debug);
+    files->debug = elf;
+}
+
+static void find_debug_file(struct mt_locator *locator, const struct mt_module_identity *identity,
+                            struct mt_module_files *files)
+{
+    struct proof proof = {.build_id = identity->build_id};
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    add_build_id_paths(paths, locator, identity->build_id);
+    const char *link = files->binary ? dwelf_elf_gnu_debuglink(files->binary, &proof.crc) : NULL;
+    if (link)
+        add_named_paths(paths, locator, identity->path, link);
+    if (*identity->build_id) {
+        g_autofree char *name = g_path_get_basename(identity->path);
+        g_autofree char *debug_name = g_strconcat(name, ".debug", NULL);
+        add_named_paths(paths, locator, identity->path, debug_name);
+        add_named_paths(paths, locator, identity->path, name);
+    }
+    for (guint i = 0; i < paths->len && !files->dwarf_path; i++)
+        consider_debug_file(paths->pdata[i], &proof, files);
+    if (!files->dwarf_path && is_usable_build_id(identity->build_id)) {
+        g_autofree char *fetched = mt_debuginfod_fetch(locator->server, identity->build_id);
+        consider_debug_file(fetched, &proof, files);
+    }
+}
+
+void mt_locate_module(struct mt_locator *locator, const struct mt_module_identity *identity,
+                      struct mt_module_files *files)
+{
+    *files = (struct mt_module_files){0};
+    g_autofree char *path = find_binary(locator, identity, files);
+    if (mt_elf_has_dwarf(files->binary))
+        files->dwarf_path = g_steal_pointer(&path);
+    else
+        find_debug_file(locator, identity, files);
+}
+
+static void add_link_paths(GPtrArray *paths, const struct mt_locator *locator, const char *dwarf_path,
+                           const char *link)
+{
+    if (g_path_is_absolute(link)) {
+        for (guint i = 0; i < locator->roots->len; i++)
+            g_ptr_array_add(paths, g_build_filename(locator->roots->pdata[i], link, NULL));
+    } else {
+        /* Entries under .build-id may be symlinks, and the link is relative to the file itself. */
+        g_autofree char *real_path = realpath(dwarf_path, NULL);
+        g_autofree char *folder = g_path_get_dirname(real_path ? real_path : dwarf_path);
+        g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
+    }
+    g_autofree char *name = g_path_get_basename(link);
+    const char *packaged = strstr(link, "/.dwz/");
+    for (guint i = 0; i < locator->debug_dirs->len; i++)
+        g_ptr_array_add(paths,
+                        g_build_filename(locator->debug_dirs->pdata[i], packaged ? packaged : name, NULL));
+}
+
+Elf *mt_locate_shared_dwarf(struct mt_locator *locator, const char *dwarf_path, const char *link,
+                            const char *build_id)
+{
+    if (!is_usable_build_id(build_id))
+        return NULL;
+    struct proof proof = {.build_id = build_id};
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    add_link_paths(paths, locator, dwarf_path, link);
+    add_build_id_paths(paths, locator, build_id);
+    for (guint i = 0; i < paths->len; i++) {
+        Elf *elf = open_proven(paths->pdata[i], &proof);
+        if (elf)
+            return elf;
+    }
+    g_autofree char *fetched = mt_debuginfod_fetch(locator->server, build_id);
+    return open_proven(fetched, &proof);
+}

@@ -1,0 +1,18 @@
+/* module_reader.h: names addresses from one module's files, joining its symbols and its DWARF. */
+#pragma once
+
+#include "symbols/locate.h"
+#include "symbols/names.h"
+
+struct mt_module_reader;
+
+/* Finds the files. Their contents are read when the first address is asked about. */
+struct mt_module_reader *mt_module_reader_open(const struct mt_module_identity *identity,
+                                               struct mt_locator *locator, struct mt_names *names);
+void mt_module_reader_close(struct mt_module_reader *reader);
+
+/* It drops from MT_MODULE_DEBUG_INFO if reading shows that the DWARF is unusable. */
+enum mt_module_state mt_module_reader_state(const struct mt_module_reader *reader);
+
+/* Fills the empty `frames` with at least one, innermost first: function, symbol, file, line and exported. */
+void mt_module_reader_describe(struct mt_module_reader *reader, uint64_t address, GArray *frames);

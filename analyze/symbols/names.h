@@ -1,0 +1,21 @@
+/* names.h: keeps each string once, and demangles each symbol once. Results live as long as the mt_names. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Longer text is cut, and ends in "...". */
+enum { MT_MAX_SYMBOL_BYTES = 16384 };
+
+struct mt_names;
+
+struct mt_names *mt_names_new(void);
+void mt_names_free(struct mt_names *names);
+
+/* Equal text gives the same pointer, and NULL gives NULL. */
+const char *mt_names_intern(struct mt_names *names, const char *text);
+
+/* The interned readable form of a C++ or Rust symbol; any other symbol stands for itself. */
+const char *mt_names_demangle(struct mt_names *names, const char *symbol);
+
+bool mt_names_is_mangled(const char *symbol);
+bool mt_names_is_rust(const char *symbol);

@@ -1,0 +1,228 @@
+/* symbols.c: remembers modules and frames, and chooses between embedded names and local files. */
+#include "symbols/registry.h"
+#include "symbols/roles.h"
+#include "symbols/short_name.h"
+
+#include <inttypes.h>
+
+static guint hash_resolution(const void *key)
+{
+    return g_int64_hash(&((const struct mt_resolution *)key)->offset);
+}
+
+static gboolean is_same_address(const void *left, const void *right)
+{
+    const struct mt_resolution *a = left, *b = right;
+    return a->offset == b->offset && a->interrupted == b->interrupted;
+}
+
+static GHashTable *new_resolution_set(void)
+{
+    return g_hash_table_new_full(hash_resolution, is_same_address, g_free, NULL);
+}
+
+struct mt_resolution *mt_resolution_new(uint64_t offset, bool interrupted, size_t count)
+{
+    struct mt_resolution *resolution = g_malloc0(sizeof *resolution + count * sizeof(struct mt_frame));
+    resolution->offset = offset;
+    resolution->interrupted = interrupted;
+    resolution->count = count;
+    return resolution;
+}
+
+static guint hash_named(const void *key)
+{
+    const struct mt_frame *frame = key;
+    return (g_direct_hash(frame->function) * 31 + g_direct_hash(frame->file)) * 31 + frame->line;
+}
+
+static gboolean is_same_named(const void *left, const void *right)
+{
+    const struct mt_frame *a = left, *b = right;
+    return a->function == b->function && a->file == b->file && a->line == b->line;
+}
+
+static void free_module(void *data)
+{
+    struct mt_module_entry *entry = data;
+    mt_module_reader_close(entry->reader);
+    g_hash_table_unref(entry->embedded);
+    g_hash_table_unref(entry->resolved);
+    g_free(entry);
+}
+
+struct mt_symbols *mt_symbols_new(const struct mt_symbols_options *options)
+{
+    struct mt_symbols *symbols = g_new0(struct mt_symbols, 1);
+    symbols->names = mt_names_new();
+    symbols->locator = mt_locator_new(options);
+    symbols->modules = g_ptr_array_new_with_free_func(free_module);
+    symbols->modules_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    symbols->outside_modules = new_resolution_set();
+    symbols->named = g_hash_table_new_full(hash_named, is_same_named, g_free, NULL);
+    symbols->simplified_frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    symbols->short_names = g_hash_table_new(NULL, NULL);
+    symbols->roles = g_hash_table_new(NULL, NULL);
+    return symbols;
+}
+
+void mt_symbols_free(struct mt_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    g_hash_table_unref(symbols->roles);
+    g_hash_table_unref(symbols->short_names);
+    g_hash_table_unref(symbols->simplified_frames);
+    g_hash_table_unref(symbols->named);
+    g_hash_table_unref(symbols->outside_modules);
+    g_hash_table_unref(symbols->modules_by_key);
+    g_ptr_array_unref(symbols->modules);
+    mt_locator_free(symbols->locator);
+    mt_names_free(symbols->names);
+    g_free(symbols);
+}
+
+const struct mt_module *mt_symbols_module(struct mt_symbols *symbols,
+                                          const struct mt_module_identity *identity)
+{
+    struct mt_module_identity own = *identity;
+    own.path = mt_names_intern(symbols->names, identity->path);
+    own.build_id = mt_names_intern(symbols->names, identity->build_id);
+    g_autofree char *key = g_strdup_printf("%p %p %" PRIu64 " %" PRIu64, (const void *)own.path,
+                                           (const void *)own.build_id, own.file_bytes, own.mtime_ns);
+    struct mt_module_entry *entry = g_hash_table_lookup(symbols->modules_by_key, key);
+    if (entry)
+        return &entry->module;
+    const char *slash = strrchr(own.path, '/');
+    entry = g_new0(struct mt_module_entry, 1);
+    entry->module = (struct mt_module){.identity = own, .name = slash ? slash + 1 : own.path};
+    entry->embedded = new_resolution_set();
+    entry->resolved = new_resolution_set();
+    g_ptr_array_add(symbols->modules, entry);
+    g_hash_table_insert(symbols->modules_by_key, g_steal_pointer(&key), entry);
+    return &entry->module;
+}
+
+static struct mt_module_reader *reader_of(struct mt_symbols *symbols, struct mt_module_entry *entry)
+{
+    if (!entry->reader)
+        entry->reader = mt_module_reader_open(&entry->module.identity, symbols->locator, symbols->names);
+    return entry->reader;
+}
+
+static struct mt_resolution *read_from_files(struct mt_module_reader *reader, const struct mt_resolution *key)
+{
+    /* A return address may already be the next line's, or the next function's. */
+    uint64_t address = key->interrupted ? key->offset : key->offset - 1;
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct mt_frame));
+    mt_module_reader_describe(reader, address, frames);
+    struct mt_resolution *resolution = mt_resolution_new(key->offset, key->interrupted, frames->len);
+    memcpy(resolution->frames, frames->data, frames->len * sizeof(struct mt_frame));
+    resolution->state = mt_module_reader_state(reader);
+    return resolution;
+}
+
+static bool files_say_more(struct mt_symbols *symbols, struct mt_module_entry *entry,
+                           enum mt_module_state state)
+{
+    return state != MT_MODULE_DEBUG_INFO &&
+           mt_module_state_is_better(mt_module_reader_state(reader_of(symbols, entry)), state);
+}
+
+static struct mt_resolution *resolve_in_module(struct mt_symbols *symbols, struct mt_module_entry *entry,
+                                               const struct mt_resolution *key)
+{
+    struct mt_resolution *resolution = g_hash_table_lookup(entry->embedded, key);
+    if (resolution && !files_say_more(symbols, entry, resolution->state))
+        g_hash_table_steal(entry->embedded, key);
+    else
+        resolution = read_from_files(reader_of(symbols, entry), key);
+
+    /* A module is reported by its worst answer, since that is the one which needs explaining. */
+    if (entry->module.state == MT_MODULE_UNREAD ||
+        mt_module_state_is_better(entry->module.state, resolution->state))
+        entry->module.state = resolution->state;
+    return resolution;
+}
+
+static const char *unnamed_label(struct mt_symbols *symbols, const struct mt_module *module, uint64_t offset)
+{
+    g_autofree char *label = g_strdup_printf("%s+0x%" PRIx64, module ? module->name : "[unknown]", offset);
+    return mt_names_intern(symbols->names, label);
+}
+
+const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,
+                                          uint64_t offset, bool interrupted, size_t *count)
+{
+    struct mt_module_entry *entry = (struct mt_module_entry *)module;
+    GHashTable *resolved = entry ? entry->resolved : symbols->outside_modules;
+    struct mt_resolution key = {.offset = offset, .interrupted = interrupted};
+    struct mt_resolution *resolution = g_hash_table_lookup(resolved, &key);
+    if (!resolution) {
+        resolution =
+            entry ? resolve_in_module(symbols, entry, &key) : mt_resolution_new(offset, interrupted, 1);
+        for (size_t i = 0; i < resolution->count; i++) {
+            struct mt_frame *frame = &resolution->frames[i];
+            frame->module = module;
+            frame->offset = offset;
+            frame->inlined = i + 1 < resolution->count;
+            frame->label = frame->function ? frame->function : unnamed_label(symbols, module, offset);
+        }
+        g_hash_table_add(resolved, resolution);
+    }
+    *count = resolution->count;
+    return resolution->frames;
+}
+
+const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, const char *function, const char *file,
+                                        uint32_t line)
+{
+    struct mt_frame wanted = {.function = mt_names_intern(symbols->names, function),
+                              .file = mt_names_intern(symbols->names, file),
+                              .line = line};
+    wanted.label = wanted.function;
+    struct mt_frame *frame = g_hash_table_lookup(symbols->named, &wanted);
+    if (!frame) {
+        frame = g_memdup2(&wanted, sizeof wanted);
+        g_hash_table_add(symbols->named, frame);
+    }
+    return frame;
+}
+
+static const char *short_name_of(struct mt_symbols *symbols, const struct mt_frame *frame)
+{
+    /* A name given at run time follows no grammar that we know. */
+    if (!frame->function || !frame->module)
+        return frame->function;
+    const char *name = g_hash_table_lookup(symbols->short_names, frame->function);
+    if (!name) {
+        g_autofree char *shortened = mt_short_name(frame->function);
+        name = mt_names_intern(symbols->names, shortened);
+        g_hash_table_insert(symbols->short_names, (void *)frame->function, (void *)name);
+    }
+    return name;
+}
+
+const struct mt_frame *mt_symbols_simplify(struct mt_symbols *symbols, const struct mt_frame *frame)
+{
+    const char *name = short_name_of(symbols, frame);
+    if (name == frame->function)
+        return frame;
+    struct mt_frame *simple = g_hash_table_lookup(symbols->simplified_frames, frame);
+    if (!simple) {
+        simple = g_memdup2(frame, sizeof *frame);
+        simple->function = simple->label = name;
+        g_hash_table_insert(symbols->simplified_frames, (void *)frame, simple);
+    }
+    return simple;
+}
+
+enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame)
+{
+    int known = GPOINTER_TO_INT(g_hash_table_lookup(symbols->roles, frame));
+    if (known)
+        return (enum mt_frame_role)(known - 1);
+    enum mt_frame_role role = mt_role_of(frame, short_name_of(symbols, frame));
+    g_hash_table_insert(symbols->roles, (void *)frame, GINT_TO_POINTER(role + 1));
+    return role;
+}
