@@ -6,6 +6,17 @@
 
 #include <stdio.h>
 
+enum mt_view {
+    MT_VIEW_SUMMARY,
+    MT_VIEW_TOP,
+    MT_VIEW_TREE,
+    MT_VIEW_BUTTERFLY,
+    MT_VIEW_SOURCE,
+    MT_VIEW_FILES,
+    MT_VIEW_HISTOGRAM,
+    MT_VIEW_TIMELINE,
+};
+
 struct mt_report {
     const struct mt_profile *profile;
     const struct mt_profile *base; /* or NULL */
@@ -15,8 +26,21 @@ struct mt_report {
     bool icicle;
     unsigned columns; /* of the terminal; 0 for no limit */
     bool colour;
+
+    enum mt_view view;
+    const char *function; /* of the butterfly or the source view */
+    enum mt_histogram_kind histogram;
+    unsigned limit;      /* most rows; 0 for the view's own default */
+    bool by_self;        /* sort by self, not by total */
+    bool forward;        /* a differential graph takes its widths from the base */
+    const char *sysroot; /* where source files are looked for first; or NULL */
 };
 
+/* Sets `columns` and `colour` to suit the stream and the environment. */
+void mt_report_fit(struct mt_report *report, FILE *out);
+
+/* The summary reads these metrics as well as the report's own. */
+enum { MT_SUMMARY_METRICS = 1 << MT_METRIC_RETAINED | 1 << MT_METRIC_PEAK | 1 << MT_METRIC_ALLOCATED };
 int mt_write_summary(const struct mt_report *report, FILE *out, struct mt_error *err);
 
 /* Needs a profile built with all metrics and heaps, histograms, and MT_HTML_MOMENTS moments. */

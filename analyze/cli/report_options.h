@@ -1,0 +1,31 @@
+/* report_options.h: memtrace-report's command line. */
+#pragma once
+
+#include "report/writers.h"
+
+struct mt_growth_limit {
+    const char *text; /* as typed; NULL if there is no limit */
+    double amount;
+    bool percent;
+};
+
+/* Strings belong to argv. alloc_fns and debug_dirs end in NULL. */
+struct mt_request {
+    GPtrArray *traces, *bases, *alloc_fns, *debug_dirs;
+    struct mt_query query;
+    struct mt_report report; /* without its profiles */
+    const struct mt_writer *writer;
+    const char *output, *bundle;
+    struct mt_growth_limit max_growth;
+    bool wants_picture; /* nothing was chosen: the summary, and a picture beside the trace */
+    bool stacks_chosen, metric_chosen;
+    bool embed_symbols, help, version;
+};
+
+/* The request must be cleared whatever the result. */
+int mt_request_parse(int argc, char **argv, struct mt_request *request, struct mt_error *err);
+void mt_request_clear(struct mt_request *request);
+void mt_request_print_help(FILE *out);
+
+/* Fills in what was left unsaid, and refuses choices that do not go together. */
+int mt_request_settle(struct mt_request *request, struct mt_error *err);

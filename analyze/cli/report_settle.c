@@ -1,0 +1,77 @@
+/* report_settle.c: the defaults that follow from other options, and the options that do not go together. */
+#include "cli/report_options.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool writes(const struct mt_request *request, const char *format)
+{
+    return strcmp(request->writer->name, format) == 0;
+}
+
+static int choose_writer(struct mt_request *request, struct mt_error *err)
+{
+    bool has_view = request->report.view != MT_VIEW_SUMMARY;
+    bool chosen = request->writer || request->output || has_view;
+    if (request->bundle && chosen)
+        return mt_fail(err, -EINVAL,
+                       "--bundle writes its own set of files: leave out -o, --format and views");
+    request->wants_picture = !chosen && !request->bundle && !request->embed_symbols;
+    if (request->embed_symbols && !chosen && !request->bundle && !request->bases->len)
+        return 0;
+    if (g_strcmp0(request->output, "-") == 0)
+        request->output = NULL;
+    if (!request->writer && request->output)
+        request->writer = mt_writer_for_file(request->output);
+    if (!request->writer && request->output && !has_view)
+        return mt_fail(err, -EINVAL,
+                       "the ending of '%s' names no format: add --format, or use .txt, .json, .folded, .svg, "
+                       ".html, .pb.gz, .firefox.json, .callgrind or .dot",
+                       request->output);
+    if (!request->writer)
+        request->writer = mt_writer_named("text");
+    return 0;
+}
+
+static int check_view(const struct mt_request *request, struct mt_error *err)
+{
+    const struct mt_report *report = &request->report;
+    enum mt_view view = report->view;
+    if (view != MT_VIEW_SUMMARY && !writes(request, "text") && !writes(request, "html"))
+        return mt_fail(err, -EINVAL, "views are text: leave out the view, or the format %s",
+                       request->writer->name);
+    if (report->icicle && !writes(request, "svg") && !writes(request, "html") && view != MT_VIEW_TREE &&
+        !request->wants_picture && !request->bundle)
+        return mt_fail(err, -EINVAL, "--icicle is for pictures and --tree: add -o icicle.svg");
+    if (request->bases->len && view == MT_VIEW_SOURCE)
+        return mt_fail(err, -EINVAL,
+                       "--source cannot take --base, since lines move between builds: use --butterfly");
+    if (request->bases->len && (view == MT_VIEW_HISTOGRAM || view == MT_VIEW_TIMELINE))
+        return mt_fail(err, -EINVAL, "--histogram and --timeline show one run: leave out --base");
+    if (view == MT_VIEW_HISTOGRAM && request->metric_chosen && report->metric != MT_METRIC_ALLOCATED &&
+        !(report->metric == MT_METRIC_CPU && report->histogram == MT_HISTOGRAM_CPU))
+        return mt_fail(err, -EINVAL, "--histogram counts all allocated blocks: leave out --metric");
+    return 0;
+}
+
+int mt_request_settle(struct mt_request *request, struct mt_error *err)
+{
+    struct mt_report *report = &request->report;
+    if (!request->bases->len && (request->max_growth.text || report->forward))
+        return mt_fail(err, -EINVAL, "--%s needs --base TRACE to compare with",
+                       report->forward ? "forward" : "max-growth");
+    int rc = choose_writer(request, err);
+    if (rc < 0 || !request->writer)
+        return rc;
+    rc = check_view(request, err);
+    if (rc < 0)
+        return rc;
+    if (request->writer->binary && !request->output && isatty(STDOUT_FILENO))
+        return mt_fail(err, -EINVAL, "%s is a binary format: add -o FILE", request->writer->name);
+    if (report->view == MT_VIEW_HISTOGRAM)
+        report->metric = report->histogram == MT_HISTOGRAM_CPU ? MT_METRIC_CPU : MT_METRIC_ALLOCATED;
+    if (!request->stacks_chosen)
+        report->stacks = request->writer->stacks;
+    return 0;
+}

@@ -1,0 +1,215 @@
+#include "report/describe.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+const char *const mt_metric_names[] = {"retained", "peak", "allocated", "temporary", "leaked", "cpu", NULL};
+const char *const mt_histogram_names[] = {"size", "lifetime", "cpu", NULL};
+const char *const mt_stack_style_names[] = {"raw", "simplified", NULL};
+
+static void append_taken(GString *text, const char *before, char *taken)
+{
+    g_string_append_printf(text, "%s%s", before, taken);
+    g_free(taken);
+}
+
+char *mt_describe_subject(const struct mt_report *report)
+{
+    static const char *const subjects[] = {"Retained", "Retained at the peak",     "Allocated", "Temporary",
+                                           "Leaked",   "CPU time in the allocator"};
+    const struct mt_profile *profile = report->profile;
+    const struct mt_heap *heap = &profile->heaps[profile->heap];
+    GString *text = g_string_new(subjects[report->metric]);
+    if (report->metric == MT_METRIC_PEAK && profile->process_count == 1)
+        append_taken(text, " at ", mt_text_duration((double)heap->peak_ns));
+    else if (report->metric != MT_METRIC_PEAK && profile->at_ns < profile->duration_ns)
+        append_taken(text, report->metric == MT_METRIC_RETAINED ? " at " : " up to ",
+                     mt_text_duration((double)profile->at_ns));
+    else if (report->metric == MT_METRIC_RETAINED)
+        g_string_append(text, " at the end");
+    bool has_end = profile->until_ns < MIN(profile->duration_ns, profile->at_ns);
+    if (profile->since_ns || has_end)
+        g_string_append(text, ", of blocks allocated");
+    if (profile->since_ns)
+        append_taken(text, " since ", mt_text_duration((double)profile->since_ns));
+    if (has_end)
+        append_taken(text, " until ", mt_text_duration((double)profile->until_ns));
+    if (profile->heap)
+        append_taken(text, ", heap ", mt_text_printable(heap->name));
+    return g_string_free(text, FALSE);
+}
+
+static void append_sampling(GString *text, const struct mt_report *report)
+{
+    static const char *const modes[] = {"auto", "exact", "bytes", "object", "custom"};
+    const struct mt_process *coarsest = NULL;
+    const struct mt_profile *profiles[] = {report->profile, report->base};
+    for (size_t side = 0; side < 2 && profiles[side]; side++)
+        for (size_t i = 0; i < profiles[side]->process_count; i++)
+            if (!coarsest || profiles[side]->processes[i].interval > coarsest->interval)
+                coarsest = &profiles[side]->processes[i];
+    if (!coarsest || coarsest->mode >= G_N_ELEMENTS(modes))
+        return;
+    g_string_append_printf(text, " (mode %s", modes[coarsest->mode]);
+    double interval = (double)coarsest->interval;
+    if (!mt_tally_is_exact(report) && interval > 0)
+        append_taken(text, coarsest->mode == MT_MODE_AUTO ? ", interval up to " : ", interval ",
+                     coarsest->mode == MT_MODE_OBJECT ? mt_text_count(interval) : mt_text_bytes(interval));
+    g_string_append_c(text, ')');
+}
+
+char *mt_describe_accuracy(const struct mt_report *report)
+{
+    struct mt_tally total = mt_tally_total(report);
+    double samples = total.now.samples + total.base.samples;
+    GString *text = g_string_new(NULL);
+    append_taken(text, mt_tally_is_exact(report) ? "exact, " : "estimated from ", mt_text_count(samples));
+    g_string_append(text, samples == 1 ? " sample" : " samples");
+    append_sampling(text, report);
+    uint64_t lost = report->profile->lost_events + (report->base ? report->base->lost_events : 0);
+    append_taken(text, ", ", mt_text_count((double)lost));
+    g_string_append(text, lost == 1 ? " event lost" : " events lost");
+    if (report->profile->damaged || (report->base && report->base->damaged))
+        g_string_append(text, ", trace damaged");
+    return g_string_free(text, FALSE);
+}
+
+char *mt_describe_size(const struct mt_report *report, double bytes)
+{
+    if (report->metric != MT_METRIC_CPU)
+        return mt_text_bytes(bytes);
+    g_autofree char *time = mt_text_duration(fabs(bytes));
+    return g_strconcat(bytes < 0 ? "-" : "", time, NULL);
+}
+
+static char *with_sign(double value, char *taken)
+{
+    g_autofree char *text = taken;
+    return g_strconcat(value >= 0.5 ? "+" : value <= -0.5 ? "-" : "", text, NULL);
+}
+
+char *mt_describe_value(const struct mt_report *report, double value)
+{
+    char *text = report->by_count ? mt_text_count(fabs(value)) : mt_describe_size(report, fabs(value));
+    return report->base ? with_sign(value, text) : text;
+}
+
+char *mt_describe_share(double part, double whole)
+{
+    double percent = whole != 0 ? 100 * fabs(part / whole) : 0;
+    if (percent > 0 && percent < 0.05)
+        return g_strdup("<0.1%");
+    bool fine = (percent > 0 && percent < 9.95) || (percent >= 99.5 && percent < 99.95);
+    return g_strdup_printf("%.*f%%", fine, percent);
+}
+
+static void append_margin(GString *text, const struct mt_report *report, const struct mt_tally *total)
+{
+    double low, high, bytes = total->now.bytes - total->base.bytes;
+    mt_tally_interval(report, total, &low, &high);
+    double margin = fmax(bytes - low, high - bytes);
+    if (mt_tally_is_exact(report) || margin < 0.5)
+        return;
+    if (report->base) {
+        append_taken(text, " ±", mt_describe_size(report, margin));
+    } else if (margin < bytes / 2) {
+        g_string_append_printf(text, " ±%.*f%%", margin < bytes / 100, fmax(100 * margin / bytes, 0.1));
+    } else {
+        append_taken(text, " (", mt_describe_size(report, low));
+        append_taken(text, " to ", mt_describe_size(report, high));
+        g_string_append_c(text, ')');
+    }
+}
+
+char *mt_describe_total(const struct mt_report *report, const struct mt_tally *total)
+{
+    double bytes = total->now.bytes - total->base.bytes, blocks = total->now.blocks - total->base.blocks;
+    GString *text = g_string_new(NULL);
+    char *size = mt_describe_size(report, fabs(bytes)), *count = mt_text_count(fabs(blocks));
+    append_taken(text, "", report->base ? with_sign(bytes, size) : size);
+    append_margin(text, report, total);
+    append_taken(text, " in ", report->base ? with_sign(blocks, count) : count);
+    g_string_append(text, round(fabs(blocks)) == 1 ? " block" : " blocks");
+    if (!report->base)
+        return g_string_free(text, FALSE);
+    append_taken(text, ", from ", mt_describe_size(report, total->base.bytes));
+    append_taken(text, " to ", mt_describe_size(report, total->now.bytes));
+    if (total->base.bytes > 0 && fabs(bytes) >= 0.5)
+        g_string_append_printf(text, " (%+.1f%%)", 100 * bytes / total->base.bytes);
+    if (mt_tally_is_noise(report, total))
+        g_string_append(text, ", within noise");
+    return g_string_free(text, FALSE);
+}
+
+static void add_peak_caveats(GStrvBuilder *lines, const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile;
+    bool threaded = false;
+    for (size_t i = 0; i < profile->process_count; i++)
+        threaded |= profile->processes[i].thread_count > 1;
+    if (profile->process_count > 1)
+        g_strv_builder_add(lines, "The peak is a sum of several processes, each at its own peak.");
+    if (threaded)
+        g_strv_builder_add(lines, "The peak is approximate: several threads are merged by time.");
+    if (!mt_tally_is_exact(report))
+        g_strv_builder_add(lines, "The peak of a sampled curve is biased upward.");
+}
+
+char **mt_describe_caveats(const struct mt_report *report)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    const struct mt_profile *profile = report->profile;
+    if (report->metric == MT_METRIC_PEAK)
+        add_peak_caveats(lines, report);
+    if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
+        g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
+    if (!profile->process_count)
+        g_strv_builder_add(lines, mt_describe_emptiness(profile));
+    return g_strv_builder_end(lines);
+}
+
+const char *mt_describe_emptiness(const struct mt_profile *profile)
+{
+    if (!profile->process_count)
+        return "No process was recorded, so this says nothing about the program's memory.";
+    for (size_t i = 0; i < profile->row_count; i++)
+        if (profile->rows[i].heap == profile->heap)
+            return NULL;
+    for (size_t i = 0; i < profile->point_count; i++)
+        if (profile->timeline[i].heap_max_bytes > 0)
+            return NULL;
+    return "No allocation was recorded in this heap and selection, so this is no proof that memory is in "
+           "order.";
+}
+
+char *mt_describe_program(const struct mt_process *process)
+{
+    const char *path =
+        process->executable && *process->executable ? process->executable : process->command[0];
+    g_autofree char *name = g_path_get_basename(path ? path : "unknown");
+    return mt_text_printable(name);
+}
+
+char *mt_describe_command(const struct mt_process *process)
+{
+    g_autofree char *command = g_strjoinv(" ", (char **)process->command);
+    return mt_text_printable(command);
+}
+
+const struct mt_process *mt_describe_main_process(const struct mt_profile *profile)
+{
+    if (!profile->process_count)
+        return NULL;
+    g_autofree double *held = g_new0(double, profile->process_count);
+    for (size_t i = 0; i < profile->row_count; i++) {
+        const struct mt_row *row = &profile->rows[i];
+        held[row->process] += row->amounts[MT_METRIC_RETAINED].bytes + row->amounts[MT_METRIC_PEAK].bytes;
+    }
+    size_t largest = 0;
+    for (size_t i = 1; i < profile->process_count; i++)
+        if (held[i] > held[largest])
+            largest = i;
+    return &profile->processes[largest];
+}

@@ -1,0 +1,39 @@
+/* describe.h: the words that every format uses for what a report shows and how far it can be trusted.
+ * Results that are not const are printable text for the caller to g_free(). */
+#pragma once
+
+#include "report/tally.h"
+
+/* As options and JSON spell them. Each list ends in NULL. */
+extern const char *const mt_metric_names[], *const mt_histogram_names[], *const mt_stack_style_names[];
+
+/* "Retained at the end", "Allocated since 1.5 s in heap mmap" */
+char *mt_describe_subject(const struct mt_report *report);
+
+/* "exact, 0 events lost", "estimated from 812 samples (mode bytes, interval 512 KiB), 0 events lost" */
+char *mt_describe_accuracy(const struct mt_report *report);
+
+/* "46.8 MiB ±2% in 301,220 blocks"; with a base, "+1.4 MiB (+3.1%), +210 blocks: from 45.4 MiB to 46.8 MiB"
+ */
+char *mt_describe_total(const struct mt_report *report, const struct mt_tally *total);
+
+/* What else a reader must know before trusting the figures, one sentence each. For g_strfreev(). */
+char **mt_describe_caveats(const struct mt_report *report);
+
+/* Why no stack is shown, if that is because nothing was recorded; else NULL. */
+const char *mt_describe_emptiness(const struct mt_profile *profile);
+
+/* Bytes, or a time for the metric cpu. */
+char *mt_describe_size(const struct mt_report *report, double bytes);
+
+/* A size, or a count with --count. With a base it is a change, and has a sign. */
+char *mt_describe_value(const struct mt_report *report, double value);
+
+/* "60%", "0.4%" */
+char *mt_describe_share(double part, double whole);
+
+char *mt_describe_program(const struct mt_process *process);
+char *mt_describe_command(const struct mt_process *process);
+
+/* The process that stands for the run: the one that retains most, or the first. NULL if there is none. */
+const struct mt_process *mt_describe_main_process(const struct mt_profile *profile);

@@ -1,0 +1,191 @@
+/* json.c: the report as data. Stacks are written one at a time, and each frame is encoded only once. */
+#include "report/describe.h"
+#include "report/jsontext.h"
+#include "report/tree.h"
+#include "report/writers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct stack {
+    uint32_t node; /* of the tree in a comparison, else of the profile */
+    enum mt_leak_kind kind;
+    const char *test;
+    struct mt_tally tally;
+};
+
+struct carries {
+    double bytes, blocks, base_bytes, base_blocks;
+};
+
+static json_t *texts_json(const char *const *texts)
+{
+    json_t *array = json_array();
+    for (; texts && *texts; texts++)
+        json_array_append_new(array, mt_json_text(*texts));
+    return array;
+}
+
+static json_t *process_json(const struct mt_process *process)
+{
+    static const char *const endings[] = {"exit", "exec", "running", "unknown"};
+    json_t *meta = json_object();
+    for (const char *const *pair = process->meta; pair && *pair; pair += 2) {
+        g_autofree char *key = g_utf8_make_valid(pair[0], -1);
+        json_object_set_new(meta, key, mt_json_text(pair[1]));
+    }
+    return json_pack("{si so ss si so so* so* so}", "pid", process->pid, "command",
+                     texts_json(process->command), "ending", endings[process->ending], "parent_pid",
+                     process->parent_pid, "executable", mt_json_text(process->executable), "exit_status",
+                     process->ending == MT_ENDING_EXIT ? json_integer(process->exit_status) : NULL, "signal",
+                     process->signal ? json_integer(process->signal) : NULL, "meta", meta);
+}
+
+static json_t *figures_json(const struct mt_report *report, const struct mt_tally *tally,
+                            struct carries *carry)
+{
+    json_int_t base_bytes = mt_tally_round(tally->base.bytes, &carry->base_bytes);
+    json_int_t base_blocks = mt_tally_round(tally->base.blocks, &carry->base_blocks);
+    json_int_t bytes = mt_tally_round(tally->now.bytes, &carry->bytes) - base_bytes;
+    json_int_t blocks = mt_tally_round(tally->now.blocks, &carry->blocks) - base_blocks;
+    double low, high;
+    mt_tally_interval(report, tally, &low, &high);
+    json_int_t least = mt_tally_round(floor(low), &(double){0}),
+               most = mt_tally_round(ceil(high), &(double){0});
+    json_t *figures = json_pack("{sI sI sI sI}", "bytes", bytes, "blocks", blocks, "bytes_low",
+                                MIN(least, bytes), "bytes_high", MAX(most, bytes));
+    if (report->base)
+        json_object_update_new(figures,
+                               json_pack("{sI sI sb}", "base_bytes", base_bytes, "base_blocks", base_blocks,
+                                         "within_noise", mt_tally_is_noise(report, tally)));
+    return figures;
+}
+
+static json_t *head_json(const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile, *base = report->base;
+    json_t *processes = json_array(), *marks = json_array();
+    for (size_t i = 0; i < profile->process_count; i++)
+        json_array_append_new(processes, process_json(&profile->processes[i]));
+    for (size_t i = 0; i < profile->mark_count; i++)
+        json_array_append_new(marks, json_pack("{so sI}", "name", mt_json_text(profile->marks[i].name),
+                                               "time_ns", (json_int_t)profile->marks[i].time_ns));
+    g_auto(GStrv) caveats = mt_describe_caveats(report);
+    struct mt_tally total = mt_tally_total(report);
+    uint64_t lost_events = profile->lost_events + (base ? base->lost_events : 0);
+    return json_pack("{si ss sb sb sI so sI so so so so so}", "schema", 1, "metric",
+                     mt_metric_names[report->metric], "exact", mt_tally_is_exact(report), "complete",
+                     profile->complete && (!base || base->complete), "lost_events", (json_int_t)lost_events,
+                     "heap", mt_json_text(profile->heaps[profile->heap].name), "duration_ns",
+                     (json_int_t)profile->duration_ns, "warnings", texts_json(profile->warnings), "notes",
+                     texts_json((const char *const *)caveats), "marks", marks, "processes", processes,
+                     "total", figures_json(report, &total, &(struct carries){0}));
+}
+
+static int by_identity(const void *first, const void *second)
+{
+    const struct stack *a = first, *b = second;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    return a->kind != b->kind ? (int)a->kind - (int)b->kind : g_strcmp0(a->test, b->test);
+}
+
+static int by_size(const void *a, const void *b, void *report)
+{
+    return mt_tally_compare(report, &((const struct stack *)a)->tally, &((const struct stack *)b)->tally);
+}
+
+static void gather_rows(const struct mt_report *report, GArray *stacks)
+{
+    const struct mt_profile *profile = report->profile;
+    bool leaks = report->metric == MT_METRIC_LEAKED;
+    for (size_t i = 0; i < profile->row_count; i++) {
+        const struct mt_row *row = &profile->rows[i];
+        if (!mt_tally_row(profile, i, report->metric))
+            continue;
+        struct stack stack = {row->node[report->stacks],
+                              leaks ? row->leak_kind : MT_LEAK_NONE,
+                              leaks ? row->test : NULL,
+                              {.now = row->amounts[report->metric]}};
+        g_array_append_val(stacks, stack);
+    }
+    g_array_sort(stacks, by_identity);
+    struct stack *all = (struct stack *)stacks->data;
+    guint kept = 0;
+    for (guint i = 0; i < stacks->len; i++) {
+        if (kept && by_identity(&all[kept - 1], &all[i]) == 0)
+            mt_tally_add(&all[kept - 1].tally, &all[i].tally);
+        else
+            all[kept++] = all[i];
+    }
+    g_array_set_size(stacks, kept);
+}
+
+static void gather_changes(const struct mt_tree *tree, GArray *stacks)
+{
+    for (uint32_t i = 1; i < tree->count; i++) {
+        struct stack stack = {.node = i, .tally = *mt_tree_self(tree, i)};
+        if (mt_tally_shows(&stack.tally))
+            g_array_append_val(stacks, stack);
+    }
+}
+
+static const char *frame_text(GHashTable *encoded, const struct mt_frame *frame)
+{
+    char *text = g_hash_table_lookup(encoded, frame);
+    if (text)
+        return text;
+    text = mt_json_dump(json_pack("{so so so so sI sb}", "function", mt_json_text(frame->function), "file",
+                                  mt_json_text(frame->file), "line",
+                                  frame->line ? json_integer(frame->line) : json_null(), "module",
+                                  mt_json_text(frame->module ? frame->module->identity.path : NULL), "offset",
+                                  (json_int_t)frame->offset, "inlined", frame->inlined));
+    g_hash_table_insert(encoded, (void *)frame, text);
+    return text;
+}
+
+static void print_frames(const struct mt_report *report, const struct mt_tree *tree, uint32_t leaf,
+                         GHashTable *encoded, FILE *out)
+{
+    const struct mt_node *nodes = report->profile->nodes[report->stacks];
+    fputs(", \"frames\": [", out);
+    for (uint32_t at = leaf; at; at = tree ? tree->nodes[at].parent : nodes[at].parent) {
+        const struct mt_frame *frame = tree ? tree->nodes[at].frame : nodes[at].frame;
+        if (at != leaf)
+            fputs(", ", out);
+        if (frame)
+            fputs(frame_text(encoded, frame), out);
+    }
+    fputs("]}", out);
+}
+
+int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
+{
+    g_autoptr(mt_tree) tree = report->base ? mt_tree_build(report, MT_BY_FUNCTION) : NULL;
+    g_autoptr(GArray) stacks = g_array_new(FALSE, FALSE, sizeof(struct stack));
+    if (tree)
+        gather_changes(tree, stacks);
+    else
+        gather_rows(report, stacks);
+    g_array_sort_with_data(stacks, by_size, (void *)report);
+
+    fputc('{', out);
+    mt_json_print_members(head_json(report), out);
+    fputs(",\n \"stacks\": [", out);
+    g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
+    struct carries carry = {0};
+    guint count = report->limit ? MIN(report->limit, stacks->len) : stacks->len;
+    for (guint i = 0; i < count && !ferror(out); i++) {
+        const struct stack *stack = &g_array_index(stacks, struct stack, i);
+        json_t *figures = figures_json(report, &stack->tally, &carry);
+        if (report->metric == MT_METRIC_LEAKED && !tree)
+            json_object_update_new(figures, json_pack("{ss so}", "kind",
+                                                      stack->kind == MT_LEAK_INDIRECT ? "indirect" : "direct",
+                                                      "test", mt_json_text(stack->test)));
+        fputs(i ? ",\n  {" : "\n  {", out);
+        mt_json_print_members(figures, out);
+        print_frames(report, tree, stack->node, encoded, out);
+    }
+    fputs("]}\n", out);
+    return 0;
+}

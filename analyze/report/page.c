@@ -1,0 +1,224 @@
+#include "report/page.h"
+
+#include "base/text.h"
+#include "report/describe.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { NARROWEST = 20, VALUE_WIDTH = 11, SHARE_WIDTH = 7 };
+
+void mt_report_fit(struct mt_report *report, FILE *out)
+{
+    bool terminal = isatty(fileno(out));
+    const char *no_colour = getenv("NO_COLOR"), *columns = getenv("COLUMNS");
+    report->colour = terminal && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb") != 0;
+    struct winsize size;
+    guint64 wanted;
+    if (columns && g_ascii_string_to_unsigned(columns, 10, 1, 10000, &wanted, NULL))
+        report->columns = MAX(wanted, NARROWEST);
+    else if (terminal && ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
+        report->columns = MAX(size.ws_col, NARROWEST);
+    else
+        report->columns = 0;
+}
+
+struct mt_page mt_page_open(const struct mt_report *report, FILE *out)
+{
+    return (struct mt_page){report, out, g_string_new(NULL), g_ptr_array_new_with_free_func(g_free)};
+}
+
+void mt_page_close(struct mt_page *page)
+{
+    g_string_free(page->line, TRUE);
+    g_ptr_array_unref(page->pieces);
+}
+
+/* Steps over one character or style, and gives its width. */
+static unsigned step(const char **text)
+{
+    if (**text == '\033') {
+        *text = strchr(*text, 'm') + 1;
+        return 0;
+    }
+    gunichar c = g_utf8_get_char(*text);
+    *text = g_utf8_next_char(*text);
+    return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
+unsigned mt_page_width(const char *text)
+{
+    unsigned width = 0;
+    while (*text)
+        width += step(&text);
+    return width;
+}
+
+/* The end of the part that fits. */
+static const char *fitting(const char *text, unsigned columns)
+{
+    unsigned width = 0;
+    for (const char *next = text; *next && (width += step(&next)) <= columns;)
+        text = next;
+    return text;
+}
+
+static void print_line(const struct mt_page *page, const char *text, const char *end, const char *tail)
+{
+    bool styled = false;
+    while (end > text && end[-1] == ' ' && !*tail)
+        end--;
+    for (const char *next = text; text < end; text = next) {
+        step(&next);
+        styled |= *text == '\033';
+        if (*text != '\033' || page->report->colour)
+            fwrite(text, 1, (size_t)(next - text), page->out);
+    }
+    fprintf(page->out, "%s%s\n", tail, styled && page->report->colour ? MT_PLAIN : "");
+}
+
+static void finish(struct mt_page *page, const char *rest)
+{
+    unsigned columns = page->report->columns;
+    if (columns && mt_page_width(rest) > columns)
+        print_line(page, rest, fitting(rest, columns - 1), "…");
+    else
+        print_line(page, rest, rest + strlen(rest), "");
+    g_string_truncate(page->line, 0);
+    g_ptr_array_set_size(page->pieces, 0);
+}
+
+void mt_page_end(struct mt_page *page)
+{
+    finish(page, page->line->str);
+}
+
+void mt_page_wrap(struct mt_page *page)
+{
+    const char *text = page->line->str, *end;
+    while (page->report->columns && *(end = fitting(text, page->report->columns))) {
+        const char *gap = g_strrstr_len(text, end - text + 1, "   ");
+        if (!gap)
+            gap = memrchr(text, ' ', (size_t)(end - text) + 1);
+        if (gap && gap > text)
+            end = gap;
+        print_line(page, text, end, "");
+        text = end + strspn(end, " ");
+    }
+    finish(page, text);
+}
+
+void mt_page_add(struct mt_page *page, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(page->line, format, arguments);
+    va_end(arguments);
+}
+
+void mt_page_cell(struct mt_page *page, int width, const char *text)
+{
+    int spaces = MAX(abs(width) - (int)mt_page_width(text), 0);
+    mt_page_add(page, "%*s%s%*s", width > 0 ? spaces : 0, "", text, width < 0 ? spaces : 0, "");
+}
+
+void mt_page_figure_heading(struct mt_page *page, const char *title)
+{
+    mt_page_cell(page, VALUE_WIDTH, title);
+    mt_page_cell(page, SHARE_WIDTH + (page->report->base ? 1 : 0), page->report->base ? "CHANGE" : "SHARE");
+}
+
+/* In a comparison a share of the whole would say little, so this is the figure's own relative change. */
+static const char *relative_change(struct mt_page *page, const struct mt_tally *tally)
+{
+    double change = mt_tally_value(page->report, tally), base = mt_tally_weight(page->report, &tally->base);
+    if (fabs(change) < 0.5)
+        return "";
+    if (mt_tally_is_noise(page->report, tally))
+        return "noise";
+    if (base == 0 || mt_amount_is_empty(&tally->now))
+        return base == 0 ? "new" : "gone";
+    if (change >= 9 * base)
+        return mt_page_keep(page, g_strdup_printf("×%.0f", (base + change) / base));
+    const char *share = mt_page_keep(page, mt_describe_share(change, base));
+    return *share == '<' ? share : mt_page_keep(page, g_strconcat(change > 0 ? "+" : "-", share, NULL));
+}
+
+void mt_page_figure(struct mt_page *page, const struct mt_tally *tally, const struct mt_tally *whole)
+{
+    const struct mt_report *report = page->report;
+    double value = mt_tally_value(report, tally);
+    if (fabs(value) < 0.5 || mt_tally_is_noise(report, tally))
+        mt_page_add(page, MT_DIM);
+    else if (report->base)
+        mt_page_add(page, "%s", value > 0 ? MT_RED : MT_BLUE);
+    mt_page_cell(page, VALUE_WIDTH, mt_page_keep(page, mt_describe_value(report, value)));
+    if (report->base)
+        mt_page_cell(page, SHARE_WIDTH + 1, relative_change(page, tally));
+    else
+        mt_page_cell(page, SHARE_WIDTH,
+                     mt_page_keep(page, mt_describe_share(value, mt_tally_value(report, whole))));
+    mt_page_add(page, MT_PLAIN);
+}
+
+const char *mt_page_keep(struct mt_page *page, char *text)
+{
+    g_ptr_array_add(page->pieces, text);
+    return text;
+}
+
+const char *mt_page_safe(struct mt_page *page, const char *untrusted)
+{
+    return mt_page_keep(page, mt_text_printable(untrusted));
+}
+
+const char *mt_page_bytes(struct mt_page *page, double bytes)
+{
+    return mt_page_keep(page, mt_text_bytes(bytes));
+}
+
+const char *mt_page_count(struct mt_page *page, double count)
+{
+    return mt_page_keep(page, mt_text_count(count));
+}
+
+const char *mt_page_time(struct mt_page *page, uint64_t ns)
+{
+    return mt_page_keep(page, mt_text_duration((double)ns));
+}
+
+const char *mt_page_place(struct mt_page *page, const struct mt_frame *frame)
+{
+    if (!frame || !frame->file)
+        return "";
+    const char *name = mt_page_safe(page, mt_page_keep(page, g_path_get_basename(frame->file)));
+    return mt_page_keep(page, frame->line ? g_strdup_printf(" %s:%u", name, frame->line)
+                                          : g_strconcat(" ", name, NULL));
+}
+
+void mt_page_caveats(struct mt_page *page, const struct mt_report *report)
+{
+    g_auto(GStrv) caveats = mt_describe_caveats(report);
+    for (char **caveat = caveats; *caveat; caveat++) {
+        mt_page_add(page, MT_DIM "%s", *caveat);
+        mt_page_wrap(page);
+    }
+}
+
+void mt_page_heading(struct mt_page *page)
+{
+    const struct mt_report *report = page->report;
+    struct mt_tally total = mt_tally_total(report);
+    mt_page_add(page, MT_BOLD "%s", mt_page_keep(page, mt_describe_subject(report)));
+    if (report->base)
+        mt_page_add(page, ", against %s", mt_page_safe(page, report->base->name));
+    mt_page_add(page, ":" MT_PLAIN " %s", mt_page_keep(page, mt_describe_total(report, &total)));
+    mt_page_wrap(page);
+    mt_page_add(page, "Figures are %s", mt_page_keep(page, mt_describe_accuracy(report)));
+    mt_page_wrap(page);
+    mt_page_caveats(page, report);
+    mt_page_end(page);
+}

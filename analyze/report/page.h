@@ -1,0 +1,55 @@
+/* page.h: lines of text for a terminal. A line may hold the styles below, which are dropped where colour is
+ * off, and is cut to the terminal's width. Untrusted text goes through mt_page_safe(), so it holds no style.
+ */
+#pragma once
+
+#include "report/tally.h"
+
+#define MT_PLAIN "\033[0m"
+#define MT_BOLD "\033[1m"
+#define MT_DIM "\033[2m"
+#define MT_RED "\033[31m"
+#define MT_YELLOW "\033[33m"
+#define MT_BLUE "\033[34m"
+#define MT_CYAN "\033[36m"
+
+struct mt_page {
+    const struct mt_report *report;
+    FILE *out;
+    GString *line;
+    GPtrArray *pieces;
+};
+
+struct mt_page mt_page_open(const struct mt_report *report, FILE *out);
+void mt_page_close(struct mt_page *page);
+typedef struct mt_page mt_page;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_page, mt_page_close)
+
+/* Adds to the current line. */
+void mt_page_add(struct mt_page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Adds text and spaces to fill `width` columns: text on the right, or on the left if `width` is negative. */
+void mt_page_cell(struct mt_page *page, int width, const char *text);
+/* Adds a figure, red or blue if it is a change, and then its share of `whole`. */
+void mt_page_figure(struct mt_page *page, const struct mt_tally *tally, const struct mt_tally *whole);
+/* Adds the headings that fit over mt_page_figure(). */
+void mt_page_figure_heading(struct mt_page *page, const char *title);
+
+/* Ends the current line, cutting it at the terminal's edge or, for prose, wrapping it there. */
+void mt_page_end(struct mt_page *page);
+void mt_page_wrap(struct mt_page *page);
+
+/* Pieces of a line. They last until it ends. mt_page_keep() takes over a string from g_malloc(). */
+const char *mt_page_keep(struct mt_page *page, char *text);
+const char *mt_page_safe(struct mt_page *page, const char *untrusted);
+const char *mt_page_bytes(struct mt_page *page, double bytes);
+const char *mt_page_count(struct mt_page *page, double count);
+const char *mt_page_time(struct mt_page *page, uint64_t ns);
+/* " file.c:12", or "" if that is unknown. */
+const char *mt_page_place(struct mt_page *page, const struct mt_frame *frame);
+
+/* What is shown, its total, its accuracy and its caveats, then an empty line. */
+void mt_page_heading(struct mt_page *page);
+void mt_page_caveats(struct mt_page *page, const struct mt_report *report);
+
+/* The columns that text takes. */
+unsigned mt_page_width(const char *text);

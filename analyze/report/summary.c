@@ -1,0 +1,151 @@
+/* summary.c: the default view, one screen about a whole run. */
+#include "report/summary.h"
+
+#include "report/describe.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { PLACES_SHOWN = 5, LARGE_PEAK_BYTES = 16 << 10 };
+
+static void add_ending(struct mt_page *page, const struct mt_process *process)
+{
+    const char *signal = process->signal ? sigabbrev_np(process->signal) : NULL;
+    if (signal)
+        mt_page_add(page, MT_YELLOW "killed by SIG%s" MT_PLAIN, signal);
+    else if (process->ending == MT_ENDING_EXIT)
+        mt_page_add(page, "exit status %d", process->exit_status);
+    else if (process->ending == MT_ENDING_UNKNOWN)
+        mt_page_add(page, MT_YELLOW "killed or crashed" MT_PLAIN);
+    else
+        mt_page_add(page, "%s", process->ending == MT_ENDING_EXEC ? "replaced by exec" : "still running");
+}
+
+static void print_title(struct mt_page *page)
+{
+    const struct mt_profile *profile = page->report->profile;
+    const struct mt_process *process = mt_describe_main_process(profile);
+    if (process) {
+        mt_page_add(page, MT_BOLD "%s" MT_PLAIN "  pid %d", mt_page_keep(page, mt_describe_program(process)),
+                    process->pid);
+        if (profile->process_count > 1)
+            mt_page_add(page, ", largest of %zu processes", profile->process_count);
+        mt_page_add(page, "  %s  ", mt_page_time(page, profile->duration_ns));
+        add_ending(page, process);
+        mt_page_add(page, "; ");
+    }
+    mt_page_add(page, "trace %s, %s event%s lost",
+                profile->complete  ? "complete"
+                : profile->damaged ? MT_RED "damaged"
+                                   : MT_RED "incomplete",
+                mt_page_count(page, (double)profile->lost_events), profile->lost_events == 1 ? "" : "s");
+    mt_page_wrap(page);
+    if (!process || !process->meta || !*process->meta)
+        return;
+    for (const char *const *pair = process->meta; *pair; pair += 2)
+        mt_page_add(page, MT_DIM "%s=" MT_PLAIN "%s   ", mt_page_safe(page, pair[0]),
+                    mt_page_safe(page, pair[1]));
+    mt_page_wrap(page);
+}
+
+static struct mt_report with_metric(const struct mt_report *report, enum mt_metric metric)
+{
+    struct mt_report other = *report;
+    other.metric = metric;
+    return other;
+}
+
+static double bytes_of(const struct mt_report *report, enum mt_metric metric)
+{
+    struct mt_report other = with_metric(report, metric);
+    return mt_tally_total(&other).now.bytes;
+}
+
+static void print_totals(struct mt_page *page)
+{
+    const struct mt_report *report = page->report;
+    const struct mt_profile *profile = report->profile;
+    struct mt_tally total = mt_tally_total(report);
+    const char *subject = mt_page_keep(page, mt_describe_subject(report));
+    bool usual = strcmp(subject, "Retained at the end") == 0;
+    mt_page_add(page, "%s%s " MT_BOLD "%s" MT_PLAIN, usual ? "Retained" : subject,
+                strchr(subject, ' ') && !usual ? ":" : "",
+                mt_page_keep(page, mt_describe_total(report, &total)));
+    if (report->metric != MT_METRIC_RETAINED)
+        mt_page_add(page, "    Retained %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_RETAINED)));
+    if (report->metric != MT_METRIC_PEAK) {
+        mt_page_add(page, "    Peak %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_PEAK)));
+        if (profile->process_count == 1)
+            mt_page_add(page, " at %s", mt_page_time(page, profile->heaps[profile->heap].peak_ns));
+    }
+    if (report->metric != MT_METRIC_ALLOCATED)
+        mt_page_add(page, "    Allocated %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_ALLOCATED)));
+    mt_page_wrap(page);
+}
+
+static void print_notes(struct mt_page *page)
+{
+    const struct mt_report *report = page->report;
+    struct mt_report peak = with_metric(report, MT_METRIC_PEAK);
+    g_auto(GStrv) caveats = mt_describe_caveats(&peak);
+    g_autofree char *joined = g_strjoinv(" ", caveats);
+    const char *accuracy = mt_page_keep(page, mt_describe_accuracy(report));
+    if (mt_tally_is_exact(report))
+        mt_page_add(page, MT_DIM "Figures are exact. %s", joined);
+    else
+        mt_page_add(page, MT_DIM "Figures are %.*s. %s", (int)(strrchr(accuracy, ')') + 1 - accuracy),
+                    accuracy, joined);
+    mt_page_wrap(page);
+    mt_summary_rss_advice(page);
+}
+
+static void print_next(struct mt_page *page, const char *function)
+{
+    const struct mt_report *report = page->report;
+    const struct mt_profile *profile = report->profile;
+    mt_page_add(page, "Next: %s", report->metric == MT_METRIC_RETAINED ? "--at peak" : "--top");
+    if (!profile->since_ns && profile->duration_ns >= 200000000)
+        mt_page_add(page, " | --since %.1fs", (double)profile->duration_ns / 2e9);
+    /* Offered for pasting into a shell, so only if it is short and plain. */
+    if (function && g_regex_match_simple("^[A-Za-z_][\\w:.]{0,50}\\z", function, G_REGEX_RAW, 0))
+        mt_page_add(page, " | --butterfly %s", function);
+    mt_page_add(page, " | %s", report->base ? "--tree | -o diff.svg" : "--base old.bin");
+    mt_page_wrap(page);
+}
+
+/* Returns a function to suggest, for g_free(). */
+static char *print_places(struct mt_page *page)
+{
+    const struct mt_report *report = page->report;
+    unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
+    char *function = mt_summary_places(page, report, limit);
+    double peak_bytes = bytes_of(report, MT_METRIC_PEAK), retained = bytes_of(report, MT_METRIC_RETAINED);
+    if (report->base || report->metric != MT_METRIC_RETAINED || retained >= peak_bytes / 4 ||
+        (retained > 0 && peak_bytes < LARGE_PEAK_BYTES))
+        return function;
+    struct mt_report peak = with_metric(report, MT_METRIC_PEAK);
+    g_free(function);
+    return mt_summary_places(page, &peak, limit);
+}
+
+int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
+{
+    g_auto(mt_page) page = mt_page_open(report, out);
+    print_title(&page);
+    const char *emptiness = mt_describe_emptiness(report->profile);
+    if (emptiness && !report->base) {
+        mt_page_add(&page, MT_YELLOW "%s", emptiness);
+        mt_page_wrap(&page);
+        mt_summary_rss(&page);
+        mt_summary_rss_advice(&page);
+        return 0;
+    }
+    print_totals(&page);
+    mt_summary_rss(&page);
+    mt_summary_curve(&page);
+    g_autofree char *function = print_places(&page);
+    mt_page_end(&page);
+    print_notes(&page);
+    print_next(&page, function);
+    return 0;
+}

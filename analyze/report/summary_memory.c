@@ -1,0 +1,89 @@
+/* summary_memory.c: the summary's lines about the process as a whole: its RSS and the shape of its heap. */
+#include "report/describe.h"
+#include "report/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
+
+void mt_summary_rss(struct mt_page *page)
+{
+    const struct mt_profile *profile = page->report->profile;
+    const struct mt_process *process = mt_describe_main_process(profile);
+    if (!process || process->rss.resident_bytes <= 0)
+        return;
+    const struct mt_rss *rss = &process->rss;
+    double other =
+        rss->resident_bytes - rss->malloc_bytes - rss->mmap_bytes - rss->file_bytes - rss->tracer_bytes;
+    bool large = rss->resident_bytes >= 10240.0 * MIB;
+    double unit = large ? 1024.0 * MIB : MIB;
+    mt_page_add(page, "RSS " MT_BOLD "%.1f %s" MT_PLAIN, rss->resident_bytes / unit, large ? "GiB" : "MiB");
+    if (profile->process_count > 1)
+        mt_page_add(page, " (pid %d)", process->pid);
+    mt_page_add(page, " = malloc %.1f", rss->malloc_bytes / unit);
+    if (process->options & MT_OPTION_MMAP)
+        mt_page_add(page, " + mmap %.1f", rss->mmap_bytes / unit);
+    mt_page_add(page, " + files %.1f + tracer %.1f %s %.1f", rss->file_bytes / unit, rss->tracer_bytes / unit,
+                other < 0 ? "- not resident" : "+ other", fabs(other) / unit);
+    if (other < 0 || rss->mmap_bytes >= 0.05 * MIB)
+        mt_page_add(page, "   " MT_DIM "(mapped is not resident)");
+    mt_page_wrap(page);
+}
+
+void mt_summary_rss_advice(struct mt_page *page)
+{
+    const struct mt_profile *profile = page->report->profile;
+    const struct mt_process *process = mt_describe_main_process(profile);
+    if (!process || profile->heap || process->rss.mmap_bytes < MAX(process->rss.malloc_bytes, MIB))
+        return;
+    bool python = false;
+    for (size_t i = 0; i < profile->mapping_count; i++)
+        python |= g_str_has_prefix(profile->mappings[i].module->name, "libpython");
+    python |= g_str_has_prefix(mt_page_keep(page, mt_describe_program(process)), "python");
+    const char *mapped = mt_page_bytes(page, process->rss.mmap_bytes);
+    if (python)
+        mt_page_add(page,
+                    "Python keeps its objects in arenas (%s mapped); run it with PYTHONMALLOC=malloc to see "
+                    "them, or use --heap mmap.",
+                    mapped);
+    else
+        mt_page_add(page, "The program maps more (%s) than it holds from malloc; see --heap mmap.", mapped);
+    mt_page_wrap(page);
+}
+
+static double level_at(const struct mt_profile *profile, double fraction)
+{
+    return profile->timeline[(size_t)(fraction * (double)(profile->point_count - 1))].heap_bytes;
+}
+
+static const char *trend(const struct mt_profile *profile, double most)
+{
+    double half = level_at(profile, 0.5), late = level_at(profile, 0.75), end = level_at(profile, 1);
+    if (end < most / 2)
+        return end < most / 20 ? "released by the end" : "well below its peak";
+    if (end > 0.9 * most && end - late > 0.03 * most && late - half > 0.01 * most)
+        return "still growing";
+    return fabs(end - late) <= 0.03 * most ? "level" : "";
+}
+
+void mt_summary_curve(struct mt_page *page)
+{
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    const struct mt_profile *profile = page->report->profile;
+    size_t width = MIN(profile->point_count, CURVE_WIDTH);
+    double heights[CURVE_WIDTH] = {0}, most = 0;
+    for (size_t i = 0; i < profile->point_count; i++) {
+        double *height = &heights[i * width / profile->point_count];
+        *height = fmax(*height, profile->timeline[i].heap_max_bytes);
+        most = fmax(most, *height);
+    }
+    /* Times are only good to a few ms, so a very short run has no shape. */
+    if (width < 2 || most <= 0 || (!profile->has_timing && profile->duration_ns < 20000000))
+        return;
+    mt_page_add(page, "Heap " MT_CYAN);
+    for (size_t i = 0; i < width; i++)
+        mt_page_add(page, "%s", bars[(size_t)(7.999 * heights[i] / most)]);
+    mt_page_add(page, MT_PLAIN " %s", trend(profile, most));
+    mt_page_end(page);
+}

@@ -1,0 +1,92 @@
+#include "report/tally.h"
+
+#include <math.h>
+
+double mt_tally_value(const struct mt_report *report, const struct mt_tally *tally)
+{
+    return mt_tally_weight(report, &tally->now) - mt_tally_weight(report, &tally->base);
+}
+
+int mt_tally_compare(const struct mt_report *report, const struct mt_tally *a, const struct mt_tally *b)
+{
+    double first = fabs(mt_tally_value(report, a)), second = fabs(mt_tally_value(report, b));
+    return (first < second) - (first > second);
+}
+
+bool mt_tally_shows(const struct mt_tally *tally)
+{
+    return fabs(tally->now.bytes - tally->base.bytes) >= 0.5 ||
+           fabs(tally->now.blocks - tally->base.blocks) >= 0.5;
+}
+
+static void amount_interval(const struct mt_profile *profile, const struct mt_amount *amount, double *low,
+                            double *high)
+{
+    mt_amount_interval(amount, &profile->heaps[profile->heap], low, high);
+}
+
+void mt_tally_interval(const struct mt_report *report, const struct mt_tally *tally, double *low,
+                       double *high)
+{
+    amount_interval(report->profile, &tally->now, low, high);
+    if (!report->base)
+        return;
+    double base_low, base_high, now = tally->now.bytes, base = tally->base.bytes;
+    amount_interval(report->base, &tally->base, &base_low, &base_high);
+    /* The runs are independent, so their margins add in quadrature. Each side keeps its own margin, because
+     * the intervals of few samples are lopsided. */
+    *low = now - base - hypot(now - *low, base_high - base);
+    *high = now - base + hypot(*high - now, base - base_low);
+}
+
+bool mt_tally_is_noise(const struct mt_report *report, const struct mt_tally *tally)
+{
+    if (!report->base || mt_tally_is_exact(report))
+        return false;
+    if (report->by_count) {
+        /* Counts carry no variance of their own: this is that of equally weighted samples. */
+        const struct mt_amount *sides[] = {&tally->now, &tally->base};
+        double variance = 0;
+        for (size_t i = 0; i < G_N_ELEMENTS(sides); i++)
+            if (sides[i]->samples > 0)
+                variance += sides[i]->blocks * fmax(sides[i]->blocks / sides[i]->samples - 1, 0);
+        return fabs(mt_tally_value(report, tally)) < 1.96 * sqrt(variance);
+    }
+    double low, high;
+    mt_tally_interval(report, tally, &low, &high);
+    return low <= 0 && high >= 0;
+}
+
+const struct mt_amount *mt_tally_row(const struct mt_profile *profile, size_t row, enum mt_metric metric)
+{
+    const struct mt_amount *amount = &profile->rows[row].amounts[metric];
+    return profile->rows[row].heap == profile->heap && !mt_amount_is_empty(amount) ? amount : NULL;
+}
+
+static void sum_rows(const struct mt_profile *profile, enum mt_metric metric, struct mt_amount *sum)
+{
+    for (size_t i = 0; profile && i < profile->row_count; i++)
+        if (mt_tally_row(profile, i, metric))
+            mt_amount_add(sum, &profile->rows[i].amounts[metric]);
+}
+
+struct mt_tally mt_tally_total(const struct mt_report *report)
+{
+    struct mt_tally total = {0};
+    sum_rows(report->profile, report->metric, &total.now);
+    sum_rows(report->base, report->metric, &total.base);
+    return total;
+}
+
+bool mt_tally_is_exact(const struct mt_report *report)
+{
+    const struct mt_profile *now = report->profile, *base = report->base;
+    return now->heaps[now->heap].exact && (!base || base->heaps[base->heap].exact);
+}
+
+int64_t mt_tally_round(double value, double *carry)
+{
+    double wanted = value + *carry, whole = value == floor(value) ? value : floor(wanted + 0.5);
+    *carry = wanted - whole;
+    return (int64_t)fmax(fmin(whole, 0x1p62), -0x1p62);
+}
