@@ -17,6 +17,10 @@ PROGRAMS = ROOT / "tests/programs"
 WORKLOADS = ROOT / "tests/bench/workloads"
 TIME_LIMIT_S = 120
 
+# No test may depend on the caller's settings, or reach the caller's symbol server.
+for inherited in ("DEBUGINFOD_URLS", "MEMTRACE_OPTS", "MEMTRACE_RUN"):
+    os.environ.pop(inherited, None)
+
 
 def program(name):
     """The built form of tests/programs/NAME.c or NAME.cpp, which `make test-programs` makes."""

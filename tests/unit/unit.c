@@ -1,9 +1,11 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 int main(void)
 {
+    unsetenv("DEBUGINFOD_URLS"); /* no test may reach the caller's symbol server */
     if (CU_initialize_registry() != CUE_SUCCESS)
         return 1;
     CU_pSuite suite = CU_add_suite(program_invocation_short_name, NULL, NULL);

@@ -1,0 +1,42 @@
+/* memtrace mark. */
+#include "cli/command.h"
+#include "cli/run_control.h"
+#include "common/record.h"
+#include "common/run_file.h"
+
+#include <errno.h>
+#include <glib.h>
+
+static int check_name(const char *name, struct mt_error *err)
+{
+    if (!*name)
+        return mt_fail(err, -EINVAL, "a mark needs a name");
+    if (strlen(name) > MT_MAX_NAME_BYTES)
+        return mt_fail(err, -EINVAL, "a mark's name may have at most %d bytes", MT_MAX_NAME_BYTES);
+    if (g_regex_match_simple("^(peak|end|[0-9.]+ *(ns|us|ms|s|m|min|h)?)$", name,
+                             G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return mt_fail(err, -EINVAL, "--at would read '%s' as a time; give the mark another name", name);
+    return 0;
+}
+
+int mt_command_mark(char **words, struct mt_error *err)
+{
+    const char *path = words[0], *name = g_strstrip(words[1]);
+    if (check_name(name, err) < 0)
+        return MT_STATUS_USAGE;
+    struct mt_control control;
+    if (mt_control_open(path, &control, err) < 0)
+        return MT_STATUS_FAILURE;
+
+    /* The time comes first: a thread that sees the announcement then reads a later one. */
+    uint8_t record[MT_RECORD_PREFIX_BYTES + 2 * MT_MAX_VARINT_BYTES + MT_MAX_NAME_BYTES];
+    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_MARK), mt_run_now_ns(control.header));
+    int rc =
+        mt_control_note(&control, record, mt_record_end(record, mt_put_text(at, name, MT_MAX_NAME_BYTES)));
+    if (rc == 0)
+        mt_control_announce(&control);
+    else
+        mt_fail_errno(err, rc, "cannot add the mark to %s", path);
+    mt_control_close(&control);
+    return rc < 0 ? MT_STATUS_FAILURE : 0;
+}

@@ -1,0 +1,79 @@
+/* memtrace run. */
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/launch.h"
+#include "cli/run_flags.h"
+#include "common/options.h"
+#include "model/query.h"
+#include "report/writers.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static int print_summary(struct mt_runs *runs, struct mt_error *err)
+{
+    struct mt_report report = {.metric = MT_METRIC_RETAINED, .stacks = MT_STACKS_SIMPLIFIED};
+    struct mt_query query = {0};
+    mt_writer_ask(mt_writer_named("text"), &report, &query);
+    struct mt_profile *profile;
+    int rc = mt_profile_build(runs, &query, &profile, err);
+    if (rc < 0)
+        return rc;
+    for (const char *const *warning = profile->warnings; warning && *warning; warning++)
+        mt_command_say("warning: %s", *warning);
+    report.profile = profile;
+    mt_report_fit(&report, stderr);
+    rc = mt_write_summary(&report, stderr, err);
+    mt_profile_free(profile);
+    return rc;
+}
+
+/* Relative, if the trace is under the working directory. */
+static void print_path(const char *path)
+{
+    g_autofree char *folder = getcwd(NULL, 0);
+    g_autofree char *prefix = g_strconcat(folder ? folder : "", "/", NULL);
+    g_autofree char *line =
+        mt_text_printable(folder && g_str_has_prefix(path, prefix) ? path + strlen(prefix) : path);
+    fprintf(stderr, "%s\n", line);
+}
+
+/* Whatever goes wrong here, the exit status stays the program's. */
+static void finish_trace(const char *path)
+{
+    signal(SIGPIPE, SIG_IGN);
+    struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){0});
+    struct mt_runs *runs;
+    struct mt_error err;
+    if (mt_runs_open(&path, 1, symbols, &runs, &err) < 0) {
+        mt_command_say("%s", err.message);
+    } else {
+        if (mt_runs_embed_symbols(runs, &err) < 0)
+            mt_command_say("%s", err.message);
+        if (print_summary(runs, &err) < 0)
+            mt_command_say("%s", err.message);
+        print_path(path);
+        mt_runs_close(runs);
+    }
+    mt_symbols_free(symbols);
+}
+
+int mt_command_run(char **words, struct mt_error *err)
+{
+    g_autoptr(GString) options = mt_run_flags_new();
+    while (mt_run_flags_remain(&words))
+        if (mt_run_flags_take(options, &words, err) < 0)
+            return MT_STATUS_USAGE;
+    if (!words[0])
+        return mt_fail(err, MT_STATUS_USAGE,
+                       "nothing to run; usage: memtrace run [OPTION]... -- CMD [ARG]...");
+    g_autofree struct mt_config *config = mt_run_flags_read(options->str);
+    if (config->report)
+        mt_run_flags_add(options, "report", "off"); /* or the summary would come twice */
+
+    struct mt_launch launch;
+    if (mt_launch_run(words, options->str, &launch, err) == 0 && launch.traced)
+        finish_trace(launch.address.path);
+    mt_launch_close(&launch);
+    return launch.status;
+}
