@@ -75,7 +75,7 @@ static int release_child(const struct plan *plan, pid_t child, int socket, struc
 
 static void note_ending(const struct plan *plan, pid_t child, int wait_status, const struct mt_launch *launch)
 {
-    uint8_t record[MT_RECORD_PREFIX_BYTES + 4 * MT_MAX_VARINT_BYTES + PATH_MAX];
+    uint8_t record[MT_MAX_RECORD_BYTES];
     uint8_t *at = mt_record_begin(record, MT_RECORD_LAUNCH);
     at = mt_put_number(at, (uint64_t)child);
     at = mt_put_number(at, (uint64_t)wait_status);
