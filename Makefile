@@ -1,26 +1,39 @@
 # `make` builds the product into build/ and installs nothing. Parts with rules of their own have a rules.mk.
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -msse4.2 -Isrc -Iinclude
 
 ANALYZER_PACKAGES := glib-2.0 libdw libelf libzstd zlib jansson libprotobuf-c ncursesw
-ANALYZER_FLAGS = $(BASE_FLAGS) -Ianalyze -I$(BUILD)/generated \
-    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(ANALYZER_PACKAGES)))
-ANALYZER_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(ANALYZER_PACKAGES)) -liberty -lm
+ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
+MISSING := $(shell CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' scripts/missing-for-build)
+$(if $(MISSING),$(error cannot build without: $(MISSING). On Debian or Ubuntu, scripts/setup installs them))
+PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(ANALYZER_PACKAGES)))
+PACKAGE_LIBS := $(shell pkg-config --libs $(ANALYZER_PACKAGES))
+endif
+ANALYZER_FLAGS = $(BASE_FLAGS) -Ianalyze -I$(BUILD)/generated $(PACKAGE_FLAGS)
+ANALYZER_LIBS = -Wl,--as-needed $(PACKAGE_LIBS) -liberty -lm
 
 MAINS := analyze/cli/memtrace.c analyze/cli/memtrace_report.c
 ANALYZER_SOURCES := $(filter-out $(MAINS),$(wildcard analyze/*/*.c analyze/*/*/*.c src/common/*.c))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/obj/%.o)
 
-.PHONY: all clean
+.PHONY: all test lint clean FORCE
 .DELETE_ON_ERROR:
-.SECONDARY:
 all: $(BUILD)/libmemtrace.so $(BUILD)/memtrace $(BUILD)/memtrace-report
 
-include $(wildcard preload/rules.mk analyze/*/rules.mk tests/*/rules.mk)
+# Whatever is compiled depends on this file, which is rewritten when a flag changes.
+FLAGS_FILE := $(BUILD)/flags
+FLAGS := $(strip $(CC) $(CXX) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))
+$(FLAGS_FILE): $(if $(subst x$(FLAGS),,x$(shell cat $(FLAGS_FILE) 2>/dev/null)),FORCE)
+	@mkdir -p $(@D)
+	@printf '%s\n' '$(subst ','\'',$(FLAGS))' >$@
 
-$(BUILD)/obj/%.o: %.c
+include $(wildcard preload/rules.mk analyze/*/rules.mk tests/*/rules.mk)
+include scripts/install.mk scripts/tidy.mk
+
+$(BUILD)/obj/%.o: %.c $(FLAGS_FILE)
 	@mkdir -p $(@D)
 	$(CC) $(ANALYZER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -33,6 +46,16 @@ $(BUILD)/memtrace: $(BUILD)/obj/analyze/cli/memtrace.o $(BUILD)/analyzer.a
 
 $(BUILD)/memtrace-report: $(BUILD)/obj/analyze/cli/memtrace_report.o $(BUILD)/analyzer.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
+
+$(TEST_PROGRAMS) $(PROGRAM_LIBRARIES): .EXTRA_PREREQS := $(FLAGS_FILE)
+.SECONDARY: $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.o) $(UNIT_SUPPORT)
+
+# TESTS picks tests by part of their name: make test TESTS='symbols run'
+test: all unit-tests test-programs
+	MEMTRACE_BUILD=$(BUILD) python3 tests/run.py $(TESTS)
+
+lint:
+	+scripts/lint
 
 clean:
 	rm -rf $(BUILD)

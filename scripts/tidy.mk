@@ -1,0 +1,18 @@
+# `make tidy` runs clang-tidy on every C and C++ file. A stamp for each spares those that have not changed.
+TIDY_SOURCES := $(shell find $(wildcard analyze preload src tests) -name node_modules -prune -o \
+    \( -name '*.c' -o -name '*.cpp' \) -print)
+TIDY_INPUTS := .clang-tidy $(shell find $(wildcard analyze include preload src tests) -name node_modules -prune \
+    -o \( -name '*.h' -o -name .clang-tidy \) -print)
+
+# The path analysis gets a small budget for each function: most of its time goes to the last few paths.
+TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=8000 -fno-caret-diagnostics
+$(BUILD)/tidy/%.c.ok: TIDY_LANGUAGE = $(ANALYZER_FLAGS) -I.
+$(BUILD)/tidy/tests/programs/%.c.ok: TIDY_LANGUAGE = -std=c11 -Iinclude
+$(BUILD)/tidy/%.cpp.ok: TIDY_LANGUAGE = -std=c++17 -fsized-deallocation -Iinclude
+
+$(BUILD)/tidy/%.ok: % $(TIDY_INPUTS) | $(GENERATED_HEADERS)
+	@clang-tidy --quiet $< -- $(TIDY_LANGUAGE) $(TIDY_FLAGS)
+	@mkdir -p $(@D) && touch $@
+
+.PHONY: tidy
+tidy: $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)
