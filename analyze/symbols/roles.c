@@ -57,6 +57,10 @@ static const char *const rust_library[] = {
     NULL,
 };
 
+static const char *const rust_library_sources[] = {
+    "/library/core/src/*", "/library/alloc/src/*", "/library/std/src/*", NULL,
+};
+
 static const char *const runtime_modules[] = {
     "libc.so*", "libc-2.*", "libpthread.so*", "libpthread-2.*", "ld-linux*", "ld-2.*", "libstdc++.so*",
     "libc++.so*", "libc++abi.so*", "libgcc_s.so*", NULL,
@@ -85,6 +89,14 @@ static bool is_rust(const struct mt_frame *frame)
 {
     return (frame->symbol && mt_names_is_rust(frame->symbol)) ||
            (frame->file && g_str_has_suffix(frame->file, ".rs")) || g_str_has_prefix(frame->function, "__r");
+}
+
+/* The library's blanket impls are named after the program's type, as in `<app::Shelf as
+ * ToString>::to_string`. */
+static bool is_rust_blanket_impl(const struct mt_frame *frame)
+{
+    const char *in_library = frame->file ? g_strrstr(frame->file, "/library/") : NULL;
+    return *frame->function == '<' && in_library && is_listed(in_library, rust_library_sources);
 }
 
 static bool is_main(const struct mt_frame *frame, const char *name)
@@ -117,7 +129,7 @@ enum mt_frame_role mt_role_of(const struct mt_frame *frame, const char *short_na
         (in_runtime && (g_str_equal(short_name, "clone") || g_str_equal(short_name, "clone3"))))
         return MT_ROLE_STARTUP;
     if (is_listed(short_name, wrappers) || is_listed(short_name, cxx_library) ||
-        (is_listed(short_name, rust_library) && is_rust(frame)))
+        (is_listed(short_name, rust_library) && is_rust(frame)) || is_rust_blanket_impl(frame))
         return MT_ROLE_LIBRARY;
     return in_runtime && !is_public_call(frame, short_name) ? MT_ROLE_LIBRARY : MT_ROLE_PROGRAM;
 }

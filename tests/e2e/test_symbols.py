@@ -1,0 +1,270 @@
+"""Names, files and lines: from every place where they may be kept, and from nowhere else."""
+import ctypes.util
+import functools
+import http.server
+import os
+import re
+import shutil
+import threading
+import unittest
+import unittest.mock
+
+from harness import MEMTRACE, PROGRAMS, Case, program
+
+SOURCE = PROGRAMS / "symbols/inlined.c"
+CHAIN = ["inner", "middle", "outer", "main"]
+
+
+def needs(tool):
+    return unittest.skipUnless(shutil.which(tool), f"{tool} is not installed")
+
+
+def line_of(function):
+    text = SOURCE.read_text()
+    return text.count("\n", 0, text.index(f"/* in {function} */")) + 1
+
+
+class SymbolsCase(Case):
+    def build(self, *flags, compiler="cc", source=SOURCE, name="app"):
+        self.execute(compiler, "-O2", "-g", *flags, "-o", name, source)
+
+    def build_and_split(self, *flags):
+        """Leaves a stripped app, its trace, and hidden/app.debug."""
+        self.build(*flags)
+        (self.folder / "hidden").mkdir()
+        self.execute("objcopy", "--only-keep-debug", "--compress-debug-sections", "app", "hidden/app.debug")
+        self.execute("objcopy", "--strip-all", "--add-gnu-debuglink=hidden/app.debug", "app")
+        self.trace("./app")
+
+    def build_id(self):
+        return re.search(r"\b[0-9a-f]{40}\b", self.execute("readelf", "-n", "app").stdout)[0]
+
+    def move(self, source, target):
+        (self.folder / target).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / source).rename(self.folder / target)
+
+    def frames(self, size, *arguments):
+        (stack,) = [stack for stack in self.json(*arguments)["stacks"] if stack["bytes"] == size]
+        return stack["frames"]
+
+    def simplified(self, size):
+        return [frame["function"] for frame in self.frames(size, "--stacks", "simplified")]
+
+    def assert_fully_named(self, *arguments):
+        frames = self.frames(101, *arguments)[:4]
+        self.assertEqual([(f["function"], f["file"], f["line"], f["inlined"]) for f in frames],
+                         [(name, str(SOURCE), line_of(name), name in CHAIN[:2]) for name in CHAIN])
+
+    def assert_unnamed(self, *arguments):
+        frames = self.frames(101, *arguments)[:2]
+        self.assertEqual([(f["function"], f["file"], f["line"]) for f in frames], [(None, None, None)] * 2)
+
+
+class DebugInformation(SymbolsCase):
+    def check_builds(self, compiler, *variants):
+        for flags in variants:
+            with self.subTest(flags):
+                self.build(*flags.split(), compiler=compiler)
+                self.trace("./app")
+                self.assert_fully_named()
+
+    def test_inlined_frames_have_their_order_and_lines(self):
+        self.check_builds("cc", "", "-gdwarf-4 -no-pie", "-gz", "-flto", "-gsplit-dwarf")
+
+    @needs("clang")
+    def test_clang_writes_no_address_table(self):
+        self.check_builds("clang", "", "-gdwarf-4", "-gsplit-dwarf")
+
+    def test_symbols_alone_give_names_without_lines(self):
+        self.build("-g0")
+        self.trace("./app")
+        frames = self.frames(101)[:2]
+        self.assertEqual([(f["function"], f["line"]) for f in frames], [("outer", None), ("main", None)])
+
+    def test_stripped_code_does_not_borrow_an_exported_name(self):
+        self.build("-s", "-rdynamic")
+        self.trace("./app")
+        frames = self.frames(101)
+        self.assertEqual([frame["function"] for frame in frames[:2]], [None, "main"])
+        self.assertIn(f"main;app+{frames[0]['offset']:#x} 101", self.report("--format", "folded").stdout)
+
+    def test_a_function_that_the_linker_dropped_names_nothing(self):
+        (self.folder / "dropped.c").write_text('void dropped(void) { __asm__(".skip 100000"); }')
+        self.build("-ffunction-sections", "-Wl,--gc-sections", "dropped.c")
+        self.trace("./app")
+        self.assert_fully_named()
+        self.assertEqual([(f["function"], f["file"]) for f in self.frames(101)[-1:]], [("_start", None)])
+
+    def test_wrappers_fold_into_their_caller(self):
+        self.trace(program("symbols/inlined"))
+        self.assertEqual(self.frames(12)[0]["function"], "strdup")
+        self.assertEqual(self.simplified(12), ["wrapped", "main"])
+        self.assertEqual(self.simplified(103), ["wrapped", "main"])
+
+
+class Languages(SymbolsCase):
+    def check_cxx(self):
+        self.assertEqual(self.frames(201)[0]["function"], "shop::Shelf<int>::stock(int)")
+        self.assertRegex(self.frames(202)[0]["function"], r"^shop::\(anonymous namespace\)::Till::open")
+        self.assertEqual(self.simplified(201), ["shop::Shelf::stock", "shop::trade", "main"])
+        self.assertEqual(self.simplified(202), ["shop::Till::open", "shop::trade", "main"])
+        self.assertRegex(self.simplified(203)[0], r"^shop::trade::(\{lambda|\$_)")
+        self.assertEqual(self.simplified(204), ["shop::Shelf::operator<", "shop::trade", "main"])
+        self.assertEqual(self.simplified(205), ["shop::clerk"])
+
+    def test_cxx(self):
+        self.trace(program("symbols/scopes"))
+        self.check_cxx()
+
+    @needs("clang++")
+    def test_cxx_from_clang(self):
+        self.build("-pthread", compiler="clang++", source=PROGRAMS / "symbols/scopes.cpp")
+        self.trace("./app")
+        self.check_cxx()
+
+    @needs("rustc")
+    def test_rust_in_both_manglings(self):
+        for flags in ([], ["-Csymbol-mangling-version=v0"]):
+            with self.subTest(flags):
+                self.execute("rustc", "-O", "-g", *flags, "--crate-name=app", PROGRAMS / "symbols/crate.rs")
+                self.trace("./app")
+                self.assertEqual(self.simplified(301),
+                                 ["app::shop::reserve", "app::shop::Shelf::stock", "app::main"])
+                self.assertEqual(self.simplified(302), ["app::main"])
+
+
+class DebugFiles(SymbolsCase):
+    def test_each_place_is_searched(self):
+        self.build_and_split()
+        self.assert_unnamed()
+        by_id = f".build-id/{self.build_id()[:2]}/{self.build_id()[2:]}.debug"
+        for place, *arguments in (["app.debug"], [".debug/app.debug"], ["d/app.debug", "--debug-dir", "d"],
+                                  [f"d/{by_id}", "--debug-dir", "d"],
+                                  [f"d{self.folder}/app.debug", "--debug-dir", "d"],
+                                  [f"root/usr/lib/debug/{by_id}", "--sysroot", "root"]):
+            with self.subTest(place):
+                self.move("hidden/app.debug", place)
+                try:
+                    self.assert_fully_named(*arguments)
+                finally:
+                    self.move(place, "hidden/app.debug")
+
+    def test_a_debug_file_of_another_build_is_not_used(self):
+        for flag in ("-Wl,--build-id", "-Wl,--build-id=none"):
+            with self.subTest(flag):
+                shutil.rmtree(self.folder / "hidden", ignore_errors=True)
+                self.build_and_split(flag)
+                self.assert_fully_named("--debug-dir", "hidden")
+                self.build("-O1", flag, name="hidden/app.debug")
+                self.assert_unnamed("--debug-dir", "hidden")
+
+    def test_a_rebuilt_binary_is_noticed(self):
+        for flag in ("-Wl,--build-id", "-Wl,--build-id=none"):
+            with self.subTest(flag):
+                self.build(flag)
+                self.trace("./app")
+                self.build("-O1", flag)
+                self.assert_unnamed()
+                said = self.report()
+                self.assertIn("rebuilt", said.stdout + said.stderr)
+
+    def test_a_matching_debug_file_outlives_its_binary(self):
+        self.build_and_split()
+        self.build("-O1")
+        self.assert_fully_named("--debug-dir", "hidden")
+
+    def test_sysroot_holds_the_binary(self):
+        self.build()
+        self.trace("./app")
+        self.move("app", f"root{self.folder}/app")
+        self.assert_unnamed()
+        self.assert_fully_named("--sysroot", "root")
+
+    def test_a_fifo_or_junk_in_the_binarys_place(self):
+        self.build()
+        self.trace("./app")
+        app = self.folder / "app"
+        whole = app.read_bytes()
+        for junk in (b"", b"#!/bin/sh\n" * 20, whole[:100]):
+            app.write_bytes(junk)
+            self.assert_unnamed()
+        app.unlink()
+        os.mkfifo(app)
+        self.assert_unnamed()
+
+    @needs("dwz")
+    def test_dwarf_shared_by_dwz(self):
+        self.build("-gdwarf-4")
+        shutil.copy(self.folder / "app", self.folder / "twin")
+        self.execute("dwz", "-m", "shared.debug", "app", "twin")
+        self.trace("./app")
+        self.assert_fully_named()
+        self.move("shared.debug", "d/shared.debug")
+        os.mkfifo(self.folder / "shared.debug")
+        self.assert_fully_named("--debug-dir", "d")
+        self.assertEqual([frame["function"] for frame in self.frames(101)[:2]], ["outer", "main"])
+
+
+class Embedded(SymbolsCase):
+    def test_a_run_reads_after_a_rebuild_or_without_the_binary(self):
+        self.build()
+        self.execute(MEMTRACE, "run", "./app")
+        before = self.json()
+        self.build("-O1")
+        self.assert_fully_named()
+        (self.folder / "app").unlink()
+        self.assertEqual(self.json(), before)
+
+    def test_a_debug_file_beats_an_embedded_stripped_result(self):
+        self.build_and_split()
+        self.report("--embed-symbols")
+        self.assert_unnamed()
+        self.assert_fully_named("--debug-dir", "hidden")
+        self.report("--embed-symbols", "--debug-dir", "hidden")
+        self.assert_fully_named()
+
+    def test_embedding_again_adds_nothing(self):
+        self.execute(MEMTRACE, "run", program("symbols/inlined"))
+        before = (self.folder / "trace.bin").read_bytes()
+        self.report("--embed-symbols")
+        self.assertEqual((self.folder / "trace.bin").read_bytes(), before)
+
+
+@unittest.skipUnless(ctypes.util.find_library("debuginfod"), "libdebuginfod is not installed")
+class Debuginfod(SymbolsCase):
+    """The protocol is a GET of /buildid/ID/debuginfo. elfutils' own server cannot be kept to loopback."""
+
+    def setUp(self):
+        super().setUp()
+        self.build_and_split()
+        self.served = f"served/buildid/{self.build_id()}/debuginfo"
+        self.move("hidden/app.debug", self.served)
+        requests = self.requests = []
+
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def log_message(self, *_):
+                requests.append(self.path)
+
+        handler = functools.partial(Handler, directory=self.folder / "served")
+        server = http.server.HTTPServer(("127.0.0.1", 0), handler)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        self.enter_environment(DEBUGINFOD_URLS=f"http://127.0.0.1:{server.server_port}", no_proxy="127.0.0.1",
+                               DEBUGINFOD_CACHE_PATH=str(self.folder / "cache"))
+
+    def enter_environment(self, **variables):
+        patch = unittest.mock.patch.dict(os.environ, variables)
+        patch.start()
+        self.addCleanup(patch.stop)
+
+    def test_the_server_is_asked_only_when_it_is_named(self):
+        with unittest.mock.patch.dict(os.environ, DEBUGINFOD_URLS=""):
+            self.assert_unnamed()
+        self.assertEqual(self.requests, [])
+        self.assert_fully_named()
+
+    def test_a_wrong_answer_is_not_used(self):
+        self.build("-O1", name=self.served)
+        self.assert_unnamed()
+        self.assertIn(self.served.removeprefix("served"), self.requests)
