@@ -100,6 +100,8 @@ struct mt_heap {
     bool exact;
     double unseen_bytes; /* the most that one more sample could have added; see mt_amount_interval() */
     uint64_t peak_ns;    /* of the process with the largest peak */
+    /* Under the query's filters, for every metric, even where the query leaves the rows out. */
+    struct mt_amount totals[MT_METRIC_COUNT];
 };
 
 struct mt_mark {
@@ -164,6 +166,13 @@ struct mt_profile {
     const struct mt_cohort *cohorts;
     size_t cohort_count;
 };
+
+/* Whether nothing in an amount is extrapolated. If its heap is not exact, its bytes are then a certain lower
+ * bound, and only blocks that were never sampled can add to them: say "at least", not "±". */
+static inline bool mt_amount_is_all_seen(const struct mt_amount *amount)
+{
+    return amount->bytes - amount->seen_bytes < 0.5;
+}
 
 /* The 95% interval of an amount's bytes. */
 void mt_amount_interval(const struct mt_amount *amount, const struct mt_heap *heap, double *low,

@@ -1,0 +1,262 @@
+/* blocks.c: the analyzer's hot loop.
+ * An event may name a block before its allocation is read. It then leaves a placeholder under that id, which
+ * the allocation finds. One that comes after the block's end leaves a placeholder that is never found. */
+#include "model/blocks.h"
+
+#include "model/setting.h"
+
+#define HOT static inline __attribute__((always_inline))
+
+/* A placeholder keeps its fate in `time_ns`, how much it shrank in `bytes`, and its thinning in `sampler`. */
+#define PLACEHOLDER UINT32_MAX
+enum fate { FATE_LIVE, FATE_THINNED_OUT, FATE_FREED, FATE_TEMPORARY };
+
+HOT const struct mt_sampler *sampler_at(const struct mt_replay *replay, uint32_t index)
+{
+    return &g_array_index(replay->samplers, struct mt_sampler, index);
+}
+
+HOT struct mt_amount amount_of(const struct mt_replay *replay, const struct mt_block *block)
+{
+    double bytes = (double)(int64_t)block->bytes;
+    if (block->sampler == 0)
+        return (struct mt_amount){bytes, 1, bytes, 0, 1};
+    return mt_amount_of(bytes, mt_weight_of(sampler_at(replay, block->sampler), bytes));
+}
+
+HOT void enter(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)
+{
+    struct mt_level *level = mt_ledger_level(&replay->ledger, account->level);
+    mt_account_save_peak(account, level);
+    mt_amount_add(&account->current, amount);
+    level->bytes += amount->bytes;
+    if (account->level == replay->level)
+        mt_curve_step(&replay->curve, account->selected ? amount->bytes : 0);
+}
+
+static void end_cohort(struct mt_replay *replay, const struct mt_block *block, unsigned from, unsigned died)
+{
+    if (!mt_ledger_account(&replay->ledger, block->account)->selected)
+        return;
+    unsigned born = mt_moments_after(replay->plan.moments, block->time_ns);
+    mt_cohorts_add(&replay->cohorts, &(struct mt_cohort){block->account, (uint16_t)born, (uint16_t)from,
+                                                         (uint16_t)died, amount_of(replay, block)});
+}
+
+HOT void leave(struct mt_replay *replay, const struct mt_block *block, const struct mt_amount *amount)
+{
+    struct mt_account *account = mt_ledger_account(&replay->ledger, block->account);
+    struct mt_level *level = mt_ledger_level(&replay->ledger, account->level);
+    mt_account_save_peak(account, level);
+    mt_amount_subtract(&account->current, amount);
+    level->bytes -= amount->bytes;
+    if (account->level == replay->level)
+        mt_curve_step(&replay->curve, account->selected ? -amount->bytes : 0);
+    if (block->weighed_from != replay->moment)
+        end_cohort(replay, block, block->weighed_from, replay->moment);
+}
+
+HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum fate fate)
+{
+    struct mt_amount amount = amount_of(replay, block);
+    leave(replay, block, &amount);
+    if (replay->past_at || fate == FATE_THINNED_OUT)
+        return;
+    /* The weight in force also stands for the blocks that were thinned out, whose frees go unrecorded. */
+    if (fate == FATE_TEMPORARY)
+        mt_amount_add(&mt_ledger_account(&replay->ledger, block->account)->temporary, &amount);
+    if (replay->plan.histograms && (replay->image->options & MT_OPTION_TIMING))
+        mt_ledger_tally(&replay->ledger, block->account, MT_HISTOGRAM_LIFETIME,
+                        replay->now_ns - block->time_ns, amount.blocks);
+}
+
+static void reweigh(struct mt_replay *replay, struct mt_block *block, uint64_t bytes, uint32_t sampler)
+{
+    struct mt_amount amount = amount_of(replay, block);
+    leave(replay, block, &amount);
+    block->bytes = bytes;
+    block->sampler = sampler;
+    block->weighed_from = replay->moment;
+    amount = amount_of(replay, block);
+    enter(replay, mt_ledger_account(&replay->ledger, block->account), &amount);
+}
+
+static void thin(struct mt_replay *replay, struct mt_block *block, uint32_t sampler)
+{
+    const struct mt_sampler *coarser = sampler_at(replay, sampler);
+    if (block->account == PLACEHOLDER) {
+        if (coarser->interval > sampler_at(replay, block->sampler)->interval)
+            block->sampler = sampler;
+        return;
+    }
+    uint32_t level = mt_ledger_account(&replay->ledger, block->account)->level;
+    mt_level_note_sampler(mt_ledger_level(&replay->ledger, level), coarser);
+    if (mt_weight_of(coarser, (double)block->bytes) > amount_of(replay, block).blocks)
+        reweigh(replay, block, block->bytes, sampler);
+}
+
+/* Returns whether anything is left. */
+static bool shrink(struct mt_replay *replay, struct mt_block *block, uint64_t bytes)
+{
+    if (block->account == PLACEHOLDER) {
+        block->bytes += bytes;
+        return true;
+    }
+    if (bytes >= block->bytes) {
+        end_block(replay, block, FATE_FREED);
+        return false;
+    }
+    /* The chance of having been sampled came from the first size, so the weight stays. */
+    struct mt_sampler fixed = {MT_SAMPLER_OBJECT, amount_of(replay, block).blocks};
+    reweigh(replay, block, block->bytes - bytes, mt_setting_sampler(replay, fixed));
+    return true;
+}
+
+static struct mt_block *block_or_placeholder(struct mt_replay *replay, uint64_t id)
+{
+    bool existed;
+    struct mt_block *block = mt_live_insert(&replay->live, id, &existed);
+    if (!existed)
+        *block = (struct mt_block){.account = PLACEHOLDER};
+    return block;
+}
+
+static void remove_block(struct mt_replay *replay, uint64_t id)
+{
+    mt_live_remove(&replay->live, mt_live_page_of(&replay->live, id), id);
+}
+
+HOT void on_end(struct mt_replay *replay, uint64_t id, enum fate fate)
+{
+    struct mt_live_page *page = mt_live_page_of(&replay->live, id);
+    struct mt_block *block = page ? mt_live_slot(page, mt_live_bit(id)) : block_or_placeholder(replay, id);
+    if (block->account == PLACEHOLDER) {
+        block->time_ns = MAX(block->time_ns, fate);
+        return;
+    }
+    end_block(replay, block, fate);
+    mt_live_remove(&replay->live, page, id);
+}
+
+static void apply_placeholder(struct mt_replay *replay, uint64_t id, struct mt_block *block,
+                              struct mt_block early)
+{
+    if (early.sampler)
+        thin(replay, block, early.sampler);
+    if (early.bytes && !shrink(replay, block, early.bytes))
+        remove_block(replay, id);
+    else if (early.time_ns != FATE_LIVE)
+        on_end(replay, id, (enum fate)early.time_ns);
+}
+
+static void count_details(struct mt_replay *replay, uint32_t account, const struct mt_event *event,
+                          double weight)
+{
+    struct mt_ledger *ledger = &replay->ledger;
+    struct mt_level *level = mt_ledger_level(ledger, replay->setting.level);
+    bool timed = replay->image->options & MT_OPTION_TIMING;
+    if (replay->setting.context.sampler_kind == MT_SAMPLER_OBJECT)
+        level->largest_bytes = MAX(level->largest_bytes, (double)event->bytes);
+    if (replay->past_at)
+        return;
+    if (timed) {
+        struct mt_amount cpu = mt_amount_of((double)event->cpu_ns, weight);
+        mt_ledger_add_cpu(ledger, account, &cpu);
+        level->unseen_cpu_ns = MAX(level->unseen_cpu_ns, cpu.bytes - cpu.seen_bytes);
+    }
+    if (replay->plan.histograms)
+        mt_ledger_tally(ledger, account, MT_HISTOGRAM_SIZE, event->bytes, weight);
+    if (replay->plan.histograms && timed)
+        mt_ledger_tally(ledger, account, MT_HISTOGRAM_CPU, event->cpu_ns, weight);
+}
+
+/* Only allocations make peaks. Thinning raises some weights before it drops other blocks. */
+HOT void check_peak(struct mt_replay *replay)
+{
+    struct mt_level *level = mt_ledger_level(&replay->ledger, replay->setting.level);
+    if (level->bytes <= level->peak_bytes)
+        return;
+    level->peak_bytes = level->bytes;
+    level->peak_allocation = replay->allocations;
+    level->peak_ns = replay->now_ns;
+    if (replay->setting.level == replay->level)
+        replay->peak_step = replay->curve.steps;
+}
+
+HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
+                     const struct mt_event_state *state)
+{
+    uint32_t index = mt_setting_account(replay, state);
+    bool existed;
+    struct mt_block *block = mt_live_insert(&replay->live, event->id, &existed);
+    struct mt_block early = existed ? *block : (struct mt_block){0};
+    if (existed && early.account != PLACEHOLDER) {
+        replay->halt = MT_HALT_BROKEN;
+        return;
+    }
+    struct mt_block fresh = {event->bytes, replay->moment, replay->now_ns, index, replay->setting.sampler};
+    *block = fresh;
+
+    struct mt_amount amount = amount_of(replay, &fresh);
+    struct mt_account *account = mt_ledger_account(&replay->ledger, index);
+    enter(replay, account, &amount);
+    if (!replay->past_at)
+        mt_amount_add(&account->allocated, &amount);
+    if (fresh.sampler || replay->plan.histograms || (replay->image->options & MT_OPTION_TIMING))
+        count_details(replay, index, event, amount.blocks);
+    replay->allocations++;
+    check_peak(replay);
+    if (replay->allocations == replay->next_instant)
+        mt_replay_pass_instants(replay);
+    if (existed)
+        apply_placeholder(replay, event->id, block, early);
+}
+
+static void on_change(struct mt_replay *replay, enum mt_event_kind kind, const struct mt_event *event)
+{
+    if (kind == MT_EVENT_THIN_OUT) {
+        on_end(replay, event->id, FATE_THINNED_OUT);
+    } else if (kind == MT_EVENT_THIN_KEEP) {
+        struct mt_sampler sampler = {MT_SAMPLER_BYTES, (double)event->interval};
+        thin(replay, block_or_placeholder(replay, event->id), mt_setting_sampler(replay, sampler));
+    } else if (!shrink(replay, block_or_placeholder(replay, event->id), event->bytes)) {
+        remove_block(replay, event->id);
+    }
+}
+
+enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *event)
+{
+    struct mt_merge *merge = &replay->events.merge;
+    while (replay->halt == MT_HALT_NONE) {
+        enum mt_event_kind kind = mt_merge_next(merge, event);
+        if (kind == MT_EVENT_ALLOCATE)
+            on_allocate(replay, event, &mt_merge_stream(merge)->state);
+        else if (kind == MT_EVENT_FREE || kind == MT_EVENT_FREE_TEMPORARY)
+            on_end(replay, event->id, kind == MT_EVENT_FREE ? FATE_FREED : FATE_TEMPORARY);
+        else if (kind == MT_EVENT_THIN_OUT || kind == MT_EVENT_THIN_KEEP || kind == MT_EVENT_SHRINK)
+            on_change(replay, kind, event);
+        else if (kind != MT_EVENT_STATE)
+            return kind;
+    }
+    return MT_EVENT_END;
+}
+
+static void finish_block(const struct mt_block *block, void *context)
+{
+    struct mt_replay *replay = context;
+    if (block->account == PLACEHOLDER)
+        return;
+    /* A process that is gone holds nothing, but the last moment is the end of each process. */
+    const GArray *moments = replay->plan.moments;
+    unsigned last = moments->len - 1;
+    unsigned gone = replay->plan.gone_at_end ? mt_moments_after(moments, replay->image->end_ns + 1) : last;
+    end_cohort(replay, block, block->weighed_from, gone == last ? moments->len : gone);
+    if (gone != last)
+        end_cohort(replay, block, last, moments->len);
+}
+
+void mt_blocks_finish(struct mt_replay *replay)
+{
+    if (replay->plan.moments)
+        mt_live_each(&replay->live, finish_block, replay);
+}

@@ -1,0 +1,228 @@
+/* build.c: answers a query. Processes are replayed one after another, so only one has live blocks in memory.
+ */
+#include "model/choices.h"
+#include "model/rows.h"
+#include "model/selection.h"
+
+#include <errno.h>
+
+enum { AT, SINCE, UNTIL, WHEN_COUNT };
+
+struct build {
+    const struct mt_runs *runs;
+    const struct mt_query *query;
+    struct mt_draft *draft;
+    struct mt_frames frames;
+    struct mt_stacks stacks;
+    GPtrArray *selection;
+    struct mt_when (*whens)[WHEN_COUNT]; /* by trace */
+    const char *heap;
+    uint64_t last_end_ns; /* of the selected processes */
+    GHashTable *mapped;
+    GPtrArray *thread_choices;
+    bool found_thread;
+    uint64_t bytes_read, bytes_to_read;
+};
+
+static int parse_whens(struct build *build, guint index, struct mt_error *err)
+{
+    static const char *const options[] = {[AT] = "--at", [SINCE] = "--since", [UNTIL] = "--until"};
+    const char *texts[] = {
+        [AT] = build->query->at, [SINCE] = build->query->since, [UNTIL] = build->query->until};
+    struct mt_when *whens = build->whens[index];
+    for (int i = 0; i < WHEN_COUNT; i++) {
+        whens[i] = (struct mt_when){.time_ns = i == SINCE ? 0 : MT_WHEN_END};
+        int rc = texts[i]
+                     ? mt_when_parse(options[i], texts[i], mt_runs_trace(build->runs, index), &whens[i], err)
+                     : 0;
+        if (rc < 0)
+            return rc;
+        if (whens[i].time_ns > build->draft->profile.duration_ns)
+            whens[i].time_ns = MT_WHEN_END;
+        mt_warnings_about_mark(&build->draft->warnings, texts[i], &whens[i]);
+    }
+    if (!whens[SINCE].peak && whens[SINCE].time_ns > whens[UNTIL].time_ns)
+        return mt_fail(err, -EINVAL, "--since is later than --until, so no block can match");
+    if (!whens[SINCE].peak && whens[SINCE].time_ns > whens[AT].time_ns)
+        return mt_fail(err, -EINVAL, "--since is later than --at, so no block can match");
+    return 0;
+}
+
+/* Where a process peaks, and what its threads are called in the end, are known only from a first pass. */
+static bool needs_survey(const struct build *build, guint trace)
+{
+    const struct mt_when *whens = build->whens[trace];
+    return build->query->thread_glob || whens[AT].peak || whens[SINCE].peak || whens[UNTIL].peak;
+}
+
+static void size_up(struct build *build)
+{
+    bool all_custom = true, any = false;
+    for (guint t = 0; t < build->selection->len; t++) {
+        const GPtrArray *images = build->selection->pdata[t];
+        for (guint i = 0; i < images->len; i++) {
+            const struct mt_image *image = images->pdata[i];
+            build->last_end_ns = MAX(build->last_end_ns, image->end_ns);
+            build->bytes_to_read += mt_events_raw_bytes(image) * (needs_survey(build, t) ? 2 : 1);
+            all_custom &= image->mode == MT_MODE_CUSTOM;
+            any = true;
+        }
+    }
+    const char *usual = any && all_custom ? "custom" : "malloc";
+    build->heap = mt_heaps_typed_name(&build->draft->heaps, build->query->heap ? build->query->heap : usual);
+}
+
+static void on_read(uint64_t raw_bytes, void *context)
+{
+    struct build *build = context;
+    build->bytes_read += raw_bytes;
+    /* The rest is for resolving addresses. */
+    static const double share = 0.95;
+    if (build->query->progress && build->bytes_read <= build->bytes_to_read)
+        build->query->progress(share * (double)build->bytes_read / (double)build->bytes_to_read,
+                               build->query->progress_context);
+}
+
+static struct mt_plan empty_plan(struct build *build, GArray *timeline)
+{
+    return (struct mt_plan){
+        .at = MT_INSTANT_NEVER,
+        .since = MT_INSTANT_NEVER,
+        .until = MT_INSTANT_NEVER,
+        .heaps = &build->draft->heaps,
+        .heap = build->heap,
+        .timeline = timeline,
+        .on_read = on_read,
+        .read_context = build,
+    };
+}
+
+/* Returns the count of allocations at the peak. */
+static uint64_t survey(struct build *build, guint trace, const struct mt_image *image, struct mt_map *threads)
+{
+    g_autoptr(GArray) timeline = mt_timeline_new(0);
+    struct mt_plan plan = empty_plan(build, timeline);
+    struct mt_replay replay;
+    mt_replay_init(&replay, &plan, mt_runs_trace(build->runs, trace), image);
+    mt_replay_advance(&replay);
+    if (build->query->thread_glob)
+        mt_select_threads(replay.threads, build->query->thread_glob, threads, build->thread_choices);
+    build->found_thread |= threads->count > 0;
+    uint64_t peak_allocation = mt_ledger_level(&replay.ledger, replay.level)->peak_allocation;
+    mt_replay_clear(&replay);
+    return peak_allocation;
+}
+
+static struct mt_instant instant_of(const struct mt_when *when, uint64_t peak_allocation)
+{
+    return (struct mt_instant){when->time_ns, when->peak ? peak_allocation : UINT64_MAX};
+}
+
+static struct mt_plan make_plan(struct build *build, guint trace, const struct mt_image *image,
+                                struct mt_map *threads)
+{
+    const struct mt_query *query = build->query;
+    const struct mt_when *whens = build->whens[trace];
+    uint64_t peak = needs_survey(build, trace) ? survey(build, trace, image, threads) : 0;
+    struct mt_plan plan = empty_plan(build, build->draft->timeline);
+    plan.at = instant_of(&whens[AT], peak);
+    plan.since = query->since ? instant_of(&whens[SINCE], peak) : MT_INSTANT_START;
+    plan.until = instant_of(&whens[UNTIL], peak);
+    plan.threads = query->thread_glob ? threads : NULL;
+    plan.filter = query->focus_regex || query->ignore_regex ? &build->stacks : NULL;
+    plan.all_heaps = query->all_heaps;
+    plan.histograms = query->histograms;
+    plan.moments = query->moments ? build->draft->moments : NULL;
+    /* A killed process may have been idle, and holding its memory, long after its last event. */
+    plan.gone_at_end = image->state != MT_STATE_RUNNING && image->end_ns < build->last_end_ns;
+    return plan;
+}
+
+static void add_image(struct build *build, guint trace, const struct mt_image *image)
+{
+    struct mt_map threads = {0};
+    struct mt_plan plan = make_plan(build, trace, image, &threads);
+    struct mt_replay replay;
+    mt_replay_init(&replay, &plan, mt_runs_trace(build->runs, trace), image);
+    mt_replay_advance(&replay);
+    mt_replay_finish(&replay);
+    mt_live_clear(&replay.live);
+    mt_draft_add_process(build->draft, &replay, build->query->metrics);
+    mt_draft_add_mappings(build->draft, build->runs->symbols, image, build->mapped);
+    mt_rows_add(build->draft, &replay, &build->stacks, build->query->metrics);
+    mt_warnings_about_process(&build->draft->warnings, &replay);
+    mt_replay_clear(&replay);
+    mt_map_clear(&threads);
+}
+
+static uint64_t shown_time_ns(const struct build *build, int which)
+{
+    const struct mt_profile *profile = &build->draft->profile;
+    const struct mt_when *when = &build->whens[0][which];
+    return when->peak ? profile->heaps[profile->heap].peak_ns : MIN(when->time_ns, profile->duration_ns);
+}
+
+static int answer(struct build *build, struct mt_error *err)
+{
+    struct mt_profile *profile = &build->draft->profile;
+    const struct mt_query *query = build->query;
+    size_up(build);
+    for (guint t = 0; t < build->selection->len; t++) {
+        const GPtrArray *images = build->selection->pdata[t];
+        mt_warnings_about_trace(&build->draft->warnings, mt_runs_trace(build->runs, t), images);
+        for (guint i = 0; i < images->len; i++)
+            add_image(build, t, images->pdata[i]);
+    }
+    if (query->thread_glob && !build->found_thread)
+        return mt_choices_fail(err, "--thread", query->thread_glob, "no thread matches", "threads",
+                               build->thread_choices);
+    int rc = mt_heaps_find(&build->draft->heaps, build->heap, &profile->heap, err);
+    if (rc < 0)
+        return rc;
+    mt_draft_finish(build->draft, &build->stacks);
+    profile->at_ns = shown_time_ns(build, AT);
+    profile->since_ns = shown_time_ns(build, SINCE);
+    profile->until_ns = shown_time_ns(build, UNTIL);
+    return 0;
+}
+
+static int prepare(struct build *build, struct mt_error *err)
+{
+    int rc = mt_frames_init(&build->frames, build->runs->symbols, build->query, err);
+    uint64_t file_bytes = 0;
+    for (guint t = 0; t < build->runs->traces->len && rc == 0; t++) {
+        file_bytes += mt_trace_allowance(mt_runs_trace(build->runs, t), 0, 1);
+        rc = parse_whens(build, t, err);
+    }
+    mt_stacks_init(&build->stacks, &build->frames, file_bytes);
+    return rc < 0 ? rc : mt_select_images(build->runs, build->query, &build->selection, err);
+}
+
+int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct mt_profile **out,
+                     struct mt_error *err)
+{
+    struct build build = {
+        .runs = runs,
+        .query = query,
+        .draft = mt_draft_new(runs, query->moments),
+        .whens = g_malloc_n(runs->traces->len, sizeof *build.whens),
+        .mapped = g_hash_table_new(NULL, NULL),
+        .thread_choices = mt_choices_new(),
+    };
+    int rc = prepare(&build, err);
+    if (rc == 0)
+        rc = answer(&build, err);
+    if (query->progress)
+        query->progress(1, query->progress_context);
+    if (rc == 0)
+        *out = &build.draft->profile;
+    else
+        mt_profile_free(&build.draft->profile);
+    mt_stacks_clear(&build.stacks);
+    mt_frames_clear(&build.frames);
+    g_clear_pointer(&build.selection, g_ptr_array_unref);
+    g_free(build.whens);
+    g_hash_table_unref(build.mapped);
+    g_ptr_array_unref(build.thread_choices);
+    return rc;
+}

@@ -1,0 +1,94 @@
+/* embed.c: appends resolved names to traces. Each NOTE block is whole before it counts, so an interruption
+ * leaves only a gap. */
+#include "base/text.h"
+#include "common/run_file.h"
+#include "model/runs.h"
+#include "model/stacks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void resolve_all(struct mt_symbols *symbols, const struct mt_trace *trace)
+{
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_definitions *own = &((struct mt_image *)trace->images->pdata[i])->definitions;
+        for (guint site = 0; site < own->sites->len; site++) {
+            size_t count;
+            mt_stacks_resolve_site(symbols, own, &g_array_index(own->sites, struct mt_site_definition, site),
+                                   &count);
+        }
+    }
+}
+
+/* Empty if the payload is better stored as it is. */
+static GByteArray *compress(const void *raw, size_t raw_bytes)
+{
+    GByteArray *packed = g_byte_array_set_size(g_byte_array_new(), (guint)raw_bytes);
+    size_t bytes = ZSTD_compress(packed->data, packed->len, raw, raw_bytes, ZSTD_CLEVEL_DEFAULT);
+    return g_byte_array_set_size(packed, ZSTD_isError(bytes) ? 0 : (guint)bytes);
+}
+
+static bool has_note(struct mt_trace *trace, GBytes *payload)
+{
+    g_autoptr(GByteArray) raw = g_byte_array_new();
+    for (guint i = 0; i < trace->notes->len; i++) {
+        const struct mt_piece *note = &g_array_index(trace->notes, struct mt_piece, i);
+        if (note->raw_bytes == g_bytes_get_size(payload) && mt_file_load(&trace->file, note, raw) == 0 &&
+            raw->len == note->raw_bytes && memcmp(raw->data, g_bytes_get_data(payload, NULL), raw->len) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int append_notes(int fd, const struct mt_trace *trace, const GPtrArray *payloads)
+{
+    struct mt_file_header *header = mmap(NULL, MT_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (header == MAP_FAILED)
+        return -errno;
+    int rc = header->run_id == trace->file.header.run_id ? 0 : -ESTALE;
+    for (guint i = 0; i < payloads->len && rc == 0; i++) {
+        size_t bytes;
+        const void *raw = g_bytes_get_data(payloads->pdata[i], &bytes);
+        g_autoptr(GByteArray) packed = compress(raw, bytes);
+        if (packed->len)
+            rc = mt_run_file_append_note(fd, header, MT_CODEC_ZSTD, packed->data, packed->len,
+                                         (uint32_t)bytes);
+        else
+            rc = mt_run_file_append_note(fd, header, MT_CODEC_NONE, raw, (uint32_t)bytes, (uint32_t)bytes);
+    }
+    munmap(header, MT_PAGE_BYTES);
+    return rc;
+}
+
+static int embed(struct mt_trace *trace, const GPtrArray *payloads, struct mt_error *err)
+{
+    g_autofree char *name = mt_text_printable(trace->file.path);
+    g_autoptr(GPtrArray) missing = g_ptr_array_new();
+    mt_trace_refresh(trace);
+    for (guint i = 0; i < payloads->len; i++)
+        if (!has_note(trace, payloads->pdata[i]))
+            g_ptr_array_add(missing, payloads->pdata[i]);
+    if (missing->len == 0)
+        return 0;
+    /* Appending would trust a broken `end`, or hide the cut. */
+    if (trace->cut || mt_guarded_load(&trace->file.header.end) < MT_PAGE_BYTES)
+        return mt_fail(err, -EBADMSG, "cannot embed symbols in %s: it is damaged", name);
+    int fd = open(trace->file.path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    int rc = fd < 0 ? -errno : append_notes(fd, trace, missing);
+    if (fd >= 0)
+        close(fd);
+    return rc < 0 ? mt_fail_errno(err, rc, "cannot embed symbols in %s", name) : 0;
+}
+
+int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err)
+{
+    for (guint i = 0; i < runs->traces->len; i++)
+        resolve_all(runs->symbols, mt_runs_trace(runs, i));
+    g_autoptr(GPtrArray) payloads = mt_symbols_save(runs->symbols);
+    int rc = 0;
+    for (guint i = 0; i < runs->traces->len && rc == 0; i++)
+        rc = embed(mt_runs_trace(runs, i), payloads, err);
+    return rc;
+}

@@ -1,0 +1,40 @@
+/* frames.h: numbers the frames that a profile meets, and remembers what is asked about each. */
+#pragma once
+
+#include "base/map.h"
+#include "model/query.h"
+
+/* Which of the query's expressions a frame matches. */
+enum { MT_MATCH_FOCUS = 1, MT_MATCH_IGNORE = 2, MT_MATCH_WRAPPER = 4 };
+
+struct mt_frame_facts {
+    const struct mt_frame *frame;
+    enum mt_frame_role role;
+    unsigned matches;
+    uint32_t simplified; /* its frame under the short name; 0 until asked for */
+    uint32_t function;   /* the same for frames with one label and module; 0 until asked for */
+};
+
+struct mt_frames {
+    struct mt_symbols *symbols;
+    GArray *facts; /* by number. Number 0 is no frame */
+    struct mt_map numbers;
+    GHashTable *functions;
+    GRegex *focus, *ignore;
+    GPtrArray *wrappers;
+};
+
+/* Clear it even after a failure. */
+int mt_frames_init(struct mt_frames *frames, struct mt_symbols *symbols, const struct mt_query *query,
+                   struct mt_error *err);
+void mt_frames_clear(struct mt_frames *frames);
+
+uint32_t mt_frames_number(struct mt_frames *frames, const struct mt_frame *frame);
+uint32_t mt_frames_simplified(struct mt_frames *frames, uint32_t number);
+uint32_t mt_frames_function(struct mt_frames *frames, uint32_t number);
+
+/* Valid until another frame is numbered. */
+static inline struct mt_frame_facts *mt_frames_facts(const struct mt_frames *frames, uint32_t number)
+{
+    return &g_array_index(frames->facts, struct mt_frame_facts, number);
+}

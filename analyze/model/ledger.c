@@ -1,0 +1,89 @@
+#include "model/ledger.h"
+
+void mt_ledger_init(struct mt_ledger *ledger)
+{
+    *ledger = (struct mt_ledger){
+        .levels = g_array_new(FALSE, FALSE, sizeof(struct mt_level)),
+        .accounts = g_array_new(FALSE, FALSE, sizeof(struct mt_account)),
+        .cpu = g_array_new(FALSE, TRUE, sizeof(struct mt_amount)),
+        .buckets = g_array_new(FALSE, FALSE, sizeof(struct mt_bucket)),
+    };
+}
+
+void mt_ledger_clear(struct mt_ledger *ledger)
+{
+    g_array_unref(ledger->levels);
+    g_array_unref(ledger->accounts);
+    g_array_unref(ledger->cpu);
+    g_clear_pointer(&ledger->retained, g_array_unref);
+    g_array_unref(ledger->buckets);
+    mt_map_clear(&ledger->level_indexes);
+    mt_map_clear(&ledger->bucket_indexes);
+}
+
+uint32_t mt_ledger_level_for(struct mt_ledger *ledger, const char *name)
+{
+    uint64_t *index = mt_map_claim(&ledger->level_indexes, (uintptr_t)name);
+    if (!*index) {
+        struct mt_level level = {.name = name, .unselected = ledger->accounts->len};
+        g_array_append_val(ledger->accounts, ((struct mt_account){.level = ledger->levels->len}));
+        *index = g_array_append_val(ledger->levels, level)->len;
+    }
+    return (uint32_t)*index - 1;
+}
+
+uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t level, uint32_t node, const char *scope)
+{
+    struct mt_account account = {.level = level, .node = node, .selected = true, .scope = scope};
+    return g_array_append_val(ledger->accounts, account)->len - 1;
+}
+
+void mt_ledger_add_cpu(struct mt_ledger *ledger, uint32_t account, const struct mt_amount *amount)
+{
+    if (account >= ledger->cpu->len)
+        g_array_set_size(ledger->cpu, account + 1);
+    mt_amount_add(&g_array_index(ledger->cpu, struct mt_amount, account), amount);
+}
+
+void mt_ledger_tally(struct mt_ledger *ledger, uint32_t account, enum mt_histogram_kind kind, uint64_t value,
+                     double weight)
+{
+    struct mt_bucket bucket = {account, kind, value ? (uint8_t)(64 - __builtin_clzll(value)) : 0, 0};
+    uint64_t *index = mt_map_claim(&ledger->bucket_indexes, mt_map_pair(account, kind << 8 | bucket.bucket));
+    if (!*index)
+        *index = g_array_append_val(ledger->buckets, bucket)->len;
+    g_array_index(ledger->buckets, struct mt_bucket, *index - 1).count += weight;
+}
+
+void mt_ledger_freeze(struct mt_ledger *ledger)
+{
+    ledger->retained = g_array_sized_new(FALSE, FALSE, sizeof(struct mt_amount), ledger->accounts->len);
+    for (guint i = 0; i < ledger->accounts->len; i++)
+        g_array_append_val(ledger->retained, mt_ledger_account(ledger, i)->current);
+}
+
+static struct mt_amount amount_in(const GArray *amounts, uint32_t index)
+{
+    return index < amounts->len ? g_array_index(amounts, struct mt_amount, index) : (struct mt_amount){0};
+}
+
+void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
+                       struct mt_amount amounts[MT_METRIC_COUNT])
+{
+    const struct mt_account *account = mt_ledger_account(ledger, index);
+    bool saved = account->peak_allocation == mt_ledger_level(ledger, account->level)->peak_allocation;
+    struct mt_amount retained = ledger->retained ? amount_in(ledger->retained, index) : account->current;
+    amounts[MT_METRIC_RETAINED] = mt_amount_cleaned(&retained);
+    amounts[MT_METRIC_PEAK] = mt_amount_cleaned(saved ? &account->at_peak : &account->current);
+    amounts[MT_METRIC_ALLOCATED] = account->allocated;
+    amounts[MT_METRIC_TEMPORARY] = account->temporary;
+    amounts[MT_METRIC_LEAKED] = (struct mt_amount){0};
+    amounts[MT_METRIC_CPU] = amount_in(ledger->cpu, index);
+}
+
+uint64_t mt_ledger_memory_bytes(const struct mt_ledger *ledger)
+{
+    return ledger->accounts->len * sizeof(struct mt_account) + ledger->levels->len * sizeof(struct mt_level) +
+           ledger->buckets->len * sizeof(struct mt_bucket) +
+           ledger->bucket_indexes.capacity * sizeof(struct mt_map_slot);
+}

@@ -1,0 +1,75 @@
+/* ledger.h: one process's running sums, by heap and by stack.
+ * Peaks take one pass: a new peak only changes its heap's stamp, and an account saves what it held at that
+ * peak just before it next changes. */
+#pragma once
+
+#include "base/map.h"
+#include "model/weight.h"
+
+/* A whole heap, whatever the filters. */
+struct mt_level {
+    const char *name;
+    double bytes, peak_bytes;
+    uint64_t peak_allocation; /* how many the process had made, in all heaps */
+    uint64_t peak_ns;
+    uint32_t unselected; /* the account for blocks that the query leaves out */
+    bool used;
+
+    /* The coarsest sampling, and the largest block and CPU time met when sampling by object */
+    double byte_interval, object_interval, largest_bytes;
+    double unseen_cpu_ns;
+};
+
+/* The blocks that share a stack, heap and scope. */
+struct mt_account {
+    uint32_t level, node;
+    uint64_t peak_allocation; /* of the peak that `at_peak` belongs to */
+    bool selected;
+    const char *scope;
+    struct mt_amount current, allocated, at_peak, temporary;
+};
+
+struct mt_ledger {
+    GArray *levels, *accounts;
+    GArray *cpu;      /* struct mt_amount by account, as far as any has some */
+    GArray *retained; /* likewise, once frozen; else NULL */
+    GArray *buckets;  /* struct mt_bucket, with an account as its row */
+    struct mt_map level_indexes, bucket_indexes;
+};
+
+void mt_ledger_init(struct mt_ledger *ledger);
+void mt_ledger_clear(struct mt_ledger *ledger);
+
+/* Finds or adds the level of a heap, whose name is compared as a pointer. */
+uint32_t mt_ledger_level_for(struct mt_ledger *ledger, const char *name);
+uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t level, uint32_t node, const char *scope);
+
+void mt_ledger_add_cpu(struct mt_ledger *ledger, uint32_t account, const struct mt_amount *amount);
+void mt_ledger_tally(struct mt_ledger *ledger, uint32_t account, enum mt_histogram_kind kind, uint64_t value,
+                     double weight);
+
+/* Makes what is held now the retained amounts. Until then, they follow the replay. */
+void mt_ledger_freeze(struct mt_ledger *ledger);
+
+void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
+                       struct mt_amount amounts[MT_METRIC_COUNT]);
+uint64_t mt_ledger_memory_bytes(const struct mt_ledger *ledger);
+
+static inline struct mt_level *mt_ledger_level(const struct mt_ledger *ledger, uint32_t index)
+{
+    return &g_array_index(ledger->levels, struct mt_level, index);
+}
+
+static inline struct mt_account *mt_ledger_account(const struct mt_ledger *ledger, uint32_t index)
+{
+    return &g_array_index(ledger->accounts, struct mt_account, index);
+}
+
+/* Call before `current` changes. */
+static inline void mt_account_save_peak(struct mt_account *account, const struct mt_level *level)
+{
+    if (account->peak_allocation != level->peak_allocation) {
+        account->peak_allocation = level->peak_allocation;
+        account->at_peak = account->current;
+    }
+}

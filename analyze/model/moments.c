@@ -1,0 +1,109 @@
+#include "model/moments.h"
+
+#include "model/when.h"
+
+#include <inttypes.h>
+
+static int compare_moments(const void *left, const void *right)
+{
+    const struct mt_moment *a = left, *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+/* Whether `text` stands for this time in every trace. */
+static bool means(const struct mt_runs *runs, const char *text, uint64_t time_ns)
+{
+    for (guint i = 0; i < runs->traces->len; i++) {
+        struct mt_when when;
+        struct mt_error ignored;
+        if (mt_when_parse("", text, mt_runs_trace(runs, i), &when, &ignored) < 0 || when.peak ||
+            when.time_ns != time_ns)
+            return false;
+    }
+    return true;
+}
+
+static const char *spell(uint64_t time_ns, GStringChunk *strings)
+{
+    g_autofree char *text = time_ns % 1000000 ? g_strdup_printf("%" PRIu64 "ns", time_ns)
+                                              : g_strdup_printf("%" PRIu64 "ms", time_ns / 1000000);
+    return g_string_chunk_insert(strings, text);
+}
+
+/* The smallest number of two significant digits that is at least this. */
+static uint64_t round_up(uint64_t value)
+{
+    uint64_t unit = 1;
+    while (value / unit >= 100)
+        unit *= 10;
+    return MAX((value + unit - 1) / unit * unit, 1);
+}
+
+static void drop_repeats(GArray *moments)
+{
+    guint kept = 0;
+    struct mt_moment *all = (struct mt_moment *)moments->data;
+    for (guint i = 0; i < moments->len; i++)
+        if (kept == 0 || all[i].time_ns != all[kept - 1].time_ns)
+            all[kept++] = all[i];
+    g_array_set_size(moments, kept);
+}
+
+GArray *mt_moments_new(const struct mt_runs *runs, const GArray *marks, unsigned wanted,
+                       GStringChunk *strings)
+{
+    GArray *moments = g_array_new(FALSE, FALSE, sizeof(struct mt_moment));
+    if (wanted == 0)
+        return moments;
+    wanted = MIN(wanted, MT_MAX_MOMENTS / 2);
+    guint mark_count = MIN(marks->len, MT_MAX_MOMENTS - wanted - 2);
+    for (guint i = 0; i < mark_count; i++) {
+        const struct mt_mark *mark =
+            &g_array_index(marks, struct mt_mark, (uint64_t)i * marks->len / mark_count);
+        bool by_name = g_utf8_validate(mark->name, -1, NULL) && means(runs, mark->name, mark->time_ns);
+        struct mt_moment moment = {mark->time_ns, by_name ? mark->name : spell(mark->time_ns, strings)};
+        g_array_append_val(moments, moment);
+    }
+    uint64_t duration_ns = mt_runs_duration_ns(runs), step_ns = round_up((duration_ns + wanted - 1) / wanted);
+    for (uint64_t time_ns = step_ns; time_ns < duration_ns; time_ns += step_ns)
+        g_array_append_val(moments, ((struct mt_moment){time_ns, spell(time_ns, strings)}));
+    g_array_sort(moments, compare_moments);
+    drop_repeats(moments);
+    /* A mark may have taken the word; any time past the run means the same. */
+    const char *end = means(runs, "end", MT_WHEN_END) ? "end" : spell(duration_ns + 1, strings);
+    g_array_append_val(moments, ((struct mt_moment){duration_ns, end}));
+    return moments;
+}
+
+unsigned mt_moments_after(const GArray *moments, uint64_t time_ns)
+{
+    unsigned low = 0, high = moments->len - 1;
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (g_array_index(moments, struct mt_moment, middle).time_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void mt_cohorts_add(struct mt_cohorts *cohorts, const struct mt_cohort *part)
+{
+    if (part->from >= part->died)
+        return;
+    if (!cohorts->list)
+        cohorts->list = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort));
+    uint32_t span = (uint32_t)part->born << 16 | (uint32_t)part->from << 8 | part->died;
+    uint64_t *index = mt_map_claim(&cohorts->indexes, mt_map_pair(part->row, span));
+    if (*index)
+        mt_amount_add(&g_array_index(cohorts->list, struct mt_cohort, *index - 1).amount, &part->amount);
+    else
+        *index = g_array_append_val(cohorts->list, *part)->len;
+}
+
+void mt_cohorts_clear(struct mt_cohorts *cohorts)
+{
+    mt_map_clear(&cohorts->indexes);
+    g_clear_pointer(&cohorts->list, g_array_unref);
+}

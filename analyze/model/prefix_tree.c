@@ -1,0 +1,79 @@
+#include "model/prefix_tree.h"
+
+void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frames *frames)
+{
+    *tree = (struct mt_prefix_tree){
+        .frames = frames, .nodes = g_new0(struct mt_prefix_node, 1), .count = 1, .capacity = 1};
+}
+
+void mt_prefix_tree_clear(struct mt_prefix_tree *tree)
+{
+    g_free(tree->nodes);
+    mt_map_clear(&tree->later_children);
+}
+
+static uint32_t append(struct mt_prefix_tree *tree, uint32_t parent, uint32_t frame)
+{
+    if (tree->count == tree->capacity) {
+        tree->capacity *= 2;
+        tree->nodes = g_renew(struct mt_prefix_node, tree->nodes, tree->capacity);
+    }
+    const struct mt_frame_facts *facts = mt_frames_facts(tree->frames, frame);
+    tree->nodes[tree->count] = (struct mt_prefix_node){
+        .parent = parent,
+        .frame = frame,
+        .depth = tree->nodes[parent].depth + !facts->frame->inlined,
+        .matches = tree->nodes[parent].matches | facts->matches,
+    };
+    return tree->count++;
+}
+
+uint32_t mt_prefix_tree_child(struct mt_prefix_tree *tree, uint32_t parent, uint32_t frame)
+{
+    uint32_t first = tree->nodes[parent].first_child;
+    if (!first) {
+        first = append(tree, parent, frame);
+        tree->nodes[parent].first_child = first;
+    }
+    if (tree->nodes[first].frame == frame)
+        return first;
+    uint64_t *child = mt_map_claim(&tree->later_children, mt_map_pair(parent, frame));
+    if (!*child)
+        *child = append(tree, parent, frame);
+    return (uint32_t)*child;
+}
+
+uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray *rows,
+                                enum mt_stack_style style)
+{
+    uint32_t *in_use = g_new0(uint32_t, tree->count);
+    for (guint i = 0; i < rows->len; i++)
+        in_use[g_array_index(rows, struct mt_row, i).node[style]] = true;
+    for (uint32_t node = tree->count - 1; node > 0; node--)
+        in_use[tree->nodes[node].parent] |= in_use[node];
+    return in_use;
+}
+
+struct mt_node *mt_prefix_tree_export(const struct mt_prefix_tree *tree, GArray *rows,
+                                      enum mt_stack_style style, size_t *count)
+{
+    g_autofree uint32_t *numbers = mt_prefix_tree_in_use(tree, rows, style);
+    struct mt_node *nodes = g_new(struct mt_node, tree->count);
+    uint32_t kept = 1;
+    nodes[0] = (struct mt_node){0};
+    numbers[0] = 0;
+    for (uint32_t i = 1; i < tree->count; i++) {
+        if (!numbers[i])
+            continue;
+        const struct mt_prefix_node *node = &tree->nodes[i];
+        nodes[kept] =
+            (struct mt_node){numbers[node->parent], mt_frames_facts(tree->frames, node->frame)->frame};
+        numbers[i] = kept++;
+    }
+    for (guint i = 0; i < rows->len; i++) {
+        struct mt_row *row = &g_array_index(rows, struct mt_row, i);
+        row->node[style] = numbers[row->node[style]];
+    }
+    *count = kept;
+    return g_renew(struct mt_node, nodes, kept);
+}

@@ -1,0 +1,32 @@
+/* prefix_tree.h: stacks under construction, in which equal stacks are one node. Node 0 is the root. */
+#pragma once
+
+#include "model/frames.h"
+
+struct mt_prefix_node {
+    uint32_t parent, frame;
+    uint32_t first_child; /* most nodes have no other, and so need no place in the map */
+    uint32_t depth : 29;  /* the frames on the way here that are not inlined */
+    uint32_t matches : 3; /* of any frame on the way here */
+};
+
+struct mt_prefix_tree {
+    const struct mt_frames *frames;
+    struct mt_prefix_node *nodes;
+    uint32_t count, capacity;
+    struct mt_map later_children;
+};
+
+void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frames *frames);
+void mt_prefix_tree_clear(struct mt_prefix_tree *tree);
+
+/* Finds or adds a node. */
+uint32_t mt_prefix_tree_child(struct mt_prefix_tree *tree, uint32_t parent, uint32_t frame);
+
+/* For each node, whether it lies on the way to a row's stack in this style. The caller frees it. */
+uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray *rows,
+                                enum mt_stack_style style);
+
+/* The nodes in use, as a profile holds them. The rows are renumbered to match. */
+struct mt_node *mt_prefix_tree_export(const struct mt_prefix_tree *tree, GArray *rows,
+                                      enum mt_stack_style style, size_t *count);

@@ -1,0 +1,199 @@
+#include "model/replay.h"
+
+#include "model/blocks.h"
+#include "model/setting.h"
+
+enum {
+    TICK_NS = 4000000, /* of the commonest kernel configuration; it only shapes the timeline */
+    MEMORY_BASE_BYTES = 64 << 20,
+    /* A loop that allocates compresses to a few bytes for thousands of live blocks. */
+    MEMORY_PER_FILE_BYTE = 16384,
+};
+
+void mt_replay_check_memory(struct mt_replay *replay)
+{
+    size_t slots = replay->heap_levels.capacity + replay->groups.capacity + replay->accounts.capacity +
+                   replay->sampler_indexes.capacity + replay->thread_indexes.capacity;
+    uint64_t bytes = mt_live_memory_bytes(&replay->live) + mt_ledger_memory_bytes(&replay->ledger) +
+                     slots * sizeof(struct mt_map_slot) +
+                     replay->cohorts.indexes.count * sizeof(struct mt_cohort);
+    if (bytes > mt_trace_allowance(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
+        replay->halt = MT_HALT_TOO_LARGE;
+}
+
+static void on_read(uint64_t raw_bytes, void *context)
+{
+    struct mt_replay *replay = context;
+    mt_replay_check_memory(replay);
+    if (replay->plan.on_read)
+        replay->plan.on_read(raw_bytes, replay->plan.read_context);
+}
+
+static bool is_past(struct mt_replay *replay, struct mt_instant instant)
+{
+    if (replay->now_ns > instant.time_ns || replay->allocations >= instant.allocations)
+        return true;
+    replay->next_instant = MIN(replay->next_instant, instant.allocations);
+    return false;
+}
+
+void mt_replay_pass_instants(struct mt_replay *replay)
+{
+    replay->next_instant = UINT64_MAX;
+    bool past_since = is_past(replay, replay->plan.since), past_until = is_past(replay, replay->plan.until);
+    replay->in_window = past_since && !past_until;
+    if (!replay->past_at && is_past(replay, replay->plan.at)) {
+        replay->past_at = true;
+        mt_ledger_freeze(&replay->ledger);
+    }
+}
+
+static struct mt_level *built_in_level(struct mt_replay *replay, uint64_t heap)
+{
+    const char *name = mt_heaps_name(replay->plan.heaps, heap, NULL);
+    uint32_t index = mt_ledger_level_for(&replay->ledger, name);
+    return mt_ledger_level(&replay->ledger, index);
+}
+
+/* A heap is sampled even if no sample was ever taken. */
+static void note_sampling(struct mt_replay *replay, uint64_t kind, uint64_t interval)
+{
+    struct mt_sampler sampler = {(enum mt_sampler_kind)kind, (double)interval};
+    if (replay->image->mode != MT_MODE_CUSTOM)
+        mt_level_note_sampler(built_in_level(replay, MT_HEAP_MALLOC), &sampler);
+}
+
+void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct mt_trace *trace,
+                    const struct mt_image *image)
+{
+    *replay = (struct mt_replay){
+        .plan = *plan,
+        .trace = trace,
+        .image = image,
+        .samplers = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampler)), 1),
+        .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_thread)),
+        .paused = image->options & MT_OPTION_PAUSED,
+    };
+    mt_events_init(&replay->events, trace, image);
+    replay->events.on_read = on_read;
+    replay->events.read_context = replay;
+    mt_ledger_init(&replay->ledger);
+    replay->level = mt_ledger_level_for(&replay->ledger, plan->heap);
+    mt_curve_init(&replay->curve, plan->timeline);
+    if (image->mode == MT_MODE_BYTES || image->mode == MT_MODE_OBJECT)
+        note_sampling(replay, image->mode == MT_MODE_BYTES ? MT_SAMPLER_BYTES : MT_SAMPLER_OBJECT,
+                      image->interval);
+    mt_replay_pass_instants(replay);
+}
+
+void mt_replay_clear(struct mt_replay *replay)
+{
+    mt_events_clear(&replay->events);
+    mt_live_clear(&replay->live);
+    mt_ledger_clear(&replay->ledger);
+    mt_map_clear(&replay->heap_levels);
+    mt_map_clear(&replay->groups);
+    mt_map_clear(&replay->accounts);
+    mt_map_clear(&replay->sampler_indexes);
+    mt_map_clear(&replay->thread_indexes);
+    g_array_unref(replay->samplers);
+    g_array_unref(replay->threads);
+    mt_cohorts_clear(&replay->cohorts);
+}
+
+/* The latest that the events of this tick can have happened. */
+static uint64_t tick_end_ns(struct mt_replay *replay, uint64_t next_ns)
+{
+    const GArray *marks = replay->trace->marks;
+    uint64_t end_ns = MIN(next_ns, replay->now_ns + TICK_NS);
+    for (; replay->next_mark < marks->len; replay->next_mark++) {
+        uint64_t mark_ns = g_array_index(marks, struct mt_trace_mark, replay->next_mark).time_ns;
+        if (mark_ns >= replay->now_ns)
+            return MIN(end_ns, mark_ns);
+    }
+    return end_ns;
+}
+
+static void end_tick(struct mt_replay *replay, uint64_t next_ns)
+{
+    uint64_t from_ns = replay->now_ns, to_ns = tick_end_ns(replay, next_ns);
+    if (replay->peak_step)
+        mt_ledger_level(&replay->ledger, replay->level)->peak_ns +=
+            (to_ns - from_ns) * (replay->peak_step - 1) / replay->curve.steps;
+    replay->peak_step = 0;
+    mt_curve_draw(&replay->curve, from_ns, to_ns, next_ns);
+    uint64_t started_ns = MAX(from_ns, replay->image->start_ns);
+    if (replay->paused && next_ns > started_ns)
+        replay->paused_ns += next_ns - started_ns;
+}
+
+static void on_time(struct mt_replay *replay, uint64_t time_ns)
+{
+    end_tick(replay, time_ns);
+    replay->now_ns = time_ns;
+    mt_replay_pass_instants(replay);
+    const GArray *moments = replay->plan.moments;
+    if (moments && g_array_index(moments, struct mt_moment, replay->moment).time_ns < time_ns)
+        replay->moment = mt_moments_after(moments, time_ns);
+}
+
+static void on_thread(struct mt_replay *replay, uint64_t serial, const struct mt_event *event)
+{
+    uint64_t *index = mt_map_claim(&replay->thread_indexes, serial);
+    if (!*index)
+        *index = g_array_set_size(replay->threads, replay->threads->len + 1)->len;
+    struct mt_thread *thread = &g_array_index(replay->threads, struct mt_thread, *index - 1);
+    *thread = (struct mt_thread){.serial = serial, .tid = event->thread.tid};
+    struct mt_cursor name = event->thread.name;
+    memcpy(thread->name, name.at, MIN((size_t)(name.end - name.at), sizeof thread->name - 1));
+}
+
+static void on_rss(struct mt_replay *replay, const struct mt_event *event)
+{
+    replay->curve.rss_bytes = (double)event->rss.resident_bytes;
+    if (replay->past_at)
+        return;
+    double malloc_bytes = built_in_level(replay, MT_HEAP_MALLOC)->bytes;
+    double mmap_bytes = built_in_level(replay, MT_HEAP_MMAP)->bytes;
+    replay->rss = (struct mt_rss){
+        .time_ns = replay->now_ns,
+        .resident_bytes = (double)event->rss.resident_bytes,
+        .file_bytes = (double)event->rss.file_bytes,
+        .tracer_bytes = (double)event->rss.tracer_bytes,
+        .malloc_bytes = MAX(malloc_bytes, 0),
+        .mmap_bytes = MAX(mmap_bytes, 0),
+    };
+}
+
+static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struct mt_event *event)
+{
+    const struct mt_merge *merge = &replay->events.merge;
+    const struct mt_event_context *context = &mt_merge_stream(merge)->state.context;
+    if (kind == MT_EVENT_TIME)
+        on_time(replay, merge->time_ns);
+    else if (kind == MT_EVENT_THREAD)
+        on_thread(replay, context->thread, event);
+    else if (kind == MT_EVENT_SAMPLER)
+        note_sampling(replay, context->sampler_kind, context->interval);
+    else if (kind == MT_EVENT_RSS)
+        on_rss(replay, event);
+    else if (kind == MT_EVENT_PAUSE)
+        replay->paused = event->stopped;
+    else if (kind == MT_EVENT_BROKEN)
+        replay->halt = MT_HALT_BROKEN;
+}
+
+void mt_replay_advance(struct mt_replay *replay)
+{
+    mt_events_resume(&replay->events);
+    struct mt_event event;
+    for (enum mt_event_kind kind; (kind = mt_blocks_replay(replay, &event)) != MT_EVENT_END;)
+        apply(replay, kind, &event);
+}
+
+void mt_replay_finish(struct mt_replay *replay)
+{
+    end_tick(replay, MAX(replay->image->end_ns, replay->now_ns));
+    mt_curve_finish(&replay->curve, replay->plan.gone_at_end);
+    mt_blocks_finish(replay);
+}

@@ -1,0 +1,100 @@
+/* replay.h: runs one process's events into a ledger. It can go on after its trace has been refreshed.
+ * replay.c follows time, threads and samples; blocks.c the blocks; setting.c chooses their accounts. */
+#pragma once
+
+#include "model/heaps.h"
+#include "model/ledger.h"
+#include "model/live.h"
+#include "model/moments.h"
+#include "model/stacks.h"
+#include "model/timeline.h"
+#include "trace/events.h"
+
+/* A point in a replay: it is passed once the time is later, or that many allocations have been made. */
+struct mt_instant {
+    uint64_t time_ns, allocations;
+};
+
+#define MT_INSTANT_START ((struct mt_instant){UINT64_MAX, 0})
+#define MT_INSTANT_NEVER ((struct mt_instant){UINT64_MAX, UINT64_MAX})
+
+struct mt_plan {
+    struct mt_instant at, since, until;
+    const struct mt_map *threads; /* the serial numbers wanted; NULL for all */
+    struct mt_stacks *filter;     /* NULL unless stacks are selected by their frames */
+    struct mt_heaps *heaps;
+    const char *heap; /* the timeline's */
+    bool all_heaps, histograms;
+    const GArray *moments; /* or NULL */
+    GArray *timeline;
+    bool gone_at_end;                                   /* the run outlasts this process */
+    void (*on_read)(uint64_t raw_bytes, void *context); /* or NULL */
+    void *read_context;
+};
+
+struct mt_thread {
+    uint64_t serial, tid;
+    char name[32]; /* the kernel allows 15 bytes */
+};
+
+/* A context of the event stream, worked out. */
+struct mt_setting {
+    struct mt_event_context context;
+    bool known;
+    bool wanted; /* the query asks for this thread and heap */
+    uint32_t level, sampler;
+    uint32_t group; /* stands for the heap and scope */
+};
+
+enum mt_halt { MT_HALT_NONE, MT_HALT_BROKEN, MT_HALT_TOO_LARGE };
+
+struct mt_replay {
+    struct mt_plan plan;
+    struct mt_trace *trace;
+    const struct mt_image *image;
+    struct mt_events events;
+    enum mt_halt halt;
+    bool undefined; /* an event used an id that nothing defines */
+
+    uint64_t now_ns, allocations;
+    uint64_t next_instant; /* the count of allocations at which an instant passes */
+    bool in_window, past_at;
+    unsigned moment; /* the first that is not past */
+    guint next_mark;
+
+    struct mt_live live;
+    struct mt_ledger ledger;
+    uint32_t level; /* of the plan's heap */
+    struct mt_setting setting;
+    struct mt_map heap_levels, groups, accounts, sampler_indexes, thread_indexes;
+    GArray *samplers; /* struct mt_sampler; 0 is exact */
+    GArray *threads;  /* struct mt_thread */
+    struct mt_cohorts cohorts;
+    struct mt_curve curve;
+    uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */
+
+    struct mt_rss rss;
+    bool paused;
+    uint64_t paused_ns;
+};
+
+void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct mt_trace *trace,
+                    const struct mt_image *image);
+void mt_replay_clear(struct mt_replay *replay);
+
+/* Goes on to the end of the trace's current snapshot, or until `halt` is set. */
+void mt_replay_advance(struct mt_replay *replay);
+
+/* Completes the timeline and the cohorts. The ledger can be read without this, and nothing can follow it. */
+void mt_replay_finish(struct mt_replay *replay);
+
+/* Whether the process had ended, and so held nothing, by the time asked about. */
+static inline bool mt_replay_is_gone(const struct mt_replay *replay)
+{
+    uint64_t at_ns = replay->plan.at.time_ns;
+    return replay->plan.gone_at_end && at_ns != UINT64_MAX && at_ns > replay->image->end_ns;
+}
+
+/* For the other parts of a replay */
+void mt_replay_pass_instants(struct mt_replay *replay);
+void mt_replay_check_memory(struct mt_replay *replay);

@@ -1,0 +1,37 @@
+/* stacks.h: from a process's node ids to raw stacks. Each recorded node is resolved once, when a stack first
+ * needs it, and forked processes share that work with their parent. */
+#pragma once
+
+#include "model/prefix_tree.h"
+#include "trace/trace.h"
+
+struct mt_stacks {
+    struct mt_frames *frames;
+    struct mt_prefix_tree tree;
+    GHashTable *memos;   /* by struct mt_definitions */
+    GArray *site_frames; /* uint32_t: each resolved site's frames, outermost first, and then 0 */
+    GArray *pending, *kept;
+    uint64_t node_limit, steps_left;
+    bool shortened; /* a limit was reached, and some stacks lack their outer frames */
+};
+
+struct mt_stack {
+    uint32_t node;
+    enum mt_entry entry;
+    bool selected;  /* by the query's focus and ignore */
+    bool undefined; /* part of it is not in the trace */
+};
+
+/* The limits on work and memory follow `file_bytes`. */
+void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes);
+void mt_stacks_clear(struct mt_stacks *stacks);
+
+/* The stack is never empty. */
+struct mt_stack mt_stacks_find(struct mt_stacks *stacks, const struct mt_image *image, uint32_t node_id);
+
+const struct mt_module *mt_stacks_module(struct mt_symbols *symbols,
+                                         const struct mt_module_definition *module);
+
+/* A site's frames, innermost first. The tracer's own sites have none. */
+const struct mt_frame *mt_stacks_resolve_site(struct mt_symbols *symbols, const struct mt_definitions *owner,
+                                              const struct mt_site_definition *site, size_t *count);

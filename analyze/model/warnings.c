@@ -1,0 +1,239 @@
+#include "model/warnings.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <signal.h>
+
+enum { MOST_OF_A_KIND = 3 };
+
+void mt_warnings_init(struct mt_warnings *warnings, bool several_traces)
+{
+    *warnings = (struct mt_warnings){
+        .lines = g_ptr_array_new_with_free_func(g_free),
+        .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .counts = g_hash_table_new(NULL, NULL),
+        .several_traces = several_traces,
+    };
+}
+
+void mt_warnings_clear(struct mt_warnings *warnings)
+{
+    g_ptr_array_unref(warnings->lines);
+    g_hash_table_unref(warnings->seen);
+    g_hash_table_unref(warnings->counts);
+}
+
+/* A line's kind is its format. `trace` may be NULL. */
+G_GNUC_PRINTF(3, 4)
+static void warn(struct mt_warnings *warnings, const struct mt_trace *trace, const char *format, ...)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (trace && warnings->several_traces)
+        g_string_printf(line, "%s: ", trace->file.path);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(line, format, arguments);
+    va_end(arguments);
+    if (!g_hash_table_add(warnings->seen, g_strdup(line->str)))
+        return;
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(warnings->counts, format)) + 1;
+    g_hash_table_insert(warnings->counts, (void *)format, GUINT_TO_POINTER(count));
+    if (count <= MOST_OF_A_KIND)
+        g_ptr_array_add(warnings->lines, mt_text_printable(line->str));
+    else
+        warnings->left_out++;
+}
+
+const char *const *mt_warnings_finish(struct mt_warnings *warnings)
+{
+    if (warnings->left_out)
+        warn(warnings, NULL, "and %u more like these", warnings->left_out);
+    g_ptr_array_add(warnings->lines, NULL);
+    return (const char *const *)warnings->lines->pdata;
+}
+
+static char *describe_image(const struct mt_image *image)
+{
+    if (!image->described)
+        return g_strdup("a process");
+    g_autofree char *name = g_path_get_basename(image->executable);
+    return g_strdup_printf("%s (pid %d)", name, image->pid);
+}
+
+static char *describe_fault(uint64_t fault)
+{
+    static const char *const faults[] = {
+        [MT_FAULT_NONE] = "the tracer could not keep up",
+        [MT_FAULT_GROW] = "the trace file could not grow",
+        [MT_FAULT_REOPEN] = "the trace file could not be opened again",
+        [MT_FAULT_MAP] = "the trace file could not be mapped",
+        [MT_FAULT_MEMORY] = "the tracer could not get memory",
+        [MT_FAULT_NESTED] = "signal handlers interrupted the tracer too many levels deep",
+    };
+    const char *what =
+        (fault & 0xff) < G_N_ELEMENTS(faults) ? faults[fault & 0xff] : "the tracer had a fault";
+    int error_number = (int)(fault >> 8 & 0xff);
+    return error_number ? g_strdup_printf("%s (%s)", what, g_strerror(error_number)) : g_strdup(what);
+}
+
+static void about_obstacle(struct mt_warnings *warnings, const struct mt_trace *trace,
+                           const struct mt_trace_obstacle *obstacle)
+{
+    static const char *const reasons[] = {
+        [MT_OBSTACLE_OWN_MALLOC] =
+            "defines its own malloc, whose calls cannot be traced; link the allocator as a "
+            "shared library",
+        [MT_OBSTACLE_ALLOCATOR_AHEAD] =
+            "is loaded ahead of memtrace, so calls to its malloc cannot be traced; put "
+            "libmemtrace.so first in LD_PRELOAD",
+        [MT_OBSTACLE_STATIC] = "is statically linked, so it cannot be traced; link it dynamically",
+        [MT_OBSTACLE_SETUID] =
+            "is setuid or setgid, so the loader ignores LD_PRELOAD and it cannot be traced; run "
+            "a copy without those bits",
+    };
+    if (!obstacle->kind)
+        return;
+    warnings->incomplete = true;
+    warn(warnings, trace, "%s %s", obstacle->path,
+         obstacle->kind < G_N_ELEMENTS(reasons) ? reasons[obstacle->kind] : "cannot be traced");
+}
+
+static void about_losses(struct mt_warnings *warnings, const struct mt_trace *trace,
+                         const struct mt_image *image, const char *who)
+{
+    if (!image->lost_allocations && !image->lost_frees && !image->fault)
+        return;
+    g_autofree char *why = describe_fault(image->fault);
+    g_autofree char *allocations = mt_text_count((double)image->lost_allocations);
+    g_autofree char *frees = mt_text_count((double)image->lost_frees);
+    warnings->incomplete |= image->lost_allocations || image->lost_frees;
+    if (image->lost_allocations)
+        warn(warnings, trace, "%s lost %s allocations, so its figures are too low: %s", who, allocations,
+             why);
+    if (image->lost_frees)
+        warn(warnings, trace, "%s lost %s frees, so its retained memory is overstated: %s", who, frees, why);
+    if (!image->lost_allocations && !image->lost_frees)
+        warn(warnings, trace, "in %s %s, but no event was lost", who, why);
+}
+
+static void about_damage(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
+{
+    const struct mt_trace *trace = replay->trace;
+    g_autofree char *time = mt_text_duration((double)replay->now_ns);
+    if (replay->halt == MT_HALT_BROKEN)
+        warn(warnings, trace, "the events of %s are damaged or missing after %s; its figures stop there", who,
+             time);
+    else if (replay->halt == MT_HALT_TOO_LARGE)
+        warn(warnings, trace,
+             "the events of %s need memory out of all proportion to the file; its figures stop at %s", who,
+             time);
+    if (replay->image->lost_stream)
+        warn(warnings, trace,
+             "%s may lack a whole thread's events, and memory which that thread freed may look retained",
+             who);
+    if (replay->undefined)
+        warn(warnings, trace, "some stacks or names of %s are not in the trace, and show as [unknown]", who);
+    warnings->damaged |= replay->halt != MT_HALT_NONE || (replay->undefined && !replay->image->fault);
+    warnings->incomplete |= replay->undefined;
+}
+
+void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
+{
+    g_autofree char *who = describe_image(replay->image);
+    about_obstacle(warnings, replay->trace, &replay->image->obstacle);
+    about_damage(warnings, replay, who);
+    about_losses(warnings, replay->trace, replay->image, who);
+    if (replay->paused_ns || replay->paused) {
+        g_autofree char *time = mt_text_duration((double)replay->paused_ns);
+        warn(warnings, replay->trace,
+             "recording was paused for %s in %s; what it allocated then is not shown", time, who);
+    }
+}
+
+void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when)
+{
+    if (when->namesakes > 1)
+        warn(warnings, NULL, "%u marks are named %s, and the last is used; %s#1 is the first",
+             when->namesakes, name, name);
+}
+
+static bool may_yet_join(const struct mt_trace *trace, const struct mt_image *image)
+{
+    return trace->alive && (kill(image->pid, 0) == 0 || errno == EPERM) &&
+           trace->duration_ns - image->end_ns < UINT64_C(1000000000);
+}
+
+static void about_execs(struct mt_warnings *warnings, const struct mt_trace *trace, const GPtrArray *selected)
+{
+    struct mt_map last_joined = {0};
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = trace->images->pdata[i];
+        if (!image->forked)
+            *mt_map_claim(&last_joined, (uint64_t)image->pid) = (uint64_t)image->number + 1;
+    }
+    for (guint i = 0; i < selected->len; i++) {
+        const struct mt_image *image = selected->pdata[i];
+        bool joined = mt_map_get(&last_joined, (uint64_t)image->pid) > (uint64_t)image->number + 1;
+        if (image->state == MT_STATE_EXEC && !joined && !may_yet_join(trace, image))
+            warn(warnings, trace,
+                 "%s was started but is not in this trace: it is statically linked or setuid, or was given "
+                 "another environment",
+                 image->exec_path ? image->exec_path : "a program");
+    }
+    mt_map_clear(&last_joined);
+}
+
+void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,
+                             const GPtrArray *selected)
+{
+    const struct mt_file_header *header = &trace->file.header;
+    warnings->damaged |= trace->damage != NULL;
+    if (trace->cut)
+        warn(warnings, NULL,
+             "%s is cut short, at %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+             " bytes; this is its valid part",
+             trace->file.path, trace->file.bytes, mt_guarded_load(&header->end));
+    else if (trace->damage)
+        warn(warnings, NULL, "%s is damaged (%s); this is its valid part", trace->file.path, trace->damage);
+
+    bool explained = trace->damage;
+    for (guint i = 0; i < trace->launches->len; i++) {
+        const struct mt_trace_obstacle *obstacle =
+            &g_array_index(trace->launches, struct mt_launch, i).obstacle;
+        about_obstacle(warnings, trace, obstacle);
+        explained |= obstacle->kind != 0;
+    }
+    uint64_t untraced = mt_guarded_load(&header->untraced_processes), fault = mt_guarded_load(&header->fault);
+    if (untraced) {
+        g_autofree char *why = describe_fault(fault);
+        warn(warnings, trace, "%" G_GUINT64_FORMAT " %s not traced: %s", untraced,
+             untraced == 1 ? "process was" : "processes were", why);
+    }
+    if (trace->images->len == 0 && !explained && !untraced)
+        warn(warnings, trace, "no process was traced: the program %s",
+             trace->alive ? "has not loaded libmemtrace.so yet"
+                          : "did not start, or never loaded libmemtrace.so");
+    warnings->incomplete |= untraced || trace->images->len == 0;
+    about_execs(warnings, trace, selected);
+}
+
+void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened)
+{
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mt_module *module = g_array_index(mappings, struct mt_mapping, i).module;
+        const char *path = module->identity.path;
+        if (module->state == MT_MODULE_REBUILT)
+            warn(warnings, NULL,
+                 "%s has been rebuilt since the run (its %s differs), so its frames have no names; `memtrace "
+                 "run` "
+                 "keeps them in the trace",
+                 path, *module->identity.build_id ? "build-id" : "size or time");
+        else if (module->state == MT_MODULE_MISSING && strchr(path, '/'))
+            warn(warnings, NULL, "%s is missing, so its frames have no names; try --sysroot or --debug-dir",
+                 path);
+    }
+    if (shortened)
+        warn(warnings, NULL,
+             "the stacks are too many and too deep for a trace of this size; some are cut short");
+}

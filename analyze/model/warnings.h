@@ -1,0 +1,30 @@
+/* warnings.h: says why a report could be wrong or empty. Of each kind only the first few lines are kept. */
+#pragma once
+
+#include "model/replay.h"
+#include "model/when.h"
+
+struct mt_warnings {
+    GPtrArray *lines;
+    GHashTable *seen;   /* every line, shown or not */
+    GHashTable *counts; /* by kind */
+    unsigned left_out;
+    bool several_traces; /* so a line must say which it is about */
+    bool damaged, incomplete;
+};
+
+void mt_warnings_init(struct mt_warnings *warnings, bool several_traces);
+void mt_warnings_clear(struct mt_warnings *warnings);
+
+void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay);
+void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when);
+
+/* `selected` holds the images that the query asks about. */
+void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,
+                             const GPtrArray *selected);
+
+/* Call after addresses have been resolved. */
+void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened);
+
+/* The lines, ending in NULL. */
+const char *const *mt_warnings_finish(struct mt_warnings *warnings);

@@ -1,0 +1,41 @@
+#include "model/weight.h"
+
+#define NORMAL_975 1.959963984540054 /* the 97.5th percentile of the standard normal distribution */
+
+struct mt_amount mt_amount_cleaned(const struct mt_amount *amount)
+{
+    static const double noise = 1e-4;
+    struct mt_amount clean = *amount;
+    if (clean.samples == 0)
+        return (struct mt_amount){0};
+    if (clean.blocks - clean.samples < noise * noise)
+        clean.blocks = clean.samples;
+    if (clean.bytes - clean.seen_bytes < noise) {
+        clean.bytes = clean.seen_bytes;
+        clean.variance = 0;
+    }
+    clean.variance = fmax(clean.variance, 0);
+    return clean;
+}
+
+/* By Wilson and Hilferty, for whom the cube root of a gamma variable is normal. */
+static double gamma_quantile(double mean, double variance, double normal_quantile)
+{
+    if (mean <= 0)
+        return 0;
+    double spread = variance / (9 * mean * mean);
+    double root = fmax(1 - spread + normal_quantile * sqrt(spread), 0);
+    return mean * root * root * root;
+}
+
+void mt_amount_interval(const struct mt_amount *amount, const struct mt_heap *heap, double *low, double *high)
+{
+    *low = *high = amount->bytes;
+    if (heap->exact)
+        return;
+    double guessed = fmax(amount->bytes - amount->seen_bytes, 0), variance = fmax(amount->variance, 0);
+    double more = heap->unseen_bytes;
+    *low = fmin(*low, amount->seen_bytes + gamma_quantile(guessed, variance, -NORMAL_975));
+    *high =
+        fmax(*high, amount->seen_bytes + gamma_quantile(guessed + more, variance + more * more, NORMAL_975));
+}

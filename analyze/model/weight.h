@@ -1,0 +1,42 @@
+/* weight.h: what a recorded block stands for. docs/sampling.md derives the formulas. */
+#pragma once
+
+#include "model/profile.h"
+
+#include <math.h>
+
+struct mt_sampler {
+    enum mt_sampler_kind kind;
+    double interval;
+};
+
+/* One over the chance that the block was recorded. */
+static inline double mt_weight_of(const struct mt_sampler *sampler, double bytes)
+{
+    if (sampler->kind == MT_SAMPLER_BYTES)
+        return -1 / expm1(-(bytes + 1) / sampler->interval);
+    return sampler->kind == MT_SAMPLER_OBJECT ? sampler->interval : 1;
+}
+
+static inline struct mt_amount mt_amount_of(double bytes, double weight)
+{
+    return (struct mt_amount){
+        .bytes = bytes * weight,
+        .blocks = weight,
+        .seen_bytes = bytes,
+        .variance = bytes * bytes * weight * (weight - 1),
+        .samples = 1,
+    };
+}
+
+static inline void mt_amount_subtract(struct mt_amount *sum, const struct mt_amount *part)
+{
+    sum->bytes -= part->bytes;
+    sum->blocks -= part->blocks;
+    sum->seen_bytes -= part->seen_bytes;
+    sum->variance -= part->variance;
+    sum->samples -= part->samples;
+}
+
+/* Removes the rounding error that weights leave behind when they are added and then subtracted. */
+struct mt_amount mt_amount_cleaned(const struct mt_amount *amount);

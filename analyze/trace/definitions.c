@@ -1,0 +1,206 @@
+#include "trace/definitions.h"
+
+#include <errno.h>
+
+void mt_definitions_init(struct mt_definitions *definitions)
+{
+    *definitions = (struct mt_definitions){
+        .jump = definitions,
+        .modules = g_array_new(FALSE, FALSE, sizeof(struct mt_module_definition)),
+        .sites = g_array_new(FALSE, FALSE, sizeof(struct mt_site_definition)),
+        .names = g_ptr_array_new(),
+        .runs = g_array_new(FALSE, FALSE, sizeof(struct mt_node_run)),
+        .node_sites = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+    };
+}
+
+void mt_definitions_clear(struct mt_definitions *definitions)
+{
+    mt_map_clear(&definitions->indexes);
+    g_array_unref(definitions->modules);
+    g_array_unref(definitions->sites);
+    g_ptr_array_unref(definitions->names);
+    g_array_unref(definitions->runs);
+    g_array_unref(definitions->node_sites);
+}
+
+void mt_definitions_inherit(struct mt_definitions *definitions, const struct mt_definitions *parent)
+{
+    /* Skew-binary jumps: two of equal length join into one. */
+    const struct mt_definitions *far = parent->jump;
+    bool equal = parent->generation - far->generation == far->generation - far->jump->generation;
+    definitions->parent = parent;
+    definitions->jump = equal ? far->jump : parent;
+    definitions->generation = parent->generation + 1;
+    for (int kind = 0; kind < MT_ID_KIND_COUNT; kind++)
+        definitions->first_own[kind] = MAX(definitions->first_own[kind], parent->first_own[kind]);
+}
+
+const char *mt_take_string(struct mt_cursor *fields, GStringChunk *strings)
+{
+    struct mt_cursor bytes = mt_take_bytes(fields);
+    g_autofree char *text = g_strndup((const char *)bytes.at, (size_t)(bytes.end - bytes.at));
+    return g_string_chunk_insert_const(strings, text);
+}
+
+static uint32_t take_id(struct mt_cursor *fields)
+{
+    uint64_t id = mt_take_number(fields);
+    fields->overrun |= id > UINT32_MAX;
+    return (uint32_t)id;
+}
+
+static const char *take_hex(struct mt_cursor *fields, GStringChunk *strings)
+{
+    struct mt_cursor bytes = mt_take_bytes(fields);
+    g_autoptr(GString) hex = g_string_new(NULL);
+    for (; bytes.at < bytes.end; bytes.at++)
+        g_string_append_printf(hex, "%02x", *bytes.at);
+    return g_string_chunk_insert_const(strings, hex->str);
+}
+
+/* Whether the record was whole and the id is new; it then stands for `index`. */
+static bool define(struct mt_definitions *definitions, enum mt_id_kind kind, uint32_t id, guint index,
+                   const struct mt_cursor *fields)
+{
+    if (fields->overrun || mt_map_get(&definitions->indexes, mt_map_pair(kind, id)))
+        return false;
+    *mt_map_claim(&definitions->indexes, mt_map_pair(kind, id)) = index + 1;
+    return true;
+}
+
+static void add_module(struct mt_definitions *definitions, struct mt_cursor *fields, GStringChunk *strings)
+{
+    struct mt_module_definition module;
+    uint32_t id = take_id(fields);
+    module.flags = (unsigned)mt_take_number(fields);
+    mt_take_number(fields); /* when it was first seen: sites name their module, so lifetimes do not matter */
+    module.bias = mt_take_number(fields);
+    module.start = mt_take_number(fields);
+    module.end = mt_take_number(fields);
+    module.file_bytes = mt_take_number(fields);
+    module.mtime_ns = mt_take_number(fields);
+    module.build_id = take_hex(fields, strings);
+    module.path = mt_take_string(fields, strings);
+    if (define(definitions, MT_ID_MODULE, id, definitions->modules->len, fields))
+        g_array_append_val(definitions->modules, module);
+}
+
+static void add_site(struct mt_definitions *definitions, bool named, struct mt_cursor *fields,
+                     GStringChunk *strings)
+{
+    struct mt_site_definition site = {0};
+    uint32_t id = take_id(fields);
+    if (named) {
+        site.line = (uint32_t)mt_take_number(fields);
+        site.function = mt_take_string(fields, strings);
+        site.file = mt_take_string(fields, strings);
+    } else {
+        site.module = take_id(fields);
+        site.offset = mt_take_number(fields);
+        uint64_t entry = mt_take_number(fields);
+        site.entry = entry < MT_ENTRY_COUNT ? (enum mt_entry)entry : MT_ENTRY_NONE;
+        site.flags = (unsigned)mt_take_number(fields);
+    }
+    if (define(definitions, MT_ID_SITE, id, definitions->sites->len, fields))
+        g_array_append_val(definitions->sites, site);
+}
+
+static void add_name(struct mt_definitions *definitions, struct mt_cursor *fields, GStringChunk *strings)
+{
+    uint32_t id = take_id(fields);
+    const char *name = mt_take_string(fields, strings);
+    if (define(definitions, MT_ID_NAME, id, definitions->names->len, fields))
+        g_ptr_array_add(definitions->names, (char *)name);
+}
+
+static void add_nodes(struct mt_definitions *definitions, struct mt_cursor *fields)
+{
+    GArray *sites = definitions->node_sites, *runs = definitions->runs;
+    struct mt_node_run run = {.first = take_id(fields), .index = sites->len};
+    uint32_t distance = take_id(fields);
+    size_t most = (size_t)(fields->end - fields->at);
+    /* A parent below its child rules out cycles. */
+    fields->overrun |= run.first < MT_FIRST_NODE || distance == 0 || distance > run.first ||
+                       most > UINT32_MAX - MAX(run.first, run.index);
+    if (fields->overrun)
+        return;
+    run.parent = run.first - distance;
+    g_array_set_size(sites, run.index + (guint)most);
+    while (fields->at < fields->end && !fields->overrun)
+        g_array_index(sites, uint32_t, run.index + run.count++) = take_id(fields);
+    run.count = fields->overrun ? 0 : run.count;
+    g_array_set_size(sites, run.index + run.count);
+    if (run.count == 0)
+        return;
+    if (runs->len && run.first < g_array_index(runs, struct mt_node_run, runs->len - 1).first)
+        definitions->unsorted = true;
+    g_array_append_val(runs, run);
+}
+
+int mt_definitions_add(struct mt_definitions *definitions, uint8_t kind, struct mt_cursor *fields,
+                       GStringChunk *strings)
+{
+    if (kind == MT_RECORD_NODES)
+        add_nodes(definitions, fields);
+    else if (kind == MT_RECORD_SITE || kind == MT_RECORD_NAMED_SITE)
+        add_site(definitions, kind == MT_RECORD_NAMED_SITE, fields, strings);
+    else if (kind == MT_RECORD_MODULE)
+        add_module(definitions, fields, strings);
+    else if (kind == MT_RECORD_NAME)
+        add_name(definitions, fields, strings);
+    return fields->overrun ? -EBADMSG : 0;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    const struct mt_node_run *a = left, *b = right;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+void mt_definitions_settle(struct mt_definitions *definitions)
+{
+    if (definitions->unsorted)
+        g_array_sort(definitions->runs, compare_runs);
+    definitions->unsorted = false;
+}
+
+static struct mt_definition find_node(const struct mt_definitions *owner, uint32_t id)
+{
+    if (owner->runs->len == 0)
+        return (struct mt_definition){0};
+    const struct mt_node_run *run = &g_array_index(owner->runs, struct mt_node_run, 0);
+    for (guint count = owner->runs->len; count > 1; count -= count / 2)
+        run += run[count / 2].first <= id ? count / 2 : 0;
+    if (id < run->first || id - run->first >= run->count)
+        return (struct mt_definition){0};
+    return (struct mt_definition){owner, run->index + (id - run->first), run};
+}
+
+struct mt_definition mt_definitions_find(const struct mt_definitions *definitions, enum mt_id_kind kind,
+                                         uint64_t id)
+{
+    const struct mt_definitions *owner = definitions;
+    while (id < owner->first_own[kind] && owner->parent)
+        owner = id < owner->jump->first_own[kind] ? owner->jump : owner->parent;
+    if (id > UINT32_MAX)
+        return (struct mt_definition){0};
+    if (kind == MT_ID_NODE)
+        return find_node(owner, (uint32_t)id);
+    uint64_t found = mt_map_get(&owner->indexes, mt_map_pair(kind, (uint32_t)id));
+    return (struct mt_definition){found ? owner : NULL, (uint32_t)found - 1, NULL};
+}
+
+const char *mt_definitions_name(const struct mt_definitions *definitions, uint64_t id)
+{
+    struct mt_definition found = mt_definitions_find(definitions, MT_ID_NAME, id);
+    return found.owner ? g_ptr_array_index(found.owner->names, found.index) : NULL;
+}
+
+const struct mt_module_definition *mt_definitions_module(const struct mt_definitions *definitions,
+                                                         uint64_t id)
+{
+    struct mt_definition found = mt_definitions_find(definitions, MT_ID_MODULE, id);
+    return found.owner ? &g_array_index(found.owner->modules, struct mt_module_definition, found.index)
+                       : NULL;
+}

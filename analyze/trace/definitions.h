@@ -1,0 +1,76 @@
+/* definitions.h: what a process's ids stand for. A forked process refers to its ancestors' definitions and
+ * copies none. Everything is kept in order of arrival, so an index stays valid when more is read. */
+#pragma once
+
+#include "base/map.h"
+#include "common/record.h"
+
+#include <glib.h>
+
+enum mt_id_kind { MT_ID_MODULE, MT_ID_SITE, MT_ID_NODE, MT_ID_NAME, MT_ID_KIND_COUNT };
+
+struct mt_module_definition {
+    unsigned flags;
+    uint64_t bias, start, end, file_bytes, mtime_ns;
+    const char *build_id, *path; /* the build-id is in lower-case hex */
+};
+
+struct mt_site_definition {
+    uint32_t module, line;
+    uint64_t offset;
+    enum mt_entry entry;
+    unsigned flags;
+    const char *function, *file; /* NULL unless it was named at run time */
+};
+
+/* Nodes with consecutive ids, each the child of the one before. */
+struct mt_node_run {
+    uint32_t first, count;
+    uint32_t parent; /* of the first */
+    uint32_t index;  /* of the first, in `node_sites` */
+};
+
+struct mt_definitions {
+    uint32_t first_own[MT_ID_KIND_COUNT];
+    const struct mt_definitions *parent; /* or NULL */
+    const struct mt_definitions *jump;   /* an ancestor further up, so that a search is logarithmic */
+    uint32_t generation;
+
+    struct mt_map indexes; /* kind and id to 1 + index, for all but nodes */
+    GArray *modules, *sites;
+    GPtrArray *names;
+    GArray *runs;       /* struct mt_node_run: by id, once settled */
+    GArray *node_sites; /* uint32_t */
+    bool unsorted;
+};
+
+/* Where an id is defined. `owner` is NULL if it is not. */
+struct mt_definition {
+    const struct mt_definitions *owner;
+    uint32_t index;
+    const struct mt_node_run *run; /* of a node */
+};
+
+void mt_definitions_init(struct mt_definitions *definitions);
+void mt_definitions_clear(struct mt_definitions *definitions);
+
+/* The parent must already be linked to its own. */
+void mt_definitions_inherit(struct mt_definitions *definitions, const struct mt_definitions *parent);
+
+/* Takes in a record, and ignores kinds that define nothing. Returns -EBADMSG if it is malformed. */
+int mt_definitions_add(struct mt_definitions *definitions, uint8_t kind, struct mt_cursor *fields,
+                       GStringChunk *strings);
+
+/* Call between adding and finding. */
+void mt_definitions_settle(struct mt_definitions *definitions);
+
+struct mt_definition mt_definitions_find(const struct mt_definitions *definitions, enum mt_id_kind kind,
+                                         uint64_t id);
+
+/* These return NULL for an id that is not defined. */
+const char *mt_definitions_name(const struct mt_definitions *definitions, uint64_t id);
+const struct mt_module_definition *mt_definitions_module(const struct mt_definitions *definitions,
+                                                         uint64_t id);
+
+/* Takes a string field, up to any zero byte in it. Equal strings share their memory. */
+const char *mt_take_string(struct mt_cursor *fields, GStringChunk *strings);

@@ -1,0 +1,36 @@
+/* events.h: streams a process's events in order of time, holding one piece of each writer's in memory. */
+#pragma once
+
+#include "common/merge.h"
+#include "trace/trace.h"
+
+/* How far one writer's events have been read. */
+struct mt_event_source {
+    struct mt_event_stream decoder; /* first, so that the merge's pointer to it is one to the whole */
+    const struct mt_stream *stream;
+    struct mt_stream_position position;
+    GByteArray *piece;
+    uint32_t held_bytes;
+};
+
+struct mt_events {
+    struct mt_merge merge; /* read with mt_merge_next() */
+    struct mt_trace *trace;
+    const struct mt_image *image;
+    GPtrArray *sources; /* struct mt_event_source, in the order of the image's writers */
+    uint64_t held_bytes;
+    void (*on_read)(uint64_t raw_bytes, void *context); /* or NULL */
+    void *read_context;
+};
+
+void mt_events_init(struct mt_events *events, struct mt_trace *trace, const struct mt_image *image);
+void mt_events_clear(struct mt_events *events);
+
+/* Readies the merge to go on, from where it last ended, to the end of the trace's current snapshot. */
+void mt_events_resume(struct mt_events *events);
+
+/* The expanded size of all the image's events. */
+uint64_t mt_events_raw_bytes(const struct mt_image *image);
+
+/* The time of the image's last readable event, from the last pieces alone. */
+uint64_t mt_events_last_time(struct mt_trace *trace, const struct mt_image *image);

@@ -1,0 +1,304 @@
+#include "trace/file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHECKED_HEADER_BYTES = offsetof(struct mt_file_header, end),
+    HEADER_COUNTERS = 6,
+    GUARDED_TRIES = 4,  /* pread() need not copy a word in one go */
+    CHUNK_TRIES = 1000, /* a busy writer may reuse the chunk during a copy */
+    SCAN_WINDOW_BYTES = 2 * MT_PAGE_BYTES,
+};
+
+struct gap {
+    uint64_t from, to;
+};
+
+int mt_file_read(const struct mt_file *file, uint64_t offset, void *data, size_t bytes)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(pread(file->fd, data, bytes, (off_t)offset));
+    return got == (ssize_t)bytes ? 0 : -EIO;
+}
+
+static int check_header(struct mt_file *file, const char *name, struct mt_error *err)
+{
+    struct mt_file_header *header = &file->header;
+    size_t bytes = MIN(file->bytes, sizeof *header);
+    if (bytes == 0)
+        return mt_fail(err, -ENODATA, "%s is empty, not a trace", name);
+    if (mt_file_read(file, 0, header, bytes) < 0)
+        return mt_fail_errno(err, -EIO, "cannot read %s", name);
+    if (memcmp(header->magic, MT_FILE_MAGIC, MIN(bytes, sizeof header->magic)) != 0)
+        return mt_fail(err, -EBADMSG, "%s is not a memtrace trace", name);
+    if (header->major > MT_FORMAT_MAJOR)
+        return mt_fail(err, -ENOTSUP,
+                       "%s has trace format version %u, newer than the version %u that this memtrace reads",
+                       name, header->major, MT_FORMAT_MAJOR);
+    if (bytes < sizeof *header)
+        return mt_fail(err, -EBADMSG, "%s is cut short inside its header", name);
+    uint32_t crc = header->crc;
+    header->crc = 0;
+    if (crc != mt_crc(MT_CRC_SEED, header, CHECKED_HEADER_BYTES) || header->major != MT_FORMAT_MAJOR)
+        return mt_fail(err, -EBADMSG, "%s has a damaged header", name);
+    return 0;
+}
+
+static int open_regular(struct mt_file *file, const char *name, struct mt_error *err)
+{
+    /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
+    file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) < 0)
+        return mt_fail_errno(err, -errno, "cannot open %s", name);
+    if (S_ISDIR(status.st_mode))
+        return mt_fail(err, -EISDIR, "%s is a folder (directory), not a trace", name);
+    if (!S_ISREG(status.st_mode))
+        return mt_fail(err, -ESPIPE, "%s is a %s; a trace must be a regular file", name,
+                       S_ISFIFO(status.st_mode) ? "pipe" : "device");
+    file->bytes = (uint64_t)status.st_size;
+    return 0;
+}
+
+int mt_file_open(struct mt_file *file, const char *path, struct mt_error *err)
+{
+    *file = (struct mt_file){
+        .path = g_strdup(path),
+        .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap)),
+        .scanned_bytes = MT_PAGE_BYTES,
+        .zstd = ZSTD_createDCtx(),
+        .stored = g_byte_array_new(),
+    };
+    g_autofree char *name = mt_text_printable(path);
+    int rc = open_regular(file, name, err);
+    if (rc == 0)
+        rc = check_header(file, name, err);
+    if (rc < 0)
+        mt_file_close(file);
+    return rc;
+}
+
+void mt_file_close(struct mt_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    g_free(file->path);
+    g_array_unref(file->gaps);
+    ZSTD_freeDCtx(file->zstd);
+    g_byte_array_unref(file->stored);
+}
+
+int mt_file_read_guarded(const struct mt_file *file, uint64_t offset, mt_guarded *words, size_t count)
+{
+    size_t broken = count;
+    for (int try = 0; try < GUARDED_TRIES && broken; try++) {
+        bool read = mt_file_read(file, offset, (void *)words, count * sizeof *words) == 0;
+        broken = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (!read || !mt_guard_is_intact(words[i])) {
+                words[i] = 0;
+                broken++;
+            }
+        }
+    }
+    return broken ? -EIO : 0;
+}
+
+static void read_size(struct mt_file *file)
+{
+    struct stat status;
+    if (fstat(file->fd, &status) == 0)
+        file->bytes = (uint64_t)status.st_size;
+}
+
+int mt_file_read_counters(struct mt_file *file)
+{
+    struct mt_file_header now;
+    if (mt_file_read(file, 0, &now, sizeof now) == 0) {
+        file->header.file_bytes = now.file_bytes;
+        file->header.exec_pid = now.exec_pid;
+    }
+    mt_guarded *counters = (mt_guarded *)((char *)&file->header + CHECKED_HEADER_BYTES);
+    int rc = mt_file_read_guarded(file, CHECKED_HEADER_BYTES, counters, HEADER_COUNTERS);
+    read_size(file);
+    return rc;
+}
+
+bool mt_file_is_cut(const struct mt_file *file)
+{
+    uint64_t reached = file->header.file_bytes;
+    return file->bytes < mt_guarded_load(&file->header.end) && (reached == 0 || file->bytes < reached);
+}
+
+static bool is_locked(const struct mt_file *file, off_t byte)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(file->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool mt_file_run_is_alive(const struct mt_file *file)
+{
+    return is_locked(file, 0);
+}
+
+bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process)
+{
+    return is_locked(file, (off_t)process + 1);
+}
+
+static bool is_block(const struct mt_file *file, const struct mt_block_header *block, uint64_t offset)
+{
+    return block->magic == MT_BLOCK_MAGIC && block->crc == mt_block_crc(block, file->header.run_id, offset) &&
+           block->stored_bytes <= MT_MAX_BLOCK_BYTES && block->raw_bytes <= MT_MAX_BLOCK_BYTES;
+}
+
+/* Steps over a hole, which in a sparse file may be of any length. */
+static uint64_t skip_hole(const struct mt_file *file, uint64_t offset)
+{
+    off_t data = lseek(file->fd, (off_t)offset, SEEK_DATA);
+    if (data < 0)
+        return errno == ENXIO ? UINT64_MAX : offset;
+    return MAX(offset, (uint64_t)data & ~(uint64_t)(MT_BLOCK_ALIGNMENT - 1));
+}
+
+/* Moves `*offset` to the first block header that starts below `to`, if there is one. */
+static bool find_block(const struct mt_file *file, uint64_t *offset, uint64_t to,
+                       struct mt_block_header *block)
+{
+    uint8_t window[SCAN_WINDOW_BYTES];
+    /* Most blocks directly follow another. */
+    size_t wanted = sizeof *block;
+    for (uint64_t at = *offset; at < to && at + sizeof *block <= file->bytes; wanted = sizeof window) {
+        size_t bytes = MIN(wanted, file->bytes - at);
+        if (mt_file_read(file, at, window, bytes) < 0)
+            return false;
+        for (size_t i = 0; i + sizeof *block <= bytes && at < to; i += MT_BLOCK_ALIGNMENT) {
+            memcpy(block, window + i, sizeof *block);
+            if (is_block(file, block, at)) {
+                *offset = at;
+                return true;
+            }
+            at += MT_BLOCK_ALIGNMENT;
+        }
+        if (wanted == sizeof window)
+            at = skip_hole(file, at);
+    }
+    return false;
+}
+
+static void keep_gap(struct mt_file *file, uint64_t from, uint64_t to)
+{
+    struct gap *last = file->gaps->len ? &g_array_index(file->gaps, struct gap, file->gaps->len - 1) : NULL;
+    if (last && last->to == from)
+        last->to = to;
+    else if (from < to)
+        g_array_append_val(file->gaps, ((struct gap){from, to}));
+}
+
+/* Returns where the last block ends, or the gap does. */
+static uint64_t scan_gap(struct mt_file *file, struct gap gap, mt_block_fn *found, void *context)
+{
+    struct mt_block_header block;
+    for (uint64_t at = gap.from; find_block(file, &at, gap.to, &block); at = gap.from) {
+        keep_gap(file, gap.from, at);
+        struct mt_piece payload = {
+            .sequence = block.sequence,
+            .offset = at + sizeof block,
+            .stored_bytes = block.stored_bytes,
+            .raw_bytes = block.raw_bytes,
+            .crc = block.payload_crc,
+            .codec = block.codec,
+        };
+        found(&block, &payload, context);
+        gap.from = at + mt_block_span(block.stored_bytes);
+    }
+    keep_gap(file, gap.from, gap.to);
+    return MAX(gap.from, gap.to);
+}
+
+void mt_file_scan(struct mt_file *file, mt_block_fn *found, void *context)
+{
+    mt_guarded end;
+    bool known = mt_file_read_guarded(file, offsetof(struct mt_file_header, end), &end, 1) == 0;
+    read_size(file);
+    uint64_t limit = known ? MIN(mt_guarded_load(&end), file->bytes) : file->bytes;
+    limit -= limit % MT_BLOCK_ALIGNMENT;
+
+    keep_gap(file, file->scanned_bytes, MAX(limit, file->scanned_bytes));
+    g_autoptr(GArray) gaps = file->gaps;
+    file->gaps = g_array_new(FALSE, FALSE, sizeof(struct gap));
+    for (guint i = 0; i < gaps->len; i++) {
+        uint64_t reached = scan_gap(file, g_array_index(gaps, struct gap, i), found, context);
+        file->scanned_bytes = MAX(file->scanned_bytes, reached);
+    }
+}
+
+static int locate_committed(const struct mt_file *file, const struct mt_piece *payload,
+                            struct mt_piece *piece)
+{
+    /* Two reads, because the sequence must be read first. */
+    mt_guarded sequence;
+    uint64_t commit;
+    if (payload->stored_bytes < sizeof(struct mt_chunk) ||
+        mt_file_read_guarded(file, payload->offset, &sequence, 1) < 0 ||
+        mt_file_read(file, payload->offset + offsetof(struct mt_chunk, commit), &commit, sizeof commit) < 0)
+        return -EIO;
+    *piece = (struct mt_piece){
+        .sequence = mt_guarded_load(&sequence),
+        .offset = payload->offset + sizeof(struct mt_chunk),
+        .stored_bytes = (uint32_t)commit,
+        .raw_bytes = (uint32_t)commit,
+        .crc = commit ? (uint32_t)(commit >> 32) : MT_CRC_SEED,
+        .in_chunk = true,
+    };
+    return piece->stored_bytes <= payload->stored_bytes - sizeof(struct mt_chunk) ? 0 : -EIO;
+}
+
+static int copy_committed(const struct mt_file *file, const struct mt_piece *payload, struct mt_piece *piece)
+{
+    if (locate_committed(file, payload, piece) < 0)
+        return -EIO;
+    g_autofree uint8_t *copy = g_malloc(piece->stored_bytes + 1);
+    mt_guarded sequence;
+    if (mt_file_read(file, piece->offset, copy, piece->stored_bytes) < 0 ||
+        mt_file_read_guarded(file, payload->offset, &sequence, 1) < 0 ||
+        mt_guarded_load(&sequence) != piece->sequence ||
+        mt_crc(MT_CRC_SEED, copy, piece->stored_bytes) != piece->crc)
+        return -EIO;
+    piece->copy = g_steal_pointer(&copy);
+    return 0;
+}
+
+int mt_file_read_chunk(const struct mt_file *file, const struct mt_piece *payload, bool changing,
+                       struct mt_piece *committed)
+{
+    if (!changing)
+        return locate_committed(file, payload, committed);
+    int rc = -EIO;
+    for (int try = 0; try < CHUNK_TRIES && rc < 0; try++)
+        rc = copy_committed(file, payload, committed);
+    return rc;
+}
+
+int mt_file_load(struct mt_file *file, const struct mt_piece *piece, GByteArray *raw)
+{
+    if (piece->copy) {
+        g_byte_array_append(g_byte_array_set_size(raw, 0), piece->copy, piece->stored_bytes);
+        return 0;
+    }
+    GByteArray *stored = piece->codec == MT_CODEC_NONE ? raw : file->stored;
+    g_byte_array_set_size(stored, piece->stored_bytes);
+    if (mt_file_read(file, piece->offset, stored->data, stored->len) < 0 ||
+        mt_crc(MT_CRC_SEED, stored->data, stored->len) != piece->crc)
+        return -EIO;
+    if (piece->codec == MT_CODEC_NONE)
+        return 0;
+    g_byte_array_set_size(raw, piece->raw_bytes);
+    bool whole = piece->codec == MT_CODEC_ZSTD &&
+                 ZSTD_decompressDCtx(file->zstd, raw->data, raw->len, stored->data, stored->len) == raw->len;
+    return whole ? 0 : -EIO;
+}

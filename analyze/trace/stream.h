@@ -1,0 +1,34 @@
+/* stream.h: the numbered pieces of one writer's events or definitions, and a reader's place among them. */
+#pragma once
+
+#include "trace/file.h"
+
+struct mt_stream {
+    GArray *chunks;   /* struct mt_piece: the payload of each CHUNK block */
+    GArray *arrivals; /* struct mt_piece: SEALED blocks found since the stream was last settled */
+    GArray *pieces;   /* struct mt_piece: by sequence, once settled */
+    uint64_t length;  /* the pieces that there should be */
+    bool lost_tail;   /* more followed those, in a chunk that cannot be read */
+    bool lost_chunk;  /* and that chunk was not even found */
+};
+
+/* It stays valid when the trace is refreshed. */
+struct mt_stream_position {
+    uint64_t sequence;
+    uint32_t offset; /* the bytes of that piece already handed out */
+};
+
+struct mt_stream *mt_stream_new(void);
+void mt_stream_free(struct mt_stream *stream);
+
+/* The two halves of a snapshot. A scan between them finds the SEALED blocks that precede the chunks. */
+void mt_stream_read_chunks(struct mt_stream *stream, const struct mt_file *file, bool changing);
+void mt_stream_settle(struct mt_stream *stream, bool changing);
+
+/* The piece with this sequence number or, failing that, the next one there is. May return NULL. */
+const struct mt_piece *mt_stream_piece_from(const struct mt_stream *stream, uint64_t sequence);
+
+/* Loads the piece that holds the bytes after `position`, sets `*from` to the first of them, and moves past
+ * them. Returns 1, 0 at the stream's end, or -EIO if they are missing or damaged. */
+int mt_stream_read(const struct mt_stream *stream, struct mt_file *file, struct mt_stream_position *position,
+                   GByteArray *raw, uint32_t *from);

@@ -1,0 +1,304 @@
+/* trace.c: takes snapshots. Counts are read before the scan that must meet them, and events before the
+ * definitions that they use. */
+#include "trace/trace.h"
+
+#include "common/run_file.h"
+#include "trace/events.h"
+#include "trace/records.h"
+
+#include <sys/wait.h>
+
+enum { STATUS_WORDS = offsetof(struct mt_status, checkpoint) / sizeof(mt_guarded) };
+
+static void free_writer(void *pointer)
+{
+    struct mt_writer_streams *writer = pointer;
+    for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
+        mt_stream_free(writer->channels[channel]);
+    g_free(writer);
+}
+
+static void free_image(void *pointer)
+{
+    struct mt_image *image = pointer;
+    g_ptr_array_unref(image->command);
+    g_ptr_array_unref(image->meta);
+    g_ptr_array_unref(image->writers);
+    mt_definitions_clear(&image->definitions);
+    g_free(image);
+}
+
+static struct mt_image *image_for(struct mt_trace *trace, uint32_t number)
+{
+    uint64_t *slot = mt_map_claim(&trace->by_number, number);
+    if (*slot)
+        return mt_map_pointer(*slot);
+    struct mt_image *image = g_new(struct mt_image, 1);
+    *image = (struct mt_image){
+        .number = number,
+        .lock_number = number,
+        .executable = "",
+        .allocator = "",
+        .depth = MT_MAX_DEPTH,
+        .command = g_ptr_array_new(),
+        .meta = g_ptr_array_new(),
+        .writers = g_ptr_array_new_with_free_func(free_writer),
+    };
+    g_ptr_array_add(image->command, NULL);
+    g_ptr_array_add(image->meta, NULL);
+    mt_definitions_init(&image->definitions);
+    g_ptr_array_add(trace->found, image);
+    *slot = (uintptr_t)image;
+    return image;
+}
+
+static struct mt_stream *stream_for(struct mt_trace *trace, const struct mt_block_header *block)
+{
+    uint64_t *slot = mt_map_claim(&trace->writers, mt_map_pair(block->process, block->writer));
+    if (!*slot) {
+        struct mt_writer_streams *writer = g_new0(struct mt_writer_streams, 1);
+        for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
+            writer->channels[channel] = mt_stream_new();
+        g_ptr_array_add(image_for(trace, block->process)->writers, writer);
+        *slot = (uintptr_t)writer;
+    }
+    return ((struct mt_writer_streams *)mt_map_pointer(*slot))->channels[block->channel];
+}
+
+static void file_block(const struct mt_block_header *block, const struct mt_piece *payload, void *context)
+{
+    struct mt_trace *trace = context;
+    bool known_channel = block->channel < MT_CHANNEL_COUNT;
+    if (block->kind == MT_BLOCK_SEALED && known_channel) {
+        g_array_append_val(stream_for(trace, block)->arrivals, *payload);
+    } else if (block->kind == MT_BLOCK_CHUNK && known_channel) {
+        g_array_append_val(stream_for(trace, block)->chunks, *payload);
+    } else if (block->kind == MT_BLOCK_NOTE) {
+        g_array_append_val(trace->notes, *payload);
+    } else if (block->kind == MT_BLOCK_STATUS) {
+        image_for(trace, block->process)->status_offset = payload->offset;
+    } else if (block->kind == MT_BLOCK_PROCESS) {
+        struct mt_image *image = image_for(trace, block->process);
+        if (!image->described && !image->listed)
+            mt_records_describe(trace, image, payload);
+    }
+}
+
+static void rescan_if_alive(struct mt_trace *trace)
+{
+    if (trace->alive)
+        mt_file_scan(&trace->file, file_block, trace);
+}
+
+static int compare_images(const void *left, const void *right)
+{
+    const struct mt_image *const *a = left, *const *b = right;
+    return ((*a)->number > (*b)->number) - ((*a)->number < (*b)->number);
+}
+
+static void list_image(struct mt_trace *trace, struct mt_image *image)
+{
+    image->listed = true;
+    g_ptr_array_add(trace->images, image);
+    const struct mt_image *parent = mt_map_pointer(mt_map_get(&trace->by_number, image->parent_number));
+    if (image->forked && parent && parent->number < image->number)
+        mt_definitions_inherit(&image->definitions, &parent->definitions);
+}
+
+/* A process that lacks a first block is still starting, or was killed then, unless it has gone on to write.
+ */
+static void list_images(struct mt_trace *trace)
+{
+    uint64_t whole_count = 0;
+    g_ptr_array_sort(trace->found, compare_images);
+    for (guint i = 0; i < trace->found->len; i++) {
+        struct mt_image *image = g_ptr_array_index(trace->found, i);
+        bool whole = image->described && image->status_offset;
+        bool orphaned = !whole && !trace->alive && image->writers->len;
+        whole_count += whole;
+        if (orphaned)
+            mt_trace_damage(trace, "a process's description is missing");
+        if (!image->listed && (whole || orphaned))
+            list_image(trace, image);
+    }
+    g_ptr_array_sort(trace->images, compare_images);
+    if (whole_count < mt_guarded_load(&trace->file.header.process_count))
+        mt_trace_damage(trace, "processes are missing");
+}
+
+static void read_status(struct mt_trace *trace, struct mt_image *image)
+{
+    /* The lock comes first: once it is gone, the status is final. */
+    image->alive = trace->alive && mt_file_process_is_alive(&trace->file, image->lock_number);
+    image->changing = image->alive;
+    struct mt_status status = {0};
+    if (image->status_offset &&
+        mt_file_read_guarded(&trace->file, image->status_offset, (mt_guarded *)&status, STATUS_WORDS) < 0)
+        mt_trace_damage(trace, "a process's status is unreadable");
+    uint64_t state = mt_guarded_load(&status.state);
+    image->state = (state & 0xff) <= MT_STATE_EXEC ? (enum mt_state)(state & 0xff) : MT_STATE_RUNNING;
+    image->exit_status = (int)(state >> 8 & 0xff);
+    image->end_ns = image->state == MT_STATE_RUNNING ? 0 : 1000 * mt_guarded_load(&status.end_us);
+    image->chunk_count = mt_guarded_load(&status.chunk_count);
+    image->lost_allocations = mt_guarded_load(&status.lost_allocations);
+    image->lost_frees = mt_guarded_load(&status.lost_frees);
+    image->fault = mt_guarded_load(&status.fault);
+}
+
+enum step { READ_CHUNKS, SETTLE };
+
+static void step_streams(struct mt_trace *trace, enum mt_channel channel, enum step step)
+{
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = g_ptr_array_index(trace->images, i);
+        for (guint w = 0; w < image->writers->len && !image->finished; w++) {
+            const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, w);
+            if (step == READ_CHUNKS)
+                mt_stream_read_chunks(writer->channels[channel], &trace->file, image->changing);
+            else
+                mt_stream_settle(writer->channels[channel], image->changing);
+        }
+    }
+}
+
+static void count_chunks(struct mt_trace *trace, struct mt_image *image)
+{
+    uint64_t found = 0, known_lost = 0;
+    for (guint i = 0; i < image->writers->len; i++) {
+        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
+        for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++) {
+            found += writer->channels[channel]->chunks->len;
+            known_lost += writer->channels[channel]->lost_chunk;
+        }
+    }
+    if (found < image->chunk_count)
+        mt_trace_damage(trace, "part of what a thread wrote is missing");
+    image->lost_stream = found + known_lost < image->chunk_count;
+}
+
+static void finish_image(struct mt_trace *trace, struct mt_image *image, uint64_t now_ns)
+{
+    count_chunks(trace, image);
+    mt_records_read_definitions(trace, image);
+    if (image->alive && image->state == MT_STATE_RUNNING)
+        image->end_ns = now_ns;
+    image->end_ns = MAX(MAX(image->end_ns, image->start_ns), mt_events_last_time(trace, image));
+    image->finished = !image->changing;
+}
+
+/* The launcher saw how the last image of its child ended. */
+static void apply_launches(struct mt_trace *trace)
+{
+    struct mt_map last_images = {0};
+    for (guint i = 0; i < trace->images->len && trace->launches->len; i++) {
+        struct mt_image *image = g_ptr_array_index(trace->images, i);
+        uint64_t *last = mt_map_claim(&last_images, (uint64_t)image->pid);
+        /* A fork under the same pid is a stranger that was given it later. */
+        if (!*last || !image->forked)
+            *last = (uintptr_t)image;
+    }
+    for (guint i = 0; i < trace->launches->len; i++) {
+        const struct mt_launch *launch = &g_array_index(trace->launches, struct mt_launch, i);
+        struct mt_image *image = mt_map_pointer(mt_map_get(&last_images, (uint64_t)launch->pid));
+        if (!image || image->state == MT_STATE_EXEC)
+            continue;
+        image->alive = false;
+        image->signal = WIFSIGNALED(launch->wait_status) ? WTERMSIG(launch->wait_status) : 0;
+        image->state = WIFEXITED(launch->wait_status) ? MT_STATE_EXIT : MT_STATE_RUNNING;
+        image->exit_status = WEXITSTATUS(launch->wait_status);
+    }
+    mt_map_clear(&last_images);
+}
+
+static int compare_marks(const void *left, const void *right)
+{
+    const struct mt_trace_mark *a = left, *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static void read_header(struct mt_trace *trace)
+{
+    struct mt_file *file = &trace->file;
+    /* Between two images a process holds no lock. Testing on both sides misses no such hand-over. */
+    trace->alive = mt_file_run_is_alive(file);
+    if (mt_file_read_counters(file) < 0)
+        mt_trace_damage(trace, "its header's counters are unreadable");
+    trace->alive = trace->alive || file->header.exec_pid || mt_file_run_is_alive(file);
+    trace->cut = mt_file_is_cut(file);
+    if (trace->cut)
+        mt_trace_damage(trace, "its end is missing");
+}
+
+void mt_trace_refresh(struct mt_trace *trace)
+{
+    read_header(trace);
+    mt_file_scan(&trace->file, file_block, trace);
+    list_images(trace);
+    for (guint i = 0; i < trace->images->len; i++) {
+        struct mt_image *image = g_ptr_array_index(trace->images, i);
+        if (!image->finished)
+            read_status(trace, image);
+    }
+    for (enum mt_channel channel = MT_CHANNEL_EVENTS; channel < MT_CHANNEL_COUNT; channel++) {
+        rescan_if_alive(trace);
+        step_streams(trace, channel, READ_CHUNKS);
+        rescan_if_alive(trace);
+        step_streams(trace, channel, SETTLE);
+    }
+
+    /* A reader in another time namespace may see a clock that is behind the run's start. */
+    uint64_t now_ns = trace->alive ? mt_run_now_ns(&trace->file.header) : 0;
+    for (guint i = 0; i < trace->images->len; i++) {
+        struct mt_image *image = g_ptr_array_index(trace->images, i);
+        if (!image->finished)
+            finish_image(trace, image, now_ns <= MT_MAX_TIME_NS ? now_ns : 0);
+        trace->duration_ns = MAX(trace->duration_ns, image->end_ns);
+    }
+    if (trace->notes->len < mt_guarded_load(&trace->file.header.note_count))
+        mt_trace_damage(trace, "marks or embedded symbols are missing");
+    mt_records_read_notes(trace);
+    apply_launches(trace);
+    g_array_sort(trace->marks, compare_marks);
+    if (trace->marks->len) {
+        uint64_t last_ns = g_array_index(trace->marks, struct mt_trace_mark, trace->marks->len - 1).time_ns;
+        trace->duration_ns = MAX(trace->duration_ns, last_ns);
+    }
+}
+
+int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct mt_trace **out,
+                  struct mt_error *err)
+{
+    struct mt_file file;
+    int rc = mt_file_open(&file, path, err);
+    if (rc < 0)
+        return rc;
+    struct mt_trace *trace = g_new(struct mt_trace, 1);
+    *trace = (struct mt_trace){
+        .file = file,
+        .images = g_ptr_array_new(),
+        .marks = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_mark)),
+        .launches = g_array_new(FALSE, FALSE, sizeof(struct mt_launch)),
+        .strings = g_string_chunk_new(MT_PAGE_BYTES),
+        .found = g_ptr_array_new_with_free_func(free_image),
+        .notes = g_array_new(FALSE, FALSE, sizeof(struct mt_piece)),
+        .on_note = on_note,
+        .note_context = context,
+    };
+    mt_trace_refresh(trace);
+    *out = trace;
+    return 0;
+}
+
+void mt_trace_close(struct mt_trace *trace)
+{
+    mt_file_close(&trace->file);
+    g_ptr_array_unref(trace->images);
+    g_array_unref(trace->marks);
+    g_array_unref(trace->launches);
+    g_string_chunk_free(trace->strings);
+    g_ptr_array_unref(trace->found);
+    mt_map_clear(&trace->by_number);
+    mt_map_clear(&trace->writers);
+    g_array_unref(trace->notes);
+    g_free(trace);
+}

@@ -1,0 +1,104 @@
+/* trace.h: a consistent snapshot of a trace, finished or running: everything in it but the events, which
+ * events.h streams. Whatever is missing or malformed is left out and named in `damage`. */
+#pragma once
+
+#include "trace/definitions.h"
+#include "trace/stream.h"
+
+struct mt_writer_streams {
+    struct mt_stream *channels[MT_CHANNEL_COUNT];
+    struct mt_stream_position definitions_read;
+};
+
+struct mt_trace_obstacle {
+    uint64_t kind; /* enum mt_obstacle, or 0 */
+    const char *path;
+};
+
+/* One process image. */
+struct mt_image {
+    uint32_t number;
+
+    /* From its PROCESS block */
+    bool described;
+    int pid, parent_pid;
+    uint64_t start_ns;
+    const char *executable, *allocator;
+    GPtrArray *command, *meta; /* end in NULL */
+    enum mt_mode mode;
+    uint64_t interval;
+    uint32_t depth;
+    unsigned options;
+    bool forked;
+    uint32_t parent_number, lock_number;
+    struct mt_trace_obstacle obstacle;
+
+    /* From its STATUS block, its lock and the launcher */
+    uint64_t status_offset; /* 0 if there is none */
+    enum mt_state state;
+    int exit_status, signal;
+    uint64_t chunk_count, lost_allocations, lost_frees, fault;
+    bool alive;
+    uint64_t end_ns; /* of a killed process, the time of its last event; of a running one, the snapshot's */
+    const char *exec_path;
+
+    GPtrArray *writers; /* struct mt_writer_streams */
+    struct mt_definitions definitions;
+    bool lost_stream; /* a chunk is missing, and there is no telling whose */
+
+    bool listed;   /* in the trace's `images` */
+    bool changing; /* it could write during this snapshot */
+    bool finished; /* an earlier snapshot has seen all of it */
+};
+
+struct mt_trace_mark {
+    const char *name;
+    uint64_t time_ns;
+};
+
+struct mt_launch {
+    int pid, wait_status;
+    struct mt_trace_obstacle obstacle;
+};
+
+typedef void mt_note_fn(const uint8_t *payload, size_t bytes, void *context);
+
+struct mt_trace {
+    struct mt_file file;
+    bool alive, cut;
+    uint64_t duration_ns;
+    GPtrArray *images;  /* struct mt_image, by number */
+    GArray *marks;      /* struct mt_trace_mark, by time */
+    GArray *launches;   /* struct mt_launch */
+    const char *damage; /* the first that was noticed, or NULL */
+
+    GStringChunk *strings;
+    GPtrArray *found; /* struct mt_image: listed or not */
+    struct mt_map by_number, writers;
+    GArray *notes; /* struct mt_piece */
+    guint notes_read;
+    uint64_t expanded_bytes; /* of definitions and notes, which stay in memory */
+    mt_note_fn *on_note;
+    void *note_context;
+};
+
+/* Takes the first snapshot. `on_note` receives the payload of each NOTE block once. */
+int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct mt_trace **out,
+                  struct mt_error *err);
+void mt_trace_close(struct mt_trace *trace);
+
+/* Takes a later snapshot, reading only what is new. Images, indexes and stream positions stay valid. */
+void mt_trace_refresh(struct mt_trace *trace);
+
+/* `what` must outlive the trace. */
+static inline void mt_trace_damage(struct mt_trace *trace, const char *what)
+{
+    if (!trace->damage)
+        trace->damage = what;
+}
+
+/* Limits that keep memory and time in proportion to the file. */
+static inline uint64_t mt_trace_allowance(const struct mt_trace *trace, uint64_t base, uint64_t per_file_byte)
+{
+    return base + per_file_byte * MIN(trace->file.bytes, trace->file.scanned_bytes);
+}
