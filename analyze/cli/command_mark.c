@@ -3,6 +3,7 @@
 #include "cli/run_control.h"
 #include "common/record.h"
 #include "common/run_file.h"
+#include "model/when.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -13,8 +14,7 @@ static int check_name(const char *name, struct mt_error *err)
         return mt_fail(err, -EINVAL, "a mark needs a name");
     if (strlen(name) > MT_MAX_NAME_BYTES)
         return mt_fail(err, -EINVAL, "a mark's name may have at most %d bytes", MT_MAX_NAME_BYTES);
-    if (g_regex_match_simple("^(peak|end|[0-9.]+ *(ns|us|ms|s|m|min|h)?)$", name,
-                             G_REGEX_CASELESS | G_REGEX_RAW, 0))
+    if (mt_when_is_reserved(name))
         return mt_fail(err, -EINVAL, "--at would read '%s' as a time; give the mark another name", name);
     return 0;
 }

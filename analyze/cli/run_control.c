@@ -1,50 +1,37 @@
 #include "cli/run_control.h"
 
 #include "common/run_file.h"
+#include "trace/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static int check_header(int fd, const char *path, struct mt_error *err)
-{
-    struct stat status;
-    struct mt_file_header header;
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size < MT_PAGE_BYTES ||
-        pread(fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.magic, MT_FILE_MAGIC, sizeof header.magic) != 0)
-        return mt_fail(err, -EINVAL, "%s is not a memtrace trace", path);
-    if (header.major != MT_FORMAT_MAJOR)
-        return mt_fail(err, -EINVAL, "%s has format version %u; this memtrace knows version %u", path,
-                       header.major, MT_FORMAT_MAJOR);
-    return 0;
-}
 
 int mt_control_adopt(int fd, const char *path, struct mt_control *control, struct mt_error *err)
 {
-    *control = (struct mt_control){.fd = fd};
-    int rc = check_header(fd, path, err);
-    if (rc == 0) {
-        void *mapping = mmap(NULL, MT_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        if (mapping == MAP_FAILED)
-            rc = mt_fail_errno(err, -errno, "cannot map %s", path);
-        else
-            control->header = mapping;
-    }
-    if (rc < 0)
+    void *mapping = mmap(NULL, MT_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED) {
+        int rc = mt_fail_errno(err, -errno, "cannot map %s", path);
         close(fd);
-    return rc;
+        return rc;
+    }
+    *control = (struct mt_control){.fd = fd, .header = mapping};
+    return 0;
 }
 
 int mt_control_open(const char *path, struct mt_control *control, struct mt_error *err)
 {
+    struct mt_file checked;
+    int rc = mt_file_open(&checked, path, err);
+    if (rc < 0)
+        return rc;
+    mt_file_close(&checked);
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return mt_fail_errno(err, -errno, "cannot open %s", path);
-    int rc = mt_control_adopt(fd, path, control, err);
+    rc = mt_control_adopt(fd, path, control, err);
     if (rc < 0 || mt_control_is_running(control))
         return rc;
     mt_control_close(control);

@@ -20,6 +20,9 @@ static struct outcome step(struct mt_frames *frames, struct mt_prefix_tree *tree
                            uint32_t raw_frame)
 {
     const struct mt_frame_facts *facts = mt_frames_facts(frames, raw_frame);
+    /* This also cuts a stripped program's unnamed _start, and the C main above Rust's. */
+    if (facts->role == MT_ROLE_STARTUP)
+        return (struct outcome){0};
     if (facts->role != MT_ROLE_PROGRAM && facts->role != MT_ROLE_MAIN)
         return outcome;
     if (facts->role == MT_ROLE_MAIN && !outcome.in_main)

@@ -212,8 +212,8 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
     }
     if (trace->images->len == 0 && !explained && !untraced)
         warn(warnings, trace, "no process was traced: the program %s",
-             trace->alive ? "has not loaded libmemtrace.so yet"
-                          : "did not start, or never loaded libmemtrace.so");
+             trace->alive && !trace->launches->len ? "has not loaded libmemtrace.so yet"
+                                                   : "did not start, or never loaded libmemtrace.so");
     warnings->incomplete |= untraced || trace->images->len == 0;
     about_execs(warnings, trace, selected);
 }

@@ -48,6 +48,13 @@ static bool parse_duration(const char *text, uint64_t *time_ns)
     return true;
 }
 
+bool mt_when_is_reserved(const char *word)
+{
+    uint64_t time_ns;
+    return parse_duration(word, &time_ns) || g_str_equal(word, "0") ||
+           g_ascii_strcasecmp(word, "peak") == 0 || g_ascii_strcasecmp(word, "end") == 0;
+}
+
 /* `which` counts from 1; 0 takes the last. */
 static bool find_mark(const struct mt_trace *trace, const char *name, guint64 which, struct mt_when *when)
 {

@@ -16,3 +16,6 @@ struct mt_when {
  */
 int mt_when_parse(const char *option, const char *text, const struct mt_trace *trace, struct mt_when *when,
                   struct mt_error *err);
+
+/* Whether `word` means a moment by itself, and so would make a bad name for a mark. */
+bool mt_when_is_reserved(const char *word);
