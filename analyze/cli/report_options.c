@@ -264,6 +264,9 @@ int mt_request_parse(int argc, char **argv, struct mt_request *request, struct m
         g_ptr_array_add(request->traces, "trace.bin");
     g_ptr_array_add(request->alloc_fns, NULL);
     g_ptr_array_add(request->debug_dirs, NULL);
+    request->report.query = &request->query;
+    request->report.trace_paths = request->traces;
+    request->report.base_paths = request->bases;
     request->query.alloc_fn_regexes = (const char *const *)request->alloc_fns->pdata;
     return 0;
 }

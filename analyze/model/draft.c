@@ -12,7 +12,7 @@ static const char *const *keep_words(struct mt_draft *draft, const GPtrArray *wo
     const char **kept = g_new0(const char *, words->len);
     for (guint i = 0; i + 1 < words->len; i++)
         kept[i] = keep(draft, words->pdata[i]);
-    g_ptr_array_add(draft->word_lists, (void *)kept);
+    g_ptr_array_add(draft->owned_arrays, (void *)kept);
     return kept;
 }
 
@@ -48,7 +48,7 @@ struct mt_draft *mt_draft_new(const struct mt_runs *runs, unsigned moments)
         .buckets = g_array_new(FALSE, FALSE, sizeof(struct mt_bucket)),
         .cohorts = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort)),
         .strings = g_string_chunk_new(MT_PAGE_BYTES),
-        .word_lists = g_ptr_array_new_with_free_func(g_free),
+        .owned_arrays = g_ptr_array_new_with_free_func(g_free),
     };
     mt_heaps_init(&draft->heaps);
     mt_warnings_init(&draft->warnings, runs->traces->len > 1);
@@ -78,7 +78,7 @@ void mt_profile_free(struct mt_profile *profile)
     mt_map_clear(&draft->heap_peaks);
     mt_warnings_clear(&draft->warnings);
     g_string_chunk_free(draft->strings);
-    g_ptr_array_unref(draft->word_lists);
+    g_ptr_array_unref(draft->owned_arrays);
     g_free(draft);
 }
 
@@ -89,37 +89,47 @@ static enum mt_ending ending_of(const struct mt_image *image)
     return image->state == MT_STATE_EXIT ? MT_ENDING_EXIT : MT_ENDING_EXEC;
 }
 
-static void add_level(struct mt_draft *draft, const struct mt_level *level, unsigned metrics)
+/* Returns the heap as this level alone used it. */
+static struct mt_heap add_level(struct mt_draft *draft, const struct mt_level *level, unsigned metrics)
 {
     uint32_t index = mt_heaps_index(&draft->heaps, level->name);
     struct mt_heap *heap = mt_heaps_at(&draft->heaps, index);
     double unseen = MAX(level->byte_interval, level->largest_bytes * (level->object_interval - 1));
-    heap->exact &= level->byte_interval == 0 && level->object_interval == 0;
-    heap->unseen_bytes =
-        MAX(heap->unseen_bytes, metrics == 1U << MT_METRIC_CPU ? level->unseen_cpu_ns : unseen);
+    struct mt_heap own = {.name = heap->name,
+                          .exact = level->byte_interval == 0 && level->object_interval == 0,
+                          .unseen_bytes = metrics == 1U << MT_METRIC_CPU ? level->unseen_cpu_ns : unseen,
+                          .unseen_cpu_ns = level->unseen_cpu_ns,
+                          .peak_ns = level->peak_ns};
+    heap->exact &= own.exact;
+    heap->unseen_bytes = MAX(heap->unseen_bytes, own.unseen_bytes);
+    heap->unseen_cpu_ns = MAX(heap->unseen_cpu_ns, own.unseen_cpu_ns);
     uint64_t peak_bytes = (uint64_t)MIN(level->peak_bytes, (double)INT64_MAX);
     if (peak_bytes > mt_map_get(&draft->heap_peaks, index)) {
         *mt_map_claim(&draft->heap_peaks, index) = peak_bytes;
         heap->peak_ns = level->peak_ns;
     }
+    return own;
 }
 
-/* Returns the coarsest interval of any. */
-static uint64_t add_heaps(struct mt_draft *draft, const struct mt_replay *replay, unsigned metrics)
+static void add_heaps(struct mt_draft *draft, const struct mt_replay *replay, unsigned metrics,
+                      struct mt_process *process)
 {
     if (replay->image->options & MT_OPTION_MMAP)
         mt_heaps_index(&draft->heaps, mt_heaps_name(&draft->heaps, MT_HEAP_MMAP, NULL));
     if (replay->image->mode == MT_MODE_CUSTOM)
         mt_heaps_index(&draft->heaps, mt_heaps_name(&draft->heaps, MT_HEAP_CUSTOM, NULL));
+    struct mt_heap *heaps = g_new(struct mt_heap, replay->ledger.levels->len);
+    g_ptr_array_add(draft->owned_arrays, heaps);
     double coarsest = 0;
     for (guint i = 0; i < replay->ledger.levels->len; i++) {
         const struct mt_level *level = mt_ledger_level(&replay->ledger, i);
         double interval = MAX(level->byte_interval, level->object_interval);
         if (level->used || interval > 0)
-            add_level(draft, level, metrics);
+            heaps[process->heap_count++] = add_level(draft, level, metrics);
         coarsest = MAX(coarsest, interval);
     }
-    return (uint64_t)MIN(coarsest, (double)INT64_MAX);
+    process->heaps = heaps;
+    process->interval = (uint64_t)MIN(coarsest, (double)INT64_MAX);
 }
 
 void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay, unsigned metrics)
@@ -139,13 +149,13 @@ void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay
         .start_ns = image->start_ns,
         .end_ns = image->end_ns,
         .mode = image->mode,
-        .interval = add_heaps(draft, replay, metrics),
         .options = image->options,
         .lost_events = image->lost_allocations + image->lost_frees,
         .thread_count = replay->threads->len,
         .peak_ns = mt_ledger_level(&replay->ledger, replay->level)->peak_ns,
         .rss = mt_replay_is_gone(replay) ? (struct mt_rss){0} : replay->rss,
     };
+    add_heaps(draft, replay, metrics, &process);
     g_array_append_val(draft->processes, process);
     draft->profile.lost_events += process.lost_events;
     draft->profile.has_timing |= (image->options & MT_OPTION_TIMING) != 0;

@@ -11,7 +11,7 @@ struct mt_draft {
     struct mt_map heap_peaks; /* by heap: the bytes of the largest peak of any process */
     struct mt_warnings warnings;
     GStringChunk *strings;
-    GPtrArray *word_lists;
+    GPtrArray *owned_arrays;
 };
 
 struct mt_draft *mt_draft_new(const struct mt_runs *runs, unsigned moments);

@@ -85,6 +85,8 @@ struct mt_process {
     uint64_t lost_events;
     uint32_t thread_count;
     uint64_t peak_ns;
+    const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */
+    size_t heap_count;
     struct mt_rss rss; /* the last sample up to the moment asked about */
 };
 
@@ -98,8 +100,9 @@ struct mt_mapping {
 struct mt_heap {
     const char *name; /* "malloc", "mmap", "custom" or a pool's */
     bool exact;
-    double unseen_bytes; /* the most that one more sample could have added; see mt_amount_interval() */
-    uint64_t peak_ns;    /* of the process with the largest peak */
+    double unseen_bytes;  /* the most that one more sample could have added; see mt_amount_interval() */
+    double unseen_cpu_ns; /* the same for the metric cpu, in a profile that has other metrics too */
+    uint64_t peak_ns;     /* of the process with the largest peak */
     /* Under the query's filters, for every metric, even where the query leaves the rows out. */
     struct mt_amount totals[MT_METRIC_COUNT];
 };

@@ -198,6 +198,18 @@ char *mt_describe_command(const struct mt_process *process)
     return mt_text_printable(command);
 }
 
+char *mt_describe_ending(const struct mt_process *process)
+{
+    const char *signal = process->signal ? sigabbrev_np(process->signal) : NULL;
+    if (signal)
+        return g_strdup_printf("killed by SIG%s", signal);
+    if (process->ending == MT_ENDING_EXIT)
+        return g_strdup_printf("exit status %d", process->exit_status);
+    if (process->ending == MT_ENDING_UNKNOWN)
+        return g_strdup("killed or crashed");
+    return g_strdup(process->ending == MT_ENDING_EXEC ? "replaced by exec" : "still running");
+}
+
 const struct mt_process *mt_describe_main_process(const struct mt_profile *profile)
 {
     if (!profile->process_count)

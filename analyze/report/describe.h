@@ -34,6 +34,7 @@ char *mt_describe_share(double part, double whole);
 
 char *mt_describe_program(const struct mt_process *process);
 char *mt_describe_command(const struct mt_process *process);
+char *mt_describe_ending(const struct mt_process *process);
 
 /* The process that stands for the run: the one that retains most, or the first. NULL if there is none. */
 const struct mt_process *mt_describe_main_process(const struct mt_profile *profile);

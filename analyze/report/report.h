@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/profile.h"
+#include "model/query.h"
 
 #include <stdio.h>
 
@@ -34,6 +34,10 @@ struct mt_report {
     bool by_self;        /* sort by self, not by total */
     bool forward;        /* a differential graph takes its widths from the base */
     const char *sysroot; /* where source files are looked for first; or NULL */
+
+    /* What was asked for, so that a page can give the command line for each of its views. Any may be NULL. */
+    const struct mt_query *query;
+    const GPtrArray *trace_paths, *base_paths;
 };
 
 /* Sets `columns` and `colour` to suit the stream and the environment. */

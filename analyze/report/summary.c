@@ -10,15 +10,11 @@ enum { PLACES_SHOWN = 5, LARGE_PEAK_BYTES = 16 << 10 };
 
 static void add_ending(struct mt_page *page, const struct mt_process *process)
 {
-    const char *signal = process->signal ? sigabbrev_np(process->signal) : NULL;
-    if (signal)
-        mt_page_add(page, MT_YELLOW "killed by SIG%s" MT_PLAIN, signal);
-    else if (process->ending == MT_ENDING_EXIT)
-        mt_page_add(page, "exit status %d", process->exit_status);
-    else if (process->ending == MT_ENDING_UNKNOWN)
-        mt_page_add(page, MT_YELLOW "killed or crashed" MT_PLAIN);
+    const char *ending = mt_page_keep(page, mt_describe_ending(process));
+    if (process->signal || process->ending == MT_ENDING_UNKNOWN)
+        mt_page_add(page, MT_YELLOW "%s" MT_PLAIN, ending);
     else
-        mt_page_add(page, "%s", process->ending == MT_ENDING_EXEC ? "replaced by exec" : "still running");
+        mt_page_add(page, "%s", ending);
 }
 
 static void print_title(struct mt_page *page)

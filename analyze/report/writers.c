@@ -6,10 +6,18 @@ static void ask_text(const struct mt_report *report, struct mt_query *query)
         query->metrics |= MT_SUMMARY_METRICS;
 }
 
+static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
+{
+    query->metrics = 0;
+    query->all_heaps = query->histograms = true;
+    query->moments = MT_HTML_MOMENTS;
+}
+
 const struct mt_writer mt_writers[] = {
     {"text", "*.txt *.text", MT_STACKS_SIMPLIFIED, false, mt_write_summary, ask_text},
     {"json", "*.json", MT_STACKS_RAW, false, mt_write_json, NULL},
     {"folded", "*.folded *.collapsed", MT_STACKS_RAW, false, mt_write_folded, NULL},
+    {"html", "*.html *.htm", MT_STACKS_SIMPLIFIED, false, mt_write_html, ask_html},
 };
 const size_t mt_writer_count = G_N_ELEMENTS(mt_writers);
 

@@ -1,0 +1,33 @@
+/* html.h: the parts of the interactive report. html.c puts them into one page; analyze/web/ reads them. */
+#pragma once
+
+#include "report/labels.h"
+
+#include <jansson.h>
+
+/* The profile and then, in a comparison, its base. */
+struct mt_html_sides {
+    const struct mt_profile *profiles[2];
+    size_t count;
+    struct mt_labels *labels;
+};
+
+/* The files of analyze/web/, as its rules.mk embeds them. Each ends in a zero. */
+extern const unsigned char mt_web_page[], mt_web_style[], mt_web_script[];
+
+/* As mt_write_html(), merging small stacks until at most `max_nodes` tree nodes are left and the page's data
+ * takes at most `max_bytes`, or until nothing is left to merge. */
+int mt_html_write_within(const struct mt_report *report, size_t max_nodes, size_t max_bytes, FILE *out,
+                         struct mt_error *err);
+
+/* Everything but the stacks: processes, the timeline and the first view. See Facts in web/types.d.ts. */
+json_t *mt_html_facts(const struct mt_report *report);
+
+/* Stacks, rows, cohorts and buckets, in the layout that web/columns.js describes. */
+GByteArray *mt_html_columns(const struct mt_html_sides *sides);
+
+/* Copies the sides with about `max_nodes` nodes in all. A stack that leaves those ends in MT_HTML_OTHER, so
+ * every frame that is kept keeps its total, in every metric and window. */
+#define MT_HTML_OTHER "[other]"
+struct mt_html_sides mt_html_merge(const struct mt_html_sides *whole, size_t max_nodes);
+void mt_html_merge_free(struct mt_html_sides *merged);

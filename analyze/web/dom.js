@@ -1,0 +1,71 @@
+// Elements are made from text and never from markup, so a name from the traced program stays a name.
+
+/** @param {string} id */
+export function byId(id) {
+    const found = document.getElementById(id);
+    if (!found) throw new Error(`the page has no element ${id}`);
+    return found;
+}
+
+/** @typedef {Node | string | false} Child */
+
+/** @param {Element} parent @param {Child[]} children false ones are left out */
+export function fill(parent, ...children) {
+    parent.replaceChildren(...children.filter((child) => child !== false));
+}
+
+/** @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} properties @param {Child[]} children */
+export function element(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    fill(made, ...children);
+    return made;
+}
+
+/** @param {string} className @param {Child[]} children */
+export const span = (className, ...children) => element('span', { className }, ...children);
+
+/** @param {string} className @param {Child[]} children */
+export const div = (className, ...children) => element('div', { className }, ...children);
+
+/** @param {string} text @param {() => void} onclick @param {Partial<HTMLButtonElement>} [properties] */
+export const button = (text, onclick, properties) => element('button', { onclick, ...properties }, text);
+
+/** @param {string} colour */
+export function swatch(colour) {
+    const made = span('swatch');
+    made.style.background = colour;
+    return made;
+}
+
+export function isDark() {
+    const chosen = document.documentElement.dataset.theme;
+    return chosen ? chosen === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+}
+
+/** A colour or font that theme.css defines, in a form that a canvas takes. @param {string} name */
+export function themed(name) {
+    const value = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+    return /light-dark\((.*),(.*)\)/.exec(value)?.[isDark() ? 2 : 1] ?? value;
+}
+
+/** Clears a canvas and makes it sharp at that size.
+ * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+export function freshContext(canvas, width, height) {
+    canvas.width = Math.round(width * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    canvas.style.width = `${width}px`;
+    canvas.style.height = `${height}px`;
+    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.textBaseline = 'middle';
+    return context;
+}
+
+/** Runs something that replaces elements, and gives the keyboard's focus to the new one with the same id.
+ * @param {() => void} redraw */
+export function keepingFocus(redraw) {
+    const before = document.activeElement;
+    redraw();
+    if (before?.id && !before.isConnected) document.getElementById(before.id)?.focus({ preventScroll: true });
+}

@@ -1,0 +1,73 @@
+// Around the graph: the way back out of a zoom, and what the colours mean.
+import { button, byId, fill, span, swatch } from './dom.js';
+import { formatShare } from './format.js';
+import { MERGED_NAME } from './data.js';
+
+/** @import { Box } from './boxes.js' */
+/** @import { FunctionTotals } from './functions.js' */
+/** @import { Palette } from './palette.js' */
+
+const LAST_CRUMBS = 5,
+    MOST_MODULES = 6;
+
+/** @param {Box} focus @param {(box: Box) => void} zoom */
+export function showCrumbs(focus, zoom) {
+    const boxes = focus.lineage(),
+        skipped = boxes.splice(1, Math.max(boxes.length - 1 - LAST_CRUMBS, 0));
+    const crumbs = boxes.map((box) => button(box.label, () => zoom(box), { title: box.label }));
+    const middle = skipped.at(-1);
+    if (middle)
+        crumbs.splice(
+            1,
+            0,
+            button(`${skipped.length} more`, () => zoom(middle), { title: middle.label }),
+        );
+    const { total, baseTotal, forward } = focus.selection;
+    fill(
+        byId('crumbs'),
+        ...crumbs,
+        span(
+            'dim',
+            focus.parent || focus.key
+                ? formatShare(focus.width, forward ? baseTotal : total)
+                : 'Click a frame to zoom, right-click for its callers and callees',
+        ),
+    );
+}
+
+/** @param {FunctionTotals} functions @param {Palette} palette @returns {[string, string][]} */
+function moduleKeys(functions, palette) {
+    const { data } = functions.selection;
+    /** @type {Map<number, number>} */
+    const weights = new Map();
+    for (const name of functions.present) {
+        const module = data.frames.module[functions.frame[name]];
+        if (module) weights.set(module, (weights.get(module) ?? 0) + functions.figure('total', name));
+    }
+    return [...weights]
+        .sort((a, b) => b[1] - a[1])
+        .slice(0, MOST_MODULES)
+        .map(([module]) => [palette.ofModule(module), data.paths[module]]);
+}
+
+/** @param {FunctionTotals} functions @param {Palette} palette */
+export function showLegend(functions, palette) {
+    const { selection } = functions;
+    const keys = selection.compared
+        ? ['gone', 'shrank', selection.exact ? 'same' : 'within noise', 'grew', 'new'].map((word, i) => [
+              palette.ofChange(i / 2 - 1),
+              word,
+          ])
+        : moduleKeys(functions, palette);
+    const merged = functions.total[0][selection.data.names.indexOf(MERGED_NAME)];
+    fill(
+        byId('legend'),
+        ...keys.map(([colour, name]) => span('', swatch(colour), name)),
+        merged > 0 &&
+            span(
+                'merged',
+                `${formatShare(merged, selection.total)} is in small stacks that end in ${MERGED_NAME}; ` +
+                    'figures by function leave out their inner frames',
+            ),
+    );
+}

@@ -1,0 +1,81 @@
+// Figures by function, and which functions a search matches.
+
+/** @import { Selection } from './selection.js' */
+
+/** TOTAL counts a stack once, however often the function recurs in it. Each is by side, then by name. */
+export class FunctionTotals {
+    /** @param {Selection} selection */
+    constructor(selection) {
+        const size = selection.data.names.length;
+        this.selection = selection;
+        this.total = [new Float64Array(size), new Float64Array(size)];
+        this.self = [new Float64Array(size), new Float64Array(size)];
+        /** One frame of each function. */
+        this.frame = new Int32Array(size);
+        /** @type {number[]} */
+        this.present = [];
+        this.addSide(0);
+        if (selection.compared) this.addSide(1);
+    }
+
+    /** @param {number} side */
+    addSide(side) {
+        const { first, sums, tree } = this.selection,
+            { end, name } = tree;
+        const sum = sums[side],
+            total = this.total[side],
+            self = this.self[side];
+        const countedUpTo = new Int32Array(total.length);
+        for (let node = 1; node < tree.count; node++) {
+            const from = first[node],
+                to = first[end[node]],
+                fn = name[node];
+            if (from === to) {
+                node = end[node] - 1;
+                continue;
+            }
+            if (!this.frame[fn]) {
+                this.frame[fn] = tree.frame[node];
+                this.present.push(fn);
+            }
+            self[fn] += sum[first[node + 1]] - sum[from];
+            if (node < countedUpTo[fn]) continue;
+            countedUpTo[fn] = end[node];
+            total[fn] += sum[to] - sum[from];
+        }
+    }
+
+    /** In a comparison, the change. @param {'total' | 'self'} column @param {number} name */
+    figure(column, name) {
+        return this[column][0][name] - this[column][1][name];
+    }
+
+    /** @param {State['sort']} sort @param {Uint8Array | null} wanted */
+    ranked(sort, wanted) {
+        const { names } = this.selection.data;
+        const list = this.present.filter((name) => !wanted || wanted[name]);
+        if (sort === 'name') return list.sort((a, b) => (names[a] < names[b] ? -1 : 1));
+        /** @param {'total' | 'self'} column */
+        const sizes = (column) => this[column][0].map((_, name) => Math.abs(this.figure(column, name)));
+        const major = sizes(sort),
+            minor = sizes(sort === 'self' ? 'total' : 'self');
+        return list.sort((a, b) => major[b] - major[a] || minor[b] - minor[a]);
+    }
+}
+
+/** Letter case matters only if the text has a capital. Text that is no regex, such as "operator[", is
+ * searched for as it stands.
+ * @param {string[]} names @param {string} text */
+export function searchNames(names, text) {
+    const flags = /[A-Z]/.test(text.replace(/\\./g, '')) ? '' : 'i';
+    let regex,
+        literal = false;
+    try {
+        regex = new RegExp(text, flags);
+    } catch {
+        regex = new RegExp(text.replace(/[^\w\s]/g, '\\$&'), flags);
+        literal = true;
+    }
+    const wanted = Uint8Array.from(names, (name, i) => Number(i > 0 && (name === text || regex.test(name))));
+    return { wanted, literal };
+}

@@ -1,0 +1,215 @@
+// One flamegraph on a canvas. A transparent scrolling element lies over it and takes the mouse and the keys.
+import { div, element, freshContext, themed } from './dom.js';
+import { formatChange, widthFormat } from './format.js';
+import { Layout } from './layout.js';
+
+/** @import { Box } from './boxes.js' */
+/** @import { Cell } from './layout.js' */
+/** @import { Palette } from './palette.js' */
+
+/** @typedef {object} GraphOwner
+ * @property {Palette} palette
+ * @property {(box: Box) => void} zoom
+ * @property {(box: Box) => void} pick shows the box's function in the butterfly
+ * @property {(box: Box | null, x: number, y: number) => void} point
+ */
+
+const LEVEL_PX = 19,
+    PADDING_PX = 4,
+    LEVELS_AHEAD = 24;
+
+/** Drops namespaces before it cuts, since the end of a qualified name says most.
+ * @param {string} name @param {number} room in characters */
+function shortened(name, room) {
+    for (let scope; name.length > room && (scope = /^…?(\w+|\(anonymous namespace\))::/.exec(name)); )
+        name = `…${name.slice(scope[0].length)}`;
+    return name.length > room ? `${name.slice(0, room - 1)}…` : name;
+}
+
+export class Graph {
+    /** @param {HTMLElement} host @param {GraphOwner} owner */
+    constructor(host, owner) {
+        this.owner = owner;
+        this.host = host;
+        this.canvas = element('canvas', {});
+        this.spacer = div('spacer');
+        this.scroller = element(
+            'div',
+            { className: 'scroller', tabIndex: 0, role: 'application' },
+            this.spacer,
+        );
+        this.scroller.ariaLabel = 'Flamegraph. Arrow keys move, Enter zooms in, Backspace zooms out.';
+        host.append(this.canvas, this.scroller);
+        this.upward = true;
+        /** @type {Layout | null} */
+        this.layout = null;
+        /** @type {Cell | undefined} */
+        this.cursor = undefined;
+        /** @type {Uint8Array | null} the names that a search matches */
+        this.matches = null;
+        /** The function to outline wherever it occurs. */
+        this.outlined = 0;
+        this.listen();
+    }
+
+    listen() {
+        const { scroller, owner } = this;
+        scroller.onscroll = () => this.draw();
+        scroller.onmousemove = (event) => this.pointAt(this.cellUnder(event), event.clientX, event.clientY);
+        scroller.onmouseleave = scroller.onblur = () => this.pointAt(undefined, 0, 0);
+        scroller.onclick = scroller.oncontextmenu = (event) => {
+            const cell = this.cellUnder(event);
+            if (!cell) return;
+            event.preventDefault();
+            if (event.type === 'contextmenu' || event.shiftKey) owner.pick(cell.box);
+            else owner.zoom(cell.box);
+        };
+        scroller.onkeydown = (event) => {
+            if (!event.ctrlKey && !event.metaKey && !event.altKey && this.press(event.key))
+                event.preventDefault();
+        };
+        new ResizeObserver(() => this.layout && this.show(this.layout.focus, this.upward)).observe(scroller);
+    }
+
+    /** @param {Box} focus @param {boolean} upward */
+    show(focus, upward) {
+        const moved = focus !== this.layout?.focus;
+        this.upward = upward;
+        this.scroller.classList.toggle('upward', upward);
+        if (moved || this.layout?.levels[0][0].width !== this.scroller.clientWidth) {
+            this.layout = new Layout(focus, this.scroller.clientWidth);
+            this.cursor = undefined;
+            this.outlined = 0;
+        }
+        if (moved) this.scrollTo(0);
+        this.draw();
+    }
+
+    /** How far the view is from the root's edge. */
+    get offset() {
+        return Math.abs(this.scroller.scrollTop);
+    }
+
+    /** @param {number} offset */
+    scrollTo(offset) {
+        this.makeRoom(offset);
+        this.scroller.scrollTop = this.upward ? -offset : offset;
+    }
+
+    /** @param {number} offset */
+    makeRoom(offset) {
+        this.layout?.extend((offset + this.scroller.clientHeight) / LEVEL_PX + LEVELS_AHEAD);
+        this.spacer.style.height = `${(this.layout?.levels.length ?? 0) * LEVEL_PX}px`;
+    }
+
+    /** @param {number} level */
+    topOf(level) {
+        const distance = level * LEVEL_PX - this.offset;
+        return this.upward ? this.scroller.clientHeight - distance - LEVEL_PX + 1 : distance;
+    }
+
+    /** @param {MouseEvent} event */
+    cellUnder(event) {
+        const { left, top } = this.scroller.getBoundingClientRect();
+        const y = event.clientY - top,
+            distance = this.upward ? this.scroller.clientHeight - y : y;
+        return this.layout?.cellAt(Math.floor((distance + this.offset) / LEVEL_PX), event.clientX - left);
+    }
+
+    /** @param {Cell | undefined} cell @param {number} x @param {number} y */
+    pointAt(cell, x, y) {
+        this.owner.point(cell?.box ?? null, x, y);
+        if (cell === this.cursor) return;
+        this.cursor = cell;
+        this.scroller.classList.toggle('pointing', Boolean(cell));
+        this.outline(cell?.box.key ?? 0);
+    }
+
+    /** @param {number} name */
+    outline(name) {
+        this.outlined = name;
+        this.draw();
+    }
+
+    /** Returns whether the key means something here. @param {string} key */
+    press(key) {
+        const { layout, cursor, owner } = this;
+        if (!layout) return false;
+        const from = cursor ?? layout.levels[layout.focusLevel][0];
+        const outward = { ArrowUp: this.upward ? 1 : -1, ArrowDown: this.upward ? -1 : 1 }[key];
+        const sideways = { ArrowLeft: -1, ArrowRight: 1 }[key];
+        if (outward) this.moveTo(layout.across(from, outward) ?? from);
+        else if (sideways) this.moveTo(layout.beside(from, sideways) ?? from);
+        else if (key === 'Enter') owner.zoom(from.box);
+        else if (key === 'Backspace') owner.zoom(layout.focus.parent ?? layout.focus);
+        else if (key === 'b') owner.pick(from.box);
+        else return false;
+        return true;
+    }
+
+    /** @param {Cell} cell */
+    moveTo(cell) {
+        const near = cell.level * LEVEL_PX,
+            far = near + 2 * LEVEL_PX - this.scroller.clientHeight;
+        this.scrollTo(Math.min(Math.max(this.offset, far), near));
+        const { left, top } = this.scroller.getBoundingClientRect();
+        this.pointAt(
+            cell,
+            left + cell.x + Math.min(cell.width / 2, 200),
+            top + this.topOf(cell.level) + LEVEL_PX / 2,
+        );
+    }
+
+    draw() {
+        const {
+            layout,
+            scroller: { clientWidth, clientHeight },
+        } = this;
+        if (!layout || !clientHeight) return;
+        this.makeRoom(this.offset);
+        const context = freshContext(this.canvas, clientWidth, clientHeight);
+        context.font = `11.5px ${themed('code')}`;
+        const ink = {
+            text: themed('box-text'),
+            match: themed('match'),
+            letterPx: context.measureText('m').width,
+        };
+        context.strokeStyle = themed('text');
+        const last = Math.min(layout.levels.length, (this.offset + clientHeight) / LEVEL_PX);
+        for (let level = Math.floor(this.offset / LEVEL_PX); level < last; level++) {
+            const top = this.topOf(level);
+            for (const cell of layout.levels[level]) this.drawCell(context, cell, top, ink);
+        }
+        this.host.classList.toggle('more', last < layout.levels.length);
+    }
+
+    /** @param {CanvasRenderingContext2D} context @param {Cell} cell @param {number} top
+     * @param {{text: string, match: string, letterPx: number}} ink */
+    drawCell(context, cell, top, ink) {
+        const { box } = cell,
+            matched = this.matches?.[box.key];
+        const left = Math.round(cell.x),
+            width = Math.max(Math.round(cell.x + cell.width) - left - 1, 1);
+        const faded = cell.level < (this.layout?.focusLevel ?? 0) || (this.matches && !matched);
+        context.globalAlpha = faded ? 0.4 : 1;
+        context.fillStyle = matched && !box.selection.compared ? ink.match : this.owner.palette.ofBox(box);
+        context.fillRect(left, top, width, LEVEL_PX - 1);
+        context.globalAlpha = faded ? 0.65 : 1;
+        if (cell === this.cursor || (box.key > 0 && box.key === this.outlined && width > PADDING_PX))
+            context.strokeRect(left + 0.5, top + 0.5, width - 1, LEVEL_PX - 2);
+
+        const room = Math.floor((width - 2 * PADDING_PX) / ink.letterPx);
+        if (room < 4) return;
+        const name = shortened(box.label, room),
+            middle = top + LEVEL_PX / 2,
+            format = widthFormat(box.selection);
+        context.fillStyle = ink.text;
+        context.fillText(name, left + PADDING_PX, middle, width - PADDING_PX);
+        const figure = box.selection.compared
+            ? formatChange(box.value - box.base, format)
+            : format(box.value);
+        if (name.length + figure.length + 2 > room) return;
+        context.globalAlpha *= 0.7;
+        context.fillText(figure, left + width - PADDING_PX - figure.length * ink.letterPx, middle);
+    }
+}

@@ -1,0 +1,54 @@
+// The keys that work everywhere. A graph, the timeline and the table have their own arrows.
+import { byId } from './dom.js';
+import { knownMetrics } from './header.js';
+import { isTimed } from './selection.js';
+import { WHOLE_RUN, knownViews } from './state.js';
+
+/** Undoes one thing at a time. @param {State} state @returns {Partial<State>} */
+function stepBack(state) {
+    if (state.zoom.length || state.zoomCallers.length) return { zoom: [], zoomCallers: [] };
+    if (state.search) return { search: '' };
+    if (isTimed(state)) return WHOLE_RUN;
+    return state.view === 'butterfly' ? { view: 'flames' } : {};
+}
+
+/** The change that a key stands for. @param {string} key @param {Facts} facts @param {State} state
+ * @returns {Partial<State> | undefined} */
+function changeFor(key, facts, state) {
+    const metrics = knownMetrics(facts),
+        view = knownViews(facts)[Number(key) - 1];
+    if (view) return { view };
+    if (key === 'm') return { metric: metrics[(metrics.indexOf(state.metric) + 1) % metrics.length] };
+    if (key === 'c') return { count: !state.count };
+    if (key === 's') return { stacks: state.stacks === 'raw' ? 'simplified' : 'raw' };
+    return key === 'Escape' ? stepBack(state) : undefined;
+}
+
+/** @param {Facts} facts @param {() => State} current @param {Update} update @param {() => void} focusGraph */
+export function listenToKeys(facts, current, update, focusGraph) {
+    const help = /** @type {HTMLDialogElement} */ (byId('help'));
+    const search = /** @type {HTMLInputElement} */ (byId('search'));
+    byId('show-help').onclick = () => help.showModal();
+    help.onclick = () => help.close();
+    search.oninput = () => update({ search: search.value }, true);
+    search.onkeydown = ({ key }) => {
+        if (key === 'Escape') update({ search: '' }, true);
+        if (key === 'Escape' || key === 'Enter') focusGraph();
+    };
+    /** @type {Record<string, (() => void) | undefined>} */
+    const actions = {
+        '/': () => search.select(),
+        '?': () => help.showModal(),
+        t: () => byId('theme').click(),
+        g: focusGraph,
+    };
+    document.onkeydown = (event) => {
+        const typing = event.target === search || event.target instanceof HTMLSelectElement;
+        if (typing || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
+        const change = changeFor(event.key, facts, current()),
+            action = actions[event.key];
+        if (change) update(change);
+        action?.();
+        if (change || action) event.preventDefault();
+    };
+}

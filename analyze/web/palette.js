@@ -1,0 +1,57 @@
+// Colours. A module has a hue, and a function's name varies it a little so that neighbours stand apart.
+// A change runs from blue to vermilion, which every common kind of colour blindness tells apart.
+import { isDark } from './dom.js';
+
+/** @import { Data } from './data.js' */
+/** @import { Box } from './boxes.js' */
+
+const MODULE_HUES = [62, 240, 150, 305, 100, 195, 15, 272, 125];
+const GREW_HUE = 35,
+    SHRANK_HUE = 250;
+
+/** From 0 to 1. @param {string} text */
+function scatter(text) {
+    let hash = text.length;
+    for (let i = 0; i < Math.min(text.length, 64); i++)
+        hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
+    return (hash >>> 29) / 7;
+}
+
+export class Palette {
+    /** @param {Data} data */
+    constructor(data) {
+        this.data = data;
+        const frameCounts = new Float64Array(data.paths.length);
+        for (const module of data.frames.module) frameCounts[module]++;
+        const modules = [...frameCounts.keys()].filter((module) => module && frameCounts[module]);
+        modules.sort((a, b) => frameCounts[b] - frameCounts[a]);
+        this.hues = new Map(modules.map((module, rank) => [module, MODULE_HUES[rank % MODULE_HUES.length]]));
+        this.dark = isDark();
+    }
+
+    refresh() {
+        this.dark = isDark();
+    }
+
+    /** @param {number} module @param {number} [variation] from 0 to 1 */
+    ofModule(module, variation = 0.5) {
+        const hue = this.hues.get(module),
+            lightness = (this.dark ? 0.42 : 0.8) + 0.07 * variation;
+        if (hue === undefined) return `oklch(${lightness} 0.01 260)`;
+        return `oklch(${lightness} ${this.dark ? 0.075 : 0.095} ${hue + 16 * (variation - 0.5)})`;
+    }
+
+    /** @param {number} change from -1, all gone, to 1, all new */
+    ofChange(change) {
+        const strength = change === 0 ? 0 : 0.15 + (0.85 * Math.ceil(16 * Math.abs(change))) / 16;
+        const lightness = this.dark ? 0.35 + 0.17 * strength : 0.91 - 0.2 * strength;
+        return `oklch(${lightness} ${0.15 * strength} ${change > 0 ? GREW_HUE : SHRANK_HUE})`;
+    }
+
+    /** @param {Box} box */
+    ofBox(box) {
+        if (box.selection.compared) return this.ofChange(box.change);
+        if (box.key <= 0) return this.ofModule(0, this.dark ? -0.8 : 1.4);
+        return this.ofModule(this.data.frames.module[box.frame], scatter(box.label));
+    }
+}

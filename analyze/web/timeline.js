@@ -1,0 +1,288 @@
+// The heap and RSS over time. Clicks, drags and keys snap to the stored moments.
+import { byId, element, fill, freshContext, span, themed } from './dom.js';
+import { formatBytes, formatTime } from './format.js';
+import { WHOLE_RUN } from './state.js';
+
+const LEFT_PX = 62,
+    RIGHT_PX = 12,
+    TOP_PX = 16,
+    BOTTOM_PX = 18,
+    DRAG_PX = 4,
+    PEAK_REACH_PX = 7;
+
+/** The smallest of 1, 2 or 5 times a power of ten that reaches `least`. @param {number} least */
+function roundStep(least) {
+    const power = 10 ** Math.floor(Math.log10(least));
+    return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
+
+export class Timeline {
+    /** @param {Facts} facts @param {State} state @param {Update} update */
+    constructor(facts, state, update) {
+        this.facts = facts;
+        this.state = state;
+        this.update = update;
+        this.host = byId('timeline');
+        this.canvas = this.host.appendChild(element('canvas', {}));
+        this.endNs = Math.max(facts.timeline.at(-1)?.ns ?? 0, facts.moments.at(-1)?.ns ?? 0, 1);
+        this.peak = {
+            ns: facts.heaps[facts.heap].peakNs,
+            bytes: Math.max(1, ...facts.timeline.map((point) => point.heapMax)),
+        };
+        /** At the top of the chart. */
+        this.mostBytes = 1;
+        this.hasRss = facts.timeline.some((point) => point.rss > 0);
+        this.showRss = this.hasRss;
+        /** @type {{name: string, bytes: Float64Array} | null} a part of the heap, at each moment */
+        this.part = null;
+        /** The moment under the mouse, and where a drag began; -1 for none. */
+        this.hovered = -1;
+        this.pressedX = -1;
+        this.pointerX = 0;
+        this.dragging = false;
+        this.listen();
+    }
+
+    listen() {
+        const { host } = this;
+        host.onpointerdown = (event) => {
+            if (event.button) return;
+            host.setPointerCapture(event.pointerId);
+            this.pressedX = event.offsetX;
+        };
+        host.onpointermove = (event) => {
+            this.dragging ||= this.pressedX >= 0 && Math.abs(event.offsetX - this.pressedX) > DRAG_PX;
+            this.pointerX = event.offsetX;
+            this.hovered = this.momentAt(event.offsetX);
+            this.draw();
+        };
+        host.onpointerup = (event) => this.pressedX >= 0 && this.release(event.offsetX, event.offsetY);
+        host.onpointerleave = host.onpointercancel = () => {
+            this.hovered = this.pressedX = -1;
+            this.dragging = false;
+            this.draw();
+        };
+        host.onkeydown = (event) => {
+            const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+            if (!way || event.altKey) return;
+            event.preventDefault();
+            this.update({ metric: 'retained', ...this.stepped(way, event.shiftKey) }, true);
+        };
+        new ResizeObserver(() => this.draw()).observe(host);
+    }
+
+    /** @param {number} x @param {number} y */
+    release(x, y) {
+        const dragged = this.dragging && this.draggedTo(x);
+        const onPeak = Math.hypot(x - this.x(this.peak.ns), y - this.y(this.peak.bytes)) < PEAK_REACH_PX;
+        this.pressedX = -1;
+        this.dragging = false;
+        if (dragged) this.update({ metric: 'retained', ...dragged });
+        else if (onPeak) this.update({ metric: 'peak' });
+        else this.update({ metric: 'retained', ...WHOLE_RUN, at: this.momentAt(x) });
+    }
+
+    /** A window has at least one slice. The moment -1 is the start.
+     * @param {number} one @param {number} other */
+    windowOf(one, other) {
+        const until = Math.max(one, other, 0);
+        return { at: -1, since: Math.min(one, other, until - 1), until };
+    }
+
+    /** @param {number} x */
+    draggedTo(x) {
+        /** @param {number} edge */
+        const snapped = (edge) => (edge < this.x(this.facts.moments[0].ns / 2) ? -1 : this.momentAt(edge));
+        return this.windowOf(snapped(this.pressedX), snapped(x));
+    }
+
+    /** Moves the moment, or with Shift the window's start. @param {number} way @param {boolean} widen */
+    stepped(way, widen) {
+        const { at, since, until } = this.state,
+            last = this.facts.moments.length - 1;
+        const end = until >= 0 ? until : at >= 0 ? at : last;
+        if (widen) return this.windowOf(Math.min(Math.max((until >= 0 ? since : end) + way, -1), end), end);
+        return { ...WHOLE_RUN, at: Math.min(Math.max(end + way, 0), last) };
+    }
+
+    /** @param {number} x */
+    momentAt(x) {
+        const distances = this.facts.moments.map(({ ns }) => Math.abs(this.x(ns) - x));
+        return distances.lastIndexOf(Math.min(...distances));
+    }
+
+    /** @param {number} ns */
+    x(ns) {
+        return LEFT_PX + (ns / this.endNs) * (this.host.clientWidth - LEFT_PX - RIGHT_PX);
+    }
+
+    /** @param {number} bytes */
+    y(bytes) {
+        return TOP_PX + (1 - bytes / this.mostBytes) * (this.host.clientHeight - TOP_PX - BOTTOM_PX);
+    }
+
+    /** @param {State} state @param {Timeline['part']} part */
+    show(state, part) {
+        this.state = state;
+        this.part = part;
+        this.draw();
+    }
+
+    draw() {
+        const { timeline, moments } = this.facts,
+            { part } = this;
+        const rss = this.showRss ? timeline.filter((point) => point.rss > 0) : [];
+        this.mostBytes = Math.max(this.peak.bytes, ...rss.map((point) => point.rss), ...(part?.bytes ?? []));
+        const context = freshContext(this.canvas, this.host.clientWidth, this.host.clientHeight);
+        context.font = `11px ${themed('prose')}`;
+        this.drawAxes(context);
+        this.drawCurve(
+            context,
+            'heap',
+            0.12,
+            false,
+            timeline.map((point) => [point.ns, point.heapMax]),
+        );
+        this.drawCurve(
+            context,
+            'heap',
+            0.16,
+            true,
+            timeline.map((point) => [point.ns, point.heap]),
+        );
+        this.drawCurve(
+            context,
+            'rss',
+            0,
+            true,
+            rss.map((point) => [point.ns, point.rss]),
+        );
+        if (part)
+            this.drawCurve(
+                context,
+                'part',
+                0.2,
+                true,
+                moments.map(({ ns }, i) => [ns, part.bytes[i]]),
+            );
+        this.drawChoice(context);
+        this.drawMarks(context);
+        this.describe();
+    }
+
+    /** @param {CanvasRenderingContext2D} context */
+    drawAxes(context) {
+        const right = this.x(this.endNs),
+            byteStep = 2 ** Math.max(0, Math.ceil(Math.log2(this.mostBytes / 4.5)));
+        context.textAlign = 'right';
+        for (let bytes = 0; bytes <= this.mostBytes; bytes += byteStep) {
+            context.fillStyle = themed('rule');
+            context.fillRect(LEFT_PX, Math.round(this.y(bytes)), right - LEFT_PX, 1);
+            context.fillStyle = themed('dim');
+            context.fillText(formatBytes(bytes).replace('.0', ''), LEFT_PX - 7, this.y(bytes));
+        }
+        context.textAlign = 'center';
+        const timeStep = roundStep((this.endNs * 90) / Math.max(right - LEFT_PX, 90));
+        for (let ns = 0; this.x(ns) < right - 14; ns += timeStep)
+            context.fillText(formatTime(ns), this.x(ns), this.y(0) + 11);
+    }
+
+    /** @param {CanvasRenderingContext2D} context @param {string} colour @param {number} opacity of the area
+     * @param {boolean} stroked @param {number[][]} points times and bytes */
+    drawCurve(context, colour, opacity, stroked, points) {
+        if (!points.length) return;
+        context.strokeStyle = context.fillStyle = themed(colour);
+        context.lineWidth = 1.5;
+        context.lineJoin = 'round';
+        context.beginPath();
+        if (opacity) context.moveTo(this.x(0), this.y(0));
+        for (const [ns, bytes] of points) context.lineTo(this.x(ns), this.y(bytes));
+        if (stroked) context.stroke();
+        context.lineTo(this.x(points[points.length - 1][0]), this.y(0));
+        context.globalAlpha = opacity;
+        context.fill();
+        context.globalAlpha = 1;
+    }
+
+    /** @param {CanvasRenderingContext2D} context */
+    drawChoice(context) {
+        const { at, since, until } = this.dragging ? this.draggedTo(this.pointerX) : this.state;
+        const { moments } = this.facts,
+            height = this.y(0) - TOP_PX + 4;
+        /** @param {number} ns @param {number} width */
+        const line = (ns, width) =>
+            context.fillRect(Math.round(this.x(ns) - width / 2), TOP_PX - 4, width, height);
+        context.fillStyle = themed('dim');
+        if (this.hovered >= 0) line(moments[this.hovered].ns, 1);
+        context.fillStyle = themed('accent');
+        if (at >= 0) line(moments[at].ns, 2);
+        if (this.state.metric === 'peak' && this.state.heap === this.facts.heap) line(this.peak.ns, 2);
+        if (since < 0 && until < 0) return;
+        const from = moments[since]?.ns ?? 0,
+            to = moments[until]?.ns ?? this.endNs;
+        line(from, 1);
+        line(to, 1);
+        context.globalAlpha = 0.16;
+        context.fillRect(this.x(from), TOP_PX - 4, this.x(to) - this.x(from), height);
+        context.globalAlpha = 1;
+    }
+
+    /** A label that would run into another is left out. @param {CanvasRenderingContext2D} context */
+    drawMarks(context) {
+        /** @type {number[][]} */
+        const taken = [];
+        context.textAlign = 'left';
+        /** @param {string} text @param {number} ns */
+        const label = (text, ns) => {
+            const { width } = context.measureText(text);
+            const left = Math.max(
+                LEFT_PX,
+                Math.min(this.x(ns) - width / 2, this.host.clientWidth - width - 2),
+            );
+            if (taken.some(([from, to]) => left < to + 6 && from < left + width + 6)) return;
+            taken.push([left, left + width]);
+            context.fillText(text, left, 6);
+        };
+        context.fillStyle = themed('heap');
+        label('peak', this.peak.ns);
+        context.beginPath();
+        context.arc(this.x(this.peak.ns), this.y(this.peak.bytes), 3.5, 0, 2 * Math.PI);
+        context.fill();
+        context.fillStyle = themed('dim');
+        for (const { name, ns } of this.facts.marks) {
+            for (let y = TOP_PX - 3; y < this.y(0); y += 4) context.fillRect(Math.round(this.x(ns)), y, 1, 2);
+            label(name.length > 24 ? `${name.slice(0, 23)}…` : name, ns);
+        }
+    }
+
+    /** The legend, with the values at the moment under the mouse. */
+    describe() {
+        const { facts, part, hovered } = this,
+            ns = facts.moments[hovered]?.ns;
+        const point = hovered < 0 ? undefined : facts.timeline.find((each) => each.ns >= ns);
+        /** @param {string} name @param {number | undefined} bytes */
+        const reading = (name, bytes) => (bytes === undefined ? name : `${name} ${formatBytes(bytes)}`);
+        const toggle = element(
+            'button',
+            {
+                id: 'rss',
+                className: 'key rss',
+                title: 'Show or hide RSS',
+                ariaPressed: String(this.showRss),
+                onclick: () => {
+                    this.showRss = !this.showRss;
+                    this.draw();
+                    byId('rss').focus();
+                },
+            },
+            reading('RSS', point?.rss || undefined),
+        );
+        fill(
+            byId('readings'),
+            span('dim', hovered < 0 ? 'Drag for a window, click for a moment' : `At ${formatTime(ns)}`),
+            part !== null && span('key part', reading(part.name, part.bytes[hovered])),
+            span('key heap', reading(facts.heaps[facts.heap].name, point?.heap)),
+            this.hasRss && toggle,
+        );
+    }
+}
