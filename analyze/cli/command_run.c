@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/launch.h"
+#include "cli/report_progress.h"
 #include "cli/run_flags.h"
 #include "common/options.h"
 #include "model/query.h"
@@ -15,6 +16,8 @@ static int print_summary(struct mt_runs *runs, struct mt_error *err)
     struct mt_report report = {.metric = MT_METRIC_RETAINED, .stacks = MT_STACKS_SIMPLIFIED};
     struct mt_query query = {0};
     mt_writer_ask(mt_writer_named("text"), &report, &query);
+    struct mt_progress progress;
+    mt_progress_attach(&progress, &query);
     struct mt_profile *profile;
     int rc = mt_profile_build(runs, &query, &profile, err);
     if (rc < 0)

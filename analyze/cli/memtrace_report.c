@@ -1,8 +1,9 @@
 /* memtrace_report.c: opens the traces, builds what the output needs, writes it and picks the exit status. */
 #include "base/text.h"
-#include "cli/report_options.h"
+#include "cli/report_checks.h"
+#include "cli/report_progress.h"
 #include "common/version.h"
-#include "report/describe.h"
+#include "report/bundle.h"
 #include "report/output.h"
 
 #include <errno.h>
@@ -60,7 +61,7 @@ static int write_report(const struct mt_writer *writer, struct mt_report report,
     if (!path) {
         mt_report_fit(&report, stdout);
         int rc = writer->write(&report, stdout, err);
-        return rc < 0 ? rc : flush_stdout(err);
+        return rc < 0 && !reader_left ? rc : flush_stdout(err);
     }
     struct mt_output output;
     int rc = mt_output_open(path, &output, err);
@@ -74,23 +75,77 @@ static int open_side(const GPtrArray *paths, struct mt_symbols *symbols, struct 
                       : 0;
 }
 
+/* `prefix` tells the base's messages from the trace's. */
+static int build_side(const struct mt_request *request, struct side *side, const char *prefix,
+                      struct mt_error *err)
+{
+    struct mt_query query = request->query;
+    struct mt_progress progress;
+    mt_progress_attach(&progress, &query);
+    struct mt_error cause;
+    int rc = mt_profile_build(side->runs, &query, &side->profile, &cause);
+    if (rc == 0)
+        rc = mt_request_check_applies(request, side->profile, &cause);
+    if (rc < 0)
+        return mt_fail(err, rc, "%s%s", prefix, cause.message);
+    g_autofree char *kind = g_strconcat("warning: ", prefix, NULL);
+    for (const char *const *warning = side->profile->warnings; warning && *warning; warning++)
+        say(kind, *warning);
+    return 0;
+}
+
+static int print_path(const char *path, struct mt_error *err)
+{
+    g_autofree char *printable = mt_text_printable(path);
+    puts(printable);
+    return flush_stdout(err);
+}
+
+static int write_picture(const struct mt_request *request, struct mt_error *err)
+{
+    const char *trace = request->traces->pdata[0], *slash = strrchr(trace, '/');
+    g_autofree char *path = g_strdup_printf("%.*s%s.html", slash ? (int)(slash + 1 - trace) : 0, trace,
+                                            request->report.profile->name);
+    int rc = write_report(mt_writer_named("html"), request->report, path, err);
+    return rc < 0 ? rc : print_path(path, err);
+}
+
+static int write_outputs(struct mt_request *request, struct side *now, struct side *base,
+                         struct mt_error *err)
+{
+    mt_writer_ask(request->writer, &request->report, &request->query);
+    if (request->wants_picture)
+        mt_writer_ask(mt_writer_named("html"), &request->report, &request->query);
+    if (request->bundle)
+        request->query.metrics = request->query.moments = 0;
+    int rc = build_side(request, now, "", err);
+    if (rc == 0 && base->runs)
+        rc = build_side(request, base, "in the base: ", err);
+    if (rc < 0)
+        return rc;
+    request->report.profile = now->profile;
+    request->report.base = base->profile;
+    if (request->bundle) {
+        rc = mt_bundle_write(&request->report, request->bundle, err);
+        return rc < 0 ? rc : print_path(request->bundle, err);
+    }
+    rc = write_report(request->writer, request->report, request->output, err);
+    return rc == 0 && request->wants_picture ? write_picture(request, err) : rc;
+}
+
 static int run(struct mt_request *request, struct side *now, struct side *base, struct mt_error *err)
 {
-    int rc = request->embed_symbols ? mt_runs_embed_symbols(now->runs, err) : 0;
-    if (rc < 0 || !request->writer)
-        return rc < 0 ? EXIT_FAILED : 0;
-    mt_writer_ask(request->writer, &request->report, &request->query);
-    rc = mt_profile_build(now->runs, &request->query, &now->profile, err);
-    if (rc == 0 && base->runs)
-        rc = mt_profile_build(base->runs, &request->query, &base->profile, err);
-    if (rc == 0) {
-        request->report.profile = now->profile;
-        request->report.base = base->profile;
-        for (const char *const *warning = now->profile->warnings; warning && *warning; warning++)
-            say("warning: ", *warning);
-        rc = write_report(request->writer, request->report, request->output, err);
-    }
-    return rc == 0 ? 0 : rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+    if (request->embed_symbols && mt_runs_embed_symbols(now->runs, err) < 0)
+        return EXIT_FAILED;
+    if (!request->writer)
+        return 0;
+    int rc = write_outputs(request, now, base, err);
+    if (rc < 0)
+        return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+    enum mt_growth growth = mt_request_judge_growth(request, err);
+    if (growth == MT_GROWTH_NOISE)
+        say("warning: ", err->message);
+    return growth == MT_GROWTH_BROKEN ? EXIT_GREW : growth == MT_GROWTH_UNKNOWN ? EXIT_FAILED : 0;
 }
 
 static void close_side(struct side *side)

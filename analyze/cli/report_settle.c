@@ -38,8 +38,9 @@ static int check_view(const struct mt_request *request, struct mt_error *err)
 {
     const struct mt_report *report = &request->report;
     enum mt_view view = report->view;
-    if (view != MT_VIEW_SUMMARY && !writes(request, "text") && !writes(request, "html"))
-        return mt_fail(err, -EINVAL, "views are text: leave out the view, or the format %s",
+    bool in_page = view == MT_VIEW_BUTTERFLY && writes(request, "html");
+    if (view != MT_VIEW_SUMMARY && !writes(request, "text") && !in_page)
+        return mt_fail(err, -EINVAL, "this view is text: leave out the view, or the format %s",
                        request->writer->name);
     if (report->icicle && !writes(request, "svg") && !writes(request, "html") && view != MT_VIEW_TREE &&
         !request->wants_picture && !request->bundle)
@@ -61,6 +62,11 @@ int mt_request_settle(struct mt_request *request, struct mt_error *err)
     if (!request->bases->len && (request->max_growth.text || report->forward))
         return mt_fail(err, -EINVAL, "--%s needs --base TRACE to compare with",
                        report->forward ? "forward" : "max-growth");
+    if (report->sysroot && !g_file_test(report->sysroot, G_FILE_TEST_IS_DIR))
+        return mt_fail(err, -EINVAL, "--sysroot %s: there is no such folder", report->sysroot);
+    for (char **folder = (char **)request->debug_dirs->pdata; *folder; folder++)
+        if (!g_file_test(*folder, G_FILE_TEST_IS_DIR))
+            return mt_fail(err, -EINVAL, "--debug-dir %s: there is no such folder", *folder);
     int rc = choose_writer(request, err);
     if (rc < 0 || !request->writer)
         return rc;

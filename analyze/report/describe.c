@@ -41,15 +41,21 @@ char *mt_describe_subject(const struct mt_report *report)
     return g_string_free(text, FALSE);
 }
 
-static void append_sampling(GString *text, const struct mt_report *report)
+const struct mt_process *mt_describe_coarsest(const struct mt_report *report)
 {
-    static const char *const modes[] = {"auto", "exact", "bytes", "object", "custom"};
     const struct mt_process *coarsest = NULL;
     const struct mt_profile *profiles[] = {report->profile, report->base};
     for (size_t side = 0; side < 2 && profiles[side]; side++)
         for (size_t i = 0; i < profiles[side]->process_count; i++)
             if (!coarsest || profiles[side]->processes[i].interval > coarsest->interval)
                 coarsest = &profiles[side]->processes[i];
+    return coarsest;
+}
+
+static void append_sampling(GString *text, const struct mt_report *report)
+{
+    static const char *const modes[] = {"auto", "exact", "bytes", "object", "custom"};
+    const struct mt_process *coarsest = mt_describe_coarsest(report);
     if (!coarsest || coarsest->mode >= G_N_ELEMENTS(modes))
         return;
     g_string_append_printf(text, " (mode %s", modes[coarsest->mode]);
@@ -60,7 +66,7 @@ static void append_sampling(GString *text, const struct mt_report *report)
     g_string_append_c(text, ')');
 }
 
-char *mt_describe_accuracy(const struct mt_report *report)
+char *mt_describe_sampling(const struct mt_report *report)
 {
     struct mt_tally total = mt_tally_total(report);
     double samples = total.now.samples + total.base.samples;
@@ -68,6 +74,13 @@ char *mt_describe_accuracy(const struct mt_report *report)
     append_taken(text, mt_tally_is_exact(report) ? "exact, " : "estimated from ", mt_text_count(samples));
     g_string_append(text, samples == 1 ? " sample" : " samples");
     append_sampling(text, report);
+    return g_string_free(text, FALSE);
+}
+
+char *mt_describe_accuracy(const struct mt_report *report)
+{
+    GString *text = g_string_new(NULL);
+    append_taken(text, "", mt_describe_sampling(report));
     uint64_t lost = report->profile->lost_events + (report->base ? report->base->lost_events : 0);
     append_taken(text, ", ", mt_text_count((double)lost));
     g_string_append(text, lost == 1 ? " event lost" : " events lost");
@@ -114,6 +127,10 @@ static void append_margin(GString *text, const struct mt_report *report, const s
         return;
     if (report->base) {
         append_taken(text, " ±", mt_describe_size(report, margin));
+    } else if (mt_amount_is_all_seen(&total->now)) {
+        g_string_prepend(text, "at least ");
+        append_taken(text, " (up to ", mt_describe_size(report, high));
+        g_string_append_c(text, ')');
     } else if (margin < bytes / 2) {
         g_string_append_printf(text, " ±%.*f%%", margin < bytes / 100, fmax(100 * margin / bytes, 0.1));
     } else {
@@ -165,21 +182,48 @@ char **mt_describe_caveats(const struct mt_report *report)
         add_peak_caveats(lines, report);
     if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
         g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
-    if (!profile->process_count)
-        g_strv_builder_add(lines, mt_describe_emptiness(profile));
+    const char *emptiness = mt_describe_emptiness(profile);
+    if (emptiness)
+        g_strv_builder_add(lines, emptiness);
     return g_strv_builder_end(lines);
+}
+
+char *mt_describe_title(const struct mt_report *report)
+{
+    const struct mt_process *process = mt_describe_main_process(report->profile);
+    GString *text = g_string_new(NULL);
+    append_taken(text, "", process ? mt_describe_program(process) : mt_text_printable(report->profile->name));
+    append_taken(text, ": ", mt_describe_subject(report));
+    if (report->base)
+        append_taken(text, ", against ", mt_text_printable(report->base->name));
+    return g_string_free(text, FALSE);
+}
+
+char **mt_describe_lines(const struct mt_report *report)
+{
+    struct mt_tally total = mt_tally_total(report);
+    g_autofree char *title = mt_describe_title(report), *accuracy = mt_describe_accuracy(report);
+    g_autofree char *amount = mt_describe_total(report, &total),
+                    *figures = g_strjoin("; ", amount, accuracy, NULL);
+    g_auto(GStrv) caveats = mt_describe_caveats(report);
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    g_strv_builder_add_many(lines, title, figures, NULL);
+    g_strv_builder_addv(lines, (const char **)caveats);
+    return g_strv_builder_end(lines);
+}
+
+bool mt_describe_can_measure(const struct mt_profile *profile, enum mt_metric metric)
+{
+    return metric == MT_METRIC_CPU ? profile->has_timing
+                                   : metric != MT_METRIC_LEAKED || profile->has_verdicts;
 }
 
 const char *mt_describe_emptiness(const struct mt_profile *profile)
 {
     if (!profile->process_count)
         return "No process was recorded, so this says nothing about the program's memory.";
-    for (size_t i = 0; i < profile->row_count; i++)
-        if (profile->rows[i].heap == profile->heap)
-            return NULL;
-    for (size_t i = 0; i < profile->point_count; i++)
-        if (profile->timeline[i].heap_max_bytes > 0)
-            return NULL;
+    if (profile->heaps[profile->heap].totals[MT_METRIC_ALLOCATED].samples > 0)
+        return NULL;
     return "No allocation was recorded in this heap and selection, so this is no proof that memory is in "
            "order.";
 }
@@ -215,9 +259,10 @@ const struct mt_process *mt_describe_main_process(const struct mt_profile *profi
     if (!profile->process_count)
         return NULL;
     g_autofree double *held = g_new0(double, profile->process_count);
-    for (size_t i = 0; i < profile->row_count; i++) {
-        const struct mt_row *row = &profile->rows[i];
-        held[row->process] += row->amounts[MT_METRIC_RETAINED].bytes + row->amounts[MT_METRIC_PEAK].bytes;
+    for (size_t i = 0; i < profile->process_count; i++) {
+        const struct mt_process *process = &profile->processes[i];
+        for (size_t k = 0; k < process->heap_count; k++)
+            held[i] += process->heaps[k].totals[MT_METRIC_PEAK].bytes;
     }
     size_t largest = 0;
     for (size_t i = 1; i < profile->process_count; i++)

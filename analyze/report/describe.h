@@ -10,7 +10,16 @@ extern const char *const mt_metric_names[], *const mt_histogram_names[], *const 
 /* "Retained at the end", "Allocated since 1.5 s in heap mmap" */
 char *mt_describe_subject(const struct mt_report *report);
 
-/* "exact, 0 events lost", "estimated from 812 samples (mode bytes, interval 512 KiB), 0 events lost" */
+/* The program and the subject, and what it is compared with. */
+char *mt_describe_title(const struct mt_report *report);
+
+/* The title, the total with its accuracy, and the caveats. For g_strfreev(). */
+char **mt_describe_lines(const struct mt_report *report);
+
+/* "estimated from 812 samples (mode bytes, interval 512 KiB)" */
+char *mt_describe_sampling(const struct mt_report *report);
+
+/* The sampling, and then ", 0 events lost" */
 char *mt_describe_accuracy(const struct mt_report *report);
 
 /* "46.8 MiB ±2% in 301,220 blocks"; with a base, "+1.4 MiB (+3.1%), +210 blocks: from 45.4 MiB to 46.8 MiB"
@@ -36,5 +45,11 @@ char *mt_describe_program(const struct mt_process *process);
 char *mt_describe_command(const struct mt_process *process);
 char *mt_describe_ending(const struct mt_process *process);
 
-/* The process that stands for the run: the one that retains most, or the first. NULL if there is none. */
+/* The process that stands for the run: the one with the largest peak. NULL if there is none. */
 const struct mt_process *mt_describe_main_process(const struct mt_profile *profile);
+
+/* The process, of either run, that was sampled most coarsely. NULL if there is none. */
+const struct mt_process *mt_describe_coarsest(const struct mt_report *report);
+
+/* Was the run recorded in a way that gives this metric? */
+bool mt_describe_can_measure(const struct mt_profile *profile, enum mt_metric metric);

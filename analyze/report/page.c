@@ -131,6 +131,15 @@ void mt_page_figure_heading(struct mt_page *page, const char *title)
     mt_page_cell(page, SHARE_WIDTH + (page->report->base ? 1 : 0), page->report->base ? "CHANGE" : "SHARE");
 }
 
+void mt_page_titles(struct mt_page *page, const char *first, const char *second, const char *text)
+{
+    mt_page_add(page, MT_BOLD);
+    mt_page_figure_heading(page, first);
+    mt_page_figure_heading(page, second);
+    mt_page_add(page, "  %s", text);
+    mt_page_end(page);
+}
+
 /* In a comparison a share of the whole would say little, so this is the figure's own relative change. */
 static const char *relative_change(struct mt_page *page, const struct mt_tally *tally)
 {
@@ -199,7 +208,7 @@ const char *mt_page_place(struct mt_page *page, const struct mt_frame *frame)
                                           : g_strconcat(" ", name, NULL));
 }
 
-void mt_page_caveats(struct mt_page *page, const struct mt_report *report)
+static void print_caveats(struct mt_page *page, const struct mt_report *report)
 {
     g_auto(GStrv) caveats = mt_describe_caveats(report);
     for (char **caveat = caveats; *caveat; caveat++) {
@@ -219,6 +228,6 @@ void mt_page_heading(struct mt_page *page)
     mt_page_wrap(page);
     mt_page_add(page, "Figures are %s", mt_page_keep(page, mt_describe_accuracy(report)));
     mt_page_wrap(page);
-    mt_page_caveats(page, report);
+    print_caveats(page, report);
     mt_page_end(page);
 }

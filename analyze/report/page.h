@@ -34,6 +34,9 @@ void mt_page_figure(struct mt_page *page, const struct mt_tally *tally, const st
 /* Adds the headings that fit over mt_page_figure(). */
 void mt_page_figure_heading(struct mt_page *page, const char *title);
 
+/* Prints the titles over two figures and a text. */
+void mt_page_titles(struct mt_page *page, const char *first, const char *second, const char *text);
+
 /* Ends the current line, cutting it at the terminal's edge or, for prose, wrapping it there. */
 void mt_page_end(struct mt_page *page);
 void mt_page_wrap(struct mt_page *page);
@@ -49,7 +52,6 @@ const char *mt_page_place(struct mt_page *page, const struct mt_frame *frame);
 
 /* What is shown, its total, its accuracy and its caveats, then an empty line. */
 void mt_page_heading(struct mt_page *page);
-void mt_page_caveats(struct mt_page *page, const struct mt_report *report);
 
 /* The columns that text takes. */
 unsigned mt_page_width(const char *text);

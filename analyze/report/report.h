@@ -43,8 +43,7 @@ struct mt_report {
 /* Sets `columns` and `colour` to suit the stream and the environment. */
 void mt_report_fit(struct mt_report *report, FILE *out);
 
-/* The summary reads these metrics as well as the report's own. */
-enum { MT_SUMMARY_METRICS = 1 << MT_METRIC_RETAINED | 1 << MT_METRIC_PEAK | 1 << MT_METRIC_ALLOCATED };
+/* Needs a profile built for the writer `text`; see mt_writer_ask(). */
 int mt_write_summary(const struct mt_report *report, FILE *out, struct mt_error *err);
 
 /* Needs a profile built with all metrics and heaps, histograms, and MT_HTML_MOMENTS moments. */

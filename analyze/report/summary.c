@@ -53,8 +53,7 @@ static struct mt_report with_metric(const struct mt_report *report, enum mt_metr
 
 static double bytes_of(const struct mt_report *report, enum mt_metric metric)
 {
-    struct mt_report other = with_metric(report, metric);
-    return mt_tally_total(&other).now.bytes;
+    return report->profile->heaps[report->profile->heap].totals[metric].bytes;
 }
 
 static void print_totals(struct mt_page *page)
@@ -85,12 +84,8 @@ static void print_notes(struct mt_page *page)
     struct mt_report peak = with_metric(report, MT_METRIC_PEAK);
     g_auto(GStrv) caveats = mt_describe_caveats(&peak);
     g_autofree char *joined = g_strjoinv(" ", caveats);
-    const char *accuracy = mt_page_keep(page, mt_describe_accuracy(report));
-    if (mt_tally_is_exact(report))
-        mt_page_add(page, MT_DIM "Figures are exact. %s", joined);
-    else
-        mt_page_add(page, MT_DIM "Figures are %.*s. %s", (int)(strrchr(accuracy, ')') + 1 - accuracy),
-                    accuracy, joined);
+    g_autofree char *sampling = mt_describe_sampling(report);
+    mt_page_add(page, MT_DIM "Figures are %s. %s", mt_tally_is_exact(report) ? "exact" : sampling, joined);
     mt_page_wrap(page);
     mt_summary_rss_advice(page);
 }
@@ -109,19 +104,32 @@ static void print_next(struct mt_page *page, const char *function)
     mt_page_wrap(page);
 }
 
-/* Returns a function to suggest, for g_free(). */
-static char *print_places(struct mt_page *page)
+/* Little is left at the end, and the peak was large. */
+static bool peak_tells_more(const struct mt_report *report)
+{
+    double peak = bytes_of(report, MT_METRIC_PEAK), retained = bytes_of(report, MT_METRIC_RETAINED);
+    return retained < peak / 4 && (retained == 0 || peak >= LARGE_PEAK_BYTES);
+}
+
+/* Prints the tables and what must be said about them. */
+static void print_body(struct mt_page *page)
 {
     const struct mt_report *report = page->report;
+    const struct mt_process *process = mt_describe_main_process(report->profile);
     unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
-    char *function = mt_summary_places(page, report, limit);
-    double peak_bytes = bytes_of(report, MT_METRIC_PEAK), retained = bytes_of(report, MT_METRIC_RETAINED);
-    if (report->base || report->metric != MT_METRIC_RETAINED || retained >= peak_bytes / 4 ||
-        (retained > 0 && peak_bytes < LARGE_PEAK_BYTES))
-        return function;
-    struct mt_report peak = with_metric(report, MT_METRIC_PEAK);
-    g_free(function);
-    return mt_summary_places(page, &peak, limit);
+    g_autofree char *function = mt_summary_places(page->out, report, limit);
+    struct mt_report last = *report;
+    bool plain = !report->base && report->metric == MT_METRIC_RETAINED;
+    if (plain && peak_tells_more(report)) {
+        last.metric = MT_METRIC_PEAK;
+        g_free(mt_summary_places(page->out, &last, limit));
+    } else if (plain && process && process->ending != MT_ENDING_EXIT) {
+        mt_summary_suspects(page);
+    }
+    mt_page_end(page);
+    print_notes(page);
+    mt_summary_unnamed(page, &last);
+    print_next(page, function);
 }
 
 int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
@@ -139,9 +147,6 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
     print_totals(&page);
     mt_summary_rss(&page);
     mt_summary_curve(&page);
-    g_autofree char *function = print_places(&page);
-    mt_page_end(&page);
-    print_notes(&page);
-    print_next(&page, function);
+    print_body(&page);
     return 0;
 }

@@ -5,7 +5,7 @@
 
 /* The table of the largest places where `report`'s metric was allocated, after an empty line. Returns the
  * name of a function worth a closer look, for g_free(); or NULL. */
-char *mt_summary_places(struct mt_page *page, const struct mt_report *report, unsigned limit);
+char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit);
 
 /* The line that splits RSS, and the line that draws the heap over time, where there is data for them. */
 void mt_summary_rss(struct mt_page *page);
@@ -14,5 +14,8 @@ void mt_summary_curve(struct mt_page *page);
 /* Advice about memory that lies outside the malloc heap. */
 void mt_summary_rss_advice(struct mt_page *page);
 
-/* Adds where a stack allocates, with two callers. */
-void mt_summary_add_where(struct mt_page *page, const struct mt_profile *profile, uint32_t node);
+/* The table of places whose retained bytes keep growing, if there are any. Needs a profile with moments. */
+void mt_summary_suspects(struct mt_page *page);
+
+/* The line about frames of `report`'s stacks that have no name, if there are any. */
+void mt_summary_unnamed(struct mt_page *page, const struct mt_report *report);

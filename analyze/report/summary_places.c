@@ -1,104 +1,24 @@
-/* summary_places.c: the summary's table. Stacks that would read the same in it are one row. It looks only at
- * the inner end of each stack, so its cost does not follow the size of the call tree. */
+/* summary_places.c: the summary's tables, of the largest places and of those that keep growing. */
 #include "report/describe.h"
-#include "report/labels.h"
+#include "report/places.h"
 #include "report/summary.h"
 
-#include <string.h>
+#include <math.h>
 
-enum { FRAMES_SHOWN = 3, MOST_SKIPPED = 32 };
-
-struct where {
-    const struct mt_frame *frames[FRAMES_SHOWN]; /* innermost first; NULL beyond the stack's end */
-    bool after_gap[FRAMES_SHOWN];
-};
-
-struct place {
-    uint32_t key[FRAMES_SHOWN + 2]; /* names + 1, then the line, then the kind of leak */
-    struct where where;
-    struct mt_tally tally;
-};
-
-/* Callers with no name say nothing, so they are passed over if a named one is near. */
-static struct where find_where(const struct mt_node *nodes, uint32_t at)
-{
-    struct where where = {0};
-    for (size_t i = 0; i < FRAMES_SHOWN && at; i++, at = nodes[at].parent) {
-        uint32_t named = at;
-        for (unsigned n = 0; i > 0 && named && !nodes[named].frame->function && n < MOST_SKIPPED; n++)
-            named = nodes[named].parent;
-        if (named && named != at && nodes[named].frame->function) {
-            where.after_gap[i] = true;
-            at = named;
-        }
-        where.frames[i] = nodes[at].frame;
-    }
-    return where;
-}
-
-static guint hash_place(const void *item)
-{
-    const struct place *place = item;
-    guint hash = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(place->key); i++)
-        hash = hash * 1000003 + place->key[i];
-    return hash;
-}
-
-static gboolean equal_places(const void *a, const void *b)
-{
-    const struct place *first = a, *second = b;
-    return memcmp(first->key, second->key, sizeof first->key) == 0;
-}
-
-static void gather(const struct mt_report *report, bool is_base, struct mt_labels *names, GHashTable *known,
-                   GPtrArray *places)
-{
-    const struct mt_profile *profile = is_base ? report->base : report->profile;
-    for (size_t row = 0; profile && row < profile->row_count; row++) {
-        const struct mt_amount *amount = mt_tally_row(profile, row, report->metric);
-        if (!amount)
-            continue;
-        struct place wanted = {
-            .where = find_where(profile->nodes[report->stacks], profile->rows[row].node[report->stacks])};
-        for (size_t i = 0; i < FRAMES_SHOWN && wanted.where.frames[i]; i++)
-            wanted.key[i] = mt_labels_id(names, wanted.where.frames[i]) + 1;
-        if (!report->base && wanted.where.frames[0])
-            wanted.key[FRAMES_SHOWN] = wanted.where.frames[0]->line;
-        if (report->metric == MT_METRIC_LEAKED)
-            wanted.key[FRAMES_SHOWN + 1] = profile->rows[row].leak_kind;
-        struct place *place = g_hash_table_lookup(known, &wanted);
-        if (!place) {
-            place = g_memdup2(&wanted, sizeof wanted);
-            g_hash_table_add(known, place);
-            g_ptr_array_add(places, place);
-        }
-        mt_amount_add(is_base ? &place->tally.base : &place->tally.now, amount);
-    }
-}
+enum { SUSPECTS_SHOWN = 3, SHORTEST_RUN_NS = 500000000 };
 
 static int by_size(const void *a, const void *b, void *report)
 {
-    return mt_tally_compare(report, &(*(struct place *const *)a)->tally, &(*(struct place *const *)b)->tally);
+    return mt_tally_compare(report, &(*(struct mt_place *const *)a)->tally,
+                            &(*(struct mt_place *const *)b)->tally);
 }
 
-static void add_where(struct mt_page *page, struct mt_labels *names, const struct where *where)
+static void keep_and_rank(struct mt_places *places)
 {
-    const struct mt_label *title = mt_labels_get(names, mt_labels_id(names, where->frames[0]));
-    /* A comparison merges all the lines of a function, so it cannot name one. */
-    mt_page_add(page, MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN, title->text,
-                page->report->base ? "" : mt_page_place(page, where->frames[0]));
-    for (size_t i = 1; i < FRAMES_SHOWN && where->frames[i]; i++)
-        mt_page_add(page, MT_DIM " < %s" MT_PLAIN "%s", where->after_gap[i] ? "… < " : "",
-                    mt_labels_get(names, mt_labels_id(names, where->frames[i]))->text);
-}
-
-void mt_summary_add_where(struct mt_page *page, const struct mt_profile *profile, uint32_t node)
-{
-    struct mt_labels *names = mt_labels_new(page->report, MT_BY_FUNCTION);
-    struct where where = find_where(profile->nodes[page->report->stacks], node);
-    add_where(page, names, &where);
-    mt_labels_free(names);
+    for (guint i = places->list->len; i-- > 0;)
+        if (!mt_tally_shows(&((const struct mt_place *)places->list->pdata[i])->tally))
+            g_ptr_array_remove_index_fast(places->list, i);
+    g_ptr_array_sort_with_data(places->list, by_size, (void *)places->report);
 }
 
 static void add_figures(struct mt_page *page, const struct mt_tally *tally, const struct mt_tally *total)
@@ -107,61 +27,119 @@ static void add_figures(struct mt_page *page, const struct mt_tally *tally, cons
     other.by_count = !other.by_count;
     mt_page_figure(page, tally, total);
     mt_page_add(page, " ");
-    mt_page_cell(page, 11, mt_page_keep(page, mt_describe_value(&other, mt_tally_value(&other, tally))));
+    mt_page_cell(page, 10, mt_page_keep(page, mt_describe_value(&other, mt_tally_value(&other, tally))));
     mt_page_add(page, "  ");
 }
 
-static void print_table(struct mt_page *page, struct mt_labels *names, const GPtrArray *places,
-                        unsigned limit)
+static void print_table(struct mt_page *page, struct mt_places *places, unsigned limit)
 {
     const struct mt_report *report = page->report;
     const char *metric = mt_page_keep(page, g_ascii_strup(mt_metric_names[report->metric], -1));
     mt_page_add(page, MT_BOLD);
     mt_page_figure_heading(page, report->by_count ? "BLOCKS" : metric);
-    mt_page_add(page, " %11s  WHERE", report->by_count ? metric : "BLOCKS");
+    mt_page_add(page, " %10s  WHERE", report->by_count ? metric : "BLOCKS");
     mt_page_end(page);
     struct mt_tally total = mt_tally_total(report), rest = {0};
-    for (guint i = 0; i < places->len; i++) {
-        const struct place *place = places->pdata[i];
+    guint count = places->list->len;
+    for (guint i = 0; i < count; i++) {
+        const struct mt_place *place = places->list->pdata[i];
         if (i >= limit) {
             mt_tally_add(&rest, &place->tally);
             continue;
         }
         add_figures(page, &place->tally, &total);
-        if (place->key[FRAMES_SHOWN + 1] == MT_LEAK_INDIRECT)
-            mt_page_add(page, "(indirect) ");
-        add_where(page, names, &place->where);
+        mt_places_describe(places, place, page);
         mt_page_end(page);
     }
-    if (places->len > limit) {
+    if (count > limit) {
         add_figures(page, &rest, &total);
-        mt_page_add(page, MT_DIM "%s other place%s", mt_page_count(page, places->len - limit),
-                    places->len - limit == 1 ? "" : "s");
+        mt_page_add(page, MT_DIM "%s other place%s", mt_page_count(page, count - limit),
+                    count - limit == 1 ? "" : "s");
         mt_page_end(page);
     }
 }
 
-char *mt_summary_places(struct mt_page *page, const struct mt_report *report, unsigned limit)
+char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit)
 {
-    struct mt_labels *names = mt_labels_new(report, MT_BY_FUNCTION);
-    g_autoptr(GHashTable) known = g_hash_table_new_full(hash_place, equal_places, g_free, NULL);
-    g_autoptr(GPtrArray) places = g_ptr_array_new();
-    gather(report, false, names, known, places);
-    gather(report, true, names, known, places);
-    for (guint i = places->len; i-- > 0;)
-        if (!mt_tally_shows(&((const struct place *)places->pdata[i])->tally))
-            g_ptr_array_remove_index_fast(places, i);
-    g_ptr_array_sort_with_data(places, by_size, (void *)report);
-
-    char *function = NULL;
-    if (places->len) {
-        g_auto(mt_page) table = mt_page_open(report, page->out);
-        mt_page_end(&table);
-        print_table(&table, names, places, limit);
-        const struct place *largest = places->pdata[0];
-        for (size_t i = 0; i < FRAMES_SHOWN && !function && largest->where.frames[i]; i++)
-            function = g_strdup(largest->where.frames[i]->function);
+    g_auto(mt_places) places = mt_places_new(report);
+    const struct mt_profile *sides[] = {report->profile, report->base};
+    for (size_t side = 0; side < 2 && sides[side]; side++) {
+        for (size_t row = 0; row < sides[side]->row_count; row++) {
+            const struct mt_amount *amount = mt_tally_row(sides[side], row, report->metric);
+            struct mt_place *place = amount ? mt_places_find(&places, sides[side], row) : NULL;
+            if (place)
+                mt_amount_add(side ? &place->tally.base : &place->tally.now, amount);
+        }
     }
-    mt_labels_free(names);
-    return function;
+    keep_and_rank(&places);
+    if (!places.list->len)
+        return NULL;
+    g_auto(mt_page) page = mt_page_open(report, out);
+    mt_page_end(&page);
+    print_table(&page, &places, limit);
+    const struct mt_place *largest = places.list->pdata[0];
+    for (size_t i = 0; i < MT_PLACE_FRAMES && largest->frames[i]; i++)
+        if (largest->frames[i]->function)
+            return g_strdup(largest->frames[i]->function);
+    return NULL;
+}
+
+/* Grew in each of the last three quarters of the run, is not levelling off, and not by the luck of sampling.
+ */
+static bool keeps_growing(const struct mt_amount levels[MT_QUARTERS])
+{
+    double second = levels[1].bytes - levels[0].bytes, third = levels[2].bytes - levels[1].bytes;
+    double last = levels[3].bytes - levels[2].bytes;
+    return second > 0 && third > 0 && last > (second + third) / 6 &&
+           third + last > 2 * sqrt(fabs(levels[3].variance - levels[1].variance));
+}
+
+static void gather_levels(struct mt_places *places, const size_t moments[MT_QUARTERS])
+{
+    const struct mt_profile *profile = places->report->profile;
+    for (size_t i = 0; i < profile->cohort_count; i++) {
+        const struct mt_cohort *cohort = &profile->cohorts[i];
+        if (profile->rows[cohort->row].heap != profile->heap)
+            continue;
+        struct mt_place *place = mt_places_find(places, profile, cohort->row);
+        for (size_t k = 0; k < MT_QUARTERS; k++)
+            if (cohort->from <= moments[k] && moments[k] < cohort->died)
+                mt_amount_add(&place->levels[k], &cohort->amount);
+    }
+    for (guint i = 0; i < places->list->len; i++) {
+        struct mt_place *place = places->list->pdata[i];
+        if (keeps_growing(place->levels))
+            place->tally = (struct mt_tally){place->levels[3], place->levels[1]};
+    }
+    keep_and_rank(places);
+}
+
+void mt_summary_suspects(struct mt_page *page)
+{
+    const struct mt_profile *profile = page->report->profile;
+    if (profile->moment_count < MT_QUARTERS || profile->duration_ns < SHORTEST_RUN_NS ||
+        MIN(profile->at_ns, profile->until_ns) < profile->duration_ns || profile->since_ns)
+        return;
+    size_t moments[MT_QUARTERS] = {0};
+    for (size_t k = 0; k < MT_QUARTERS; k++)
+        while (moments[k] + 1 < profile->moment_count &&
+               profile->moments[moments[k] + 1].time_ns <= profile->duration_ns * (k + 1) / MT_QUARTERS)
+            moments[k]++;
+    g_auto(mt_places) places = mt_places_new(page->report);
+    gather_levels(&places, moments);
+    if (!places.list->len)
+        return;
+    mt_page_end(page);
+    mt_page_add(page, MT_BOLD "%18s %10s  SUSPECTS", "GROWTH", "RETAINED");
+    mt_page_end(page);
+    double minutes = (double)(profile->duration_ns - profile->moments[moments[1]].time_ns) / 60e9;
+    for (guint i = 0; i < MIN(places.list->len, SUSPECTS_SHOWN); i++) {
+        const struct mt_place *place = places.list->pdata[i];
+        const char *rate = mt_page_bytes(page, (place->tally.now.bytes - place->tally.base.bytes) / minutes);
+        mt_page_add(page, MT_RED "%18s" MT_PLAIN " %10s  ",
+                    mt_page_keep(page, g_strconcat("+", rate, "/min", NULL)),
+                    mt_page_bytes(page, place->tally.now.bytes));
+        mt_places_describe(&places, place, page);
+        mt_page_end(page);
+    }
 }

@@ -2,6 +2,21 @@
 
 #include <math.h>
 
+static void subtract(struct mt_amount *sum, const struct mt_amount *part)
+{
+    *sum = (struct mt_amount){.bytes = fmax(sum->bytes - part->bytes, 0),
+                              .blocks = fmax(sum->blocks - part->blocks, 0),
+                              .seen_bytes = fmax(sum->seen_bytes - part->seen_bytes, 0),
+                              .variance = fmax(sum->variance - part->variance, 0),
+                              .samples = fmax(sum->samples - part->samples, 0)};
+}
+
+void mt_tally_subtract(struct mt_tally *sum, const struct mt_tally *part)
+{
+    subtract(&sum->now, &part->now);
+    subtract(&sum->base, &part->base);
+}
+
 double mt_tally_value(const struct mt_report *report, const struct mt_tally *tally)
 {
     return mt_tally_weight(report, &tally->now) - mt_tally_weight(report, &tally->base);
@@ -19,20 +34,23 @@ bool mt_tally_shows(const struct mt_tally *tally)
            fabs(tally->now.blocks - tally->base.blocks) >= 0.5;
 }
 
-static void amount_interval(const struct mt_profile *profile, const struct mt_amount *amount, double *low,
-                            double *high)
+static void amount_interval(const struct mt_profile *profile, enum mt_metric metric,
+                            const struct mt_amount *amount, double *low, double *high)
 {
-    mt_amount_interval(amount, &profile->heaps[profile->heap], low, high);
+    struct mt_heap heap = profile->heaps[profile->heap];
+    if (metric == MT_METRIC_CPU)
+        heap.unseen_bytes = heap.unseen_cpu_ns;
+    mt_amount_interval(amount, &heap, low, high);
 }
 
 void mt_tally_interval(const struct mt_report *report, const struct mt_tally *tally, double *low,
                        double *high)
 {
-    amount_interval(report->profile, &tally->now, low, high);
+    amount_interval(report->profile, report->metric, &tally->now, low, high);
     if (!report->base)
         return;
     double base_low, base_high, now = tally->now.bytes, base = tally->base.bytes;
-    amount_interval(report->base, &tally->base, &base_low, &base_high);
+    amount_interval(report->base, report->metric, &tally->base, &base_low, &base_high);
     /* The runs are independent, so their margins add in quadrature. Each side keeps its own margin, because
      * the intervals of few samples are lopsided. */
     *low = now - base - hypot(now - *low, base_high - base);

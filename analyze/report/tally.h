@@ -13,6 +13,8 @@ static inline void mt_tally_add(struct mt_tally *sum, const struct mt_tally *par
     mt_amount_add(&sum->base, &part->base);
 }
 
+void mt_tally_subtract(struct mt_tally *sum, const struct mt_tally *part);
+
 static inline bool mt_amount_is_empty(const struct mt_amount *amount)
 {
     return amount->bytes == 0 && amount->blocks == 0;

@@ -1,11 +1,5 @@
 #include "report/writers.h"
 
-static void ask_text(const struct mt_report *report, struct mt_query *query)
-{
-    if (report->view == MT_VIEW_SUMMARY)
-        query->metrics |= MT_SUMMARY_METRICS;
-}
-
 static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
 {
     query->metrics = 0;
@@ -14,10 +8,16 @@ static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_que
 }
 
 const struct mt_writer mt_writers[] = {
-    {"text", "*.txt *.text", MT_STACKS_SIMPLIFIED, false, mt_write_summary, ask_text},
+    {"text", "*.txt *.text", MT_STACKS_SIMPLIFIED, false, mt_write_text, mt_ask_text},
     {"json", "*.json", MT_STACKS_RAW, false, mt_write_json, NULL},
     {"folded", "*.folded *.collapsed", MT_STACKS_RAW, false, mt_write_folded, NULL},
+    {"svg", "*.svg", MT_STACKS_SIMPLIFIED, false, mt_write_svg, NULL},
     {"html", "*.html *.htm", MT_STACKS_SIMPLIFIED, false, mt_write_html, ask_html},
+    {"pprof", "*.pb.gz *.pb *.pprof *.pprof.gz *.prof", MT_STACKS_RAW, true, mt_write_pprof, mt_ask_pprof},
+    {"firefox", "*.firefox *firefox.json", MT_STACKS_RAW, false, mt_write_firefox, mt_ask_firefox},
+    {"callgrind", "*.callgrind callgrind.out callgrind.out.*", MT_STACKS_RAW, false, mt_write_callgrind,
+     NULL},
+    {"dot", "*.dot *.gv", MT_STACKS_RAW, false, mt_write_dot, NULL},
 };
 const size_t mt_writer_count = G_N_ELEMENTS(mt_writers);
 

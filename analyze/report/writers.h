@@ -5,6 +5,7 @@
 #include "report/report.h"
 
 typedef int mt_write_fn(const struct mt_report *report, FILE *out, struct mt_error *err);
+typedef void mt_ask_fn(const struct mt_report *report, struct mt_query *query);
 
 struct mt_writer {
     const char *name;
@@ -12,8 +13,7 @@ struct mt_writer {
     enum mt_stack_style stacks; /* unless the user chooses */
     bool binary;
     mt_write_fn *write;
-    void (*ask)(const struct mt_report *report,
-                struct mt_query *query); /* for more than the metric; or NULL */
+    mt_ask_fn *ask; /* for more than the metric; or NULL */
 };
 
 extern const struct mt_writer mt_writers[];
@@ -26,4 +26,6 @@ const struct mt_writer *mt_writer_for_file(const char *path);
 /* Adds to the query all that the writer will read. */
 void mt_writer_ask(const struct mt_writer *writer, const struct mt_report *report, struct mt_query *query);
 
-mt_write_fn mt_write_json, mt_write_folded;
+mt_write_fn mt_write_text, mt_write_json, mt_write_folded, mt_write_svg, mt_write_pprof, mt_write_firefox,
+    mt_write_callgrind, mt_write_dot;
+mt_ask_fn mt_ask_text, mt_ask_pprof, mt_ask_firefox;

@@ -1,0 +1,13 @@
+/* report_progress.h: a progress bar on stderr, for reads that take long enough to notice. */
+#pragma once
+
+#include "model/query.h"
+
+struct mt_progress {
+    int64_t next_us;
+    unsigned bar_width;
+    bool drawn;
+};
+
+/* Makes the query report to `progress`, if stderr is a terminal. */
+void mt_progress_attach(struct mt_progress *progress, struct mt_query *query);

@@ -1,0 +1,86 @@
+#include "report/places.h"
+
+#include <string.h>
+
+enum { MOST_SKIPPED = 32 };
+
+/* Callers with no name say nothing, so they are passed over if a named one is near. */
+static void find_frames(const struct mt_node *nodes, uint32_t at, struct mt_place *place)
+{
+    for (size_t i = 0; i < MT_PLACE_FRAMES && at; i++, at = nodes[at].parent) {
+        uint32_t named = at;
+        for (unsigned n = 0; i > 0 && named && !nodes[named].frame->function && n < MOST_SKIPPED; n++)
+            named = nodes[named].parent;
+        if (named && named != at && nodes[named].frame->function) {
+            place->after_gap[i] = true;
+            at = named;
+        }
+        place->frames[i] = nodes[at].frame;
+    }
+}
+
+static guint hash_place(const void *item)
+{
+    const struct mt_place *place = item;
+    guint hash = place->key.line;
+    for (size_t i = 0; i < MT_PLACE_FRAMES; i++)
+        hash = hash * 1000003 + place->key.names[i];
+    return hash;
+}
+
+static gboolean equal_places(const void *a, const void *b)
+{
+    const struct mt_place *first = a, *second = b;
+    return memcmp(&first->key, &second->key, sizeof first->key) == 0;
+}
+
+struct mt_places mt_places_new(const struct mt_report *report)
+{
+    return (struct mt_places){report, mt_labels_new(report, MT_BY_FUNCTION),
+                              g_hash_table_new_full(hash_place, equal_places, g_free, NULL),
+                              g_ptr_array_new()};
+}
+
+void mt_places_clear(struct mt_places *places)
+{
+    g_ptr_array_unref(places->list);
+    g_hash_table_unref(places->known);
+    mt_labels_free(places->labels);
+}
+
+struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profile *profile, size_t row)
+{
+    const struct mt_report *report = places->report;
+    struct mt_place wanted = {0};
+    find_frames(profile->nodes[report->stacks], profile->rows[row].node[report->stacks], &wanted);
+    for (size_t i = 0; i < MT_PLACE_FRAMES && wanted.frames[i]; i++)
+        wanted.key.names[i] = mt_labels_id(places->labels, wanted.frames[i]) + 1;
+    if (!report->base && wanted.frames[0])
+        wanted.key.line = wanted.frames[0]->line;
+    if (report->metric == MT_METRIC_LEAKED)
+        wanted.key.leak_kind = profile->rows[row].leak_kind;
+    struct mt_place *place = g_hash_table_lookup(places->known, &wanted);
+    if (!place) {
+        place = g_memdup2(&wanted, sizeof wanted);
+        g_hash_table_add(places->known, place);
+        g_ptr_array_add(places->list, place);
+    }
+    return place;
+}
+
+static const char *text_of(struct mt_places *places, const struct mt_frame *frame)
+{
+    return mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->text;
+}
+
+void mt_places_describe(struct mt_places *places, const struct mt_place *place, struct mt_page *page)
+{
+    /* A comparison merges all the lines of a function, so it cannot name one. */
+    mt_page_add(page, "%s" MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN,
+                place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "",
+                text_of(places, place->frames[0]),
+                places->report->base ? "" : mt_page_place(page, place->frames[0]));
+    for (size_t i = 1; i < MT_PLACE_FRAMES && place->frames[i]; i++)
+        mt_page_add(page, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
+                    text_of(places, place->frames[i]));
+}

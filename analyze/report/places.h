@@ -1,0 +1,36 @@
+/* places.h: stacks grouped by how the summary shows them: where they allocate, and two callers. Only the
+ * inner end of each stack is read, so the cost does not follow the size of the call tree. */
+#pragma once
+
+#include "report/labels.h"
+#include "report/page.h"
+
+enum { MT_PLACE_FRAMES = 3, MT_QUARTERS = 4 };
+
+struct mt_place {
+    struct {
+        uint32_t names[MT_PLACE_FRAMES]; /* + 1 */
+        uint32_t line, leak_kind;
+    } key;
+    const struct mt_frame *frames[MT_PLACE_FRAMES]; /* innermost first; NULL beyond the stack's end */
+    bool after_gap[MT_PLACE_FRAMES];
+    struct mt_tally tally;
+    struct mt_amount levels[MT_QUARTERS]; /* for mt_summary_suspects() */
+};
+
+typedef struct mt_places {
+    const struct mt_report *report;
+    struct mt_labels *labels;
+    GHashTable *known;
+    GPtrArray *list; /* may be sorted and thinned out */
+} mt_places;
+
+struct mt_places mt_places_new(const struct mt_report *report);
+void mt_places_clear(struct mt_places *places);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_places, mt_places_clear)
+
+/* The place of a row of the report's profile or base. */
+struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profile *profile, size_t row);
+
+/* Adds "grow app.c:7 < parse < main" to the line. */
+void mt_places_describe(struct mt_places *places, const struct mt_place *place, struct mt_page *page);

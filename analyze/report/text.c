@@ -1,0 +1,34 @@
+/* text.c: the format `text`, which is the summary or one of the views. */
+#include "report/views.h"
+#include "report/writers.h"
+
+enum { SUMMARY_MOMENTS = 12 };
+
+void mt_ask_text(const struct mt_report *report, struct mt_query *query)
+{
+    if (report->view == MT_VIEW_SUMMARY && report->metric == MT_METRIC_RETAINED && !report->base) {
+        query->metrics |= 1 << MT_METRIC_PEAK;
+        query->moments = MAX(query->moments, SUMMARY_MOMENTS);
+    }
+    if (report->view == MT_VIEW_HISTOGRAM) {
+        query->histograms = true;
+        query->metrics |= 1 << MT_METRIC_RETAINED;
+    }
+}
+
+int mt_write_text(const struct mt_report *report, FILE *out, struct mt_error *err)
+{
+    static mt_view_fn *const views[] = {
+        [MT_VIEW_TOP] = mt_view_top,
+        [MT_VIEW_TREE] = mt_view_tree,
+        [MT_VIEW_BUTTERFLY] = mt_view_butterfly,
+        [MT_VIEW_SOURCE] = mt_view_source,
+        [MT_VIEW_FILES] = mt_view_files,
+        [MT_VIEW_HISTOGRAM] = mt_view_histogram,
+        [MT_VIEW_TIMELINE] = mt_view_timeline,
+    };
+    if (report->view == MT_VIEW_SUMMARY)
+        return mt_write_summary(report, out, err);
+    g_auto(mt_page) page = mt_page_open(report, out);
+    return views[report->view](&page, err);
+}
