@@ -1,5 +1,6 @@
 PPROF_STEM := $(BUILD)/generated/pprof.pb-c
 ANALYZER_OBJECTS += $(PPROF_STEM).o
+GENERATED_HEADERS += $(PPROF_STEM).h
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: analyze/report/%.proto
 	@mkdir -p $(@D)
@@ -10,3 +11,10 @@ $(PPROF_STEM).o: $(PPROF_STEM).c
 
 $(BUILD)/obj/analyze/report/pprof.o: $(PPROF_STEM).h
 $(BUILD)/obj/analyze/report/svg.o: analyze/report/svg.js
+
+# The Firefox Profiler's own loader, for the export tests.
+.PHONY: export-tools
+export-tools: tests/e2e/node/node_modules/.bin/profiler-cli
+tests/e2e/node/node_modules/.bin/profiler-cli: tests/e2e/node/package.json
+	cd $(<D) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
+	touch $@
