@@ -74,7 +74,7 @@ int mt_command_run(char **words, struct mt_error *err)
     if (config->report)
         mt_run_flags_add(options, "report", "off"); /* or the summary would come twice */
 
-    struct mt_launch launch;
+    struct mt_launch_result launch;
     if (mt_launch_run(words, options->str, &launch, err) == 0 && launch.traced)
         finish_trace(launch.address.path);
     mt_launch_close(&launch);

@@ -42,7 +42,8 @@ static _Noreturn void become_command(const struct plan *plan, int socket)
     _exit(MT_STATUS_CANNOT_RUN);
 }
 
-static int create_trace(const struct plan *plan, pid_t child, struct mt_launch *launch, struct mt_error *err)
+static int create_trace(const struct plan *plan, pid_t child, struct mt_launch_result *launch,
+                        struct mt_error *err)
 {
     g_autofree struct mt_config *config = mt_run_flags_read(plan->options);
     g_autofree char *name = g_path_get_basename(plan->program);
@@ -59,7 +60,7 @@ static int create_trace(const struct plan *plan, pid_t child, struct mt_launch *
 }
 
 /* Lets the child go on. Returns 0 once it has become the command. */
-static int release_child(const struct plan *plan, pid_t child, int socket, struct mt_launch *launch)
+static int release_child(const struct plan *plan, pid_t child, int socket, struct mt_launch_result *launch)
 {
     char run[MT_RUN_VALUE_BYTES] = "";
     struct mt_error fault;
@@ -73,7 +74,8 @@ static int release_child(const struct plan *plan, pid_t child, int socket, struc
     return recv(socket, &reason, sizeof reason, 0) == sizeof reason ? -reason : 0;
 }
 
-static void note_ending(const struct plan *plan, pid_t child, int wait_status, const struct mt_launch *launch)
+static void note_ending(const struct plan *plan, pid_t child, int wait_status,
+                        const struct mt_launch_result *launch)
 {
     uint8_t record[MT_MAX_RECORD_BYTES];
     uint8_t *at = mt_record_begin(record, MT_RECORD_LAUNCH);
@@ -86,7 +88,7 @@ static void note_ending(const struct plan *plan, pid_t child, int wait_status, c
         mt_command_say("cannot record how the program ended: %s", g_strerror(-rc));
 }
 
-static int fork_and_wait(struct plan *plan, struct mt_launch *launch)
+static int fork_and_wait(struct plan *plan, struct mt_launch_result *launch)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -112,7 +114,7 @@ static int fork_and_wait(struct plan *plan, struct mt_launch *launch)
     return rc;
 }
 
-static int fail_to_run(const char *name, int code, struct mt_launch *launch, struct mt_error *err)
+static int fail_to_run(const char *name, int code, struct mt_launch_result *launch, struct mt_error *err)
 {
     mt_launch_close(launch);
     launch->status = code == -ENOENT ? MT_STATUS_NOT_FOUND : MT_STATUS_CANNOT_RUN;
@@ -133,9 +135,9 @@ static void explain_obstacle(const char *name, enum mt_obstacle obstacle)
                        name);
 }
 
-int mt_launch_run(char **command, const char *options, struct mt_launch *launch, struct mt_error *err)
+int mt_launch_run(char **command, const char *options, struct mt_launch_result *launch, struct mt_error *err)
 {
-    *launch = (struct mt_launch){.status = MT_STATUS_FAILURE};
+    *launch = (struct mt_launch_result){.status = MT_STATUS_FAILURE};
     /* Before the trace is created, so that a mistyped command leaves the last one in place. */
     g_autofree char *program = NULL;
     int rc = mt_program_find(command[0], &program);
@@ -156,7 +158,7 @@ int mt_launch_run(char **command, const char *options, struct mt_launch *launch,
     return rc;
 }
 
-void mt_launch_close(struct mt_launch *launch)
+void mt_launch_close(struct mt_launch_result *launch)
 {
     mt_control_close(&launch->control);
 }

@@ -4,7 +4,7 @@
 #include "cli/run_control.h"
 #include "common/run_file.h"
 
-struct mt_launch {
+struct mt_launch_result {
     int status; /* the command's, as mt_command_fn returns it; set even if the launch fails */
     enum mt_obstacle obstacle;
     bool traced;                   /* if not, the trace could not be created and stderr has been told why */
@@ -13,7 +13,7 @@ struct mt_launch {
 };
 
 /* `options` becomes MEMTRACE_OPTS. Fails only if the command did not start. */
-int mt_launch_run(char **command, const char *options, struct mt_launch *launch, struct mt_error *err);
+int mt_launch_run(char **command, const char *options, struct mt_launch_result *launch, struct mt_error *err);
 
 /* Call when done with the trace. */
-void mt_launch_close(struct mt_launch *launch);
+void mt_launch_close(struct mt_launch_result *launch);
