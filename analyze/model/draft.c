@@ -94,7 +94,9 @@ static struct mt_heap add_level(struct mt_draft *draft, const struct mt_level *l
 {
     uint32_t index = mt_heaps_index(&draft->heaps, level->name);
     struct mt_heap *heap = mt_heaps_at(&draft->heaps, index);
-    double unseen = MAX(level->byte_interval, level->largest_bytes * (level->object_interval - 1));
+    /* With no sample at all, nothing tells how large objects are. */
+    double largest_bytes = level->largest_bytes > 0 ? level->largest_bytes : MT_PAGE_BYTES;
+    double unseen = MAX(level->byte_interval, largest_bytes * (level->object_interval - 1));
     struct mt_heap own = {.name = heap->name,
                           .exact = level->byte_interval == 0 && level->object_interval == 0,
                           .unseen_bytes = metrics == 1U << MT_METRIC_CPU ? level->unseen_cpu_ns : unseen,
