@@ -157,7 +157,7 @@ class Flags(RunCase):
         manual = (ROOT / "docs/man/memtrace.1").read_text().replace("\\-", "-")
         commands = re.findall(r"(?m)^(?:Usage:)? +memtrace (\w+)", text)
         offered = self.complete("") + [word for command in commands for word in self.complete(command, "-")]
-        flags = re.findall(r"(?<!\S)--[a-z-]+\.?(?=KEY|[ \[])", text)
+        flags = re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+\.?)", text)
         self.assertLessEqual({"run", "mark", "--max-size", "--meta.", "--version"}, {*commands, *flags})
         for word in commands + flags:
             self.assertIn(word, manual)
