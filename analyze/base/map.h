@@ -2,8 +2,11 @@
  * A zeroed map is empty. Keys come from traces, so the hash is salted and the order of slots varies. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+enum { MT_MAP_SMALL_CAPACITY = 1 << 14 };
 
 struct mt_map_slot {
     uint64_t key, value; /* empty if the value is 0 */
@@ -13,6 +16,7 @@ struct mt_map {
     struct mt_map_slot *slots;
     size_t capacity, count; /* capacity is 0 or a power of two */
     uint64_t salt;
+    bool roomy; /* while it is small, trade memory for lookups that hit at the first probe */
 };
 
 void mt_map_grow(struct mt_map *map);
@@ -43,7 +47,8 @@ static inline uint64_t mt_map_get(const struct mt_map *map, uint64_t key)
 /* Where the key's value is. If that is 0 the key is new, and the caller must set it before any other call. */
 static inline uint64_t *mt_map_claim(struct mt_map *map, uint64_t key)
 {
-    if (2 * map->count >= map->capacity)
+    size_t slots_per_key = map->roomy && map->capacity < MT_MAP_SMALL_CAPACITY ? 16 : 2;
+    if (slots_per_key * map->count >= map->capacity)
         mt_map_grow(map);
     struct mt_map_slot *slot = mt_map_probe(map, key);
     if (!slot->value) {

@@ -70,6 +70,8 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
         .plan = *plan,
         .trace = trace,
         .image = image,
+        .live.pages.roomy = true,
+        .accounts.roomy = true,
         .samplers = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampler)), 1),
         .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_thread)),
         .paused = image->options & MT_OPTION_PAUSED,
