@@ -1,0 +1,155 @@
+/* Writers on a made-up profile, for what is hard to arrange in a real run. */
+#include "report/writers.h"
+#include "unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MIB 1048576.0
+#define MINUTE_NS UINT64_C(60000000000)
+
+static const struct mt_module stripped = {{"/opt/app", "3f9a0b1c2d3e", 0, 0}, "app", MT_MODULE_STRIPPED};
+static const struct mt_frame cache = {.function = "cache", .label = "cache"};
+static const struct mt_frame drip = {.function = "drip", .label = "drip"};
+static const struct mt_frame unnamed = {.module = &stripped, .offset = 0x1234, .label = "app+0x1234"};
+static const struct mt_node nodes[] = {{0}, {0, &unnamed}, {1, &cache}, {1, &drip}};
+static const struct mt_mapping mapping = {.module = &stripped};
+
+static struct mt_row rows[2];
+static struct mt_process process;
+static struct mt_heap heap;
+static struct mt_profile profile;
+
+static struct mt_amount exactly(double bytes)
+{
+    return (struct mt_amount){.bytes = bytes, .blocks = 1, .seen_bytes = bytes, .samples = 1};
+}
+
+/* A run of four minutes that ends with 40 MiB in `cache` and 4 MiB in `drip`. */
+static void reset(void)
+{
+    static const char *const command[] = {"app", NULL};
+    rows[0] = (struct mt_row){.node = {2, 2}, .amounts = {exactly(40 * MIB)}};
+    rows[1] = (struct mt_row){.node = {3, 3}, .amounts = {exactly(4 * MIB)}};
+    process = (struct mt_process){
+        .pid = 7, .executable = "/opt/app", .command = command, .options = MT_OPTION_MMAP};
+    heap = (struct mt_heap){
+        .name = "malloc", .exact = true, .totals = {exactly(44 * MIB), exactly(44 * MIB), exactly(44 * MIB)}};
+    profile = (struct mt_profile){.name = "trace",
+                                  .complete = true,
+                                  .nodes = {nodes, nodes},
+                                  .node_count = {4, 4},
+                                  .rows = rows,
+                                  .row_count = 2,
+                                  .processes = &process,
+                                  .process_count = 1,
+                                  .heaps = &heap,
+                                  .heap_count = 1,
+                                  .mappings = &mapping,
+                                  .mapping_count = 1};
+    profile.duration_ns = profile.at_ns = profile.until_ns = 4 * MINUTE_NS;
+}
+
+/* Any run of spaces in the output counts as one. */
+static bool says(const char *format, enum mt_metric metric, const char *words)
+{
+    char *text;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    struct mt_error err;
+    CU_ASSERT(mt_writer_named(format)->write(&(struct mt_report){.profile = &profile, .metric = metric}, out,
+                                             &err) == 0);
+    fclose(out);
+    g_auto(GStrv) parts = g_regex_split_simple(" +", text, 0, 0);
+    g_autofree char *squeezed = g_strjoinv(" ", parts);
+    free(text);
+    return strstr(squeezed, words);
+}
+
+static bool summary_says(const char *words)
+{
+    return says("text", MT_METRIC_RETAINED, words);
+}
+
+static void rss_is_split(void)
+{
+    reset();
+    CU_ASSERT(!summary_says("RSS"));
+    process.rss = (struct mt_rss){0, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB};
+    CU_ASSERT(summary_says("RSS 60.0 MiB = malloc 44.0 + mmap 2.0 + files 9.0 + tracer 1.0 + other 4.0 "
+                           "(mapped is not resident)"));
+    process.rss.mmap_bytes = 100 * MIB;
+    CU_ASSERT(summary_says("+ tracer 1.0 - not resident 94.0"));
+    CU_ASSERT(summary_says("see --heap mmap") && !summary_says("PYTHONMALLOC"));
+}
+
+static void python_arenas_get_advice_only_if_they_dominate(void)
+{
+    reset();
+    process.executable = "/usr/bin/python3.11";
+    process.rss =
+        (struct mt_rss){.resident_bytes = 150 * MIB, .malloc_bytes = 44 * MIB, .mmap_bytes = 90 * MIB};
+    CU_ASSERT(summary_says("PYTHONMALLOC=malloc"));
+    process.rss.mmap_bytes = 2 * MIB;
+    CU_ASSERT(!summary_says("PYTHONMALLOC"));
+}
+
+static void steady_growth_is_suspect_and_a_full_cache_is_not(void)
+{
+    reset();
+    struct mt_moment moments[4];
+    struct mt_cohort cohorts[8];
+    static const double cache_mib[] = {20, 15, 4.5, 0.5};
+    for (uint16_t i = 0; i < 4; i++) {
+        moments[i] = (struct mt_moment){(i + 1) * MINUTE_NS, ""};
+        cohorts[i] = (struct mt_cohort){0, i, i, 4, exactly(cache_mib[i] * MIB)};
+        cohorts[4 + i] = (struct mt_cohort){1, i, i, 4, exactly(MIB)};
+    }
+    profile.moments = moments;
+    profile.moment_count = G_N_ELEMENTS(moments);
+    profile.cohorts = cohorts;
+    profile.cohort_count = G_N_ELEMENTS(cohorts);
+    process.ending = MT_ENDING_UNKNOWN;
+    CU_ASSERT(summary_says("SUSPECTS\n +1.0 MiB/min 4.0 MiB drip < app+0x1234\n\n"));
+    CU_ASSERT(summary_says("killed or crashed"));
+}
+
+static void leaks_have_a_kind_and_a_test(void)
+{
+    reset();
+    rows[1].node[MT_STACKS_RAW] = rows[0].node[MT_STACKS_RAW];
+    rows[0].amounts[MT_METRIC_LEAKED] = exactly(48);
+    rows[0].leak_kind = MT_LEAK_DIRECT;
+    rows[0].test = "suite.first";
+    rows[1].amounts[MT_METRIC_LEAKED] = exactly(16);
+    rows[1].leak_kind = MT_LEAK_INDIRECT;
+    CU_ASSERT(says("json", MT_METRIC_LEAKED, "48, \"kind\": \"direct\", \"test\": \"suite.first\""));
+    CU_ASSERT(says("json", MT_METRIC_LEAKED, "16, \"kind\": \"indirect\", \"test\": null"));
+    CU_ASSERT(says("text", MT_METRIC_LEAKED, "16 B 25% 1 (indirect) cache"));
+    CU_ASSERT(!says("json", MT_METRIC_RETAINED, "\"kind\""));
+}
+
+static void stripped_modules_are_named(void)
+{
+    reset();
+    CU_ASSERT(summary_says("1 frame has no name: app is stripped (build-id 3f9a0b1c…)"));
+}
+
+static void a_run_with_no_process_does_not_look_clean(void)
+{
+    reset();
+    profile.process_count = profile.row_count = 0;
+    static const char *const formats[] = {"text", "json", "svg", "firefox", "callgrind", "dot"};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        CU_ASSERT(says(formats[i], MT_METRIC_RETAINED, "No process was recorded"));
+}
+
+const CU_TestInfo unit_tests[] = {
+    UNIT_TEST(rss_is_split),
+    UNIT_TEST(python_arenas_get_advice_only_if_they_dominate),
+    UNIT_TEST(steady_growth_is_suspect_and_a_full_cache_is_not),
+    UNIT_TEST(leaks_have_a_kind_and_a_test),
+    UNIT_TEST(stripped_modules_are_named),
+    UNIT_TEST(a_run_with_no_process_does_not_look_clean),
+    CU_TEST_INFO_NULL,
+};
