@@ -197,8 +197,7 @@ static void put_facts(struct encoder *encoder)
                                   ? value_type(encoder, "objects", "count")
                                   : value_type(encoder, "space", "bytes");
     put(encoder,
-        (Pprof__Profile){.time_nanos = (int64_t)profile->start_unix_ns,
-                         .duration_nanos = (int64_t)profile->at_ns,
+        (Pprof__Profile){.time_nanos = (int64_t)(profile->start_unix_ns + profile->at_ns),
                          .period_type = &period,
                          .period = coarsest && coarsest->interval ? (int64_t)coarsest->interval : 1});
 }

@@ -27,7 +27,8 @@ def squeezed(text):
 
 
 def line_of(code):
-    return next(number for number, line in enumerate(SHAPES_SOURCE.read_text().splitlines(), 1) if code in line)
+    return next(number for number,
+                line in enumerate(SHAPES_SOURCE.read_text().splitlines(), 1) if code in line)
 
 
 class ReportCase(Case):

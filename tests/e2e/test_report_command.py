@@ -20,8 +20,10 @@ class Command(ReportCase):
         for words, arguments in {
             "unknown or ambiguous option '--nope'": "--nope", "--metric needs a value": "--metric",
             "retained, peak": "--metric live", "--top takes no value": "--top=3", "whole number": "--limit 0",
-            "one at a time": "--top --tree", "names no format": "-o out.xyz", "is text": "--top --format json",
-            "--icicle is for": "--icicle --top", "--bundle writes": "--bundle b --top", "--focus": "--focus (",
+            "one at a time": "--top --tree", "names no format": "-o out.xyz",
+            "is text": "--top --format json",
+            "--icicle is for": "--icicle --top", "--bundle writes": "--bundle b --top",
+            "--focus": "--focus (",
             "lines move": "--source main --base trace.bin", "no such folder": "--sysroot nowhere",
         }.items():
             self.refused(2, words, *arguments.split())
@@ -84,7 +86,8 @@ class Command(ReportCase):
         ours, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 44, 0, 0))
         with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
-            self.execute(REPORT, *arguments, stdout=terminal, env={"TERM": "xterm", "COLUMNS": "", "NO_COLOR": "", **env})
+            self.execute(REPORT, *arguments, stdout=terminal,
+                         env={"TERM": "xterm", "COLUMNS": "", "NO_COLOR": "", **env})
             os.write(theirs, b"\0")
             text = b""
             while not text.endswith(b"\0"):
@@ -103,7 +106,8 @@ class Command(ReportCase):
 class Documents(ReportCase):
     def complete(self, *words):
         script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _memtrace_report; echo "${COMPREPLY[@]}"'
-        return self.execute("bash", "-c", script, ROOT / "scripts/completion/memtrace-report", "memtrace-report",
+        return self.execute("bash", "-c", script, ROOT / "scripts/completion/memtrace-report",
+                            "memtrace-report",
                             *words).stdout.split()
 
     def test_every_option_of_the_help_is_documented_and_completed(self):

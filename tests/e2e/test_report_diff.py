@@ -33,7 +33,8 @@ class Diff(ReportCase):
         rows = ["+3.9 KiB +83% 0 B main", "+3.9 KiB +400% +3.9 KiB +400% extra"]
         self.assertEqual(self.table("--tree", "--base", "old.bin")[1:], rows)
         self.assertCountEqual(self.table("--top", "--base", "old.bin")[1:], rows)
-        self.assertEqual(self.table("--files", "--base", "old.bin")[1:], ["+3.9 KiB +83% +3.9 KiB +83% shapes.c"])
+        self.assertEqual(self.table("--files", "--base", "old.bin")[1:],
+                         ["+3.9 KiB +83% +3.9 KiB +83% shapes.c"])
         self.assertIn("main;extra 1000 5000", self.folded("--base", "old.bin"))
         self.assertIn("main;extra 5000 1000", self.folded("--base", "old.bin", "--forward"))
 
@@ -65,7 +66,8 @@ class Diff(ReportCase):
         self.record("more.bin", extra=40000, options="interval=64k,seed=2")
         for name, noise in ("same.bin", True), ("more.bin", False):
             self.assertEqual(self.json(name, "--base", "old.bin")["stacks"][0]["within_noise"], noise)
-            done = self.report(name, "--top", "--base", "old.bin", "--max-growth", "0", status=0 if noise else 23)
+            done = self.report(name, "--top", "--base", "old.bin", "--max-growth", "0",
+                               status=0 if noise else 23)
             self.assertEqual("noise" in done.stdout.splitlines()[-1], noise)
             self.assertEqual("within noise" in done.stderr, noise)
 
@@ -76,7 +78,8 @@ class Diff(ReportCase):
         folder = self.folder / "out/all"
         events, parts = ("retained", "peak", "allocation"), ("flames.svg", "icicles.svg", "stacks.txt")
         self.assertCountEqual(os.listdir(folder), ["diffs"] + [
-            f"new-{event}-{style}-{part}" for event in events for style in ("raw", "simplified") for part in parts])
+            f"new-{event}-{style}-{part}" for event in events for style in ("raw",
+                                                                            "simplified") for part in parts])
         self.assertCountEqual(os.listdir(folder / "diffs"), [
             f"new-vs-old-{event}-simplified-{way}-diff-{part}"
             for event in events for way in ("backward", "forward") for part in parts])
@@ -85,4 +88,5 @@ class Diff(ReportCase):
             "new-peak-simplified-icicles.svg": "--metric peak --format svg --icicle",
             "diffs/new-vs-old-retained-simplified-forward-diff-flames.svg": "--base old.bin --forward --format svg",
         }.items():
-            self.assertEqual((folder / name).read_text(), self.report("new.bin", *arguments.split()).stdout, name)
+            self.assertEqual((folder / name).read_text(), self.report("new.bin", *arguments.split()).stdout,
+                             name)

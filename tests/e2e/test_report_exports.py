@@ -4,7 +4,8 @@ import os
 import re
 import xml.etree.ElementTree as ElementTree
 
-from reporting import (ALLOCATED, FLAMEGRAPH, FUNCTIONS, PEAK, PROFILER_CLI, RETAINED, SHAPES_SOURCE, ReportCase,
+from reporting import (ALLOCATED, FLAMEGRAPH, FUNCTIONS, PEAK, PROFILER_CLI, RETAINED, SHAPES_SOURCE,
+                       ReportCase,
                        line_of, needs, squeezed)
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -21,7 +22,8 @@ class Consumers(ReportCase):
         return {name: (int(total), int(own)) for own, total, name in rows}
 
     def annotate(self, *arguments):
-        done = self.execute("callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no", *arguments,
+        done = self.execute("callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no",
+                            *arguments,
                             "callgrind.out.1")
         self.assertEqual(done.stderr, "")
         rows = re.findall(r"(?m)^ *([\d,]+) [ \d,.]+ (?:\S*:)?(\S+)", done.stdout)
@@ -70,7 +72,8 @@ class Exports(Consumers):
         self.assert_functions(self.pprof_top())
         self.assertEqual(self.pprof_top("-sample_index=alloc_space")["main"], (ALLOCATED, 0))
         raw = self.pprof("-raw")
-        self.assertIn("alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes[dflt]", raw)
+        self.assertIn("alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes[dflt]",
+                      raw)
         self.assertIn("service:[shop]", raw)
         self.assertIn(f"shapes.c:{line_of('malloc(200)')}", raw)
         self.report("-o", "out.pb.gz", "--metric", "peak")
@@ -89,7 +92,8 @@ class Exports(Consumers):
         nodes, edges = self.graph()
         self.assertEqual(nodes["main"], ["total 3.7 KiB (100%)"])
         self.assertEqual(nodes["descend"], ["total 104 B (2.7%)", "self 40 B (1.0%)"])
-        self.assertEqual([edges[edge] for edge in (("descend", "descend"), ("ping", "pong"), ("right", "leaf"))],
+        self.assertEqual([edges[edge] for edge in (("descend", "descend"), ("ping", "pong"),
+                                                   ("right", "leaf"))],
                          ["94 B", "14 B", "500 B"])
 
     @needs(PROFILER_CLI)
@@ -113,7 +117,8 @@ class Exports(Consumers):
 
     def test_flamegraph(self):
         frames = self.frames()
-        self.assertEqual([name for name, _, _ in frames], ["all", "main", "descend", "leaf", "left", "leaf", "ping",
+        self.assertEqual([name for name, _, _ in frames],
+                         ["all", "main", "descend", "leaf", "left", "leaf", "ping",
                                                            "pong", "ping", "pong", "ping", "right", "leaf"])
         whole, (_, hover, left) = frames[0][2], frames[4]
         self.assertEqual(hover, "2.9 KiB in 3 blocks; 78% of all")
@@ -126,7 +131,8 @@ class Exports(Consumers):
         frames = self.frames("--icicle")
         rows = sorted({int(rect["y"]) for _, _, rect in frames})
         self.assertEqual(int(frames[0][2]["y"]), rows[0])
-        self.assertEqual([(name, hover.split(" in")[0]) for name, hover, rect in frames if int(rect["y"]) == rows[1]],
+        self.assertEqual([(name, hover.split(" in")[0]) for name, hover,
+                          rect in frames if int(rect["y"]) == rows[1]],
                          [("descend", "40 B"), ("leaf", "3.5 KiB"), ("ping", "21 B"), ("right", "200 B")])
 
     @needs("chromium")
@@ -149,7 +155,8 @@ class Exports(Consumers):
                             "--disable-background-networking", f"--user-data-dir={self.folder}/browser",
                             "--dump-dom", (self.folder / "out.svg").as_uri()).stdout
         self.assertEqual(re.search('data-seen="([^"]*)"', page)[1].split("|"),
-                         ["700 B in 2 blocks; 18% of all: right", "Matching frames that are drawn hold 3.3% of all",
+                         ["700 B in 2 blocks; 18% of all: right",
+                          "Matching frames that are drawn hold 3.3% of all",
                           "700,700,700,500"])
 
 
@@ -167,7 +174,8 @@ class ExportedDiffs(Consumers):
     @needs("callgrind_annotate")
     def test_callgrind(self):
         self.report("--base", "old.bin", "-o", "callgrind.out.1")
-        self.assertEqual([self.annotate(f"--show={event}")["extra"] for event in ("Bytes", "BaseBytes")], [1000, 3000])
+        self.assertEqual([self.annotate(f"--show={event}")["extra"] for event in ("Bytes", "BaseBytes")],
+                         [1000, 3000])
 
     @needs("dot")
     def test_dot(self):
@@ -185,7 +193,8 @@ class ExportedDiffs(Consumers):
                                         (["--base", "old.bin", "--forward"], 3000 / 6825, "#....ff"),
                                         (["old.bin", "--base", "trace.bin"], 3000 / 6825, "#ff....")):
             rects = {name: rect for name, _, rect in self.frames(*arguments)}
-            self.assertAlmostEqual(float(rects["extra"]["width"]) / float(rects["all"]["width"]), part, places=4)
+            self.assertAlmostEqual(float(rects["extra"]["width"]) / float(rects["all"]["width"]), part,
+                                   places=4)
             self.assertRegex(rects["extra"]["fill"], colour)
             self.assertEqual(rects["left"]["fill"], "#e8e8e8")
 
@@ -205,7 +214,8 @@ class HostileNames(Consumers):
             text = self.report(view).stdout
             self.assertIn(self.SHOWN, text, view)
             self.assertNotRegex(text, "[\x1b\udcff\u202e]")
-        self.assertEqual(self.json()["stacks"][0]["frames"][0]["function"], self.NAME.replace("\udcff", "\ufffd"))
+        self.assertEqual(self.json()["stacks"][0]["frames"][0]["function"],
+                         self.NAME.replace("\udcff", "\ufffd"))
         self.assertIn(f"main;left;{self.SHOWN.replace(';', ':').replace(' ', '_')} 3000", self.folded())
 
     @needs("xmllint")

@@ -87,7 +87,8 @@ class Views(ReportCase):
         for stacks in "simplified", "raw":
             lines = self.table("--source", "descend", "--stacks", stacks)
             for figures, code in (("40 B 1.0% 40 B 1.0%", "kept = malloc(10);"),
-                                  ("94 B 2.5% 0 B 0%", "descend(depth - 1);"), ("64 B 1.7% 0 B 0%", "leaf(64);")):
+                                  ("94 B 2.5% 0 B 0%", "descend(depth - 1);"),
+                                  ("64 B 1.7% 0 B 0%", "leaf(64);")):
                 self.assertIn(f"{figures} {line_of(code)} {code}", lines)
 
     def test_source_that_is_gone_still_has_figures(self):
@@ -119,7 +120,8 @@ class Views(ReportCase):
         lines = self.table("--histogram", "lifetime")
         self.assertEqual(lines[0], "Total, lifetime in ns: 42 freed, 13 still alive")
         self.assertIn("leaf: 0 freed, 5 still alive", lines)
-        self.assertRegex(self.table("--histogram", "cpu")[0], r"^Total, CPU time .*: 55 blocks, [\d.]+ [nµm]s$")
+        self.assertRegex(self.table("--histogram", "cpu")[0],
+                         r"^Total, CPU time .*: 55 blocks, [\d.]+ [nµm]s$")
         self.assertRegex(self.table("--top", "--metric", "cpu")[1], r"^[\d.]+ [nµm]s 100% 0 ns 0% main$")
 
     def test_frames_and_several_traces(self):
@@ -131,7 +133,8 @@ class Views(ReportCase):
         self.assertEqual((both["total"]["bytes"], len(both["processes"])), (2 * RETAINED + 2000, 2))
         pid = both["processes"][1]["pid"]
         self.assertEqual(self.json("trace.bin", "more.bin", "--pid", pid)["total"]["bytes"], RETAINED + 2000)
-        self.assertIn("each at its own peak", self.report("trace.bin", "more.bin", "--top", "--metric=peak").stdout)
+        self.assertIn("each at its own peak",
+                      self.report("trace.bin", "more.bin", "--top", "--metric=peak").stdout)
 
     def test_a_sampled_trace_says_so_everywhere(self):
         self.record(extra=20000, options="interval=64k,seed=1")
@@ -182,4 +185,5 @@ class Moments(ReportCase):
         marks = [at for at, row in enumerate(rows) if " mark " in row]
         self.assertEqual([rows[at].split()[-1] for at in marks], ["loaded", "served"])
         self.assertRegex(rows[marks[0] + 1], r"^\S+ \S+ KiB 49.8 KiB ")
-        self.assertEqual(re.findall(r"[\d.]+ KiB", rows[-1])[0], f"{self.json()['total']['bytes'] / 1024:.1f} KiB")
+        self.assertEqual(re.findall(r"[\d.]+ KiB", rows[-1])[0],
+                         f"{self.json()['total']['bytes'] / 1024:.1f} KiB")
