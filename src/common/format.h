@@ -92,8 +92,9 @@ struct mt_file_header {
     _Atomic uint64_t exec_pid;     /* writers only: a process between two images, holding no lock */
 
     /* Writers only, and read at every event, so on a cache line of their own. */
-    _Atomic uint64_t changes; /* bumped after each mark and command */
-    _Atomic uint64_t command; /* count of start and stop commands << 1 | the last was stop */
+    _Atomic uint64_t changes;   /* bumped after each mark and command */
+    _Atomic uint64_t command;   /* count of start and stop commands << 1 | the last was stop */
+    _Atomic uint64_t said_gone; /* a process has told the user that the file was deleted */
 };
 
 enum mt_block_kind {

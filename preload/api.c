@@ -1,0 +1,117 @@
+/* api.c: what stands behind include/memtrace/memtrace.h. */
+#include "hook.h"
+
+#include "memtrace/memtrace.h"
+#include "tracer/chance.h"
+#include "tracer/control.h"
+#include "tracer/define.h"
+#include "tracer/fault.h"
+#include "tracer/lifecycle.h"
+#include "tracer/live.h"
+#include "tracer/names.h"
+#include "tracer/scope.h"
+#include "tracer/thinning.h"
+
+#include <errno.h>
+
+static bool is_tracing(void)
+{
+    mt_next_start();
+    return mt_lifecycle_is_tracing();
+}
+
+static void set_running(int running)
+{
+    if (is_tracing())
+        mt_control_set_paused(!running);
+}
+
+static int running(void)
+{
+    return is_tracing() && !mt_control_is_paused();
+}
+
+static void mark(const char *name)
+{
+    struct mt_writer *writer = name && is_tracing() ? mt_writer_enter(&writer) : NULL;
+    if (!writer)
+        return;
+    if (!mt_define_moment(&writer->definitions, MT_RECORD_MARK, name, MT_MAX_NAME_BYTES))
+        mt_fault_count(&mt_tracer.status->lost_allocations);
+    mt_writer_leave(writer);
+    mt_tracer_announce_change();
+}
+
+static void sample(size_t weight)
+{
+    mt_next_start();
+    mt_record_in_heap(MT_HEAP_CUSTOM, 0, weight, false, MT_ENTRY_SAMPLE, MT_ORIGIN());
+    mt_keep_frame(NULL);
+}
+
+static bool add_weight(uintptr_t key, const struct mt_live_block *block, void *sum)
+{
+    const struct mt_config *config = &mt_tracer.config;
+    if (key >> MT_LIVE_POOL_SHIFT || block->id < mt_tracer.first_id)
+        return true;
+    uint64_t interval = config->mode == MT_MODE_BYTES ? config->interval : mt_level_interval(block->level);
+    double weight = config->mode == MT_MODE_OBJECT ? (double)config->interval
+                                                   : 1 / mt_chance_of_sample(block->size, interval);
+    *(double *)sum += (double)block->size * weight;
+    return true;
+}
+
+static size_t retained_bytes(void)
+{
+    double sum = 0;
+    if (is_tracing())
+        mt_live_visit(add_weight, &sum);
+    return (size_t)sum;
+}
+
+/* 0 if the pool cannot be recorded. */
+static uintptr_t pool_key(uint32_t heap, const void *pointer)
+{
+    uintptr_t number = heap ? mt_names_pool_number(heap) : 0;
+    return number && !((uintptr_t)pointer >> MT_LIVE_POOL_SHIFT)
+               ? number << MT_LIVE_POOL_SHIFT | (uintptr_t)pointer
+               : 0;
+}
+
+static void pool_alloc(const char *pool, const void *pointer, size_t size)
+{
+    if (!pool || !pointer || !is_tracing())
+        return;
+    uint32_t heap = mt_names_id(pool);
+    uintptr_t key = pool_key(heap, pointer);
+    if (key) {
+        mt_record_in_heap(heap, key, size, true, MT_ENTRY_POOL, MT_ORIGIN());
+        mt_keep_frame(NULL);
+        return;
+    }
+    if (heap)
+        mt_fault_note(MT_FAULT_MEMORY, -EOVERFLOW);
+    mt_fault_count(&mt_tracer.status->lost_allocations);
+}
+
+static void pool_free(const char *pool, const void *pointer)
+{
+    uintptr_t key = pool && pointer && mt_filter_may_hold(pointer) && is_tracing()
+                        ? pool_key(mt_names_id(pool), pointer)
+                        : 0;
+    if (key)
+        mt_record_free_key(key);
+}
+
+MT_EXPORT const struct memtrace_api memtrace_api_1 = {
+    .bytes = sizeof(struct memtrace_api),
+    .set_running = set_running,
+    .running = running,
+    .mark = mark,
+    .sample = sample,
+    .scope_begin = mt_scope_begin,
+    .scope_end = mt_scope_end,
+    .retained_bytes = retained_bytes,
+    .pool_alloc = pool_alloc,
+    .pool_free = pool_free,
+};

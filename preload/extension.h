@@ -1,0 +1,28 @@
+/* extension.h: hooks for an allocator's own functions, which may or may not be loaded.
+ * Each hook is exported either way, so a program that tests for a weak symbol will call it: with no such
+ * allocator, the work is done with the standard functions. */
+#pragma once
+
+#include "hook.h"
+
+/* None of these functions takes more than five integers or pointers. */
+typedef uintptr_t mt_extension_fn(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+
+struct mt_extension {
+    const char *name;
+    _Atomic(mt_extension_fn *) real;
+    _Atomic uint64_t looked_up; /* 1 + mt_tracer.unloads at that time; 0 before the first call */
+};
+
+mt_extension_fn *mt_extension_look_up(struct mt_extension *extension);
+
+/* The allocator's own function, or NULL. */
+MT_INLINE mt_extension_fn *mt_extension_real(struct mt_extension *extension)
+{
+    if (MT_LIKELY(extension->looked_up == (uint64_t)mt_tracer.unloads + 1))
+        return extension->real;
+    return mt_extension_look_up(extension);
+}
+
+/* A new block, or `old` resized, through the standard functions. `alignment` may be 0. */
+void *mt_extension_emulate(void *old, size_t size, size_t alignment, bool zeroed);

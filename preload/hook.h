@@ -1,0 +1,84 @@
+/* hook.h: the shape that all hooks share. A hook is a test and a tail call; all else is in a function of its
+ * own, reached by a tail call too, so that its frame is the first above the program's. */
+#pragma once
+
+#include "next.h"
+#include "tracer/filter.h"
+#include "tracer/record.h"
+#include "tracer/sampler.h"
+#include "tracer/timing.h"
+
+/* Only hooks and the API are exported. */
+#define MT_EXPORT __attribute__((visibility("default")))
+
+#define MT_CALLER() ((uintptr_t)__builtin_return_address(0))
+
+/* Makes `call`, the real allocation of `size` bytes, and records it on behalf of this function's caller. */
+#define MT_RECORDED(call, size, entry)                                                      \
+    __extension__({                                                                         \
+        uint64_t cpu_clock = mt_timing_begin();                                             \
+        void *recorded = (call);                                                            \
+        mt_record_allocation(recorded, size, entry, MT_ORIGIN(), mt_timing_end(cpu_clock)); \
+        mt_keep_frame(recorded);                                                            \
+    })
+
+/* The walk starts from this frame, so it must not be given up for a tail call. */
+MT_INLINE void *mt_keep_frame(void *result)
+{
+    __asm__ volatile("" : "+r"(result)::"memory");
+    return result;
+}
+
+/* An overflow comes out as a size that no allocator grants. */
+MT_INLINE size_t mt_product(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+/* A resize under way. Its block is out of the live table, since another thread may get the address at once.
+ */
+struct mt_resize {
+    void *block;
+    struct mt_live_block taken;
+    uint64_t cpu_clock;
+};
+
+/* `block` may be NULL. */
+MT_INLINE struct mt_resize mt_resize_begin(void *block)
+{
+    struct mt_resize resize = {.block = block};
+    if (block && mt_filter_may_hold(block))
+        resize.taken = mt_record_resize_begin(block);
+    resize.cpu_clock = mt_timing_begin();
+    return resize;
+}
+
+/* `released` says whether the old block is gone. Returns `resized`. */
+MT_INLINE void *mt_resize_end(const struct mt_resize *resize, void *resized, size_t size, bool released,
+                              enum mt_entry entry, const struct mt_origin *origin)
+{
+    uint64_t cpu_time = mt_timing_end(resize->cpu_clock);
+    if (resize->taken.id)
+        mt_record_resize_end(resize->block, &resize->taken, released);
+    if (!mt_sampler_skips(size))
+        mt_record_allocation(resized, size, entry, origin, cpu_time);
+    return mt_keep_frame(resized);
+}
+
+/* For the hooks that have no fast path of their own. */
+MT_INLINE void mt_hook_forget(void *block, uintptr_t caller)
+{
+    if (block && mt_filter_may_hold(block))
+        mt_record_free(block, caller);
+}
+
+void mt_hook_free_slow(void *block);
+
+MT_INLINE void mt_hook_free(void *block)
+{
+    if (MT_UNLIKELY(mt_filter_may_hold(block)))
+        mt_hook_free_slow(block);
+    else
+        mt_next.free(block);
+}

@@ -1,0 +1,31 @@
+/* next.h: the allocator underneath, and the tracer's start on the first call to it. */
+#pragma once
+
+#include "tracer/compiler.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct mt_allocator {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*valloc)(size_t);
+    void *(*pvalloc)(size_t);
+};
+
+/* Always callable: at first each of these starts the tracer. */
+extern MT_HIDDEN struct mt_allocator mt_next;
+
+/* Starts the tracer unless that has happened. */
+void mt_next_start(void);
+
+/* Whether the program's calls to malloc go to a definition ahead of ours. */
+bool mt_next_is_bypassed(void);
+
+/* A function that libc is sure to have, as the modules after the tracer define it. */
+void *mt_next_function(const char *name);

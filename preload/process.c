@@ -1,0 +1,178 @@
+/* process.c: hooks that tell how a process image ends, and that it is about to lose access to the trace. */
+#include "hook.h"
+
+#include "common/syscall.h"
+#include "tracer/lifecycle.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#define FUNCTIONS(FUNCTION)                                                                          \
+    FUNCTION(_exit)                                                                                  \
+    FUNCTION(quick_exit) FUNCTION(daemon) FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve)       \
+        FUNCTION(execveat) FUNCTION(setuid) FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) \
+            FUNCTION(chroot)
+
+#define POINTER(name) __typeof__(name) *name;
+#define LOOK_UP(name) next.name = mt_next_function(#name);
+
+static struct {
+    FUNCTIONS(POINTER)
+    bool found;
+} next;
+
+/* Early, because most of these may be called from a signal handler or a vfork child, where dlsym() may not.
+ */
+__attribute__((constructor)) static void find_functions(void)
+{
+    if (next.found)
+        return;
+    mt_next_start();
+    FUNCTIONS(LOOK_UP)
+    next.found = true;
+}
+
+#define NEXT(name) (find_functions(), next.name)
+
+MT_EXPORT void _exit(int status)
+{
+    mt_lifecycle_exit(status);
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+MT_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+MT_EXPORT void quick_exit(int status)
+{
+    mt_lifecycle_exit(status);
+    NEXT(quick_exit)(status);
+    __builtin_unreachable();
+}
+
+MT_EXPORT int daemon(int keep_folder, int keep_descriptors)
+{
+    mt_lifecycle_set_daemonizing(true);
+    int rc = NEXT(daemon)(keep_folder, keep_descriptors);
+    mt_lifecycle_set_daemonizing(false);
+    if (rc < 0)
+        mt_lifecycle_go_on();
+    return rc;
+}
+
+static int exec_failed(int rc)
+{
+    mt_lifecycle_go_on();
+    return rc;
+}
+
+MT_EXPORT int execve(const char *path, char *const arguments[], char *const variables[])
+{
+    mt_lifecycle_exec(path);
+    return exec_failed(NEXT(execve)(path, arguments, variables));
+}
+
+MT_EXPORT int execvpe(const char *file, char *const arguments[], char *const variables[])
+{
+    mt_lifecycle_exec(file);
+    return exec_failed(NEXT(execvpe)(file, arguments, variables));
+}
+
+MT_EXPORT int fexecve(int fd, char *const arguments[], char *const variables[])
+{
+    mt_lifecycle_exec("");
+    return exec_failed(NEXT(fexecve)(fd, arguments, variables));
+}
+
+MT_EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const variables[],
+                       int flags)
+{
+    mt_lifecycle_exec(path);
+    return exec_failed(NEXT(execveat)(folder, path, arguments, variables, flags));
+}
+
+/* libc's other forms reach the system call without passing through the hooks above. */
+
+static int exec_path(const char *path, char *const arguments[], char *const variables[], bool search)
+{
+    mt_lifecycle_exec(path);
+    return exec_failed((search ? NEXT(execvpe) : NEXT(execve))(path, arguments, variables));
+}
+
+MT_EXPORT int execv(const char *path, char *const arguments[])
+{
+    return exec_path(path, arguments, environ, false);
+}
+
+MT_EXPORT int execvp(const char *file, char *const arguments[])
+{
+    return exec_path(file, arguments, environ, true);
+}
+
+static int exec_list(const char *path, const char *first, va_list rest, bool search, bool has_variables)
+{
+    size_t count = 0;
+    va_list counted;
+    va_copy(counted, rest);
+    for (const char *word = first; word; word = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(rest, char *);
+    return exec_path(path, arguments, has_variables ? va_arg(rest, char **) : environ, search);
+}
+
+#define EXEC_LIST_HOOK(name, search, has_variables)                   \
+    MT_EXPORT int name(const char *path, const char *first, ...)      \
+    {                                                                 \
+        va_list rest;                                                 \
+        va_start(rest, first);                                        \
+        int rc = exec_list(path, first, rest, search, has_variables); \
+        va_end(rest);                                                 \
+        return rc;                                                    \
+    }
+
+EXEC_LIST_HOOK(execl, false, false)
+EXEC_LIST_HOOK(execlp, true, false)
+EXEC_LIST_HOOK(execle, false, true)
+
+static void before_becoming(uid_t user)
+{
+    if (user != (uid_t)-1 && user != 0 && user != (uid_t)MT_SYSCALL(SYS_geteuid))
+        mt_lifecycle_confine();
+}
+
+MT_EXPORT int setuid(uid_t user)
+{
+    before_becoming(user);
+    return NEXT(setuid)(user);
+}
+
+MT_EXPORT int seteuid(uid_t effective)
+{
+    before_becoming(effective);
+    return NEXT(seteuid)(effective);
+}
+
+MT_EXPORT int setreuid(uid_t real, uid_t effective)
+{
+    before_becoming(effective);
+    return NEXT(setreuid)(real, effective);
+}
+
+MT_EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved)
+{
+    before_becoming(effective);
+    return NEXT(setresuid)(real, effective, saved);
+}
+
+MT_EXPORT int chroot(const char *path)
+{
+    mt_lifecycle_confine();
+    return NEXT(chroot)(path);
+}

@@ -1,0 +1,20 @@
+# The tracer. What it brings into the traced process, and why:
+# - libunwind reads unwind tables. Its static library is not position-independent.
+# - libgcc_s comes first because libunwind also exports _Unwind_*, and would take over C++ exceptions.
+# - zstd is linked in, hidden, so that it cannot clash with the program's own copy.
+TRACER_SOURCES := $(wildcard preload/*.c src/tracer/*.c src/tracer/*/*.c src/common/*.c)
+TRACER_OBJECTS := $(TRACER_SOURCES:%.c=$(BUILD)/tracer/%.o)
+TRACER_LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed -lunwind-generic -l:libzstd.a
+
+# Hooks rely on tail calls, whatever CFLAGS says, and exceptions pass through operator new.
+TRACER_FLAGS := -O2 -fPIC -fvisibility=hidden -fexceptions -fno-plt -fno-sanitize=all -fno-strict-aliasing \
+    -ffunction-sections -fdata-sections
+
+$(BUILD)/tracer/%.o: %.c $(FLAGS_FILE)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TRACER_FLAGS) -MMD -MP -c -o $@ $<
+
+# Bound at load time: lazy binding takes locks and several KiB of the program's stack.
+$(BUILD)/libmemtrace.so: $(TRACER_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared -o $@ $^ $(TRACER_LIBS) \
+	    -Wl,-z,now,-z,defs,-z,nodelete,--gc-sections,--exclude-libs,ALL

@@ -1,0 +1,15 @@
+/* block.h: what the live table knows about a block. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mt_live_block {
+    uint64_t id; /* 0: no such block */
+    uint64_t size;
+    uint8_t
+        level; /* in `auto` mode, it weighs as if sampled every 2^level bytes; 0 if it stands for itself */
+};
+
+/* `key` is the block's address, with its pool's number above the address bits. Return false to stop. */
+typedef bool mt_live_visitor(uintptr_t key, const struct mt_live_block *block, void *context);

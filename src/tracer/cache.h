@@ -1,0 +1,73 @@
+/* cache.h: a growing map from 64-bit keys to non-zero values, shared by all threads without locks.
+ * It may forget an entry, when threads race or it is full, but it never returns a wrong value: an entry
+ * stores its key mixed with its value, so halves of two different entries match no key. Hence relaxed
+ * accesses suffice. */
+#pragma once
+
+#include "tracer/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct mt_cache_entry {
+    _Atomic uint64_t check, value;
+};
+
+/* Page-aligned entries, with the log2 of their number in the low bits. */
+typedef uintptr_t mt_cache_table;
+
+struct mt_cache {
+    _Atomic mt_cache_table table;
+    uint64_t (*hash_of)(uint64_t key, uint64_t value); /* the top bits count */
+    unsigned most_bits;
+    MT_CACHE_ALIGNED _Atomic size_t count;
+    _Atomic mt_cache_table draft; /* the next table, while one thread fills it */
+    _Atomic unsigned erasures;
+};
+
+enum { MT_CACHE_MOST_PROBES = 16, MT_CACHE_BITS_MASK = 63 };
+
+int mt_cache_start(struct mt_cache *cache, unsigned bits, unsigned most_bits,
+                   uint64_t (*hash_of)(uint64_t, uint64_t));
+
+/* Pairs with the release store that publishes a grown table. An outgrown one stays readable. */
+MT_INLINE mt_cache_table mt_cache_current(struct mt_cache *cache)
+{
+    return atomic_load_explicit(&cache->table, memory_order_acquire);
+}
+
+/* The first of the MT_CACHE_MOST_PROBES entries that may hold a key. */
+MT_INLINE struct mt_cache_entry *mt_cache_home(mt_cache_table table, uint64_t hash)
+{
+    return (struct mt_cache_entry *)(table & ~(uintptr_t)MT_CACHE_BITS_MASK) +
+           (hash >> (-table & MT_CACHE_BITS_MASK));
+}
+
+MT_INLINE uint64_t mt_cache_mix(uint64_t key_or_check, uint64_t value)
+{
+    return key_or_check ^ value * MT_GOLDEN;
+}
+
+/* 0 if absent. */
+MT_INLINE uint64_t mt_cache_get(mt_cache_table table, uint64_t hash, uint64_t key)
+{
+    struct mt_cache_entry *entry = mt_cache_home(table, hash);
+    for (int probes = MT_CACHE_MOST_PROBES; probes > 0; probes--, entry++) {
+        /* Pairs with the release in put(): what the value refers to was written first. */
+        uint64_t value = atomic_load_explicit(&entry->value, memory_order_acquire);
+        if (MT_LIKELY(mt_cache_mix(atomic_load_explicit(&entry->check, memory_order_relaxed), value) ==
+                      key) ||
+            !value)
+            return value;
+    }
+    return 0;
+}
+
+void mt_cache_put(struct mt_cache *cache, uint64_t hash, uint64_t key, uint64_t value);
+
+/* Forgets the keys for which `key & mask` lies in [from, to). None of them may be put meanwhile. */
+void mt_cache_erase(struct mt_cache *cache, uint64_t mask, uint64_t from, uint64_t to);
+
+void mt_cache_clear(struct mt_cache *cache);

@@ -1,0 +1,54 @@
+#include "tracer/chance.h"
+
+#include "tracer/compiler.h"
+
+#include <math.h>
+#include <string.h>
+
+/* SplitMix64's finaliser. */
+uint64_t mt_chance_mix(uint64_t value)
+{
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9U;
+    value = (value ^ value >> 27) * 0x94d049bb133111ebU;
+    return value ^ value >> 31;
+}
+
+double mt_chance_uniform(uint64_t *state)
+{
+    do
+        *state += MT_GOLDEN;
+    while (!*state);
+    return (double)((mt_chance_mix(*state) >> 11) + 1) * 0x1p-53;
+}
+
+/* With x = m 2^e and m near 1, log m = 2 (t + t^3/3 + t^5/5 + ...), where t = (m - 1) / (m + 1). */
+double mt_chance_log(double x)
+{
+    uint64_t bits;
+    double scaled = x * M_SQRT2, power;
+    memcpy(&bits, &scaled, sizeof bits);
+    bits &= UINT64_C(0x7ff) << 52;
+    memcpy(&power, &bits, sizeof power);
+    double t = (x - power) / (x + power), sum = 0;
+#pragma GCC unroll 9
+    for (int n = 17; n > 0; n -= 2)
+        sum = sum * t * t + 1.0 / n;
+    return ((int)(bits >> 52) - 1023) * M_LN2 + 2 * t * sum;
+}
+
+/* p(x) = 1 - exp(-x) by its series for a small x, and p(2x) = p(x) (2 - p(x)). */
+double mt_chance_of_sample(uint64_t size, uint64_t interval)
+{
+    if (!interval || size / interval > 40)
+        return 1;
+    double x = ((double)size + 1) / (double)interval, p = 0;
+    int halvings = 0;
+    for (; x > 0x1p-6; halvings++)
+        x /= 2;
+#pragma GCC unroll 7
+    for (int n = 7; n > 0; n--)
+        p = x * (1.0 / n) * (1 - p);
+    while (halvings--)
+        p *= 2 - p;
+    return p;
+}

@@ -1,0 +1,15 @@
+/* chance.h: the sampler's randomness and arithmetic. Written out so that libm need not be loaded into the
+ * program. */
+#pragma once
+
+#include <stdint.h>
+
+uint64_t mt_chance_mix(uint64_t value);
+
+/* Uniform in (0, 1]. `state` is never left at 0. */
+double mt_chance_uniform(uint64_t *state);
+
+double mt_chance_log(double x);
+
+/* The chance that sampling every `interval` bytes on average takes a block; 1 if `interval` is 0. */
+double mt_chance_of_sample(uint64_t size, uint64_t interval);

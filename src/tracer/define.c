@@ -1,0 +1,94 @@
+#include "tracer/define.h"
+
+#include "common/record.h"
+#include "tracer/fault.h"
+#include "tracer/tracer.h"
+
+enum { FIXED_BYTES = MT_RECORD_PREFIX_BYTES + 10 * MT_MAX_VARINT_BYTES, MOST_ID_BYTES = 5 };
+
+struct mt_next_ids mt_next_ids = {1, 1, MT_FIRST_NODE, MT_FIRST_NAME};
+
+/* Stops short of wrapping round, by more than racing threads can overshoot. */
+static uint32_t take_ids(_Atomic uint32_t *next, uint32_t count)
+{
+    if (atomic_load_explicit(next, memory_order_relaxed) < INT32_MAX)
+        return atomic_fetch_add(next, count);
+    mt_fault_note(MT_FAULT_MEMORY, -EOVERFLOW);
+    return 0;
+}
+
+uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts *module)
+{
+    uint8_t *record =
+        mt_stream_reserve(stream, FIXED_BYTES + module->build_id_bytes + strnlen(module->path, PATH_MAX));
+    uint32_t id = record ? take_ids(&mt_next_ids.module, 1) : 0;
+    if (!id)
+        return 0;
+    const uint64_t numbers[] = {
+        id,          module->flags,      mt_tracer_now_ns(), module->bias, module->start,
+        module->end, module->file_bytes, module->mtime_ns};
+    uint8_t *at = mt_record_begin(record, MT_RECORD_MODULE);
+    for (size_t i = 0; i < MT_COUNT(numbers); i++)
+        at = mt_put_number(at, numbers[i]);
+    at = mt_put_bytes(at, module->build_id, module->build_id_bytes);
+    at = mt_put_text(at, module->path, PATH_MAX);
+    mt_stream_commit(stream, mt_record_end(record, at));
+    return id;
+}
+
+void mt_define_unload(struct mt_stream *stream, uint32_t module)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES);
+    if (record)
+        mt_stream_commit(stream, MT_PUT_RECORD(record, MT_RECORD_UNLOAD, module, mt_tracer_now_ns()));
+}
+
+uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t offset, enum mt_entry entry,
+                        unsigned flags)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES);
+    uint32_t id = record ? take_ids(&mt_next_ids.site, 1) : 0;
+    if (id)
+        mt_stream_commit(stream, MT_PUT_RECORD(record, MT_RECORD_SITE, id, module, offset, entry, flags));
+    return id;
+}
+
+uint32_t mt_define_nodes(struct mt_stream *stream, uint32_t parent, const uint32_t *sites, size_t count)
+{
+    uint8_t *record = mt_stream_reserve(stream, MT_RECORD_PREFIX_BYTES + (2 + count) * MOST_ID_BYTES);
+    uint32_t first = record ? take_ids(&mt_next_ids.node, (uint32_t)count) : 0;
+    if (!first)
+        return 0;
+    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_NODES), first);
+    at = mt_put_number(at, first - parent);
+    for (size_t i = 0; i < count; i++)
+        at = mt_put_number(at, sites[i]);
+    mt_stream_commit(stream, mt_record_end(record, at));
+    return first;
+}
+
+static void put_number_and_text(struct mt_stream *stream, enum mt_record_kind kind, uint64_t number,
+                                const char *text, size_t bytes)
+{
+    uint8_t *record = stream->records + stream->used;
+    uint8_t *at = mt_put_number(mt_record_begin(record, kind), number);
+    mt_stream_commit(stream, mt_record_end(record, mt_put_bytes(at, text, bytes)));
+}
+
+uint32_t mt_define_name(struct mt_stream *stream, const char *name)
+{
+    size_t bytes = strnlen(name, MT_MAX_NAME_BYTES);
+    uint32_t id = mt_stream_reserve(stream, FIXED_BYTES + bytes) ? take_ids(&mt_next_ids.name, 1) : 0;
+    if (id)
+        put_number_and_text(stream, MT_RECORD_NAME, id, name, bytes);
+    return id;
+}
+
+bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const char *text, size_t limit)
+{
+    size_t bytes = strnlen(text, limit);
+    if (!mt_stream_reserve(stream, FIXED_BYTES + bytes))
+        return false;
+    put_number_and_text(stream, kind, mt_tracer_now_ns(), text, bytes);
+    return true;
+}

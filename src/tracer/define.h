@@ -1,0 +1,35 @@
+/* define.h: gives ids to modules, sites, stack nodes and names, and writes their definitions.
+ * An id is returned only once its definition is committed, so any thread may use it. 0 means no room. */
+#pragma once
+
+#include "tracer/stream.h"
+
+struct mt_module_facts {
+    unsigned flags;
+    uintptr_t bias, start, end;
+    uint64_t file_bytes, mtime_ns;
+    const void *build_id;
+    size_t build_id_bytes;
+    const char *path;
+};
+
+/* The ids that will be given next. A forked child counts on from its parent's. */
+struct mt_next_ids {
+    _Atomic uint32_t module, site, node, name;
+};
+extern MT_HIDDEN struct mt_next_ids mt_next_ids;
+
+enum { MT_MOST_NODES_AT_ONCE = 256 };
+
+uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts *module);
+void mt_define_unload(struct mt_stream *stream, uint32_t module);
+uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t offset, enum mt_entry entry,
+                        unsigned flags);
+
+/* A chain of nodes under `parent`, outermost first. Returns the first one's id; the others follow it. */
+uint32_t mt_define_nodes(struct mt_stream *stream, uint32_t parent, const uint32_t *sites, size_t count);
+
+uint32_t mt_define_name(struct mt_stream *stream, const char *name);
+
+/* A MARK or an EXEC: this moment, and some text. */
+bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const char *text, size_t limit);

@@ -1,0 +1,123 @@
+/* dense.h: the live table's part for small blocks when every call is recorded.
+ *
+ * It is indexed by address, so it is as warm in the cache as the heap is, and threads with arenas of their
+ * own share none of it. Each KiB of heap has a list: a group of 8 slots in no order and, once that has
+ * overflowed, grids in front of it with a slot for each 32 bytes. A slot is one word. Nothing ever moves or
+ * is unlinked, and only a block's owner empties its slot, so relaxed accesses suffice but for linking. */
+#pragma once
+
+#include "tracer/arch.h"
+#include "tracer/block.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+enum {
+    MT_DENSE_SIZE_LIMIT = 512,
+    MT_DENSE_ID_BITS = 48,
+    MT_DENSE_REGION_BITS = 10,
+    MT_DENSE_LEAF_BITS = 28,
+    MT_DENSE_GROUP_SLOTS = 8,
+    MT_DENSE_GRID_SLOTS = 32,
+    MT_DENSE_TAG_MASK = 127,
+    MT_DENSE_IS_GRID = 1, /* in a link */
+};
+
+/* id << 16 | size << 7 | the address's place in its region, in units of 8 bytes */
+typedef _Atomic uint64_t mt_dense_slot;
+typedef _Atomic uintptr_t mt_dense_link;
+
+struct mt_dense_grid {
+    uintptr_t next;
+    mt_dense_slot slots[MT_DENSE_GRID_SLOTS];
+};
+
+/* A writer's stock of memory for groups and grids. */
+struct mt_dense_stock {
+    char *next, *end;
+};
+
+/* NULL unless every call is recorded. */
+extern MT_HIDDEN _Atomic(mt_dense_link *) *mt_dense_leaves;
+
+int mt_dense_start(void);
+
+MT_INLINE bool mt_dense_can_hold(uintptr_t address)
+{
+    return mt_dense_leaves && !(address & (-(UINT64_C(1) << MT_ADDRESS_BITS) | 7));
+}
+
+MT_INLINE mt_dense_link *mt_dense_list(mt_dense_link *leaf, uintptr_t address)
+{
+    return &leaf[(address & ((1 << MT_DENSE_LEAF_BITS) - 1)) >> MT_DENSE_REGION_BITS];
+}
+
+/* The acquire loads pair with the exchanges that link zeroed memory. */
+MT_INLINE uintptr_t mt_dense_first_link(uintptr_t address)
+{
+    mt_dense_link *leaf =
+        atomic_load_explicit(&mt_dense_leaves[address >> MT_DENSE_LEAF_BITS], memory_order_acquire);
+    return leaf ? atomic_load_explicit(mt_dense_list(leaf, address), memory_order_acquire) : 0;
+}
+
+MT_INLINE struct mt_dense_grid *mt_dense_grid_at(uintptr_t link)
+{
+    return (struct mt_dense_grid *)(link - MT_DENSE_IS_GRID);
+}
+
+MT_INLINE mt_dense_slot *mt_dense_grid_slot(uintptr_t link, uintptr_t address)
+{
+    return &mt_dense_grid_at(link)->slots[address >> 5 & (MT_DENSE_GRID_SLOTS - 1)];
+}
+
+MT_INLINE bool mt_dense_holds(uint64_t word, uintptr_t address)
+{
+    return word && !((word ^ address >> 3) & MT_DENSE_TAG_MASK);
+}
+
+MT_INLINE struct mt_live_block mt_dense_block(uint64_t word)
+{
+    return (struct mt_live_block){.id = word >> 16, .size = word >> 7 & (MT_DENSE_SIZE_LIMIT - 1)};
+}
+
+MT_INLINE mt_dense_slot *mt_dense_find(uintptr_t address)
+{
+    uintptr_t link = mt_dense_first_link(address);
+    for (; link & MT_DENSE_IS_GRID; link = mt_dense_grid_at(link)->next) {
+        mt_dense_slot *slot = mt_dense_grid_slot(link, address);
+        if (mt_dense_holds(atomic_load_explicit(slot, memory_order_relaxed), address))
+            return slot;
+    }
+    mt_dense_slot *group = (mt_dense_slot *)link;
+    for (int i = 0; group && i < MT_DENSE_GROUP_SLOTS; i++)
+        if (mt_dense_holds(atomic_load_explicit(&group[i], memory_order_relaxed), address))
+            return &group[i];
+    return NULL;
+}
+
+MT_INLINE struct mt_live_block mt_dense_take(uintptr_t address)
+{
+    mt_dense_slot *slot = mt_dense_find(address);
+    if (!slot)
+        return (struct mt_live_block){0};
+    uint64_t word = atomic_load_explicit(slot, memory_order_relaxed);
+    atomic_store_explicit(slot, 0, memory_order_relaxed);
+    return mt_dense_block(word);
+}
+
+bool mt_dense_put_slow(struct mt_dense_stock *stock, uintptr_t address, uint64_t word,
+                       uint64_t *displaced_id);
+
+/* Returns false if there is no memory. See mt_live_put() for `displaced_id`. */
+MT_INLINE bool mt_dense_put(struct mt_dense_stock *stock, uintptr_t address, uint64_t id, uint64_t size,
+                            uint64_t *displaced_id)
+{
+    uint64_t word = id << 16 | size << 7 | (address >> 3 & MT_DENSE_TAG_MASK), vacant = 0;
+    uintptr_t link = mt_dense_first_link(address);
+    return (link & MT_DENSE_IS_GRID &&
+            atomic_compare_exchange_strong_explicit(mt_dense_grid_slot(link, address), &vacant, word,
+                                                    memory_order_relaxed, memory_order_relaxed)) ||
+           mt_dense_put_slow(stock, address, word, displaced_id);
+}
+
+bool mt_dense_visit(mt_live_visitor *visit, void *context);

@@ -1,0 +1,82 @@
+#include "tracer/describe.h"
+
+#include "common/record.h"
+#include "common/syscall.h"
+#include "tracer/define.h"
+#include "tracer/environment.h"
+#include "tracer/exports.h"
+#include "tracer/modules.h"
+#include "tracer/tracer.h"
+
+enum { COMMAND_BYTES = 16 << 10 };
+
+/* As they were at start-up: servers overwrite their arguments, and a child may have no /proc. */
+static char executable[PATH_MAX];
+static uint8_t command[COMMAND_BYTES + 4 * MT_RECORD_PREFIX_BYTES];
+static size_t command_bytes;
+
+static uint8_t *put_texts(uint8_t *record, enum mt_record_kind kind, const char *first, const char *second,
+                          size_t limit)
+{
+    uint8_t *at = mt_put_text(mt_record_begin(record, kind), first, limit);
+    return mt_record_end(record, second ? mt_put_text(at, second, limit) : at);
+}
+
+static void remember_command(void)
+{
+    for (char **word = mt_environment_arguments(); *word && command_bytes < COMMAND_BYTES; word++) {
+        size_t room = COMMAND_BYTES - command_bytes;
+        command_bytes =
+            (size_t)(put_texts(command + command_bytes, MT_RECORD_ARGUMENT, *word, NULL, room) - command);
+    }
+    const struct link_map *module = mt_modules_link_map(executable);
+    while (module->l_prev)
+        module = module->l_prev;
+    mt_modules_path(module, executable);
+}
+
+/* The modules that were there at start-up are enough, and their list cannot be half changed by a fork. */
+static uint8_t *put_obstacle(uint8_t *record)
+{
+    const struct link_map *first = mt_exports_find_first("malloc").module;
+    if (first == mt_modules_link_map(executable))
+        return record;
+    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_OBSTACLE),
+                                first->l_prev ? MT_OBSTACLE_ALLOCATOR_AHEAD : MT_OBSTACLE_OWN_MALLOC);
+    return mt_record_end(record, mt_put_text(at, first->l_prev ? first->l_name : executable, PATH_MAX));
+}
+
+static uint8_t *put_identity(uint8_t *record)
+{
+    const struct link_map *allocator = mt_exports_find_next("malloc").module;
+    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_PROCESS), (uint64_t)mt_tracer.pid);
+    at = mt_put_number(at, (uint64_t)MT_SYSCALL(SYS_getppid));
+    at = mt_put_number(at, mt_tracer_now_ns());
+    at = mt_put_text(at, executable, PATH_MAX);
+    return mt_record_end(record, mt_put_text(at, allocator ? allocator->l_name : "", PATH_MAX));
+}
+
+static uint8_t *put_options(uint8_t *at)
+{
+    const struct mt_config *config = &mt_tracer.config;
+    uint64_t flags = config->timing * MT_OPTION_TIMING | config->mmap * MT_OPTION_MMAP |
+                     config->leaks * MT_OPTION_LEAKS | config->paused * MT_OPTION_PAUSED;
+    at = MT_PUT_RECORD(at, MT_RECORD_OPTIONS, config->mode, config->interval, config->depth, flags,
+                       config->max_size);
+    for (size_t i = 0; i < config->meta_count; i++)
+        at = put_texts(at, MT_RECORD_META, config->meta[i].key, config->meta[i].value, MT_MAX_NAME_BYTES);
+    return at;
+}
+
+uint8_t *mt_describe_process(uint8_t records[MT_DESCRIPTION_BYTES], const uint32_t *parent)
+{
+    if (!parent)
+        remember_command();
+    uint8_t *at = put_identity(records);
+    memcpy(at, command, command_bytes);
+    at = put_obstacle(put_options(at + command_bytes));
+    if (parent)
+        at = MT_PUT_RECORD(at, MT_RECORD_FORKED, *parent, mt_tracer.lock_owner, mt_next_ids.module,
+                           mt_next_ids.site, mt_next_ids.node, mt_next_ids.name);
+    return at;
+}

@@ -1,0 +1,79 @@
+#include "tracer/environment.h"
+
+#include "common/line.h"
+#include "tracer/memory.h"
+#include "tracer/modules.h"
+#include "tracer/tracer.h"
+
+#include <unistd.h>
+
+/* Points at argc, which the kernel puts before the arguments and the environment. */
+extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+char **mt_environment_arguments(void)
+{
+    return (char **)__libc_stack_end + 1;
+}
+
+static char **find(char **variables, const char *name)
+{
+    size_t length = strlen(name);
+    while (*variables && (strncmp(*variables, name, length) != 0 || (*variables)[length] != '='))
+        variables++;
+    return variables;
+}
+
+const char *mt_environment_get(const char *name)
+{
+    char **arguments = mt_environment_arguments();
+    const char *variable = *find(environ ? environ : arguments + *(long *)__libc_stack_end + 1, name);
+    return variable ? variable + strlen(name) + 1 : NULL;
+}
+
+static void make_preload_absolute(char **variable)
+{
+    static const char separators[] = ": ";
+    const struct link_map *own = mt_modules_link_map(&mt_tracer);
+    char path[PATH_MAX];
+    if (!*variable || own->l_name[0] == '/')
+        return;
+    mt_modules_path(own, path);
+    size_t capacity = strlen(*variable) + strlen(path) + 1;
+    for (const char *entry = strchr(*variable, '=') + 1; *entry; entry += strspn(entry, separators)) {
+        size_t length = strcspn(entry, separators);
+        if (length == strlen(own->l_name) && memcmp(entry, own->l_name, length) == 0) {
+            char *text = path[strcspn(path, separators)] ? NULL : mt_memory_map(capacity);
+            if (!text)
+                return;
+            struct mt_line line = mt_line_over(text, capacity);
+            mt_line_add_span(&line, *variable, (size_t)(entry - *variable));
+            mt_line_add(&line, path);
+            mt_line_add(&line, entry + length);
+            *variable = text;
+            return;
+        }
+        entry += length;
+    }
+}
+
+void mt_environment_export_run(void)
+{
+    static char run[sizeof MT_RUN_VARIABLE + MT_RUN_VALUE_BYTES] = MT_RUN_VARIABLE "=";
+    if (!environ)
+        return;
+    make_preload_absolute(find(environ, "LD_PRELOAD"));
+    mt_run_address_format(&mt_tracer.run, run + sizeof MT_RUN_VARIABLE);
+    char **variable = find(environ, MT_RUN_VARIABLE);
+    if (*variable) {
+        if (strcmp(*variable, run) != 0)
+            *variable = run;
+        return;
+    }
+    size_t count = (size_t)(variable - environ);
+    char **longer = mt_memory_map((count + 2) * sizeof *longer);
+    if (longer) {
+        memcpy(longer, environ, count * sizeof *longer);
+        longer[count] = run;
+        environ = longer;
+    }
+}

@@ -1,0 +1,182 @@
+#include "tracer/events.h"
+
+#include "common/record.h"
+#include "common/syscall.h"
+#include "tracer/control.h"
+#include "tracer/fault.h"
+#include "tracer/live.h"
+#include "tracer/rss.h"
+
+#include <sys/prctl.h>
+
+enum {
+    IDS_AT_ONCE = 1 << 16,
+    STATE_BYTES = 128 + MT_RSS_RECORD_BYTES,
+    EAGER_STAMPS_PER_TICK = 64,
+    PATIENCE = 256,
+    NAME_READS_AT_THREAD_START = 4, /* a thread is often named just after it starts */
+};
+
+static _Atomic bool said_paused, has_postponed;
+
+void mt_events_put_numbers(struct mt_writer *writer, enum mt_record_kind kind, const uint64_t *numbers,
+                           size_t count)
+{
+    struct mt_stream *events = &writer->events;
+    mt_stream_commit(events, mt_put_record(events->records + events->used, kind, numbers, count));
+}
+
+void mt_events_take_ids(struct mt_writer *writer)
+{
+    writer->next_id = atomic_fetch_add(&mt_tracer.next_id, IDS_AT_ONCE);
+    writer->id_limit = writer->next_id + IDS_AT_ONCE;
+    MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
+}
+
+void mt_events_set_context(struct mt_writer *writer, mt_sampling sampling, uint32_t heap)
+{
+    if (sampling != writer->said.sampling)
+        MT_EVENT(writer, MT_RECORD_SAMPLER, sampling & 3, sampling >> 2);
+    if (heap != writer->said.heap)
+        MT_EVENT(writer, MT_RECORD_HEAP, heap);
+    writer->said.sampling = sampling;
+    writer->said.heap = heap;
+}
+
+static uint8_t *put_short_number(uint8_t *at, uint64_t number)
+{
+    memcpy(at, &number, sizeof number);
+    return at + mt_events_bytes_of(number);
+}
+
+void mt_events_put_long_allocation(struct mt_writer *writer, uint64_t node_change, uint64_t size)
+{
+    uint8_t *record = writer->events.records + writer->events.used;
+    record[0] = (uint8_t)(MT_TAG_ALLOCATE | mt_events_bytes_of(node_change) << 3 | mt_events_bytes_of(size));
+    mt_stream_commit(&writer->events, put_short_number(put_short_number(record + 1, node_change), size));
+}
+
+void mt_events_put_long_free(struct mt_writer *writer, unsigned tag, uint64_t distance)
+{
+    uint8_t *record = writer->events.records + writer->events.used;
+    record[0] = (uint8_t)(tag | mt_events_bytes_of(distance));
+    mt_stream_commit(&writer->events, put_short_number(record + 1, distance));
+}
+
+static void reset_state(struct mt_writer *writer)
+{
+    if (writer->events.used)
+        mt_events_put_numbers(writer, MT_RECORD_RESET, NULL, 0);
+    writer->said = (struct mt_stream_state){0};
+    writer->needs_reset = false;
+}
+
+static void say_thread(struct mt_writer *writer)
+{
+    char name[sizeof writer->thread_name] = "";
+    MT_SYSCALL(SYS_prctl, PR_GET_NAME, name);
+    if (writer->said.thread_serial == mt_thread.serial && memcmp(name, writer->thread_name, sizeof name) == 0)
+        return;
+    uint8_t *record = writer->events.records + writer->events.used;
+    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_THREAD), mt_thread.serial);
+    at = mt_put_text(mt_put_number(at, mt_thread.tid), name, sizeof name);
+    mt_stream_commit(&writer->events, mt_record_end(record, at));
+    memcpy(writer->thread_name, name, sizeof name);
+    writer->said.thread_serial = mt_thread.serial;
+}
+
+static void stamp(struct mt_writer *writer)
+{
+    uint64_t now = mt_tracer_now_ns();
+    if (now > writer->said.time_ns) {
+        MT_EVENT(writer, MT_RECORD_TIME, now - writer->said.time_ns);
+        writer->said.time_ns = now;
+    }
+    if (mt_tracer.unforked->last_to_stamp != writer)
+        atomic_store_explicit(&mt_tracer.unforked->last_to_stamp, writer, memory_order_relaxed);
+}
+
+static void follow_changes(struct mt_writer *writer)
+{
+    uint32_t scope = mt_tracer.scope;
+    if (scope != writer->said.scope)
+        MT_EVENT(writer, MT_RECORD_SCOPE, writer->said.scope = scope);
+    writer->paused = mt_control_is_paused();
+    if (said_paused != writer->paused && atomic_exchange(&said_paused, writer->paused) != writer->paused)
+        MT_EVENT(writer, MT_RECORD_PAUSE, writer->paused);
+}
+
+static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
+{
+    /* Read before the clock, so that an event after a mark has a later time. */
+    uint64_t changes = mt_tracer.header->changes;
+    uint32_t unloads = mt_tracer.unloads;
+    if (unloads != writer->unloads)
+        mt_path_forget(&writer->path);
+    writer->unloads = unloads;
+    if (!mt_stream_reserve(&writer->events, STATE_BYTES + MT_EVENT_ROOM_BYTES)) {
+        writer->paused = mt_control_is_paused();
+        return false;
+    }
+    bool is_reset = writer->needs_reset || !writer->events.used, is_new_tick = tick != writer->tick;
+    if (is_reset)
+        reset_state(writer);
+    stamp(writer);
+    if (is_reset)
+        MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
+    bool is_young = writer->stamps_this_thread < NAME_READS_AT_THREAD_START;
+    if (is_reset || is_new_tick || is_young)
+        say_thread(writer);
+    follow_changes(writer);
+    if (mt_rss_is_due(writer->said.time_ns))
+        mt_rss_sample(&writer->events);
+
+    writer->stamps_this_thread += is_young;
+    writer->stamps_this_tick = is_new_tick ? 0 : writer->stamps_this_tick + 1;
+    writer->patience = writer->stamps_this_tick < EAGER_STAMPS_PER_TICK ? 0 : PATIENCE;
+    writer->tick = tick;
+    /* A value that never matches brings the next event here too. */
+    writer->changes = mt_tracer.config.timing || is_young ? changes - 1 : changes;
+    return true;
+}
+
+static bool write_if_postponed(uintptr_t key, const struct mt_live_block *block, void *context)
+{
+    struct mt_writer *writer = context;
+    if (key >> MT_LIVE_POOL_SHIFT != MT_LIVE_POSTPONED)
+        return true;
+    if (!mt_stream_has_room(&writer->events, 2 * (size_t)MT_EVENT_ROOM_BYTES) &&
+        !bring_up_to_date(writer, writer->tick))
+        return false;
+    if (mt_sparse_revise(key, block, 0) && block->id >= mt_tracer.first_id) {
+        mt_events_free(writer, block->id, false);
+        mt_guarded_add(&mt_tracer.status->lost_frees, UINT64_MAX);
+    }
+    return true;
+}
+
+bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick)
+{
+    if (!bring_up_to_date(writer, tick))
+        return false;
+    if (has_postponed && atomic_exchange(&has_postponed, false) &&
+        !mt_sparse_visit(write_if_postponed, writer)) {
+        has_postponed = true;
+        return false;
+    }
+    return true;
+}
+
+void mt_events_postpone_free(uint64_t id)
+{
+    uint64_t displaced_id = 0;
+    mt_fault_count(&mt_tracer.status->lost_frees);
+    mt_sparse_put((uintptr_t)MT_LIVE_POSTPONED << MT_LIVE_POOL_SHIFT | id, &(struct mt_live_block){.id = id},
+                  &displaced_id);
+    has_postponed = true;
+}
+
+void mt_events_after_fork(void)
+{
+    said_paused = false;
+}

@@ -1,0 +1,95 @@
+#include "tracer/extent.h"
+
+#include "common/syscall.h"
+#include "tracer/fault.h"
+#include "tracer/tracer.h"
+
+#include <sys/mman.h>
+
+enum { ROOM_AHEAD_BYTES = 128 << 20 };
+
+static _Atomic bool confined;
+
+static int fail(enum mt_fault fault, long code)
+{
+    mt_fault_note(fault, (int)code);
+    return (int)code;
+}
+
+static int claim_by_descriptor(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
+{
+    /* Address space first: claimed pages cannot be given back if there turns out to be none. */
+    long place = MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (place < 0)
+        return fail(MT_FAULT_MAP, place);
+    int rc = mt_run_file_claim(fd, mt_tracer.header, bytes, offset);
+    long mapped = rc < 0 ? rc
+                         : MT_SYSCALL(SYS_mmap, place, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                                      fd, *offset);
+    if (mapped < 0) {
+        MT_SYSCALL(SYS_munmap, place, bytes);
+        return fail(rc < 0 ? MT_FAULT_GROW : MT_FAULT_MAP, mapped);
+    }
+    *memory = (uint8_t *)mapped;
+    return 0;
+}
+
+/* mremap() from a length of 0 makes a second mapping of the same file. */
+static int map_through_header(uint64_t offset, uint64_t bytes, uint8_t **memory)
+{
+    long whole = MT_SYSCALL(SYS_mremap, mt_tracer.header, 0, offset + bytes, MREMAP_MAYMOVE);
+    if (whole < 0)
+        return fail(MT_FAULT_MAP, whole);
+    MT_SYSCALL(SYS_munmap, whole, offset);
+    *memory = (uint8_t *)whole + offset;
+    /* Gets the disk blocks now, where a full disk is an error and not SIGBUS. Linux before 5.14 lacks this.
+     */
+    long rc = MT_SYSCALL(SYS_madvise, *memory, bytes, MADV_POPULATE_WRITE);
+    if (rc == 0 || rc == -EINVAL)
+        return 0;
+    MT_SYSCALL(SYS_munmap, *memory, bytes);
+    return fail(MT_FAULT_GROW, rc == -EFAULT ? -ENOSPC : rc);
+}
+
+static int claim_spare(int open_error, uint64_t bytes, uint8_t **memory, uint64_t *offset)
+{
+    struct mt_file_header *header = mt_tracer.header;
+    for (;;) {
+        uint64_t seen = header->end;
+        *offset = seen & MT_GUARDED_MAX;
+        if (*offset + bytes > header->file_bytes)
+            return fail(MT_FAULT_REOPEN, open_error);
+        int rc = map_through_header(*offset, bytes, memory);
+        if (rc < 0 || atomic_compare_exchange_strong(&header->end, &seen, mt_guard(*offset + bytes)))
+            return rc;
+        MT_SYSCALL(SYS_munmap, *memory, bytes);
+    }
+}
+
+int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
+{
+    if (fd >= 0)
+        return claim_by_descriptor(fd, bytes, memory, offset);
+    int rc = mt_run_file_open(&mt_tracer.run, &fd);
+    if (rc < 0)
+        return claim_spare(rc, bytes, memory, offset);
+    rc = claim_by_descriptor(fd, bytes, memory, offset);
+    MT_SYSCALL(SYS_close, fd);
+    return rc;
+}
+
+void mt_extent_make_room_ahead(void)
+{
+    int fd;
+    confined = true;
+    if (mt_run_file_open(&mt_tracer.run, &fd) < 0)
+        return;
+    uint64_t bytes = mt_guarded_load(&mt_tracer.header->end) + ROOM_AHEAD_BYTES;
+    mt_run_file_extend(fd, mt_tracer.header, bytes - MT_PAGE_BYTES, bytes);
+    MT_SYSCALL(SYS_close, fd);
+}
+
+bool mt_extent_is_confined(void)
+{
+    return confined;
+}

@@ -1,0 +1,16 @@
+/* extent.h: claims and maps pages of the trace file. No descriptor is kept: the file is reopened each time,
+ * and where that fails, what the file already has beyond its end is reached through the header's mapping.
+ * Must run aside. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `fd` is the open trace, or negative. Returns 0 or a negative errno, having noted the fault. */
+int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset);
+
+/* Lengthens the file, without using disk, for processes that are about to lose the right to open it. */
+void mt_extent_make_room_ahead(void);
+
+/* Whether this process, or one that it was forked from, did so. */
+bool mt_extent_is_confined(void);

@@ -1,0 +1,169 @@
+#include "tracer/join.h"
+
+#include "common/syscall.h"
+#include "tracer/describe.h"
+#include "tracer/environment.h"
+#include "tracer/extent.h"
+#include "tracer/fault.h"
+#include "tracer/space.h"
+#include "tracer/tracer.h"
+
+#include <sys/mman.h>
+
+enum { FIRST_CHUNKS_BYTES = 5 << 10 };
+
+/* In MEMTRACE_RUN: the run's first process could not create the trace, and has said so. */
+#define FAILED_RUN 0
+
+static void complain(const char *line, void *is_silent)
+{
+    if (!*(bool *)is_silent)
+        mt_say("MEMTRACE_OPTS: ", line, NULL);
+}
+
+/* Returns true if this process belongs to a run that exists. Only a run's first process complains. */
+static bool read_options(void)
+{
+    const char *options = mt_environment_get("MEMTRACE_OPTS"), *run = mt_environment_get(MT_RUN_VARIABLE);
+    struct mt_config *config = &mt_tracer.config;
+    bool in_run = run && mt_run_address_parse(run, &mt_tracer.run) == 0;
+    mt_options_parse(options, config, complain, &in_run);
+    bool wants_own_trace = mt_tracer.run.out_crc != mt_crc(MT_CRC_SEED, config->out, strlen(config->out)) &&
+                           strcmp(config->out, mt_options[0].fallback) != 0;
+    if (in_run && wants_own_trace) {
+        in_run = false;
+        mt_options_parse(options, config, complain, &in_run);
+    }
+    return in_run;
+}
+
+static int create_trace(int *fd)
+{
+    const char *out = mt_tracer.config.out, *program = mt_environment_arguments()[0];
+    bool diverted = false;
+    int rc = mt_run_file_create(out, program ? program : "", mt_tracer.pid, &mt_tracer.run, &diverted, fd);
+    if (rc < 0) {
+        mt_say("cannot create ", out, ": ", rc == -ENODEV ? "Not a regular file" : mt_fault_words(rc),
+               "; the program runs untraced", NULL);
+        mt_tracer.run = (struct mt_run_address){FAILED_RUN, mt_crc(MT_CRC_SEED, out, strlen(out)), "/"};
+    } else if (diverted) {
+        mt_say(out, " is in use, or not ours to replace; writing ", mt_tracer.run.path, NULL);
+    }
+    return rc;
+}
+
+static int open_trace(int *fd)
+{
+    if (mt_tracer.run.run_id == FAILED_RUN)
+        return -ENOENT;
+    int rc = mt_run_file_open(&mt_tracer.run, fd);
+    /* If the trace is gone, a process that has it mapped says so, once for all. */
+    if (rc < 0 && rc != -ENOENT && rc != -ESTALE)
+        mt_say("cannot open ", mt_tracer.run.path, ": ", mt_fault_words(rc), "; this process runs untraced",
+               NULL);
+    return rc;
+}
+
+/* With no mapping there is no atomic update, so the count may come out low. It is never left at zero. */
+static void record_unmappable(int fd, int code)
+{
+    uint64_t words[2] = {0};
+    size_t offset = offsetof(struct mt_file_header, untraced_processes);
+    MT_SYSCALL(SYS_pread64, fd, words, sizeof words, offset);
+    if (words[1] == mt_guard(MT_FAULT_NONE))
+        mt_say("cannot map ", mt_tracer.run.path, ": ", mt_fault_words(code), "; the program runs untraced",
+               NULL);
+    words[0] = mt_guard(words[0] + 1);
+    words[1] = mt_guard(mt_fault_pack(MT_FAULT_MAP, -code));
+    MT_SYSCALL(SYS_pwrite64, fd, words, sizeof words, offset);
+}
+
+/* The mapping keeps `fd`'s locks. In a forked child it replaces the one that keeps the parent's. */
+static int map_header(int fd)
+{
+    long header = MT_SYSCALL(SYS_mmap, mt_tracer.header, MT_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                             MAP_SHARED | (mt_tracer.header ? MAP_FIXED : 0), fd, 0);
+    if (header < 0) {
+        record_unmappable(fd, (int)header);
+        return (int)header;
+    }
+    mt_tracer.header = (struct mt_file_header *)header;
+    return 0;
+}
+
+static int publish_status(void)
+{
+    struct mt_draft draft;
+    int rc = mt_space_draft(MT_SPACE_LASTING, sizeof(struct mt_status), &draft);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < sizeof(struct mt_status) / sizeof(mt_guarded); i++)
+        mt_guarded_store((mt_guarded *)draft.payload + i, 0);
+    draft.header->kind = MT_BLOCK_STATUS;
+    mt_space_publish(&draft);
+    mt_tracer.status = draft.payload;
+    return 0;
+}
+
+/* `fd` is negative in a forked child that cannot open the trace. */
+static int announce_process(int fd, bool forked)
+{
+    uint32_t parent = mt_tracer.number;
+    mt_tracer.number = (uint32_t)mt_guarded_add(&mt_tracer.header->next_process, 1);
+    mt_tracer.status = NULL;
+    if (fd >= 0) {
+        mt_run_file_lock_run(fd);
+        mt_run_file_lock_process(fd, mt_tracer.number);
+        mt_tracer.lock_owner = mt_tracer.number;
+    }
+    uint8_t records[MT_DESCRIPTION_BYTES];
+    uint32_t bytes = (uint32_t)(mt_describe_process(records, forked ? &parent : NULL) - records);
+    struct mt_block_header model = {.kind = MT_BLOCK_PROCESS, .stored_bytes = bytes, .raw_bytes = bytes};
+    int rc = mt_space_start(fd, bytes + FIRST_CHUNKS_BYTES);
+    if (rc == 0)
+        rc = publish_status();
+    if (rc == 0)
+        rc = mt_space_append(MT_SPACE_LASTING, &model, records);
+    if (rc == 0)
+        mt_guarded_add(&mt_tracer.header->process_count, 1);
+    else
+        mt_fault_count(&mt_tracer.header->untraced_processes);
+    uint64_t own_exec = (uint64_t)mt_tracer.pid;
+    atomic_compare_exchange_strong(&mt_tracer.header->exec_pid, &own_exec, 0);
+    return rc;
+}
+
+static int join_through(int fd, bool forked)
+{
+    int rc = map_header(fd);
+    if (rc == 0)
+        rc = announce_process(fd, forked);
+    MT_SYSCALL(SYS_close, fd);
+    return rc;
+}
+
+int mt_join_at_start(void)
+{
+    int fd = -1;
+    int rc = read_options() ? open_trace(&fd) : create_trace(&fd);
+    return rc < 0 ? rc : join_through(fd, false);
+}
+
+int mt_join_after_fork(void)
+{
+    int fd;
+    return mt_run_file_open(&mt_tracer.run, &fd) == 0 ? join_through(fd, true) : announce_process(-1, true);
+}
+
+void mt_join_check_trace(void)
+{
+    int fd;
+    if (mt_extent_is_confined() || mt_guarded_load(&mt_tracer.header->fault))
+        return;
+    int rc = mt_run_file_open(&mt_tracer.run, &fd);
+    if (rc == 0) {
+        MT_SYSCALL(SYS_close, fd);
+    } else if ((rc == -ENOENT || rc == -ESTALE) && !atomic_exchange(&mt_tracer.header->said_gone, 1)) {
+        mt_say(mt_tracer.run.path, " was deleted or moved during the run", NULL);
+    }
+}

@@ -1,0 +1,11 @@
+/* join.h: makes this process one of a run's: finds or creates the trace, and describes the process in it.
+ * Must run aside. A failure has been explained on stderr, where that helps. */
+#pragma once
+
+/* Reads the options too. Returns 0 or a negative errno. */
+int mt_join_at_start(void);
+
+int mt_join_after_fork(void);
+
+/* Tells the user, once a run, if the trace has been deleted. */
+void mt_join_check_trace(void);

@@ -1,0 +1,40 @@
+/* live.h: the table of recorded blocks that have not been freed, by address. Lock-free, and safe in a signal
+ * handler. A block must be taken out before the real free, since another thread may get its address at once.
+ */
+#pragma once
+
+#include "tracer/dense.h"
+#include "tracer/sparse.h"
+
+/* Above a key's address: 0 for malloc, a pool's number, or this for the id of a free that could not be
+ * written yet. */
+enum { MT_LIVE_POOL_SHIFT = 56, MT_LIVE_POSTPONED = 255 };
+
+/* Returns false if there is no memory. If the address was in the table, its free went past the hooks: that
+ * block is removed and `*displaced_id`, which must be 0, is set. */
+MT_INLINE bool mt_live_put(struct mt_dense_stock *stock, uintptr_t key, struct mt_live_block block,
+                           uint64_t *displaced_id)
+{
+    if (block.size < MT_DENSE_SIZE_LIMIT && mt_dense_can_hold(key) && !(block.id >> MT_DENSE_ID_BITS) &&
+        MT_LIKELY(mt_dense_put(stock, key, block.id, block.size, displaced_id)))
+        return true;
+    struct mt_live_block copy = block; /* only this branch needs it in memory */
+    return mt_sparse_put(key, &copy, displaced_id);
+}
+
+MT_INLINE struct mt_live_block mt_live_take(uintptr_t key)
+{
+    if (mt_dense_can_hold(key)) {
+        struct mt_live_block block = mt_dense_take(key);
+        if (MT_LIKELY(block.id))
+            return block;
+    }
+    return mt_sparse_take(key);
+}
+
+/* Blocks that come or go meanwhile may or may not be visited. */
+static inline void mt_live_visit(mt_live_visitor *visit, void *context)
+{
+    if (mt_dense_visit(visit, context))
+        mt_sparse_visit(visit, context);
+}

@@ -1,0 +1,75 @@
+#include "tracer/memory.h"
+
+#include "common/format.h"
+#include "common/syscall.h"
+#include "tracer/compiler.h"
+
+#include <sys/mman.h>
+
+enum { MOST_REGIONS = 1 << 16 };
+
+/* Only for the RSS figure, so a stale or missing entry does no harm. */
+static struct {
+    _Atomic(char *) start;
+    _Atomic size_t bytes;
+} regions[MOST_REGIONS];
+static _Atomic size_t region_count;
+
+static void remember(char *start, size_t bytes)
+{
+    for (size_t i = 0; i < MOST_REGIONS; i++) {
+        char *vacant = NULL;
+        if (regions[i].start || !atomic_compare_exchange_strong(&regions[i].start, &vacant, start))
+            continue;
+        regions[i].bytes = bytes;
+        size_t count = region_count;
+        while (count <= i && !atomic_compare_exchange_weak(&region_count, &count, i + 1)) {
+        }
+        return;
+    }
+}
+
+void *mt_memory_map(size_t bytes)
+{
+    long address = MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (address < 0)
+        return NULL;
+    remember((char *)address, bytes);
+    return (void *)address;
+}
+
+void mt_memory_unmap(void *memory, size_t bytes)
+{
+    for (size_t i = 0; i < region_count; i++) {
+        if (regions[i].start == memory) {
+            regions[i].bytes = 0;
+            regions[i].start = NULL;
+            break;
+        }
+    }
+    MT_SYSCALL(SYS_munmap, memory, bytes);
+}
+
+void mt_memory_discard(void *memory, size_t bytes)
+{
+    MT_SYSCALL(SYS_madvise, memory, bytes, MADV_DONTNEED);
+}
+
+uint64_t mt_memory_resident_bytes(void)
+{
+    uint64_t pages = 0;
+    uint8_t resident[MT_PAGE_BYTES] = {0};
+    for (size_t i = 0; i < region_count; i++) {
+        char *start = regions[i].start;
+        size_t count = (regions[i].bytes + MT_PAGE_BYTES - 1) / MT_PAGE_BYTES;
+        for (size_t done = 0, step; done < count; done += step) {
+            step = MT_MIN(count - done, sizeof resident);
+            if (MT_SYSCALL(SYS_mincore, start + done * MT_PAGE_BYTES, step * MT_PAGE_BYTES, resident) < 0)
+                break;
+            for (size_t page = 0; page < step; page++)
+                pages += resident[page] & 1;
+        }
+    }
+    return pages * MT_PAGE_BYTES;
+}

@@ -1,0 +1,15 @@
+/* memory.h: the tracer's own memory, straight from the kernel. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zeroed, page-aligned, and resident only where touched. NULL on failure. */
+void *mt_memory_map(size_t bytes);
+void mt_memory_unmap(void *memory, size_t bytes);
+
+/* Gives the pages back but keeps the addresses valid: threads that still look there read zeros. */
+void mt_memory_discard(void *memory, size_t bytes);
+
+/* Pages that were only read count too, so this can be a little high. */
+uint64_t mt_memory_resident_bytes(void);

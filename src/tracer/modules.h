@@ -1,0 +1,28 @@
+/* modules.h: the loaded files that stacks have run through.
+ * A module is defined when an address in it is first met. It ends when the loader frees its link_map, which
+ * comes after the unmapping and before anything can be loaded in its place. So neither dlopen nor dlclose is
+ * wrapped, and libc's own unloads are seen too. */
+#pragma once
+
+#include "tracer/stream.h"
+
+#include <limits.h>
+#include <link.h>
+
+struct mt_loaded {
+    uint32_t id;
+    uintptr_t bias, start, end;
+};
+
+/* Finds or defines the module that holds `address`. Returns 0, -ENOENT for generated code, or -ENOSPC.
+ * Must run aside. */
+int mt_modules_find(struct mt_stream *definitions, uintptr_t address, struct mt_loaded *module);
+
+/* If `block` is a known module's link_map, forgets that module and returns true. There may be another. */
+bool mt_modules_take(const void *block, struct mt_loaded *module);
+
+/* The absolute path of the file behind a link_map. Must run aside. */
+void mt_modules_path(const struct link_map *map, char path[PATH_MAX]);
+
+/* The link_map of the module that holds `address`, or NULL. */
+struct link_map *mt_modules_link_map(const void *address);

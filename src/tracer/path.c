@@ -1,0 +1,123 @@
+#include "tracer/path.h"
+
+#include "tracer/define.h"
+#include "tracer/sites.h"
+
+enum { FIRST_BITS = 10, MOST_BITS_BOUNDED = 18, MOST_BITS = 26, MOST_CHECKS_PER_FRAME = 3 };
+
+/* From parent << 32 | site to hash << 32 | node. The hash is of the whole path, not of the key, so the places
+ * of all of a stack's nodes are known before the first is read, and their cache misses overlap. */
+static struct mt_cache nodes;
+
+static uint64_t hash_of(uint64_t key, uint64_t value)
+{
+    (void)key;
+    return value;
+}
+
+int mt_paths_start(bool bounded)
+{
+    return mt_cache_start(&nodes, FIRST_BITS, bounded ? MOST_BITS_BOUNDED : MOST_BITS, hash_of);
+}
+
+void mt_paths_clear(void)
+{
+    mt_cache_clear(&nodes);
+}
+
+size_t mt_path_bytes(uint32_t capacity)
+{
+    return (capacity + 1) * (sizeof(struct mt_remembered) + sizeof(struct mt_walked) +
+                             MOST_CHECKS_PER_FRAME * sizeof(struct mt_check));
+}
+
+void mt_path_init(struct mt_path *path, void *memory, uint32_t capacity)
+{
+    path->capacity = capacity;
+    path->frames = memory;
+    path->walked = (struct mt_walked *)(path->frames + capacity + 1);
+    path->checks = (struct mt_check *)(path->walked + capacity + 1);
+    mt_path_restart(path, MT_NODE_ROOT);
+}
+
+struct mt_remembered *mt_path_restart(struct mt_path *path, uint32_t root)
+{
+    path->frames[0] = (struct mt_remembered){.slot = UINTPTR_MAX, .node = root, .hash = root};
+    mt_path_forget(path);
+    return path->frames;
+}
+
+static uint32_t site_of(const struct mt_walked *walked)
+{
+    return (uint32_t)(walked->site >> 32);
+}
+
+/* Lists the words that the walk read to get from `walked` to `caller`. */
+static void link_frames(struct mt_check *checks, const struct mt_walked *walked,
+                        const struct mt_remembered *caller, struct mt_remembered *frame)
+{
+    uint32_t rule = (uint32_t)walked->site, kind = rule & MT_RULE_KIND_MASK,
+             bp_words = rule >> MT_RULE_BP_SHIFT;
+    const uintptr_t *base = (const uintptr_t *)caller->slot + 1,
+                    *saved_bp = bp_words ? base - bp_words : NULL;
+    struct mt_check *check = checks + caller->check_count;
+    *check++ = (struct mt_check){base - 1, caller->key};
+    if (MT_UNLIKELY(kind == MT_RULE_REALIGNED)) {
+        *check++ = (struct mt_check){(const uintptr_t *)(walked->bp - (rule & MT_RULE_OFFSET_MASK)),
+                                     (uintptr_t)base};
+        saved_bp = (const uintptr_t *)walked->bp;
+    }
+    *check = (struct mt_check){saved_bp, caller->bp};
+    check += caller->needs_bp & (saved_bp != NULL);
+    frame->check_count = (uint32_t)(check - checks);
+    frame->needs_bp = (kind != MT_RULE_SP) | (caller->needs_bp & !saved_bp);
+}
+
+/* Defines the nodes of `frame` and of the `count` - 1 frames inside it. */
+static MT_NOINLINE bool define_rest(const struct mt_path *path, struct mt_stream *definitions,
+                                    struct mt_remembered *frame, uint32_t count)
+{
+    while (count) {
+        uint32_t sites[MT_MOST_NODES_AT_ONCE], batch = MT_MIN(count, MT_MOST_NODES_AT_ONCE);
+        for (uint32_t i = 0; i < batch; i++)
+            sites[i] = site_of(&path->walked[--count]);
+        uint32_t first = mt_define_nodes(definitions, frame[-1].node, sites, batch);
+        if (!first)
+            return false;
+        for (uint32_t i = 0; i < batch; i++, frame++) {
+            frame->node = first + i;
+            uint64_t value = (uint64_t)frame->hash << 32 | frame->node;
+            mt_cache_put(&nodes, value, (uint64_t)frame[-1].node << 32 | sites[i], value);
+        }
+    }
+    return true;
+}
+
+uint32_t mt_path_extend(struct mt_path *path, struct mt_stream *definitions, struct mt_remembered *outer,
+                        uint32_t count)
+{
+    mt_cache_table table = mt_cache_current(&nodes);
+    struct mt_remembered *frame = outer;
+    for (const struct mt_walked *walked = path->walked + count; walked-- > path->walked; frame++) {
+        uint32_t hash = (uint32_t)(((uint64_t)frame->hash << 32 | site_of(walked)) * MT_GOLDEN >> 32);
+        hash ^= hash >> 15;
+        __builtin_prefetch(mt_cache_home(table, (uint64_t)hash << 32));
+        frame[1] =
+            (struct mt_remembered){.slot = walked->slot, .key = walked->key, .bp = walked->bp, .hash = hash};
+        if (frame != path->frames)
+            link_frames(path->checks, walked, frame, &frame[1]);
+    }
+    path->innermost = frame;
+
+    for (frame = outer + 1; count; count--, frame++) {
+        uint64_t key = (uint64_t)frame[-1].node << 32 | site_of(&path->walked[count - 1]);
+        frame->node = (uint32_t)mt_cache_get(table, (uint64_t)frame->hash << 32, key);
+        if (MT_UNLIKELY(!frame->node)) {
+            if (define_rest(path, definitions, frame, count))
+                break;
+            mt_path_forget(path);
+            return 0;
+        }
+    }
+    return path->innermost->node;
+}

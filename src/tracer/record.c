@@ -1,0 +1,161 @@
+#include "tracer/record.h"
+
+#include "tracer/define.h"
+#include "tracer/events.h"
+#include "tracer/fault.h"
+#include "tracer/governor.h"
+#include "tracer/lifecycle.h"
+#include "tracer/live.h"
+#include "tracer/modules.h"
+#include "tracer/walk.h"
+
+struct allocation {
+    uintptr_t key;
+    uint64_t size;
+    uint32_t heap;
+    mt_sampling sampling;
+    enum mt_entry entry;
+    const struct mt_origin *origin;
+    uint64_t cpu_time;
+};
+
+static MT_COLD uint64_t lose_allocation(void)
+{
+    mt_fault_count(&mt_tracer.status->lost_allocations);
+    return 0;
+}
+
+MT_INLINE uint8_t level_of(mt_sampling sampling)
+{
+    return mt_tracer.config.mode == MT_MODE_AUTO && sampling ? (uint8_t)__builtin_ctzll(sampling >> 2) : 0;
+}
+
+MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct allocation *allocation)
+{
+    bool ready = mt_events_ready(writer);
+    if (MT_UNLIKELY(writer->paused))
+        return 0;
+    uint32_t node = MT_LIKELY(ready)
+                        ? mt_walk(&writer->path, &writer->definitions, allocation->origin, allocation->entry)
+                        : 0;
+    if (MT_UNLIKELY(!node))
+        return lose_allocation();
+    struct mt_live_block block = {mt_events_next_id(writer), allocation->size,
+                                  level_of(allocation->sampling)};
+    uint64_t displaced_id = 0;
+    if (MT_UNLIKELY(allocation->key && !mt_live_put(&writer->stock, allocation->key, block, &displaced_id))) {
+        mt_fault_note(MT_FAULT_MEMORY, -ENOMEM);
+        return lose_allocation();
+    }
+    if (MT_UNLIKELY(displaced_id >= mt_tracer.first_id))
+        mt_events_free(writer, displaced_id, false);
+    if (MT_UNLIKELY(allocation->cpu_time))
+        MT_EVENT(writer, MT_RECORD_CPU, allocation->cpu_time - 1);
+    mt_events_allocate(writer, node, allocation->size, allocation->sampling, allocation->heap);
+    return block.id;
+}
+
+MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
+{
+    struct mt_writer *writer = mt_writer_enter(allocation->origin);
+    if (MT_UNLIKELY(!writer))
+        return lose_allocation();
+    bool governed = sampled && mt_tracer.config.mode == MT_MODE_AUTO;
+    uint64_t begun_ns = governed ? mt_governor_begin(writer, allocation->sampling) : 0;
+    uint64_t id = write_allocation(writer, allocation);
+    if (governed && id)
+        mt_governor_end(writer, allocation->size, allocation->sampling, begun_ns);
+    mt_writer_leave(writer);
+    if (sampled) {
+        mt_thread.last_id = id;
+        mt_thread.gap_after_last = mt_thread.gap;
+    }
+    return id;
+}
+
+void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
+                          uint64_t cpu_time)
+{
+    if (!mt_lifecycle_is_tracing())
+        return;
+    struct allocation allocation = {(uintptr_t)block, size,    MT_HEAP_MALLOC, mt_sampler_decide(size), entry,
+                                    origin,           cpu_time};
+    if (MT_LIKELY(allocation.sampling != MT_NOT_SAMPLED && block))
+        record(&allocation, true);
+}
+
+uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
+                           const struct mt_origin *origin)
+{
+    if (!mt_lifecycle_is_tracing() || (sampled && mt_sampler_skips(size)))
+        return 0;
+    /* The format has 7 bytes for a size. */
+    struct allocation allocation = {
+        key, MT_MIN(size, UINT64_MAX >> 8), heap, sampled ? mt_sampler_decide(size) : 0, entry, origin, 0};
+    return allocation.sampling == MT_NOT_SAMPLED ? 0 : record(&allocation, sampled);
+}
+
+MT_INLINE bool is_temporary(uint64_t id)
+{
+    return (id == mt_thread.last_id) & (mt_thread.gap == mt_thread.gap_after_last);
+}
+
+MT_INLINE void write_free(uint64_t id)
+{
+    if (MT_UNLIKELY(!mt_lifecycle_is_tracing() || id < mt_tracer.first_id))
+        return;
+    struct mt_writer *writer = mt_writer_enter(&writer);
+    if (MT_LIKELY(writer && mt_events_ready(writer)))
+        mt_events_free(writer, id, is_temporary(id));
+    else
+        mt_events_postpone_free(id);
+    if (MT_LIKELY(writer))
+        mt_writer_leave(writer);
+}
+
+static MT_COLD void notice_unload(const void *block)
+{
+    struct mt_loaded module;
+    while (mt_lifecycle_is_tracing() && mt_modules_take(block, &module)) {
+        mt_sites_forget(module.start, module.end);
+        mt_tracer.unloads++;
+        mt_tracer_announce_change();
+        struct mt_writer *writer = mt_writer_enter(&writer);
+        if (writer) {
+            mt_define_unload(&writer->definitions, module.id);
+            mt_writer_leave(writer);
+        }
+    }
+}
+
+void mt_record_free(void *block, uintptr_t caller)
+{
+    if (MT_UNLIKELY(caller - mt_tracer.loader_start < mt_tracer.loader_bytes))
+        notice_unload(block);
+    uint64_t id = mt_live_take((uintptr_t)block).id;
+    if (id)
+        write_free(id);
+}
+
+void mt_record_free_key(uintptr_t key)
+{
+    uint64_t id = mt_sparse_take(key).id;
+    if (id)
+        write_free(id);
+}
+
+struct mt_live_block mt_record_resize_begin(void *block)
+{
+    return mt_live_take((uintptr_t)block);
+}
+
+void mt_record_resize_end(void *block, const struct mt_live_block *taken, bool released)
+{
+    uint64_t displaced_id = 0;
+    if (!taken->id)
+        return;
+    if (released)
+        write_free(taken->id);
+    else if (!mt_sparse_put((uintptr_t)block, taken, &displaced_id) && mt_lifecycle_is_tracing())
+        mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
+}

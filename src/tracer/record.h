@@ -1,0 +1,24 @@
+/* record.h: what the hooks call once a fast path has not let a call by. */
+#pragma once
+
+#include "tracer/arch.h"
+#include "tracer/block.h"
+#include "tracer/tracer.h"
+
+/* After the real allocator has returned `block`, which may be NULL, for a call that mt_sampler_skips() did
+ * not let by. The stack starts in `origin`'s caller. `cpu_time` is from timing.h. */
+void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
+                          uint64_t cpu_time);
+
+/* Before the real free. `caller` is the hook's return address. */
+void mt_record_free(void *block, uintptr_t caller);
+
+/* A resize takes its block out of the live table before the real call, and settles afterwards. */
+struct mt_live_block mt_record_resize_begin(void *block);
+void mt_record_resize_end(void *block, const struct mt_live_block *taken, bool released);
+
+/* For heaps other than malloc's. `key` is as in live.h, or 0 for a block that is never freed. Without
+ * `sampled`, the block is recorded for certain. Returns its id, or 0 if it was not recorded. */
+uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
+                           const struct mt_origin *origin);
+void mt_record_free_key(uintptr_t key);

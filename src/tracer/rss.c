@@ -1,0 +1,59 @@
+#include "tracer/rss.h"
+
+#include "common/line.h"
+#include "common/record.h"
+#include "common/syscall.h"
+#include "tracer/aside.h"
+#include "tracer/memory.h"
+#include "tracer/tracer.h"
+
+#include <fcntl.h>
+
+enum { SHORTEST_WAIT_NS = 4000000, LONGEST_WAIT_NS = 500000000, AGE_PER_WAIT = 16, WAIT_PER_COST = 1000 };
+
+static uint64_t start_ns;
+static _Atomic uint64_t due_ns;
+
+void mt_rss_restart(uint64_t now_ns)
+{
+    start_ns = now_ns;
+    due_ns = now_ns + SHORTEST_WAIT_NS;
+}
+
+bool mt_rss_is_due(uint64_t now_ns)
+{
+    uint64_t due = due_ns;
+    uint64_t wait = MT_MIN(MT_MAX((now_ns - start_ns) / AGE_PER_WAIT, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
+    return now_ns >= due && atomic_compare_exchange_strong(&due_ns, &due, now_ns + wait);
+}
+
+static void sample_aside(void *argument)
+{
+    struct mt_stream *events = argument;
+    uint64_t before_ns = mt_tracer_now_ns();
+    char text[128] = "";
+    long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    MT_SYSCALL(SYS_read, fd, text, sizeof text - 1);
+    MT_SYSCALL(SYS_close, fd);
+
+    uint64_t bytes[3]; /* mapped, resident, file-backed */
+    const char *at = text;
+    for (size_t i = 0; i < MT_COUNT(bytes); i++, at++)
+        bytes[i] = mt_scan_number(&at, 10) * MT_PAGE_BYTES;
+    if (bytes[1] <= bytes[2])
+        return;
+    uint64_t own = mt_memory_resident_bytes();
+    mt_stream_commit(events, MT_PUT_RECORD(events->records + events->used, MT_RECORD_RSS, bytes[1], bytes[2],
+                                           MT_MIN(own, bytes[1] - bytes[2])));
+    uint64_t affordable_ns =
+        before_ns + MT_MIN((mt_tracer_now_ns() - before_ns) * WAIT_PER_COST, 20 * (uint64_t)LONGEST_WAIT_NS);
+    if (affordable_ns > due_ns)
+        due_ns = affordable_ns;
+}
+
+void mt_rss_sample(struct mt_stream *events)
+{
+    mt_aside_run(sample_aside, events);
+}

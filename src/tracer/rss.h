@@ -1,0 +1,14 @@
+/* rss.h: samples the process's resident memory, in passing, from whichever thread is recording. */
+#pragma once
+
+#include "tracer/stream.h"
+
+enum { MT_RSS_RECORD_BYTES = 32 };
+
+/* True for one caller at a time, the more rarely the longer the process has run. */
+bool mt_rss_is_due(uint64_t now_ns);
+
+/* The stream must have room for MT_RSS_RECORD_BYTES. */
+void mt_rss_sample(struct mt_stream *events);
+
+void mt_rss_restart(uint64_t now_ns);

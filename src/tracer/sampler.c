@@ -1,0 +1,61 @@
+#include "tracer/sampler.h"
+
+#include "tracer/chance.h"
+
+_Atomic mt_sampling mt_sampler_setting;
+
+static uint64_t process_seed;
+static _Atomic uint64_t states_given;
+
+void mt_sampler_seed(uint64_t seed)
+{
+    process_seed = mt_chance_mix(seed);
+    states_given = 0;
+    mt_thread.random = mt_thread.gap = mt_thread.interval = mt_thread.calls_left = mt_thread.last_id = 0;
+}
+
+uint64_t mt_sampler_random_state(void)
+{
+    return mt_chance_mix(process_seed + ++states_given * MT_GOLDEN);
+}
+
+static double draw_exponential(void)
+{
+    if (!mt_thread.random)
+        mt_thread.random = mt_sampler_random_state();
+    return -mt_chance_log(mt_chance_uniform(&mt_thread.random));
+}
+
+static void draw_gap(uint64_t interval)
+{
+    mt_thread.interval = interval;
+    mt_thread.gap = interval ? (uint64_t)(draw_exponential() * (double)interval) : 0;
+}
+
+/* Geometric gaps give each call the same chance, whatever the program's rhythm. */
+static bool takes_call(uint64_t interval)
+{
+    if (!mt_thread.calls_left)
+        mt_thread.calls_left = 1 + (uint64_t)(draw_exponential() / -mt_chance_log(1 - 1 / (double)interval));
+    return --mt_thread.calls_left == 0;
+}
+
+mt_sampling mt_sampler_decide_slow(uint64_t size)
+{
+    mt_sampling setting = atomic_load_explicit(&mt_sampler_setting, memory_order_relaxed);
+    mt_thread.last_id = 0;
+    if (setting == MT_NOT_SAMPLED) {
+        mt_thread.gap = UINT64_MAX;
+        return MT_NOT_SAMPLED;
+    }
+    if ((setting & 3) == MT_SAMPLER_OBJECT)
+        return takes_call(setting >> 2) ? setting : MT_NOT_SAMPLED;
+    if (!mt_thread.interval) { /* the thread's first gap, or its first since every call was recorded */
+        draw_gap(setting >> 2);
+        if (mt_sampler_skips(size))
+            return MT_NOT_SAMPLED;
+    }
+    uint64_t interval = mt_thread.interval;
+    draw_gap(setting >> 2);
+    return interval ? mt_sampling_of(MT_SAMPLER_BYTES, interval) : 0;
+}

@@ -1,0 +1,180 @@
+#include "tracer/sparse.h"
+
+#include "tracer/filter.h"
+#include "tracer/memory.h"
+
+enum { WAYS = 8, MOST_LEVELS = 48, FIRST_BUCKETS = 128, QUICK_GROWTH_BUCKETS = 8192, LEVEL_BITS = 6 };
+
+/* Setting the key claims a slot and clearing it gives the slot up. In between, `token` publishes the entry,
+ * and whoever swaps it for 0 has removed the entry. Ids are unique, so a token never returns to a slot with a
+ * new key. */
+struct bucket {
+    _Atomic uintptr_t keys[WAYS];
+    struct value {
+        _Atomic uint64_t token; /* id << LEVEL_BITS | level */
+        _Atomic uint64_t size;
+    } values[WAYS];
+};
+
+static struct level {
+    _Atomic(struct bucket *) buckets; /* publishes `count` */
+    _Atomic uint64_t count;
+} levels[MOST_LEVELS];
+
+static MT_CACHE_ALIGNED _Atomic size_t entry_count;
+
+/* Fourfold while small; then by half of the total, which keeps the cost under 48 bytes an entry. */
+static uint64_t buckets_at(const struct level *level)
+{
+    uint64_t count = FIRST_BUCKETS, total = count;
+    for (const struct level *before = levels; before < level; before++) {
+        count = count < QUICK_GROWTH_BUCKETS ? 4 * count : MT_MAX(count, total / 2);
+        total += count;
+    }
+    return count;
+}
+
+static MT_COLD bool add_level(struct level *level)
+{
+    level->count = buckets_at(level);
+    struct bucket *fresh = mt_memory_map(level->count * sizeof *fresh), *none = NULL;
+    if (fresh && !atomic_compare_exchange_strong(&level->buckets, &none, fresh))
+        mt_memory_unmap(fresh, level->count * sizeof *fresh);
+    return level->buckets;
+}
+
+/* Each level hashes anew, so keys that collide in one are spread over the next. */
+static struct bucket *bucket_in(const struct level *level, uint64_t *hash)
+{
+    *hash = (*hash ^ *hash >> 29) * MT_GOLDEN;
+    struct bucket *buckets = level->buckets;
+    return buckets + ((*hash >> 32) * level->count >> 32);
+}
+
+/* A bit for each way that holds `key`. */
+static unsigned ways_with(struct bucket *bucket, uintptr_t key)
+{
+    unsigned ways = 0;
+#pragma GCC unroll 8
+    for (int way = WAYS - 1; way >= 0; way--)
+        ways = 2 * ways + (atomic_load_explicit(&bucket->keys[way], memory_order_relaxed) == key);
+    return ways;
+}
+
+static void count_entry(uintptr_t key, int change)
+{
+    mt_filter_change(key, change);
+    if (mt_filter.mask)
+        atomic_fetch_add_explicit(&entry_count, (size_t)change, memory_order_relaxed);
+}
+
+static uint64_t token_of(uint64_t id, uint8_t level)
+{
+    return id << LEVEL_BITS | level;
+}
+
+/* Reads the entry in a slot if it is under `key`; the id is 0 if not. */
+static struct mt_live_block read_entry(struct bucket *bucket, int way, uintptr_t key)
+{
+    uint64_t token = bucket->values[way].token, size = bucket->values[way].size;
+    if (bucket->keys[way] != key || bucket->values[way].token >> LEVEL_BITS != token >> LEVEL_BITS)
+        token = 0;
+    return (struct mt_live_block){token >> LEVEL_BITS, size, token & ((1 << LEVEL_BITS) - 1)};
+}
+
+static bool replace_token(struct bucket *bucket, int way, const struct mt_live_block *block, uint64_t token)
+{
+    uint64_t expected = token_of(block->id, block->level);
+    if (!atomic_compare_exchange_strong(&bucket->values[way].token, &expected, token))
+        return false;
+    if (!token) {
+        count_entry(bucket->keys[way], -1);
+        /* Hands the slot to the exchange in fill(). */
+        atomic_store_explicit(&bucket->keys[way], 0, memory_order_release);
+    }
+    return true;
+}
+
+static struct mt_live_block take_from(struct bucket *bucket, uintptr_t key)
+{
+    for (unsigned ways = ways_with(bucket, key); ways; ways &= ways - 1) {
+        int way = __builtin_ctz(ways);
+        for (struct mt_live_block block; (block = read_entry(bucket, way, key)).id;)
+            if (replace_token(bucket, way, &block, 0))
+                return block;
+    }
+    return (struct mt_live_block){0};
+}
+
+static bool fill(struct bucket *bucket, uintptr_t key, const struct mt_live_block *block)
+{
+    for (unsigned ways = ways_with(bucket, 0); ways; ways &= ways - 1) {
+        int way = __builtin_ctz(ways);
+        uintptr_t vacant = 0;
+        if (atomic_compare_exchange_strong(&bucket->keys[way], &vacant, key)) {
+            count_entry(key, 1);
+            atomic_store_explicit(&bucket->values[way].size, block->size, memory_order_relaxed);
+            /* Publishes the size. Pairs with the first load in read_entry(). */
+            atomic_store_explicit(&bucket->values[way].token, token_of(block->id, block->level),
+                                  memory_order_release);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool mt_sparse_put(uintptr_t key, const struct mt_live_block *block, uint64_t *displaced_id)
+{
+    uint64_t hash = key;
+    for (struct level *level = levels; level < levels + MOST_LEVELS && (level->buckets || add_level(level));
+         level++) {
+        struct bucket *bucket = bucket_in(level, &hash);
+        if (!*displaced_id)
+            *displaced_id = take_from(bucket, key).id;
+        if (fill(bucket, key, block))
+            return true;
+    }
+    return false;
+}
+
+struct mt_live_block mt_sparse_take(uintptr_t key)
+{
+    struct mt_live_block block = {0};
+    uint64_t hash = key;
+    for (struct level *level = levels; !block.id && level < levels + MOST_LEVELS && level->buckets; level++)
+        block = take_from(bucket_in(level, &hash), key);
+    return block;
+}
+
+bool mt_sparse_revise(uintptr_t key, const struct mt_live_block *block, uint8_t new_level)
+{
+    uint64_t hash = key;
+    for (struct level *level = levels; level < levels + MOST_LEVELS && level->buckets; level++) {
+        struct bucket *bucket = bucket_in(level, &hash);
+        for (unsigned ways = ways_with(bucket, key); ways; ways &= ways - 1)
+            if (replace_token(bucket, __builtin_ctz(ways), block,
+                              new_level ? token_of(block->id, new_level) : 0))
+                return true;
+    }
+    return false;
+}
+
+bool mt_sparse_visit(mt_live_visitor *visit, void *context)
+{
+    for (struct level *level = levels; level < levels + MOST_LEVELS && level->buckets; level++) {
+        for (struct bucket *bucket = level->buckets, *end = bucket + level->count; bucket < end; bucket++) {
+            for (int way = 0; way < WAYS; way++) {
+                uintptr_t key = bucket->keys[way];
+                struct mt_live_block block = key ? read_entry(bucket, way, key) : (struct mt_live_block){0};
+                if (block.id && !visit(key, &block, context))
+                    return false;
+            }
+        }
+    }
+    return true;
+}
+
+size_t mt_sparse_count(void)
+{
+    return entry_count;
+}

@@ -1,0 +1,30 @@
+/* thread.h: all of the tracer's thread-local state. It is carved out of every thread's stack, so it is small.
+ */
+#pragma once
+
+#include "tracer/compiler.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mt_thread {
+    /* The sampler. A gap of 0 sends every allocation down the slow path. */
+    uint64_t gap;        /* bytes before the next sample */
+    uint64_t interval;   /* under which the gap was drawn; 0 for "every call" */
+    uint64_t calls_left; /* before the next sample by object */
+    uint64_t random;     /* 0 until the first gap is drawn */
+
+    /* The last block recorded. While `gap` still equals `gap_after_last`, nothing was allocated since. */
+    uint64_t last_id, gap_after_last;
+
+    struct mt_writer *writer;
+    uint32_t serial, tid;
+
+    /* [stack_low, stack_high) is known to be readable. Nothing below stack_floor is this thread's stack. */
+    uintptr_t stack_low, stack_high, stack_floor;
+
+    bool aside;        /* running on a private stack */
+    bool in_allocator; /* inside an allocator that calls its own entry points through the hooks */
+};
+
+extern MT_HIDDEN _Thread_local struct mt_thread mt_thread __attribute__((tls_model("initial-exec")));

@@ -1,0 +1,54 @@
+/* tracer.h: what every part of the tracer knows about this process. lifecycle.c sets it up. */
+#pragma once
+
+#include "common/options.h"
+#include "common/run_file.h"
+#include "tracer/thread.h"
+
+/* Lives in a page that the kernel zeroes in any child, so even a raw clone() is noticed. */
+struct mt_unforked {
+    _Atomic bool tracing;
+    MT_CACHE_ALIGNED _Atomic(struct mt_writer *) last_to_stamp;
+};
+
+/* Block ids below first_id belong to blocks that are in the live table but not in this process's trace. */
+enum { MT_UNRECORDED_ID = 1 };
+
+struct mt_tracer {
+    struct mt_unforked *unforked; /* never NULL */
+    struct mt_file_header *header;
+    struct mt_status *status;
+    uint64_t first_id;
+    uint32_t number, lock_owner; /* of this process, and of the one whose lock its header mapping holds */
+    pid_t pid;
+    bool started; /* and not switched off by a fault */
+    _Atomic bool paused;
+    _Atomic uint32_t scope;
+    _Atomic uint32_t unloads; /* each makes remembered stacks void */
+    uintptr_t loader_start, loader_bytes;
+
+    MT_CACHE_ALIGNED _Atomic uint64_t next_id;
+    _Atomic uint32_t next_thread;
+
+    MT_CACHE_ALIGNED struct mt_config config;
+    struct mt_run_address run;
+};
+
+extern MT_HIDDEN struct mt_tracer mt_tracer;
+
+/* Relaxed: it only ever changes while the process has one thread. */
+MT_INLINE bool mt_tracer_is_on(void)
+{
+    return atomic_load_explicit(&mt_tracer.unforked->tracing, memory_order_relaxed);
+}
+
+/* Makes each thread look at the pause flag, the scope, the clock and the modules before its next event. */
+static inline void mt_tracer_announce_change(void)
+{
+    atomic_fetch_add(&mt_tracer.header->changes, 1);
+}
+
+static inline uint64_t mt_tracer_now_ns(void)
+{
+    return mt_run_now_ns(mt_tracer.header);
+}

@@ -1,0 +1,163 @@
+#include "tracer/writer.h"
+
+#include "common/syscall.h"
+#include "tracer/aside.h"
+#include "tracer/bounds.h"
+#include "tracer/fault.h"
+#include "tracer/memory.h"
+#include "tracer/sites.h"
+
+#include <signal.h>
+
+enum { OWNERS_ASKED = 8, MOST_NESTED = 64, RECORDED_PER_SHOWN_DEPTH = MT_MAX_RECORDED_DEPTH / MT_MAX_DEPTH };
+
+#define NO_OWNER 0
+#define OWNER_UNKNOWN UINT32_MAX
+
+static _Atomic(struct mt_writer *) all_writers, next_to_ask;
+static _Atomic uint32_t writer_count;
+
+static void start_streams(struct mt_writer *writer)
+{
+    uint32_t number = writer_count++;
+    writer->events = (struct mt_stream){.writer = number, .channel = MT_CHANNEL_EVENTS};
+    writer->definitions = (struct mt_stream){.writer = number, .channel = MT_CHANNEL_DEFINITIONS};
+    writer->next_id = writer->id_limit = 0;
+    writer->tally = (struct mt_tally){0};
+}
+
+static struct mt_writer *new_writer(uint32_t owner)
+{
+    uint32_t capacity = RECORDED_PER_SHOWN_DEPTH * (uint32_t)mt_tracer.config.depth;
+    struct mt_writer *writer = mt_memory_map(sizeof *writer + mt_path_bytes(capacity));
+    if (!writer) {
+        mt_fault_note(MT_FAULT_MEMORY, -ENOMEM);
+        return NULL;
+    }
+    mt_path_init(&writer->path, writer + 1, capacity);
+    start_streams(writer);
+    writer->owner_tid = owner;
+    writer->next = all_writers;
+    while (!atomic_compare_exchange_weak(&all_writers, &writer->next, writer)) {
+    }
+    return writer;
+}
+
+/* Threads are not told to hand writers back, since they free memory after their last destructor has run. A
+ * new thread instead asks the kernel about a few owners, in turn, which keeps the dead ones a small share. */
+static struct mt_writer *abandoned_writer(uint32_t owner)
+{
+    struct mt_writer *writer = next_to_ask;
+    for (int asked = 0; asked < OWNERS_ASKED && (writer || (writer = all_writers)); asked++) {
+        struct mt_writer *candidate = writer;
+        uint32_t tid = candidate->owner_tid;
+        next_to_ask = writer = writer->next;
+        if (tid != OWNER_UNKNOWN &&
+            (tid == NO_OWNER || MT_SYSCALL(SYS_tgkill, mt_tracer.pid, tid, 0) == -ESRCH) &&
+            atomic_compare_exchange_strong(&candidate->owner_tid, &tid, owner))
+            return candidate;
+    }
+    return NULL;
+}
+
+/* Whatever the last user left half done is dropped: only what it committed counts. */
+static void recover(struct mt_writer *writer)
+{
+    mt_stream_recover(&writer->events);
+    mt_stream_recover(&writer->definitions);
+    mt_path_forget(&writer->path);
+    writer->needs_reset = true;
+    writer->tick = 0;
+    if (writer->busy_at) {
+        writer->next_id = writer->id_limit = 0;
+        writer->stock = (struct mt_dense_stock){0};
+    }
+    writer->busy_at = 0;
+}
+
+static void acquire_aside(void *argument)
+{
+    struct mt_writer **place = argument;
+    if (*place)
+        return;
+    bool in_vfork_child = MT_SYSCALL(SYS_getpid) != mt_tracer.pid;
+    if (!mt_thread.serial) {
+        mt_thread.serial = ++mt_tracer.next_thread;
+        mt_thread.tid = (uint32_t)MT_SYSCALL(SYS_gettid);
+    }
+    uint32_t owner = in_vfork_child ? OWNER_UNKNOWN : (uint32_t)MT_SYSCALL(SYS_gettid);
+    struct mt_writer *writer = abandoned_writer(owner);
+    if (!writer)
+        writer = new_writer(owner);
+    if (!writer)
+        return;
+    if (writer->events.orphaned)
+        start_streams(writer);
+    recover(writer);
+    writer->nested = NULL;
+    writer->stamps_this_thread = 0;
+    *place = writer;
+}
+
+/* Whether a handler left by longjmp while the tracer was at `busy_at`. Had it not, we would be below its
+ * frame. */
+static bool was_jumped_out_of(uintptr_t busy_at, uintptr_t frame)
+{
+    stack_t alternate = {0};
+    return frame + MT_LEAST_SIGNAL_FRAME_BYTES > busy_at && mt_bounds_is_on_own_stack(frame) &&
+           mt_bounds_is_on_own_stack(busy_at) && MT_SYSCALL(SYS_sigaltstack, NULL, &alternate) == 0 &&
+           !(alternate.ss_flags & SS_ONSTACK);
+}
+
+struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
+{
+    struct mt_writer **place = &mt_thread.writer;
+    for (int depth = 0; depth < MOST_NESTED; depth++, place = &(*place)->nested) {
+        if (!*place)
+            mt_aside_run(acquire_aside, place);
+        struct mt_writer *writer = *place;
+        if (!writer)
+            return NULL;
+        if (writer->busy_at && was_jumped_out_of(writer->busy_at, frame))
+            recover(writer);
+        if (!writer->busy_at)
+            return mt_writer_occupy(writer, frame);
+    }
+    mt_fault_note(MT_FAULT_NESTED, -EDEADLK);
+    return NULL;
+}
+
+/* The interrupted work may have cached ids whose definitions went nowhere. */
+static void clear_caches_aside(void *unused)
+{
+    (void)unused;
+    mt_cache_clear(&mt_sites);
+    mt_paths_clear();
+    mt_tracer.unloads++;
+    mt_tracer_announce_change();
+}
+
+void mt_writer_leave_orphan(void)
+{
+    if (mt_tracer_is_on())
+        mt_aside_run(clear_caches_aside, NULL);
+}
+
+bool mt_writers_after_fork(void)
+{
+    bool interrupted = false;
+    for (struct mt_writer *writer = all_writers; writer; writer = writer->next) {
+        writer->events.orphaned = writer->definitions.orphaned = true;
+        writer->owner_tid = NO_OWNER;
+    }
+    for (struct mt_writer *writer = mt_thread.writer; writer; writer = writer->nested) {
+        if (writer->busy_at) {
+            writer->owner_tid = OWNER_UNKNOWN;
+            interrupted = true;
+        }
+    }
+    mt_thread.writer = NULL;
+    mt_thread.serial = 0;
+    writer_count = 0;
+    return interrupted;
+}

@@ -1,0 +1,9 @@
+HAZARDS := $(PROGRAM_OUT)/hazards
+
+$(HAZARDS)/early_ctor: $(HAZARDS)/libearly_ctor.so
+$(HAZARDS)/early_ctor: LINKED := -learly_ctor
+$(HAZARDS)/late_free: $(HAZARDS)/liblate_free.so
+$(HAZARDS)/late_free: LINKED := -llate_free
+
+# Unlike DT_RPATH, DT_RUNPATH is lost when a wrapper becomes dlopen's caller.
+$(HAZARDS)/dl_runpath: ORIGIN := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN'
