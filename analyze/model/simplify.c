@@ -2,7 +2,8 @@
 
 /* What a raw stack has become. */
 struct outcome {
-    uint32_t node : 30;
+    uint32_t node : 29;
+    uint32_t in_libc : 1;
     uint32_t in_main : 1;
     uint32_t has_code : 1; /* it holds more than markers */
 };
@@ -23,8 +24,10 @@ static struct outcome step(struct mt_frames *frames, struct mt_prefix_tree *tree
     /* This also cuts a stripped program's unnamed _start, and the C main above Rust's. */
     if (facts->role == MT_ROLE_STARTUP)
         return (struct outcome){0};
-    if (facts->role != MT_ROLE_PROGRAM && facts->role != MT_ROLE_MAIN)
+    if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_LIBRARY ||
+        (facts->role == MT_ROLE_LIBC_CALL && outcome.in_libc))
         return outcome;
+    outcome.in_libc = facts->role == MT_ROLE_LIBC_CALL;
     if (facts->role == MT_ROLE_MAIN && !outcome.in_main)
         outcome = (struct outcome){.in_main = true};
     outcome.has_code |= facts->frame->module || facts->frame->label[0] != '[';

@@ -9,10 +9,11 @@ static const char *const entry_points[] = {
     "operator new", "operator new[]", NULL,
 };
 
+/* Not Rust's lang_start: it folds as library code, so that what it allocates is charged to the C main. */
 static const char *const startup[] = {
     "_start", "__libc_start_main*", "__libc_start_call_main", "__libc_csu_init", "_dl_start_user",
     "start_thread", "__clone", "__clone3", "__GI___clone", "__GI___clone3", "execute_native_thread_routine",
-    "std::__1::__thread_proxy", "std::rt::lang_start*", "std::sys::backtrace::__rust_begin_short_backtrace",
+    "std::__1::__thread_proxy", "std::sys::backtrace::__rust_begin_short_backtrace",
     "std::sys_common::backtrace::__rust_begin_short_backtrace", "std::sys::thread::unix::Thread::new::thread_start",
     "std::sys::pal::unix::thread::Thread::new::thread_start", "std::sys::unix::thread::Thread::new::thread_start",
     NULL,
@@ -131,5 +132,7 @@ enum mt_frame_role mt_role_of(const struct mt_frame *frame, const char *short_na
     if (is_listed(short_name, wrappers) || is_listed(short_name, cxx_library) ||
         (is_listed(short_name, rust_library) && is_rust(frame)) || is_rust_blanket_impl(frame))
         return MT_ROLE_LIBRARY;
-    return in_runtime && !is_public_call(frame, short_name) ? MT_ROLE_LIBRARY : MT_ROLE_PROGRAM;
+    if (!in_runtime)
+        return MT_ROLE_PROGRAM;
+    return is_public_call(frame, short_name) ? MT_ROLE_LIBC_CALL : MT_ROLE_LIBRARY;
 }

@@ -74,6 +74,7 @@ enum mt_frame_role {
     MT_ROLE_LIBRARY, /* an allocator wrapper or a standard library's internals: folds into its caller */
     MT_ROLE_STARTUP, /* runs before main or a thread's start function */
     MT_ROLE_MAIN,
+    MT_ROLE_LIBC_CALL, /* such as fopen: shown, unless another of its kind called it */
 };
 
 enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame);

@@ -86,6 +86,7 @@ class DebugInformation(SymbolsCase):
         self.trace("./app")
         frames = self.frames(101)
         self.assertEqual([frame["function"] for frame in frames[:2]], [None, "main"])
+        self.assertEqual(self.simplified(101), [None, "main"])
         self.assertIn(f"main;app+{frames[0]['offset']:#x} 101", self.report("--format", "folded").stdout)
 
     def test_a_function_that_the_linker_dropped_names_nothing(self):
@@ -100,6 +101,12 @@ class DebugInformation(SymbolsCase):
         self.assertEqual(self.frames(12)[0]["function"], "strdup")
         self.assertEqual(self.simplified(12), ["wrapped", "main"])
         self.assertEqual(self.simplified(103), ["wrapped", "main"])
+
+    def test_only_the_programs_own_call_of_libc_stays(self):
+        self.trace(program("symbols/inlined"))
+        self.assertIn(";fopencookie ", self.report("--format", "folded").stdout)
+        folded = self.report("--format", "folded", "--stacks", "simplified").stdout
+        self.assertEqual(re.findall(r"main;wrapped;(\S+)", folded), ["fmemopen"])
 
 
 class Languages(SymbolsCase):

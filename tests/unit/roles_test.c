@@ -33,8 +33,8 @@ static void wrappers_are_matched_whole(void)
 
 static void libc_shows_only_what_was_called(void)
 {
-    CU_ASSERT_EQUAL(role_in("libc.so.6", "fopen", true), MT_ROLE_PROGRAM);
-    CU_ASSERT_EQUAL(role_in("libc.so.6", "__printf_chk", true), MT_ROLE_PROGRAM);
+    CU_ASSERT_EQUAL(role_in("libc.so.6", "fopen", true), MT_ROLE_LIBC_CALL);
+    CU_ASSERT_EQUAL(role_in("libc.so.6", "__printf_chk", true), MT_ROLE_LIBC_CALL);
     CU_ASSERT_EQUAL(role_in("libc.so.6", "strdup", true), MT_ROLE_LIBRARY);
     CU_ASSERT_EQUAL(role_in("libc.so.6", "_IO_file_doallocate", true), MT_ROLE_LIBRARY);
     CU_ASSERT_EQUAL(role_in("libc.so.6", "tzset_internal", false), MT_ROLE_LIBRARY);
@@ -59,7 +59,7 @@ static void standard_libraries_fold(void)
     CU_ASSERT_EQUAL(role("_ZN4core3fmt5write17h0123456789abcdefE.llvm.12"), MT_ROLE_LIBRARY);
     CU_ASSERT_EQUAL(role("_RNvNtCs1234_5alloc3fmt6format"), MT_ROLE_LIBRARY);
     CU_ASSERT_EQUAL(role("__rust_alloc"), MT_ROLE_LIBRARY);
-    CU_ASSERT_EQUAL(role("_ZN3std2rt10lang_start17h0123456789abcdefE"), MT_ROLE_STARTUP);
+    CU_ASSERT_EQUAL(role("_ZN3std2rt10lang_start17h0123456789abcdefE"), MT_ROLE_LIBRARY);
     CU_ASSERT_EQUAL(role("_ZN3app4main17h0123456789abcdefE"), MT_ROLE_MAIN);
 }
 
