@@ -19,6 +19,13 @@ static void find_frames(const struct mt_node *nodes, uint32_t at, struct mt_plac
     }
 }
 
+/* The line that calls fopen says more than a line inside it. */
+static uint32_t title_node(const struct mt_node *nodes, uint32_t at)
+{
+    uint32_t caller = nodes[at].parent;
+    return caller && nodes[caller].frame->line && mt_frame_is_in_runtime(nodes[at].frame) ? caller : at;
+}
+
 static guint hash_place(const void *item)
 {
     const struct mt_place *place = item;
@@ -52,7 +59,9 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
 {
     const struct mt_report *report = places->report;
     struct mt_place wanted = {0};
-    find_frames(profile->nodes[report->stacks], profile->rows[row].node[report->stacks], &wanted);
+    const struct mt_node *nodes = profile->nodes[report->stacks];
+    uint32_t at = profile->rows[row].node[report->stacks];
+    find_frames(nodes, report->stacks == MT_STACKS_SIMPLIFIED ? title_node(nodes, at) : at, &wanted);
     for (size_t i = 0; i < MT_PLACE_FRAMES && wanted.frames[i]; i++)
         wanted.key.names[i] = mt_labels_id(places->labels, wanted.frames[i]) + 1;
     if (!report->base && wanted.frames[0])

@@ -85,6 +85,11 @@ bool mt_role_is_rust_library(const char *path)
     return is_listed(path, rust_library);
 }
 
+bool mt_frame_is_in_runtime(const struct mt_frame *frame)
+{
+    return frame->module && is_listed(frame->module->name, runtime_modules);
+}
+
 /* A C++ program may well have a namespace `core` of its own. */
 static bool is_rust(const struct mt_frame *frame)
 {
@@ -117,7 +122,7 @@ enum mt_frame_role mt_role_of(const struct mt_frame *frame, const char *short_na
 {
     if (!frame->module)
         return MT_ROLE_PROGRAM;
-    bool in_runtime = is_listed(frame->module->name, runtime_modules);
+    bool in_runtime = mt_frame_is_in_runtime(frame);
     if (!short_name)
         return in_runtime ? MT_ROLE_LIBRARY : MT_ROLE_PROGRAM;
     if (is_main(frame, short_name))

@@ -79,6 +79,9 @@ enum mt_frame_role {
 
 enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame);
 
+/* Whether the frame is in libc, the loader or the C++ runtime. */
+bool mt_frame_is_in_runtime(const struct mt_frame *frame);
+
 /* Embedded symbols. Saving gives the payloads (GBytes) of NOTE blocks, each complete in itself, for all that
  * was resolved from files. Loading takes any NOTE block's payload and ignores other records in it. */
 GPtrArray *mt_symbols_save(struct mt_symbols *symbols);

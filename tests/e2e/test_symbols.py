@@ -107,6 +107,7 @@ class DebugInformation(SymbolsCase):
         self.assertIn(";fopencookie ", self.report("--format", "folded").stdout)
         folded = self.report("--format", "folded", "--stacks", "simplified").stdout
         self.assertEqual(re.findall(r"main;wrapped;(\S+)", folded), ["fmemopen"])
+        self.assertNotIn("fmemopen", self.report().stdout, "a row is titled by the program's own line")
 
 
 class Languages(SymbolsCase):
