@@ -182,7 +182,15 @@ enum mt_record_kind {
     MT_RECORD_SHRINK,
     MT_RECORD_RSS,
     MT_RECORD_PAUSE,
-    /* 0x90 to 0x9f: leak verdicts. 0xa0 to 0xaf: checkpoints. */
+
+    /* The leak check: in event streams, and from 0x98 on in definition streams */
+    MT_RECORD_SCAN_BEGIN = 0x90,
+    MT_RECORD_VERDICT,
+    MT_RECORD_HOLDS,
+    MT_RECORD_SCAN,
+    MT_RECORD_DEFAULT_SUPPRESSIONS = 0x98,
+    MT_RECORD_LEAKS_TURNED_OFF,
+    /* 0xa0 to 0xaf: checkpoints. */
 
     /* In definition streams */
     MT_RECORD_MODULE = 0xb0,
@@ -223,6 +231,19 @@ enum { MT_NODE_ROOT, MT_NODE_CUT, MT_NODE_NO_TABLES, MT_FIRST_NODE = 4 };
 enum { MT_MODULE_MAIN = 1, MT_MODULE_TRACER = 2 };
 enum { MT_SITE_INTERRUPTED = 1 }; /* the address is an instruction's own, not a return address */
 enum { MT_OPTION_TIMING = 1, MT_OPTION_MMAP = 2, MT_OPTION_LEAKS = 4, MT_OPTION_PAUSED = 8 };
+
+enum mt_verdict { MT_VERDICT_DIRECT = 1, MT_VERDICT_INDIRECT };
+
+/* A final scan is one that the program asked for in place of the scan at exit. */
+enum mt_scan_occasion { MT_SCAN_AT_EXIT, MT_SCAN_ON_REQUEST, MT_SCAN_FINAL };
+enum { MT_SCAN_REGISTERS_UNREAD = 1 }; /* a thread could not be paused */
+
+enum mt_scan_failure {
+    MT_SCAN_WHOLE,
+    MT_SCAN_NO_MEMORY,
+    MT_SCAN_NO_PROC, /* the threads or the mappings could not be listed */
+    MT_SCAN_NO_ROOM, /* for the verdicts in the trace */
+};
 
 /* Why a process's calls do not reach the tracer. */
 enum mt_obstacle {

@@ -193,6 +193,23 @@ static int parse_path(const struct mt_option *option, struct mt_span value, stru
     return value.length ? copy_text(value, field_of(option, config), PATH_MAX) : -EINVAL;
 }
 
+static int parse_judge(const struct mt_option *option, struct mt_span value, struct mt_config *config)
+{
+    if (!is_word(value, "system_rules"))
+        return parse_boolean(option, value, config);
+    config->judge = true;
+    return 0;
+}
+
+static int parse_glob(const struct mt_option *option, struct mt_span value, struct mt_config *config)
+{
+    struct mt_globs *globs = field_of(option, config);
+    size_t used = 0;
+    while (globs->text[used])
+        used += strlen(globs->text + used) + 1;
+    return value.length ? copy_text(value, globs->text + used, sizeof globs->text - used - 1) : -EINVAL;
+}
+
 static size_t key_length(struct mt_span item)
 {
     size_t length = 0;
@@ -223,6 +240,8 @@ static int parse_meta(const struct mt_option *option, struct mt_span value, stru
     config->meta_count += index == config->meta_count;
     return 0;
 }
+
+enum { KEYS_OF_CHECK = 3 };
 
 #define AT(field) offsetof(struct mt_config, field)
 #define BOOLEAN(field, fallback, help)                                                                    \
@@ -257,9 +276,13 @@ const struct mt_option mt_options[] = {
     BOOLEAN(report, "off", "print the summary on stderr at exit"),
     {"meta.KEY", "TEXT", "none", "up to 16 keys of up to 63 bytes, each with up to 255 bytes of text",
      "free text, shown in reports", parse_meta, AT(meta), 0, 0},
+
+    {"judge", "RULES", "none", "system-rules or off", NULL, parse_judge, AT(judge), 0, 0},
+    {"only", "GLOB", "none", "globs of under 8192 bytes in all", NULL, parse_glob, AT(only), 0, 0},
+    {"ignore", "GLOB", "none", "globs of under 8192 bytes in all", NULL, parse_glob, AT(ignore), 0, 0},
 };
 // clang-format on
-const size_t mt_option_count = COUNT(mt_options);
+const size_t mt_option_count = COUNT(mt_options) - KEYS_OF_CHECK;
 
 static void set_defaults(struct mt_config *config)
 {
@@ -305,7 +328,7 @@ static int parse_item(struct mt_span item, struct mt_config *config, const struc
 {
     size_t length = key_length(item);
     struct mt_span key = trimmed((struct mt_span){item.text, length});
-    for (const struct mt_option *option = mt_options; option < mt_options + mt_option_count; option++) {
+    for (const struct mt_option *option = mt_options; option < mt_options + COUNT(mt_options); option++) {
         bool is_meta = option->parse == parse_meta;
         if (is_meta ? !starts_with(key, "meta.") : !is_word(key, option->key))
             continue;

@@ -8,6 +8,11 @@
 
 enum { MT_MAX_META = 16, MT_MAX_META_KEY_BYTES = 63, MT_MAX_OPTIONS_BYTES = 32768 };
 
+/* Each ends in a zero byte, and an empty one ends the list. */
+struct mt_globs {
+    char text[2 * PATH_MAX];
+};
+
 struct mt_config {
     char out[PATH_MAX];
     enum mt_mode mode;
@@ -24,6 +29,10 @@ struct mt_config {
         char key[MT_MAX_META_KEY_BYTES + 1], value[MT_MAX_NAME_BYTES + 1];
     } meta[MT_MAX_META];
     size_t meta_count;
+
+    /* Set by `memtrace check`: scan only the processes that judge.h picks, print nothing, keep the status. */
+    bool judge;
+    struct mt_globs only, ignore;
 };
 
 /* Text that need not end in a zero byte. */
@@ -44,7 +53,7 @@ struct mt_option {
 };
 
 extern const struct mt_option mt_options[];
-extern const size_t mt_option_count;
+extern const size_t mt_option_count; /* of those for users; the keys of `memtrace check` come after them */
 
 /* Receives one line, without a newline, that names a bad item and what is valid. */
 typedef void mt_complain_fn(const char *line, void *context);
