@@ -132,7 +132,7 @@ static struct mt_plan make_plan(struct build *build, guint trace, const struct m
     plan.filter = query->focus_regex || query->ignore_regex ? &build->stacks : NULL;
     plan.all_heaps = query->all_heaps;
     plan.histograms = query->histograms;
-    plan.moments = query->moments ? build->draft->moments : NULL;
+    plan.moments = build->draft->moments->len ? build->draft->moments : NULL;
     /* A killed process may have been idle, and holding its memory, long after its last event. */
     plan.gone_at_end = image->state != MT_STATE_RUNNING && image->end_ns < build->last_end_ns;
     return plan;
@@ -198,13 +198,24 @@ static int prepare(struct build *build, struct mt_error *err)
     return rc < 0 ? rc : mt_select_images(build->runs, build->query, &build->selection, err);
 }
 
+static unsigned moments_wanted(const struct mt_runs *runs, const struct mt_query *query)
+{
+    for (guint t = 0; t < runs->traces->len && !query->moments; t++) {
+        const GPtrArray *images = mt_runs_trace(runs, t)->images;
+        for (guint i = 0; i < images->len; i++)
+            if (((const struct mt_image *)images->pdata[i])->state == MT_STATE_RUNNING)
+                return query->moments_if_unfinished;
+    }
+    return query->moments;
+}
+
 int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct mt_profile **out,
                      struct mt_error *err)
 {
     struct build build = {
         .runs = runs,
         .query = query,
-        .draft = mt_draft_new(runs, query->moments),
+        .draft = mt_draft_new(runs, moments_wanted(runs, query)),
         .whens = g_malloc_n(runs->traces->len, sizeof *build.whens),
         .mapped = g_hash_table_new(NULL, NULL),
         .thread_choices = mt_choices_new(),

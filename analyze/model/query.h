@@ -18,6 +18,7 @@ struct mt_query {
     unsigned metrics;
     bool histograms;
     unsigned moments; /* about this many evenly spaced moments, plus marks and the end, with their cohorts */
+    unsigned moments_if_unfinished; /* stands in for `moments` if a process is running or was killed */
 
     void (*progress)(double fraction, void *context); /* or NULL */
     void *progress_context;

@@ -6,10 +6,11 @@ struct collector {
     struct mt_draft *draft;
     struct mt_replay *replay;
     struct mt_stacks *stacks;
-    struct mt_map tests;    /* scope to its number */
-    struct mt_map kinds;    /* test, heap and entry point to their number */
-    struct mt_map by_stack; /* kind and raw node to 1 + row */
-    uint32_t *account_rows; /* 1 + row, or 0 */
+    struct mt_map tests;                         /* scope to its number */
+    struct mt_map kinds;                         /* test, heap and entry point to their number */
+    struct mt_map by_stack;                      /* kind and raw node to 1 + row */
+    uint32_t *account_rows;                      /* 1 + row, or 0 */
+    struct mt_amount (*totals)[MT_METRIC_COUNT]; /* by level */
 };
 
 static uint32_t number_of(struct mt_map *numbers, uint64_t key)
@@ -111,8 +112,7 @@ static void add_account(struct collector *collector, uint32_t index, unsigned me
     mt_ledger_amounts(&replay->ledger, index, amounts);
     if (mt_replay_is_gone(replay))
         amounts[MT_METRIC_RETAINED] = (struct mt_amount){0};
-    uint32_t heap = heap_of(collector, account);
-    add_amounts(mt_heaps_at(&collector->draft->heaps, heap)->totals, amounts);
+    add_amounts(collector->totals[account->level], amounts);
 
     bool wanted = collector->account_rows[index];
     for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
@@ -123,16 +123,36 @@ static void add_account(struct collector *collector, uint32_t index, unsigned me
     }
 }
 
+/* A process lists the levels that it used, in their order. */
+static void add_totals(struct collector *collector)
+{
+    struct mt_draft *draft = collector->draft;
+    const struct mt_ledger *ledger = &collector->replay->ledger;
+    const struct mt_process *process =
+        &g_array_index(draft->processes, struct mt_process, draft->processes->len - 1);
+    struct mt_heap *own = (struct mt_heap *)process->heaps, *end = own + process->heap_count;
+    for (guint level = 0; level < ledger->levels->len && own < end; level++) {
+        if (mt_ledger_level(ledger, level)->name != own->name)
+            continue;
+        add_amounts(mt_heaps_at(&draft->heaps, mt_heaps_index(&draft->heaps, own->name))->totals,
+                    collector->totals[level]);
+        add_amounts(own++->totals, collector->totals[level]);
+    }
+}
+
 void mt_rows_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_stacks *stacks, unsigned metrics)
 {
     guint count = replay->ledger.accounts->len;
     g_autofree uint32_t *account_rows = g_new0(uint32_t, count);
     struct collector collector = {
         .draft = draft, .replay = replay, .stacks = stacks, .account_rows = account_rows};
+    collector.totals = g_malloc0_n(replay->ledger.levels->len, sizeof *collector.totals);
     add_buckets(&collector);
     add_cohorts(&collector);
     for (guint i = 0; i < count; i++)
         add_account(&collector, i, metrics);
+    add_totals(&collector);
+    g_free(collector.totals);
     mt_map_clear(&collector.tests);
     mt_map_clear(&collector.kinds);
     mt_map_clear(&collector.by_stack);

@@ -8,7 +8,7 @@ void mt_ask_text(const struct mt_report *report, struct mt_query *query)
 {
     if (report->view == MT_VIEW_SUMMARY && report->metric == MT_METRIC_RETAINED && !report->base) {
         query->metrics |= 1 << MT_METRIC_PEAK;
-        query->moments = MAX(query->moments, SUMMARY_MOMENTS);
+        query->moments_if_unfinished = SUMMARY_MOMENTS;
     }
     if (report->view == MT_VIEW_HISTOGRAM) {
         query->histograms = true;

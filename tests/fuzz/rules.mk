@@ -15,5 +15,6 @@ fuzz:
 	set -e; for name in $(FUZZERS); do \
 	    mkdir -p $(FUZZ_BUILD)/corpus/$$name; \
 	    G_SLICE=always-malloc G_DEBUG=fatal-criticals $(FUZZ_BUILD)/$${name}_fuzz -timeout=20 \
+	        -len_control=0 -max_len=2048 \
 	        -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(FUZZ_BUILD)/$$name- $(FUZZ_BUILD)/corpus/$$name; \
 	done

@@ -229,6 +229,7 @@ static void processes_share_stacks_and_heaps(void)
     CU_ASSERT(RAW("main;work") == 2001 && reading.profile->node_count[MT_STACKS_RAW] == 3);
     const struct mt_process *killed = &reading.profile->processes[201];
     CU_ASSERT(reading.profile->complete && killed->ending == MT_ENDING_UNKNOWN && killed->end_ns == MS);
+    CU_ASSERT(killed->heaps[0].totals[MT_METRIC_PEAK].bytes == 1);
     CU_ASSERT(BYTES(RETAINED, .heap = "arena") == 7 && reading.profile->heap_count == 2);
     CU_ASSERT(BYTES(RETAINED, .at = "10ms") == 2001 && BYTES(RETAINED, .at = "11ms") == 1);
     CU_ASSERT(BYTES(RETAINED, .pid = 299) == 10 && BYTES(RETAINED, .exe_glob = "oth*") == 1);
