@@ -1,9 +1,10 @@
 /* Two threads replace the blocks of their rings until killed: each always holds RING blocks, or one less. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <threads.h>
 #include <unistd.h>
 
-enum { RING = 100, BLOCK_BYTES = 32, BURST = 2000, REST_US = 2000 };
+enum { RING = 100, BLOCK_BYTES = 32, BURST = 2000, REST_NS = 4000000 };
 
 static __attribute__((noipa)) void refill(void **slot)
 {
@@ -19,7 +20,7 @@ static void *turn(void *unused)
         if (step == RING && write(STDOUT_FILENO, "full\n", 5) < 0)
             exit(1);
         if (step % BURST == 0)
-            usleep(REST_US);
+            thrd_sleep(&(struct timespec){.tv_nsec = REST_NS}, NULL);
     }
     return unused;
 }
