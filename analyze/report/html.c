@@ -2,6 +2,8 @@
  * Text from the traced program reaches the page only inside base64, so none of it can become markup. */
 #include "report/html.h"
 
+#include "report/derive.h"
+
 #include <errno.h>
 #include <string.h>
 #define ZLIB_CONST
@@ -112,6 +114,17 @@ static void write_page(GBytes *facts, GBytes *columns, FILE *out)
     fputs(rest, out);
 }
 
+/* Sets `*label`, for g_free(), to the whole name of the function that the user means. */
+static int find_function(const struct mt_report *report, char **label, struct mt_error *err)
+{
+    g_autoptr(mt_tree) tree = mt_tree_build(report, MT_BY_FUNCTION);
+    uint32_t name;
+    int rc = mt_derive_find(tree, report->function, &name, err);
+    if (rc == 0)
+        *label = g_strdup(mt_labels_get(tree->names, name)->label);
+    return rc;
+}
+
 int mt_html_write_within(const struct mt_report *report, size_t max_nodes, size_t max_bytes, FILE *out,
                          struct mt_error *err)
 {
@@ -128,5 +141,9 @@ int mt_html_write_within(const struct mt_report *report, size_t max_nodes, size_
 
 int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *err)
 {
-    return mt_html_write_within(report, MAX_NODES, MAX_BYTES, out, err);
+    g_autofree char *function = NULL;
+    int rc = report->function ? find_function(report, &function, err) : 0;
+    struct mt_report settled = *report;
+    settled.function = function;
+    return rc < 0 ? rc : mt_html_write_within(&settled, MAX_NODES, MAX_BYTES, out, err);
 }

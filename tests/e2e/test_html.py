@@ -15,6 +15,11 @@ class DefaultPage(Case):
         self.assertEqual(self.report().stdout.splitlines()[-1], "trace.html")
         self.assertEqual((self.folder / "trace.html").read_text(), self.report("--format", "html").stdout)
 
+    def test_refuses_an_unknown_function(self):
+        self.trace(PHASES)
+        self.assertIn("absent", self.report("--butterfly", "absent", "-o", "page.html", status=2).stderr)
+        self.assertFalse((self.folder / "page.html").exists())
+
 
 @unittest.skipUnless(shutil.which("node") and (ROOT / "node_modules/playwright-core").exists(),
                      "needs Node and `make web-tools`")
@@ -37,7 +42,7 @@ class InBrowser(Case):
         self.report("later.bin", "--base", "exact.bin", "-o", "diff.html")
         self.report("later.bin", "--base", "sampled.bin", "-o", "sampled-diff.html")
         self.report("exact.bin", "--focus", "burst", "-o", "freed.html")
-        self.report("exact.bin", "--butterfly", "fill_cache", "--metric", "allocated", "--count", "--stacks",
+        self.report("exact.bin", "--butterfly", "fill_c", "--metric", "allocated", "--count", "--stacks",
                     "raw", "--ignore", "open_log|x", "--format", "html", "-o", "chosen.html")
         self.browse("traced.test.js")
 
