@@ -1,5 +1,6 @@
 /* A heap with a history, for the HTML report. With an argument it is a later version: the cache has doubled,
  * the index is new and the log is gone. */
+#define _DEFAULT_SOURCE
 #include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>

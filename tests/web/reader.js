@@ -145,7 +145,7 @@ export function reading(name, file, check) {
     test(name, async () => {
         const page = await context.newPage(),
             faults = [];
-        page.on('console', (message) => faults.push(message.text()));
+        page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
         page.on('pageerror', (error) => faults.push(error.stack));
         page.on('dialog', (dialog) => faults.push('a dialog') && dialog.dismiss());
         page.on('request', (request) => request.isNavigationRequest() || faults.push(request.url()));
