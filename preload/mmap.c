@@ -1,0 +1,135 @@
+/* mmap.c: hooks for the calls that make, move, protect and end mappings. Allocators call them from inside
+ * malloc and while they start up, so the way to the real function neither allocates nor starts the tracer. */
+#include "hook.h"
+
+#include "common/syscall.h"
+#include "tracer/exports.h"
+#include "tracer/mappings.h"
+#include "tracer/modules.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+
+enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC };
+
+static void *look_up(_Atomic(void *) *known, const char *name)
+{
+    if (MT_UNLIKELY(!*known))
+        *known = mt_exports_find_next(name).address;
+    return *known;
+}
+
+#define NEXT(name)                                  \
+    __extension__({                                 \
+        static _Atomic(void *) known;               \
+        (__typeof__(name) *)look_up(&known, #name); \
+    })
+
+/* libc's malloc never comes through the hooks: an address in libc is that of a callback's tail call. An
+ * allocator inside the executable hides its blocks from the tracer, so its mappings are all there is to show.
+ */
+static bool is_allocator(uintptr_t caller)
+{
+    const struct link_map *module = mt_modules_link_map((const void *)(caller - 1));
+    return mt_thread.in_allocator || (module && module->l_prev && mt_exports_find_in(module, "malloc") &&
+                                      !mt_exports_find_in(module, "gnu_get_libc_version"));
+}
+
+/* A library's constructor may map memory before anything has been allocated. Starting calls malloc, which is
+ * safe here only if that is the tracer's. */
+static void start_if_safe(void)
+{
+    static _Atomic bool has_tried;
+    if (has_tried || atomic_exchange(&has_tried, true))
+        return;
+    if (mt_exports_find_first("malloc").module == mt_modules_link_map(&has_tried))
+        mt_next_start();
+}
+
+MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags)
+{
+    if (mapping == MAP_FAILED || mt_thread.aside)
+        return mapping;
+    enum mt_mapping_kind kind = MT_MAPPING_FOREIGN;
+    if (flags & MAP_ANONYMOUS && !is_allocator(MT_CALLER())) {
+        kind = protection & ANY_ACCESS ? MT_MAPPING_USABLE : MT_MAPPING_RESERVED;
+        start_if_safe();
+    }
+    if (mt_mappings_are_kept())
+        mt_mappings_map((uintptr_t)mapping, bytes, kind, MT_ENTRY_MMAP, MT_ORIGIN());
+    return mt_keep_frame(mapping);
+}
+
+MT_EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
+{
+    return note_mapping(NEXT(mmap)(address, bytes, protection, flags, fd, offset), bytes, protection, flags);
+}
+
+MT_EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off64_t offset)
+{
+    return note_mapping(NEXT(mmap64)(address, bytes, protection, flags, fd, offset), bytes, protection,
+                        flags);
+}
+
+MT_EXPORT int munmap(void *address, size_t bytes)
+{
+    uint64_t ticket = mt_mappings_ticket();
+    int rc = NEXT(munmap)(address, bytes);
+    if (rc == 0 && mt_mappings_are_kept())
+        mt_mappings_unmap((uintptr_t)address, bytes, ticket);
+    return rc;
+}
+
+/* A leak scan that froze this thread between a move and the table's update would miss the moved pointers. */
+static uint64_t hold_off_scan(void)
+{
+    uint64_t freezing = UINT64_C(1) << (SIGURG - 1), before = freezing;
+    if (mt_tracer.config.leaks)
+        MT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &freezing, &before, sizeof before);
+    return freezing & ~before;
+}
+
+MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    if (!mt_mappings_are_kept())
+        return NEXT(mremap)(old, old_bytes, bytes, flags, wanted);
+
+    uint64_t ticket = mt_mappings_ticket(), held = hold_off_scan();
+    enum mt_mapping_kind kind = mt_mappings_kind_at((uintptr_t)old);
+    void *mapping = NEXT(mremap)(old, old_bytes, bytes, flags, wanted);
+    if (mapping != MAP_FAILED) {
+        if (!(flags & MREMAP_DONTUNMAP))
+            mt_mappings_unmap((uintptr_t)old, old_bytes, ticket);
+        mt_mappings_map((uintptr_t)mapping, bytes, kind, MT_ENTRY_MREMAP, MT_ORIGIN());
+    }
+    if (held)
+        MT_SYSCALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &held, NULL, sizeof held);
+    return mt_keep_frame(mapping);
+}
+
+MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protection)
+{
+    if (rc != 0 || !mt_mappings_are_kept())
+        return rc;
+    if (protection & ANY_ACCESS)
+        mt_mappings_make_usable((uintptr_t)address, bytes, MT_ORIGIN());
+    else
+        mt_mappings_make_unusable((uintptr_t)address, bytes);
+    mt_keep_frame(NULL);
+    return 0;
+}
+
+MT_EXPORT int mprotect(void *address, size_t bytes, int protection)
+{
+    return note_protection(NEXT(mprotect)(address, bytes, protection), address, bytes, protection);
+}
+
+MT_EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key)
+{
+    return note_protection(NEXT(pkey_mprotect)(address, bytes, protection, key), address, bytes, protection);
+}
