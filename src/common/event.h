@@ -96,7 +96,7 @@ static inline enum mt_event_kind mt_event_next(struct mt_event_stream *stream, s
         return mt_event_next_long(stream, event);
 
     unsigned node_bytes = tag < MT_TAG_FREE ? tag >> 3 : 0, last_bytes = tag & 7;
-    if (end - at < (ptrdiff_t)(node_bytes + last_bytes))
+    if ((size_t)(end - at) < node_bytes + last_bytes)
         return MT_EVENT_BROKEN;
     stream->at = at + node_bytes + last_bytes;
     uint64_t last = mt_event_number(at + node_bytes, last_bytes, end);
