@@ -66,10 +66,8 @@ static void append_sampling(GString *text, const struct mt_report *report)
     g_string_append_c(text, ')');
 }
 
-char *mt_describe_sampling(const struct mt_report *report)
+char *mt_describe_sampling(const struct mt_report *report, double samples)
 {
-    struct mt_tally total = mt_tally_total(report);
-    double samples = total.now.samples + total.base.samples;
     GString *text = g_string_new(NULL);
     append_taken(text, mt_tally_is_exact(report) ? "exact, " : "estimated from ", mt_text_count(samples));
     g_string_append(text, samples == 1 ? " sample" : " samples");
@@ -80,7 +78,8 @@ char *mt_describe_sampling(const struct mt_report *report)
 char *mt_describe_accuracy(const struct mt_report *report)
 {
     GString *text = g_string_new(NULL);
-    append_taken(text, "", mt_describe_sampling(report));
+    struct mt_tally total = mt_tally_total(report);
+    append_taken(text, "", mt_describe_sampling(report, total.now.samples + total.base.samples));
     uint64_t lost = report->profile->lost_events + (report->base ? report->base->lost_events : 0);
     append_taken(text, ", ", mt_text_count((double)lost));
     g_string_append(text, lost == 1 ? " event lost" : " events lost");

@@ -17,9 +17,9 @@ char *mt_describe_title(const struct mt_report *report);
 char **mt_describe_lines(const struct mt_report *report);
 
 /* "estimated from 812 samples (mode bytes, interval 512 KiB)" */
-char *mt_describe_sampling(const struct mt_report *report);
+char *mt_describe_sampling(const struct mt_report *report, double samples);
 
-/* The sampling, and then ", 0 events lost" */
+/* The sampling of the report's total, and then ", 0 events lost" */
 char *mt_describe_accuracy(const struct mt_report *report);
 
 /* "46.8 MiB ±2% in 301,220 blocks"; with a base, "+1.4 MiB (+3.1%), +210 blocks: from 45.4 MiB to 46.8 MiB"

@@ -84,22 +84,25 @@ static void print_notes(struct mt_page *page)
     struct mt_report peak = with_metric(report, MT_METRIC_PEAK);
     g_auto(GStrv) caveats = mt_describe_caveats(&peak);
     g_autofree char *joined = g_strjoinv(" ", caveats);
-    g_autofree char *sampling = mt_describe_sampling(report);
+    g_autofree char *sampling = mt_describe_sampling(
+        report, report->profile->heaps[report->profile->heap].totals[MT_METRIC_ALLOCATED].samples);
     mt_page_add(page, MT_DIM "Figures are %s. %s", mt_tally_is_exact(report) ? "exact" : sampling, joined);
     mt_page_wrap(page);
     mt_summary_rss_advice(page);
 }
 
-static void print_next(struct mt_page *page, const char *function)
+static void print_next(struct mt_page *page, const char *function, bool at_peak)
 {
     const struct mt_report *report = page->report;
     const struct mt_profile *profile = report->profile;
-    mt_page_add(page, "Next: %s", report->metric == MT_METRIC_RETAINED ? "--at peak" : "--top");
-    if (!profile->since_ns && profile->duration_ns >= 200000000)
+    mt_page_add(page, "Next: %s",
+                report->metric == MT_METRIC_RETAINED && profile->at_ns == profile->duration_ns ? "--at peak"
+                                                                                               : "--top");
+    if (!at_peak && !profile->since_ns && profile->duration_ns >= 200000000)
         mt_page_add(page, " | --since %.1fs", (double)profile->duration_ns / 2e9);
     /* Offered for pasting into a shell, so only if it is short and plain. */
     if (function && g_regex_match_simple("^[A-Za-z_][\\w:.]{0,50}\\z", function, G_REGEX_RAW, 0))
-        mt_page_add(page, " | --butterfly %s", function);
+        mt_page_add(page, " | %s--butterfly %s", at_peak ? "--at peak " : "", function);
     mt_page_add(page, " | %s", report->base ? "--tree | -o diff.svg" : "--base old.bin");
     mt_page_wrap(page);
 }
@@ -122,14 +125,15 @@ static void print_body(struct mt_page *page)
     bool plain = !report->base && report->metric == MT_METRIC_RETAINED;
     if (plain && peak_tells_more(report)) {
         last.metric = MT_METRIC_PEAK;
-        g_free(mt_summary_places(page->out, &last, limit));
+        g_free(function);
+        function = mt_summary_places(page->out, &last, limit);
     } else if (plain && process && process->ending != MT_ENDING_EXIT) {
         mt_summary_suspects(page);
     }
     mt_page_end(page);
     print_notes(page);
     mt_summary_unnamed(page, &last);
-    print_next(page, function);
+    print_next(page, function, last.metric != report->metric);
 }
 
 int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)

@@ -41,6 +41,7 @@ static void print_table(struct mt_page *page, struct mt_places *places, unsigned
     mt_page_end(page);
     struct mt_tally total = mt_tally_total(report), rest = {0};
     guint count = places->list->len;
+    limit += count == limit + 1; /* the line for the rest may as well name it */
     for (guint i = 0; i < count; i++) {
         const struct mt_place *place = places->list->pdata[i];
         if (i >= limit) {
@@ -53,8 +54,7 @@ static void print_table(struct mt_page *page, struct mt_places *places, unsigned
     }
     if (count > limit) {
         add_figures(page, &rest, &total);
-        mt_page_add(page, MT_DIM "%s other place%s", mt_page_count(page, count - limit),
-                    count - limit == 1 ? "" : "s");
+        mt_page_add(page, MT_DIM "%s other places", mt_page_count(page, count - limit));
         mt_page_end(page);
     }
 }

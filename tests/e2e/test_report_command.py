@@ -105,7 +105,8 @@ class Command(ReportCase):
 
 class Documents(ReportCase):
     def complete(self, *words):
-        script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _memtrace_report; echo "${COMPREPLY[@]}"'
+        script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+                    _memtrace_report; echo "${COMPREPLY[@]}" """
         return self.execute("bash", "-c", script, ROOT / "scripts/completion/memtrace-report",
                             "memtrace-report",
                             *words).stdout.split()

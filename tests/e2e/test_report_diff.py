@@ -86,7 +86,8 @@ class Diff(ReportCase):
         for name, arguments in {
             "new-allocation-raw-stacks.txt": "--metric allocated --format folded",
             "new-peak-simplified-icicles.svg": "--metric peak --format svg --icicle",
-            "diffs/new-vs-old-retained-simplified-forward-diff-flames.svg": "--base old.bin --forward --format svg",
+            "diffs/new-vs-old-retained-simplified-forward-diff-flames.svg":
+                "--base old.bin --forward --format svg",
         }.items():
             self.assertEqual((folder / name).read_text(), self.report("new.bin", *arguments.split()).stdout,
                              name)

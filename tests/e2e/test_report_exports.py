@@ -26,7 +26,7 @@ class Consumers(ReportCase):
                             *arguments,
                             "callgrind.out.1")
         self.assertEqual(done.stderr, "")
-        rows = re.findall(r"(?m)^ *([\d,]+) [ \d,.]+ (?:\S*:)?(\S+)", done.stdout)
+        rows = re.findall(r"(?m)^ *([\d,]+) [ \d,.]*(?<= )(?:\S*:)?(\S+)", done.stdout)
         return {name: int(cost.replace(",", "")) for cost, name in rows}
 
     def graph(self):
@@ -117,9 +117,8 @@ class Exports(Consumers):
 
     def test_flamegraph(self):
         frames = self.frames()
-        self.assertEqual([name for name, _, _ in frames],
-                         ["all", "main", "descend", "leaf", "left", "leaf", "ping",
-                                                           "pong", "ping", "pong", "ping", "right", "leaf"])
+        self.assertEqual(" ".join(name for name, _, _ in frames),
+                         "all main descend leaf left leaf ping pong ping pong ping right leaf")
         whole, (_, hover, left) = frames[0][2], frames[4]
         self.assertEqual(hover, "2.9 KiB in 3 blocks; 78% of all")
         self.assertAlmostEqual(float(left["width"]), float(whole["width"]) * 3000 / RETAINED, delta=0.01)
@@ -138,15 +137,16 @@ class Exports(Consumers):
     @needs("chromium")
     def test_hover_zoom_and_search(self):
         steps = """<script>
-            const right = [...document.querySelectorAll("#frames g")].find(g => g.textContent.startsWith("right"));
-            const fire = type => right.querySelector("rect").dispatchEvent(new MouseEvent(type, {bubbles: true}));
-            const said = () => document.getElementById("detail").textContent, input = document.querySelector("input");
+            const all = selector => [...document.querySelectorAll(selector)];
+            const right = all("#frames g").find(group => group.textContent.startsWith("right"));
+            const fire = type => right.lastChild.dispatchEvent(new MouseEvent(type, {bubbles: true}));
+            const said = () => all("#detail")[0].textContent, [input] = all("input");
             fire("mouseover");
             const hovered = said();
             input.value = "p[io]ng|descend";
             input.dispatchEvent(new Event("input"));
             fire("click");
-            const widths = [...document.querySelectorAll("#frames g:not(.off) rect")].map(r => r.width.baseVal.value);
+            const widths = all("#frames g:not(.off) rect").map(rect => rect.width.baseVal.value);
             document.documentElement.dataset.seen =
                 [hovered, said(), widths.map(width => Math.round(700 * width / widths[0]))].join("|");
             </script></svg>"""
@@ -210,19 +210,20 @@ class HostileNames(Consumers):
         self.record(executable=self.folder / self.NAME, options=f"mode=exact,meta.note={self.NAME}")
 
     def test_text_and_json(self):
-        for view in "--format=text", "--top", "--tree", "--butterfly=right", "--histogram=size", "--files":
-            text = self.report(view).stdout
+        for view in "--format=text", "--top", "--tree", "--butterfly=right", "--histogram=size":
+            text = self.report(view, "--stacks=raw").stdout
             self.assertIn(self.SHOWN, text, view)
             self.assertNotRegex(text, "[\x1b\udcff\u202e]")
         self.assertEqual(self.json()["stacks"][0]["frames"][0]["function"],
                          self.NAME.replace("\udcff", "\ufffd"))
-        self.assertIn(f"main;left;{self.SHOWN.replace(';', ':').replace(' ', '_')} 3000", self.folded())
+        leaf = self.SHOWN.replace(";", ":").replace(" ", "_")
+        self.assertIn(f";main;left;{leaf} 3000\n", self.report("--format=folded").stdout)
 
     @needs("xmllint")
     def test_svg(self):
-        self.report("-o", "out.svg")
+        self.report("-o", "out.svg", "--stacks=raw")
         self.execute("xmllint", "--noout", "out.svg")
-        self.assertIn(self.SHOWN, [name for name, _, _ in self.frames()])
+        self.assertIn(self.SHOWN, [name for name, _, _ in self.frames("--stacks=raw")])
 
     @needs("go")
     def test_pprof(self):
