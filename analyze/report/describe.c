@@ -15,6 +15,19 @@ static void append_taken(GString *text, const char *before, char *taken)
     g_free(taken);
 }
 
+static void append_filters(GString *text, const struct mt_query *query)
+{
+    const char *const filters[][2] = {{", program ", query->exe_glob},
+                                      {", thread ", query->thread_glob},
+                                      {", focus ", query->focus_regex},
+                                      {", ignoring ", query->ignore_regex}};
+    if (query->pid)
+        g_string_append_printf(text, ", pid %d", query->pid);
+    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
+        if (filters[i][1])
+            append_taken(text, filters[i][0], mt_text_printable(filters[i][1]));
+}
+
 char *mt_describe_subject(const struct mt_report *report)
 {
     static const char *const subjects[] = {"Retained", "Retained at the peak",     "Allocated", "Temporary",
@@ -23,7 +36,7 @@ char *mt_describe_subject(const struct mt_report *report)
     const struct mt_heap *heap = &profile->heaps[profile->heap];
     GString *text = g_string_new(subjects[report->metric]);
     if (report->metric == MT_METRIC_PEAK && profile->process_count == 1)
-        append_taken(text, " at ", mt_text_duration((double)heap->peak_ns));
+        append_taken(text, ", at ", mt_text_duration((double)heap->peak_ns));
     else if (report->metric != MT_METRIC_PEAK && profile->at_ns < profile->duration_ns)
         append_taken(text, report->metric == MT_METRIC_RETAINED ? " at " : " up to ",
                      mt_text_duration((double)profile->at_ns));
@@ -38,6 +51,10 @@ char *mt_describe_subject(const struct mt_report *report)
         append_taken(text, " until ", mt_text_duration((double)profile->until_ns));
     if (profile->heap)
         append_taken(text, ", heap ", mt_text_printable(heap->name));
+    if (report->query)
+        append_filters(text, report->query);
+    if (report->base)
+        append_taken(text, ", against ", mt_text_printable(report->base->name));
     return g_string_free(text, FALSE);
 }
 
@@ -146,7 +163,7 @@ char *mt_describe_total(const struct mt_report *report, const struct mt_tally *t
     char *size = mt_describe_size(report, fabs(bytes)), *count = mt_text_count(fabs(blocks));
     append_taken(text, "", report->base ? with_sign(bytes, size) : size);
     append_margin(text, report, total);
-    append_taken(text, " in ", report->base ? with_sign(blocks, count) : count);
+    append_taken(text, report->base ? " and " : " in ", report->base ? with_sign(blocks, count) : count);
     g_string_append(text, round(fabs(blocks)) == 1 ? " block" : " blocks");
     if (!report->base)
         return g_string_free(text, FALSE);
@@ -177,13 +194,17 @@ char **mt_describe_caveats(const struct mt_report *report)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     const struct mt_profile *profile = report->profile;
-    if (report->metric == MT_METRIC_PEAK)
+    const char *at = report->query ? report->query->at : NULL;
+    if (report->metric == MT_METRIC_PEAK ||
+        (at && g_regex_match_simple("^\\s*peak\\s*$", at, G_REGEX_CASELESS | G_REGEX_RAW, 0)))
         add_peak_caveats(lines, report);
     if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
         g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
     const char *emptiness = mt_describe_emptiness(profile);
     if (emptiness)
         g_strv_builder_add(lines, emptiness);
+    if (report->base && mt_describe_emptiness(report->base))
+        g_strv_builder_add(lines, "The base has no allocation recorded in this heap and selection.");
     return g_strv_builder_end(lines);
 }
 
@@ -193,8 +214,6 @@ char *mt_describe_title(const struct mt_report *report)
     GString *text = g_string_new(NULL);
     append_taken(text, "", process ? mt_describe_program(process) : mt_text_printable(report->profile->name));
     append_taken(text, ": ", mt_describe_subject(report));
-    if (report->base)
-        append_taken(text, ", against ", mt_text_printable(report->base->name));
     return g_string_free(text, FALSE);
 }
 

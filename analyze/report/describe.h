@@ -7,10 +7,10 @@
 /* As options and JSON spell them. Each list ends in NULL. */
 extern const char *const mt_metric_names[], *const mt_histogram_names[], *const mt_stack_style_names[];
 
-/* "Retained at the end", "Allocated since 1.5 s in heap mmap" */
+/* "Retained at the end", "Allocated up to 1.5 s, heap mmap, against old" */
 char *mt_describe_subject(const struct mt_report *report);
 
-/* The program and the subject, and what it is compared with. */
+/* The program and the subject. */
 char *mt_describe_title(const struct mt_report *report);
 
 /* The title, the total with its accuracy, and the caveats. For g_strfreev(). */
@@ -22,8 +22,7 @@ char *mt_describe_sampling(const struct mt_report *report, double samples);
 /* The sampling of the report's total, and then ", 0 events lost" */
 char *mt_describe_accuracy(const struct mt_report *report);
 
-/* "46.8 MiB ±2% in 301,220 blocks"; with a base, "+1.4 MiB (+3.1%), +210 blocks: from 45.4 MiB to 46.8 MiB"
- */
+/* "46.8 MiB ±2% in 301,220 blocks"; with a base, "+1.4 MiB and +210 blocks, from 45.4 MiB to 46.8 MiB" */
 char *mt_describe_total(const struct mt_report *report, const struct mt_tally *total);
 
 /* What else a reader must know before trusting the figures, one sentence each. For g_strfreev(). */

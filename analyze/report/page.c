@@ -222,8 +222,6 @@ void mt_page_heading(struct mt_page *page)
     const struct mt_report *report = page->report;
     struct mt_tally total = mt_tally_total(report);
     mt_page_add(page, MT_BOLD "%s", mt_page_keep(page, mt_describe_subject(report)));
-    if (report->base)
-        mt_page_add(page, ", against %s", mt_page_safe(page, report->base->name));
     mt_page_add(page, ":" MT_PLAIN " %s", mt_page_keep(page, mt_describe_total(report, &total)));
     mt_page_wrap(page);
     mt_page_add(page, "Figures are %s", mt_page_keep(page, mt_describe_accuracy(report)));

@@ -66,6 +66,10 @@ static void print_totals(struct mt_page *page)
     mt_page_add(page, "%s%s " MT_BOLD "%s" MT_PLAIN, usual ? "Retained" : subject,
                 strchr(subject, ' ') && !usual ? ":" : "",
                 mt_page_keep(page, mt_describe_total(report, &total)));
+    if (report->base) {
+        mt_page_wrap(page);
+        return;
+    }
     if (report->metric != MT_METRIC_RETAINED)
         mt_page_add(page, "    Retained %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_RETAINED)));
     if (report->metric != MT_METRIC_PEAK) {
@@ -81,7 +85,7 @@ static void print_totals(struct mt_page *page)
 static void print_notes(struct mt_page *page)
 {
     const struct mt_report *report = page->report;
-    struct mt_report peak = with_metric(report, MT_METRIC_PEAK);
+    struct mt_report peak = report->base ? *report : with_metric(report, MT_METRIC_PEAK);
     g_auto(GStrv) caveats = mt_describe_caveats(&peak);
     g_autofree char *joined = g_strjoinv(" ", caveats);
     g_autofree char *sampling = mt_describe_sampling(

@@ -69,8 +69,8 @@ static void print_title(const struct canvas *canvas, uint32_t node, const char *
     const struct mt_tally *total = &canvas->tree->nodes[node].total;
     g_autofree char *figures = mt_describe_total(report, total);
     g_autofree char *share = mt_describe_share(width_of(report, total), canvas->whole);
-    print_escaped(canvas->out, "<title>%s\n", name);
-    fprintf(canvas->out, "%s; %s of all</title>", figures, share);
+    g_autofree char *title = g_strdup_printf("%s\n%s; %s of all", name, figures, share);
+    print_escaped(canvas->out, "<title>%s</title>", title);
 }
 
 static void print_frame(const struct canvas *canvas, uint32_t node)

@@ -68,6 +68,14 @@ static struct mt_tally hidden_under(const struct drawing *drawing, uint32_t node
     return rest;
 }
 
+/* A trifle gets no row of its own unless rows were asked for: it would indent all that stands beside it. */
+static bool is_worth_a_row(const struct drawing *drawing, const struct mt_tally *rest)
+{
+    const struct mt_report *report = drawing->tree->report;
+    double least = change_size(report, &drawing->tree->nodes[0].total) * LEAST_PERCENT / 100;
+    return mt_tally_shows(rest) && (report->limit || change_size(report, rest) >= least);
+}
+
 static bool has_row_after(const struct drawing *drawing, uint32_t node)
 {
     const struct mt_branch *nodes = drawing->tree->nodes;
@@ -75,7 +83,7 @@ static bool has_row_after(const struct drawing *drawing, uint32_t node)
         if (drawing->shown[next])
             return true;
     struct mt_tally rest = hidden_under(drawing, nodes[node].parent);
-    return mt_tally_shows(&rest);
+    return is_worth_a_row(drawing, &rest);
 }
 
 static uint32_t first_shown_child(const struct drawing *drawing, uint32_t node)
@@ -121,7 +129,7 @@ static bool enter(uint32_t node, void *context)
 static void print_rest(const struct drawing *drawing, uint32_t node)
 {
     struct mt_tally rest = hidden_under(drawing, node);
-    if (!mt_tally_shows(&rest))
+    if (!is_worth_a_row(drawing, &rest))
         return;
     struct mt_page *page = drawing->page;
     mt_page_figure(page, &rest, &drawing->tree->nodes[0].total);

@@ -126,6 +126,10 @@ class Exports(Consumers):
                                delta=0.01)
         self.assertLess(int(left["y"]), int(whole["y"]))
 
+    def test_a_sliver_has_its_figures(self):
+        self.record(extra=50)
+        self.assertIn("21 B in 3 blocks; <0.1% of all", [hover for _, hover, _ in self.frames()])
+
     def test_icicle(self):
         frames = self.frames("--icicle")
         rows = sorted({int(rect["y"]) for _, _, rect in frames})

@@ -178,7 +178,9 @@ class Moments(ReportCase):
         self.assertEqual(self.held("--since", f"{served['time_ns'] / 1e6:.6f}ms"), [0, 0, 30])
         self.assertEqual(self.held("--thread", "worker-*"), [0, 0, 30])
         self.assertEqual(self.held("--exe", "pha*"), [1000, 200, 30])
-        self.assertIn("merged by time", self.report("--top", "--metric", "peak").stdout)
+        for option in "--metric", "--at":
+            self.assertIn("merged by time", self.report("--top", option, "peak").stdout)
+        self.assertIn("thread worker-*", self.lines("--top", "--thread", "worker-*")[0])
 
     def test_timeline(self):
         rows = self.table("--timeline")[1:]
