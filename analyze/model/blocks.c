@@ -241,6 +241,13 @@ enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *e
     return MT_EVENT_END;
 }
 
+const struct mt_block *mt_blocks_find(const struct mt_replay *replay, uint64_t id)
+{
+    struct mt_live_page *page = mt_live_page_of(&replay->live, id);
+    const struct mt_block *block = page ? mt_live_slot(page, mt_live_bit(id)) : NULL;
+    return block && block->account != PLACEHOLDER ? block : NULL;
+}
+
 static void finish_block(const struct mt_block *block, void *context)
 {
     struct mt_replay *replay = context;

@@ -8,3 +8,6 @@ enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *e
 
 /* Ends the cohorts of the blocks that were never freed. */
 void mt_blocks_finish(struct mt_replay *replay);
+
+/* NULL unless the block is live. */
+const struct mt_block *mt_blocks_find(const struct mt_replay *replay, uint64_t id);

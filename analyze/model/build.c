@@ -1,6 +1,7 @@
 /* build.c: answers a query. Processes are replayed one after another, so only one has live blocks in memory.
  */
 #include "model/choices.h"
+#include "model/leaks.h"
 #include "model/rows.h"
 #include "model/selection.h"
 
@@ -146,8 +147,9 @@ static void add_image(struct build *build, guint trace, const struct mt_image *i
     mt_replay_init(&replay, &plan, mt_runs_trace(build->runs, trace), image);
     mt_replay_advance(&replay);
     mt_replay_finish(&replay);
-    mt_live_clear(&replay.live);
     mt_draft_add_process(build->draft, &replay, build->query->metrics);
+    mt_leaks_add(build->draft, &replay, &build->stacks, build->query);
+    mt_live_clear(&replay.live);
     mt_draft_add_mappings(build->draft, build->runs->symbols, image, build->mapped);
     mt_rows_add(build->draft, &replay, &build->stacks, build->query->metrics);
     mt_warnings_about_process(&build->draft->warnings, &replay);

@@ -1,6 +1,7 @@
 #include "model/draft.h"
 
 #include "model/simplify.h"
+#include "model/test_names.h"
 
 static const char *keep(struct mt_draft *draft, const char *text)
 {
@@ -47,6 +48,8 @@ struct mt_draft *mt_draft_new(const struct mt_runs *runs, unsigned moments)
         .timeline = mt_timeline_new(mt_runs_duration_ns(runs)),
         .buckets = g_array_new(FALSE, FALSE, sizeof(struct mt_bucket)),
         .cohorts = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort)),
+        .leaked_blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_leaked_block)),
+        .holds = g_array_new(FALSE, FALSE, sizeof(struct mt_hold)),
         .strings = g_string_chunk_new(MT_PAGE_BYTES),
         .owned_arrays = g_ptr_array_new_with_free_func(g_free),
     };
@@ -68,8 +71,9 @@ void mt_profile_free(struct mt_profile *profile)
     struct mt_draft *draft = (struct mt_draft *)profile;
     if (!draft)
         return;
-    GArray *arrays[] = {draft->rows,     draft->processes, draft->mappings, draft->marks,
-                        draft->timeline, draft->buckets,   draft->moments,  draft->cohorts};
+    GArray *arrays[] = {draft->rows,          draft->processes, draft->mappings, draft->marks,
+                        draft->timeline,      draft->buckets,   draft->moments,  draft->cohorts,
+                        draft->leaked_blocks, draft->holds};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
@@ -137,7 +141,10 @@ static void add_heaps(struct mt_draft *draft, const struct mt_replay *replay, un
 void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay, unsigned metrics)
 {
     const struct mt_image *image = replay->image;
+    const char *slash = strrchr(image->executable, '/');
     struct mt_process process = {
+        .number = image->number,
+        .name = keep(draft, slash ? slash + 1 : image->executable),
         .pid = image->pid,
         .parent_pid = image->parent_pid,
         .executable = keep(draft, image->executable),
@@ -153,6 +160,8 @@ void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay
         .mode = image->mode,
         .options = image->options,
         .lost_events = image->lost_allocations + image->lost_frees,
+        .damaged = replay->halt != MT_HALT_NONE || image->lost_stream,
+        .scan = replay->verdicts.scan,
         .thread_count = replay->threads->len,
         .peak_ns = mt_ledger_level(&replay->ledger, replay->level)->peak_ns,
         .rss = mt_replay_is_gone(replay) ? (struct mt_rss){0} : replay->rss,
@@ -203,6 +212,7 @@ void mt_draft_finish(struct mt_draft *draft, struct mt_stacks *stacks)
 {
     struct mt_profile *profile = &draft->profile;
     export_stacks(draft, stacks);
+    mt_test_names_fill(draft);
     profile->rows = contents(draft->rows, &profile->row_count);
     profile->processes = contents(draft->processes, &profile->process_count);
     profile->heaps = contents(draft->heaps.list, &profile->heap_count);
@@ -212,6 +222,8 @@ void mt_draft_finish(struct mt_draft *draft, struct mt_stacks *stacks)
     profile->buckets = contents(draft->buckets, &profile->bucket_count);
     profile->moments = contents(draft->moments, &profile->moment_count);
     profile->cohorts = contents(draft->cohorts, &profile->cohort_count);
+    profile->leaked_blocks = contents(draft->leaked_blocks, &profile->leaked_block_count);
+    profile->holds = contents(draft->holds, &profile->hold_count);
 
     mt_warnings_about_stacks(&draft->warnings, draft->mappings, stacks->shortened);
     profile->warnings = mt_warnings_finish(&draft->warnings);

@@ -7,6 +7,7 @@
 struct mt_draft {
     struct mt_profile profile; /* first, so that the caller's pointer is one to the whole */
     GArray *rows, *processes, *mappings, *marks, *timeline, *buckets, *moments, *cohorts;
+    GArray *leaked_blocks, *holds;
     struct mt_heaps heaps;
     struct mt_map heap_peaks; /* by heap: the bytes of the largest peak of any process */
     struct mt_warnings warnings;

@@ -56,8 +56,8 @@ struct mt_row {
     uint32_t node[MT_STACK_STYLE_COUNT];
     uint32_t process, heap; /* indexes into the profile's arrays */
     enum mt_entry entry;
-    enum mt_leak_kind leak_kind;
-    const char *test; /* the scope or test that allocated them, or NULL */
+    enum mt_leak_kind leak_kind; /* a row that has one holds only the metric leaked */
+    const char *test; /* the scope or test that allocated them; else NULL, or for leaks the program */
     struct mt_amount amounts[MT_METRIC_COUNT];
 };
 
@@ -69,7 +69,28 @@ struct mt_rss {
     double malloc_bytes, mmap_bytes;                 /* retained at that time, whatever the filters */
 };
 
+/* A process's last whole leak scan. */
+struct mt_scan {
+    bool has_verdicts; /* there was one */
+    bool is_last;      /* it was the one at exit, or in its place */
+    unsigned flags;    /* MT_SCAN_ flags */
+    uint64_t failure;  /* enum mt_scan_failure, of a later scan */
+    uint64_t reachable_bytes, reachable_blocks;
+};
+
+struct mt_leaked_block {
+    uint64_t bytes;
+    uint32_t row;
+};
+
+/* One leaked block points to another. Both are indexes. */
+struct mt_hold {
+    uint32_t holder, held;
+};
+
 struct mt_process {
+    uint32_t number;  /* of its image in its trace */
+    const char *name; /* the executable's, without its folder */
     int pid, parent_pid;
     const char *executable, *allocator;
     const char *const *command; /* ends in NULL */
@@ -83,6 +104,8 @@ struct mt_process {
     uint64_t interval; /* the coarsest used; 0 if every call was recorded */
     unsigned options;  /* MT_OPTION_ flags */
     uint64_t lost_events;
+    bool damaged; /* some of its events cannot be read */
+    struct mt_scan scan;
     uint32_t thread_count;
     uint64_t peak_ns;
     const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */
@@ -168,6 +191,10 @@ struct mt_profile {
     size_t moment_count;
     const struct mt_cohort *cohorts;
     size_t cohort_count;
+    const struct mt_leaked_block *leaked_blocks;
+    size_t leaked_block_count;
+    const struct mt_hold *holds;
+    size_t hold_count;
 };
 
 /* Whether nothing in an amount is extrapolated. If its heap is not exact, its bytes are then a certain lower

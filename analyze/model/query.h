@@ -17,6 +17,7 @@ struct mt_query {
      * addresses are never resolved. 0 means all. */
     unsigned metrics;
     bool histograms;
+    bool leaked_blocks; /* one by one, with the pointers between them */
     unsigned moments; /* about this many evenly spaced moments, plus marks and the end, with their cohorts */
     unsigned moments_if_unfinished; /* stands in for `moments` if a process is running or was killed */
 

@@ -15,7 +15,7 @@ void mt_replay_check_memory(struct mt_replay *replay)
     size_t slots = replay->heap_levels.capacity + replay->groups.capacity + replay->accounts.capacity +
                    replay->sampler_indexes.capacity + replay->thread_indexes.capacity;
     uint64_t bytes = mt_live_memory_bytes(&replay->live) + mt_ledger_memory_bytes(&replay->ledger) +
-                     slots * sizeof(struct mt_map_slot) +
+                     slots * sizeof(struct mt_map_slot) + mt_verdicts_memory_bytes(&replay->verdicts) +
                      replay->cohorts.indexes.count * sizeof(struct mt_cohort);
     if (bytes > mt_trace_allowance(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
         replay->halt = MT_HALT_TOO_LARGE;
@@ -44,6 +44,7 @@ void mt_replay_pass_instants(struct mt_replay *replay)
     replay->in_window = past_since && !past_until;
     if (!replay->past_at && is_past(replay, replay->plan.at)) {
         replay->past_at = true;
+        replay->at_ns = MIN(replay->now_ns, replay->plan.at.time_ns);
         mt_ledger_freeze(&replay->ledger);
     }
 }
@@ -101,6 +102,7 @@ void mt_replay_clear(struct mt_replay *replay)
     g_array_unref(replay->samplers);
     g_array_unref(replay->threads);
     mt_cohorts_clear(&replay->cohorts);
+    mt_verdicts_clear(&replay->verdicts);
 }
 
 /* The latest that the events of this tick can have happened. */
@@ -181,7 +183,9 @@ static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struc
         on_rss(replay, event);
     else if (kind == MT_EVENT_PAUSE)
         replay->paused = event->stopped;
-    else if (kind == MT_EVENT_BROKEN)
+    else if (kind == MT_EVENT_BROKEN ||
+             (kind == MT_EVENT_OTHER &&
+              !mt_verdicts_take(&replay->verdicts, event->other.kind, event->other.fields)))
         replay->halt = MT_HALT_BROKEN;
 }
 

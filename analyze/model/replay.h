@@ -8,6 +8,7 @@
 #include "model/moments.h"
 #include "model/stacks.h"
 #include "model/timeline.h"
+#include "model/verdicts.h"
 #include "trace/events.h"
 
 /* A point in a replay: it is passed once the time is later, or that many allocations have been made. */
@@ -59,6 +60,7 @@ struct mt_replay {
     uint64_t now_ns, allocations;
     uint64_t next_instant; /* the count of allocations at which an instant passes */
     bool in_window, past_at;
+    uint64_t at_ns;  /* once it is past */
     unsigned moment; /* the first that is not past */
     guint next_mark;
 
@@ -73,6 +75,7 @@ struct mt_replay {
     struct mt_curve curve;
     uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */
 
+    struct mt_verdicts verdicts;
     struct mt_rss rss;
     bool paused;
     uint64_t paused_ns;

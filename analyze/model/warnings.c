@@ -138,11 +138,28 @@ static void about_damage(struct mt_warnings *warnings, const struct mt_replay *r
     warnings->incomplete |= replay->undefined;
 }
 
+static void about_scan(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
+{
+    const struct mt_scan *scan = &replay->verdicts.scan;
+    if (scan->failure)
+        warn(warnings, replay->trace, "the leak scan of %s failed: %s", who,
+             mt_verdicts_failure(scan->failure));
+    if (scan->flags & MT_SCAN_REGISTERS_UNREAD)
+        warn(warnings, replay->trace,
+             "a thread of %s could not be paused for the leak scan: its whole stack was scanned, and its "
+             "registers were not read",
+             who);
+    if (scan->has_verdicts && !scan->is_last)
+        warn(warnings, replay->trace,
+             "%s was not scanned at exit; its leaks are those of its last scan on request", who);
+}
+
 void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
 {
     g_autofree char *who = describe_image(replay->image);
     about_obstacle(warnings, replay->trace, &replay->image->obstacle);
     about_damage(warnings, replay, who);
+    about_scan(warnings, replay, who);
     about_losses(warnings, replay->trace, replay->image, who);
     if (replay->paused_ns || replay->paused) {
         g_autofree char *time = mt_text_duration((double)replay->paused_ns);
