@@ -3,6 +3,7 @@
 
 #include "tracer/compiler.h"
 
+#include <smmintrin.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -39,6 +40,19 @@ MT_INLINE void mt_arch_capture(struct mt_registers *registers)
                      :
                      : "D"(registers->value)
                      : "rax", "memory");
+}
+
+/* Of the 8 words in a cache line, a bit for each that equals `value` under `mask`. Each word is read whole.
+ */
+MT_INLINE unsigned mt_arch_match_words(const void *line, uint64_t mask, uint64_t value)
+{
+    const volatile __m128i *pairs = line; /* other threads write them */
+    __m128i masks = _mm_set1_epi64x((long long)mask), values = _mm_set1_epi64x((long long)value), equal[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++)
+        equal[i] = _mm_cmpeq_epi64(_mm_and_si128(pairs[i], masks), values);
+    __m128i words = _mm_packs_epi32(_mm_packs_epi32(equal[0], equal[1]), _mm_packs_epi32(equal[2], equal[3]));
+    return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(words, _mm_setzero_si128()));
 }
 
 /* Calls `function` with the stack pointer at `top`. */

@@ -35,21 +35,19 @@ static mt_cache_table new_table(unsigned bits)
     return entries ? (uintptr_t)entries | bits : 0;
 }
 
-int mt_cache_start(struct mt_cache *cache, unsigned bits, unsigned most_bits,
-                   uint64_t (*hash_of)(uint64_t, uint64_t))
+int mt_cache_start(struct mt_cache *cache, unsigned bits, unsigned most_bits)
 {
-    cache->hash_of = hash_of;
     cache->most_bits = most_bits;
     cache->table = new_table(bits);
     return cache->table ? 0 : -ENOMEM;
 }
 
-static void put(mt_cache_table table, uint64_t hash, uint64_t key, uint64_t value)
+static void put(mt_cache_table table, uint64_t key, uint64_t value)
 {
-    struct mt_cache_entry *home = mt_cache_home(table, hash), *entry = home;
+    struct mt_cache_entry *home = mt_cache_home(table, key), *entry = home;
     for (;; entry++) {
         if (entry == home + MT_CACHE_MOST_PROBES) {
-            entry = home + (key * MT_GOLDEN >> 32) % MT_CACHE_MOST_PROBES;
+            entry = home + (key * MT_GOLDEN >> 24) % MT_CACHE_MOST_PROBES;
             break;
         }
         uint64_t old = atomic_load_explicit(&entry->value, memory_order_relaxed);
@@ -61,14 +59,14 @@ static void put(mt_cache_table table, uint64_t hash, uint64_t key, uint64_t valu
     atomic_store_explicit(&entry->value, value, memory_order_release);
 }
 
-static size_t copy(const struct mt_cache *cache, mt_cache_table from, mt_cache_table to)
+static size_t copy(mt_cache_table from, mt_cache_table to)
 {
     size_t count = 0;
     for (struct mt_cache_entry *entry = entries_of(from); entry < entries_of(from) + length_of(from);
          entry++) {
         uint64_t value = entry->value, key = mt_cache_mix(entry->check, value);
         if (value && value != ERASED) {
-            put(to, cache->hash_of(key, value), key, value);
+            put(to, key, value);
             count++;
         }
     }
@@ -92,12 +90,12 @@ static void grow_aside(void *argument)
     mt_cache_table old = cache->table, grown = 0;
     unsigned bits = old & MT_CACHE_BITS_MASK;
     if (is_crowded(cache, old, cache->count) && !(erasures & 0xffff)) {
-        grown = new_table(MT_MIN(bits + (bytes_of(old) < 4 * HUGE_PAGE_BYTES ? 2 : 1), cache->most_bits));
+        grown = new_table(MT_MIN(bits + (bytes_of(old) < HUGE_PAGE_BYTES ? 2 : 1), cache->most_bits));
         if (!grown)
             cache->count = 0;
     }
     if (grown) {
-        size_t count = copy(cache, old, grown);
+        size_t count = copy(old, grown);
         cache->draft = grown;
         bool stands = cache->erasures == erasures;
         if (stands) {
@@ -109,10 +107,10 @@ static void grow_aside(void *argument)
     cache->draft = 0;
 }
 
-void mt_cache_put(struct mt_cache *cache, uint64_t hash, uint64_t key, uint64_t value)
+void mt_cache_put(struct mt_cache *cache, uint64_t key, uint64_t value)
 {
     mt_cache_table table = mt_cache_current(cache);
-    put(table, hash, key, value);
+    put(table, key, value);
     /* Not a locked addition: a count that is a little low only delays growth. */
     size_t count = atomic_load_explicit(&cache->count, memory_order_relaxed) + 1;
     atomic_store_explicit(&cache->count, count, memory_order_relaxed);

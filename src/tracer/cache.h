@@ -20,7 +20,6 @@ typedef uintptr_t mt_cache_table;
 
 struct mt_cache {
     _Atomic mt_cache_table table;
-    uint64_t (*hash_of)(uint64_t key, uint64_t value); /* the top bits count */
     unsigned most_bits;
     MT_CACHE_ALIGNED _Atomic size_t count;
     _Atomic mt_cache_table draft; /* the next table, while one thread fills it */
@@ -29,8 +28,7 @@ struct mt_cache {
 
 enum { MT_CACHE_MOST_PROBES = 16, MT_CACHE_BITS_MASK = 63 };
 
-int mt_cache_start(struct mt_cache *cache, unsigned bits, unsigned most_bits,
-                   uint64_t (*hash_of)(uint64_t, uint64_t));
+int mt_cache_start(struct mt_cache *cache, unsigned bits, unsigned most_bits);
 
 /* Pairs with the release store that publishes a grown table. An outgrown one stays readable. */
 MT_INLINE mt_cache_table mt_cache_current(struct mt_cache *cache)
@@ -39,10 +37,10 @@ MT_INLINE mt_cache_table mt_cache_current(struct mt_cache *cache)
 }
 
 /* The first of the MT_CACHE_MOST_PROBES entries that may hold a key. */
-MT_INLINE struct mt_cache_entry *mt_cache_home(mt_cache_table table, uint64_t hash)
+MT_INLINE struct mt_cache_entry *mt_cache_home(mt_cache_table table, uint64_t key)
 {
     return (struct mt_cache_entry *)(table & ~(uintptr_t)MT_CACHE_BITS_MASK) +
-           (hash >> (-table & MT_CACHE_BITS_MASK));
+           (key * MT_GOLDEN >> (-table & MT_CACHE_BITS_MASK));
 }
 
 MT_INLINE uint64_t mt_cache_mix(uint64_t key_or_check, uint64_t value)
@@ -51,9 +49,9 @@ MT_INLINE uint64_t mt_cache_mix(uint64_t key_or_check, uint64_t value)
 }
 
 /* 0 if absent. */
-MT_INLINE uint64_t mt_cache_get(mt_cache_table table, uint64_t hash, uint64_t key)
+MT_INLINE uint64_t mt_cache_get(mt_cache_table table, uint64_t key)
 {
-    struct mt_cache_entry *entry = mt_cache_home(table, hash);
+    struct mt_cache_entry *entry = mt_cache_home(table, key);
     for (int probes = MT_CACHE_MOST_PROBES; probes > 0; probes--, entry++) {
         /* Pairs with the release in put(): what the value refers to was written first. */
         uint64_t value = atomic_load_explicit(&entry->value, memory_order_acquire);
@@ -65,7 +63,7 @@ MT_INLINE uint64_t mt_cache_get(mt_cache_table table, uint64_t hash, uint64_t ke
     return 0;
 }
 
-void mt_cache_put(struct mt_cache *cache, uint64_t hash, uint64_t key, uint64_t value);
+void mt_cache_put(struct mt_cache *cache, uint64_t key, uint64_t value);
 
 /* Forgets the keys for which `key & mask` lies in [from, to). None of them may be put meanwhile. */
 void mt_cache_erase(struct mt_cache *cache, uint64_t mask, uint64_t from, uint64_t to);

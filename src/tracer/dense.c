@@ -9,6 +9,7 @@ enum {
     LISTS_PER_LEAF = 1 << (MT_DENSE_LEAF_BITS - MT_DENSE_REGION_BITS),
     GROUP_BYTES = MT_DENSE_GROUP_SLOTS * sizeof(mt_dense_slot),
     STOCK_BYTES = 1 << 20,
+    EAGER_GRIDS = 1 << 14,
 };
 
 _Atomic(mt_dense_link *) *mt_dense_leaves;
@@ -41,7 +42,9 @@ static uintptr_t new_link(struct mt_dense_stock *stock, uintptr_t next)
             return 0;
         *stock = (struct mt_dense_stock){memory, memory + STOCK_BYTES};
     }
-    if (!next)
+    /* A grid is faster than a group, so the first few MiB are spent on grids whether needed or not. */
+    static _Atomic unsigned eager_grids;
+    if (!next && (eager_grids >= EAGER_GRIDS || eager_grids++ >= EAGER_GRIDS))
         return (uintptr_t)(stock->next += GROUP_BYTES) - GROUP_BYTES;
     struct mt_dense_grid *grid = (struct mt_dense_grid *)(stock->end -= sizeof *grid);
     grid->next = next;

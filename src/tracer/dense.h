@@ -14,7 +14,7 @@
 
 enum {
     MT_DENSE_SIZE_LIMIT = 512,
-    MT_DENSE_ID_BITS = 48,
+    MT_DENSE_ID_BITS = 47,
     MT_DENSE_REGION_BITS = 10,
     MT_DENSE_LEAF_BITS = 28,
     MT_DENSE_GROUP_SLOTS = 8,
@@ -23,7 +23,7 @@ enum {
     MT_DENSE_IS_GRID = 1, /* in a link */
 };
 
-/* id << 16 | size << 7 | the address's place in its region, in units of 8 bytes */
+/* id << 17 | size << 8 | tag, or 0 */
 typedef _Atomic uint64_t mt_dense_slot;
 typedef _Atomic uintptr_t mt_dense_link;
 
@@ -70,14 +70,15 @@ MT_INLINE mt_dense_slot *mt_dense_grid_slot(uintptr_t link, uintptr_t address)
     return &mt_dense_grid_at(link)->slots[address >> 5 & (MT_DENSE_GRID_SLOTS - 1)];
 }
 
-MT_INLINE bool mt_dense_holds(uint64_t word, uintptr_t address)
+/* The address's place in its region, in units of 8 bytes, under a bit that an empty slot lacks. */
+MT_INLINE uint8_t mt_dense_tag(uintptr_t address)
 {
-    return word && !((word ^ address >> 3) & MT_DENSE_TAG_MASK);
+    return (uint8_t)(address >> 3 | (MT_DENSE_TAG_MASK + 1));
 }
 
 MT_INLINE struct mt_live_block mt_dense_block(uint64_t word)
 {
-    return (struct mt_live_block){.id = word >> 16, .size = word >> 7 & (MT_DENSE_SIZE_LIMIT - 1)};
+    return (struct mt_live_block){.id = word >> 17, .size = word >> 8 & (MT_DENSE_SIZE_LIMIT - 1)};
 }
 
 MT_INLINE mt_dense_slot *mt_dense_find(uintptr_t address)
@@ -85,14 +86,12 @@ MT_INLINE mt_dense_slot *mt_dense_find(uintptr_t address)
     uintptr_t link = mt_dense_first_link(address);
     for (; link & MT_DENSE_IS_GRID; link = mt_dense_grid_at(link)->next) {
         mt_dense_slot *slot = mt_dense_grid_slot(link, address);
-        if (mt_dense_holds(atomic_load_explicit(slot, memory_order_relaxed), address))
+        if ((uint8_t)atomic_load_explicit(slot, memory_order_relaxed) == mt_dense_tag(address))
             return slot;
     }
     mt_dense_slot *group = (mt_dense_slot *)link;
-    for (int i = 0; group && i < MT_DENSE_GROUP_SLOTS; i++)
-        if (mt_dense_holds(atomic_load_explicit(&group[i], memory_order_relaxed), address))
-            return &group[i];
-    return NULL;
+    unsigned matches = group ? mt_arch_match_words(group, UINT8_MAX, mt_dense_tag(address)) : 0;
+    return matches ? group + __builtin_ctz(matches) : NULL;
 }
 
 MT_INLINE struct mt_live_block mt_dense_take(uintptr_t address)
@@ -112,11 +111,18 @@ bool mt_dense_put_slow(struct mt_dense_stock *stock, uintptr_t address, uint64_t
 MT_INLINE bool mt_dense_put(struct mt_dense_stock *stock, uintptr_t address, uint64_t id, uint64_t size,
                             uint64_t *displaced_id)
 {
-    uint64_t word = id << 16 | size << 7 | (address >> 3 & MT_DENSE_TAG_MASK), vacant = 0;
+    uint64_t word = id << 17 | size << 8 | mt_dense_tag(address), vacant = 0;
     uintptr_t link = mt_dense_first_link(address);
-    return (link & MT_DENSE_IS_GRID &&
-            atomic_compare_exchange_strong_explicit(mt_dense_grid_slot(link, address), &vacant, word,
-                                                    memory_order_relaxed, memory_order_relaxed)) ||
+    mt_dense_slot *slot = NULL, *group = (mt_dense_slot *)link;
+    if (link & MT_DENSE_IS_GRID) {
+        slot = mt_dense_grid_slot(link, address);
+    } else if (MT_LIKELY(group && !mt_arch_match_words(group, UINT8_MAX, mt_dense_tag(address)))) {
+        /* If none is empty this picks the last, and the exchange fails. */
+        slot = group +
+               __builtin_ctz(mt_arch_match_words(group, UINT64_MAX, 0) | 1 << (MT_DENSE_GROUP_SLOTS - 1));
+    }
+    return MT_LIKELY(slot && atomic_compare_exchange_strong_explicit(
+                                 slot, &vacant, word, memory_order_relaxed, memory_order_relaxed)) ||
            mt_dense_put_slow(stock, address, word, displaced_id);
 }
 

@@ -1,7 +1,7 @@
 /* filter.h: lets free() tell in one probe that a block was surely not sampled.
- * It counts the live samples in each 32 bytes of a 64 MiB window that is laid over all addresses.
- * Neighbouring blocks share its cache lines, so it is as warm as the heap itself. Relaxed accesses suffice:
- * whatever hands a block to another thread also hands over its count. */
+ * It has a bit for each 32 bytes of a 64 MiB window that is laid over all addresses, so neighbouring blocks
+ * share its cache lines. Relaxed accesses suffice: whatever hands a block to another thread also hands over
+ * its bit. */
 #pragma once
 
 #include "tracer/compiler.h"
@@ -10,34 +10,28 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* With a mask of 0 every address meets one fixed count: 1 to stop every free, 0 to pass them all. */
+/* A word's low half has the bits of one KiB; filter.c keeps its books in the high half. With a mask of 0
+ * every address meets one fixed word, which stops every free or none. */
 struct mt_filter {
     uintptr_t mask;
-    _Atomic uint8_t *counts;
+    _Atomic uint64_t *words;
 };
 extern MT_HIDDEN struct mt_filter mt_filter;
 
-MT_INLINE _Atomic uint8_t *mt_filter_count(uintptr_t address)
+MT_INLINE _Atomic uint64_t *mt_filter_word(uintptr_t address)
 {
-    return &mt_filter.counts[address >> 5 & mt_filter.mask];
+    return &mt_filter.words[address >> 10 & mt_filter.mask];
 }
 
 MT_INLINE bool mt_filter_may_hold(const void *block)
 {
-    return atomic_load_explicit(mt_filter_count((uintptr_t)block), memory_order_relaxed);
+    uint32_t bits = (uint32_t)atomic_load_explicit(mt_filter_word((uintptr_t)block), memory_order_relaxed);
+    return bits >> ((uintptr_t)block >> 5 & 31) & 1;
 }
 
 /* Until one of these is called, every free is stopped. */
 int mt_filter_start(void);
 void mt_filter_pass_all(void);
 
-/* A count that reaches its limit stays there, which only costs time. */
-MT_INLINE void mt_filter_change(uintptr_t address, int change)
-{
-    if (!mt_filter.mask)
-        return;
-    _Atomic uint8_t *count = mt_filter_count(address);
-    uint8_t seen = change < 0; /* the usual count; a load first would cost a fresh page two faults */
-    while (!atomic_compare_exchange_weak(count, &seen, (uint8_t)(seen + change)) && seen != UINT8_MAX) {
-    }
-}
+void mt_filter_add(uintptr_t address);
+void mt_filter_remove(uintptr_t address);

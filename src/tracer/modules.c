@@ -130,7 +130,7 @@ static bool list(const void *map, const struct mt_loaded *module)
         while (count <= i && !atomic_compare_exchange_weak(&slot_count, &count, i + 1)) {
         }
         slots[i].module = *module;
-        mt_filter_change((uintptr_t)map, 1); /* so that its free takes the slow path */
+        mt_filter_add((uintptr_t)map); /* so that its free takes the slow path */
         slots[i].map = map;
         return true;
     }
@@ -161,7 +161,7 @@ bool mt_modules_take(const void *block, struct mt_loaded *module)
     if (!slot)
         return false;
     *module = slot->module;
-    mt_filter_change((uintptr_t)block, -1);
+    mt_filter_remove((uintptr_t)block);
     slot->map = NULL;
     return true;
 }

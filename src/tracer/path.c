@@ -2,28 +2,10 @@
 
 #include "tracer/define.h"
 #include "tracer/sites.h"
+#include "tracer/tree.h"
 
-enum { FIRST_BITS = 10, MOST_BITS_BOUNDED = 18, MOST_BITS = 26, MOST_CHECKS_PER_FRAME = 3 };
-
-/* From parent << 32 | site to hash << 32 | node. The hash is of the whole path, not of the key, so the places
- * of all of a stack's nodes are known before the first is read, and their cache misses overlap. */
-static struct mt_cache nodes;
-
-static uint64_t hash_of(uint64_t key, uint64_t value)
-{
-    (void)key;
-    return value;
-}
-
-int mt_paths_start(bool bounded)
-{
-    return mt_cache_start(&nodes, FIRST_BITS, bounded ? MOST_BITS_BOUNDED : MOST_BITS, hash_of);
-}
-
-void mt_paths_clear(void)
-{
-    mt_cache_clear(&nodes);
-}
+enum { MOST_CHECKS_PER_FRAME = 3 };
+_Static_assert(MOST_CHECKS_PER_FRAME *MT_MAX_RECORDED_DEPTH <= UINT16_MAX, "check_count is 16 bits");
 
 size_t mt_path_bytes(uint32_t capacity)
 {
@@ -42,7 +24,7 @@ void mt_path_init(struct mt_path *path, void *memory, uint32_t capacity)
 
 struct mt_remembered *mt_path_restart(struct mt_path *path, uint32_t root)
 {
-    path->frames[0] = (struct mt_remembered){.slot = UINTPTR_MAX, .node = root, .hash = root};
+    path->frames[0] = (struct mt_remembered){.slot = UINTPTR_MAX, .node = root};
     mt_path_forget(path);
     return path->frames;
 }
@@ -69,7 +51,7 @@ static void link_frames(struct mt_check *checks, const struct mt_walked *walked,
     }
     *check = (struct mt_check){saved_bp, caller->bp};
     check += caller->needs_bp & (saved_bp != NULL);
-    frame->check_count = (uint32_t)(check - checks);
+    frame->check_count = (uint16_t)(check - checks);
     frame->needs_bp = (kind != MT_RULE_SP) | (caller->needs_bp & !saved_bp);
 }
 
@@ -81,14 +63,11 @@ static MT_NOINLINE bool define_rest(const struct mt_path *path, struct mt_stream
         uint32_t sites[MT_MOST_NODES_AT_ONCE], batch = MT_MIN(count, MT_MOST_NODES_AT_ONCE);
         for (uint32_t i = 0; i < batch; i++)
             sites[i] = site_of(&path->walked[--count]);
-        uint32_t first = mt_define_nodes(definitions, frame[-1].node, sites, batch);
+        uint32_t first = mt_tree_add(definitions, frame[-1].node, sites, batch);
         if (!first)
             return false;
-        for (uint32_t i = 0; i < batch; i++, frame++) {
-            frame->node = first + i;
-            uint64_t value = (uint64_t)frame->hash << 32 | frame->node;
-            mt_cache_put(&nodes, value, (uint64_t)frame[-1].node << 32 | sites[i], value);
-        }
+        for (uint32_t i = 0; i < batch; i++)
+            frame++->node = first + i;
     }
     return true;
 }
@@ -96,28 +75,22 @@ static MT_NOINLINE bool define_rest(const struct mt_path *path, struct mt_stream
 uint32_t mt_path_extend(struct mt_path *path, struct mt_stream *definitions, struct mt_remembered *outer,
                         uint32_t count)
 {
-    mt_cache_table table = mt_cache_current(&nodes);
+    mt_cache_table chains = mt_cache_current(&mt_tree.chains);
     struct mt_remembered *frame = outer;
+    uint32_t node = outer->node, undefined = 0;
     for (const struct mt_walked *walked = path->walked + count; walked-- > path->walked; frame++) {
-        uint32_t hash = (uint32_t)(((uint64_t)frame->hash << 32 | site_of(walked)) * MT_GOLDEN >> 32);
-        hash ^= hash >> 15;
-        __builtin_prefetch(mt_cache_home(table, (uint64_t)hash << 32));
+        if (MT_LIKELY(!undefined))
+            node = mt_tree_child(chains, node, site_of(walked));
+        undefined += node == 0;
         frame[1] =
-            (struct mt_remembered){.slot = walked->slot, .key = walked->key, .bp = walked->bp, .hash = hash};
-        if (frame != path->frames)
+            (struct mt_remembered){.slot = walked->slot, .key = walked->key, .bp = walked->bp, .node = node};
+        if (MT_LIKELY(frame != path->frames))
             link_frames(path->checks, walked, frame, &frame[1]);
     }
     path->innermost = frame;
-
-    for (frame = outer + 1; count; count--, frame++) {
-        uint64_t key = (uint64_t)frame[-1].node << 32 | site_of(&path->walked[count - 1]);
-        frame->node = (uint32_t)mt_cache_get(table, (uint64_t)frame->hash << 32, key);
-        if (MT_UNLIKELY(!frame->node)) {
-            if (define_rest(path, definitions, frame, count))
-                break;
-            mt_path_forget(path);
-            return 0;
-        }
+    if (MT_UNLIKELY(undefined) && !define_rest(path, definitions, frame + 1 - undefined, undefined)) {
+        mt_path_forget(path);
+        return 0;
     }
-    return path->innermost->node;
+    return frame->node;
 }

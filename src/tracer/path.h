@@ -5,7 +5,6 @@
  * listed as checks: a row of independent loads, where walking is a chain of dependent ones. */
 #pragma once
 
-#include "tracer/cache.h"
 #include "tracer/stream.h"
 
 /* A frame of the walk under way. */
@@ -20,8 +19,8 @@ struct mt_remembered {
     uintptr_t slot;
     uint64_t key;
     uintptr_t bp;
-    uint32_t node, hash;
-    uint32_t check_count; /* the first so many checks vouch for all frames outside this one */
+    uint32_t node;
+    uint16_t check_count; /* the first so many checks vouch for all frames outside this one */
     bool needs_bp;        /* those frames depend on this one's bp */
 };
 
@@ -37,9 +36,6 @@ struct mt_path {
     struct mt_walked *walked; /* innermost first */
     uint32_t capacity;
 };
-
-int mt_paths_start(bool bounded);
-void mt_paths_clear(void);
 
 size_t mt_path_bytes(uint32_t capacity);
 void mt_path_init(struct mt_path *path, void *memory, uint32_t capacity);

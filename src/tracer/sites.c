@@ -15,15 +15,9 @@ enum { FIRST_BITS = 9, MOST_BITS = 20, MOST_BP_WORDS = (1 << (32 - MT_RULE_BP_SH
 
 struct mt_cache mt_sites;
 
-static uint64_t hash_of(uint64_t key, uint64_t value)
-{
-    (void)value;
-    return key * MT_GOLDEN;
-}
-
 int mt_sites_start(void)
 {
-    return mt_cache_start(&mt_sites, FIRST_BITS, MOST_BITS, hash_of);
+    return mt_cache_start(&mt_sites, FIRST_BITS, MOST_BITS);
 }
 
 /* Odd, so that an expression that aligns it cannot pass for a plain addition. */
@@ -98,7 +92,7 @@ uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key)
     uint64_t value = id << 32 | (rc < 0        ? MT_RULE_GENERATED
                                  : interrupted ? MT_RULE_GENERAL
                                                : learn_rule(address));
-    mt_cache_put(&mt_sites, hash_of(key, value), key, value);
+    mt_cache_put(&mt_sites, key, value);
     return value;
 }
 

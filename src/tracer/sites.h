@@ -28,11 +28,6 @@ extern MT_HIDDEN struct mt_cache mt_sites;
 
 int mt_sites_start(void);
 
-MT_INLINE uint64_t mt_sites_get(mt_cache_table table, uint64_t key)
-{
-    return mt_cache_get(table, key * MT_GOLDEN, key);
-}
-
 /* Returns the value, or 0 if the trace has no room for the definition. Must run aside. */
 uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key);
 

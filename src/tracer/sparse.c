@@ -1,5 +1,6 @@
 #include "tracer/sparse.h"
 
+#include "tracer/arch.h"
 #include "tracer/filter.h"
 #include "tracer/memory.h"
 
@@ -54,18 +55,15 @@ static struct bucket *bucket_in(const struct level *level, uint64_t *hash)
 /* A bit for each way that holds `key`. */
 static unsigned ways_with(struct bucket *bucket, uintptr_t key)
 {
-    unsigned ways = 0;
-#pragma GCC unroll 8
-    for (int way = WAYS - 1; way >= 0; way--)
-        ways = 2 * ways + (atomic_load_explicit(&bucket->keys[way], memory_order_relaxed) == key);
-    return ways;
+    return mt_arch_match_words(bucket->keys, UINT64_MAX, key);
 }
 
 static void count_entry(uintptr_t key, int change)
 {
-    mt_filter_change(key, change);
-    if (mt_filter.mask)
-        atomic_fetch_add_explicit(&entry_count, (size_t)change, memory_order_relaxed);
+    if (!mt_filter.mask)
+        return;
+    (change > 0 ? mt_filter_add : mt_filter_remove)(key);
+    atomic_fetch_add_explicit(&entry_count, (size_t)change, memory_order_relaxed);
 }
 
 static uint64_t token_of(uint64_t id, uint8_t level)

@@ -24,7 +24,7 @@ struct window {
     bool own;
 };
 
-static MT_COLD bool widen(struct window *window, uintptr_t address)
+static MT_NOINLINE bool widen(struct window *window, uintptr_t address)
 {
     if (window->own || address >> MT_ADDRESS_BITS ||
         !mt_bounds_are_readable(window->limit, address + sizeof address))
@@ -76,7 +76,7 @@ static enum outcome finish(struct walk *walk, uint32_t root, uint32_t count, boo
     return DONE;
 }
 
-static MT_COLD enum outcome meet_last_frame(struct walk *walk, uint32_t count, bool remember)
+static MT_NOINLINE enum outcome meet_last_frame(struct walk *walk, uint32_t count, bool remember)
 {
     const struct mt_walked *last = &walk->path->walked[count - 1];
     uint32_t kind = last->site & MT_RULE_KIND_MASK;
@@ -111,7 +111,7 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
         }
         if (MT_UNLIKELY(count == path->capacity))
             return finish(walk, MT_NODE_CUT, count, false);
-        frame.site = mt_sites_get(sites, frame.key);
+        frame.site = mt_cache_get(sites, frame.key);
         if (MT_UNLIKELY(!frame.site)) {
             if (!learn)
                 return UNKNOWN_SITE;
@@ -143,7 +143,7 @@ static bool read_checked(uintptr_t address, uintptr_t *value, void *context)
 
 static uint64_t current_site(struct mt_stream *definitions, uint64_t key)
 {
-    uint64_t site = mt_sites_get(mt_cache_current(&mt_sites), key);
+    uint64_t site = mt_cache_get(mt_cache_current(&mt_sites), key);
     if (site && ((site & MT_RULE_KIND_MASK) != MT_RULE_GENERATED || !mt_sites_is_outdated(key)))
         return site;
     return mt_sites_learn(definitions, key);
@@ -184,7 +184,7 @@ static void walk_aside(void *argument)
         walk_by_registers(aside->walk, &aside->registers);
 }
 
-static MT_COLD void go_aside(struct walk *walk)
+static MT_NOINLINE void go_aside(struct walk *walk)
 {
     struct walk_aside aside = {.walk = walk};
     mt_arch_capture(&aside.registers);

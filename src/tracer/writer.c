@@ -6,6 +6,7 @@
 #include "tracer/fault.h"
 #include "tracer/memory.h"
 #include "tracer/sites.h"
+#include "tracer/tree.h"
 
 #include <signal.h>
 
@@ -132,7 +133,7 @@ static void clear_caches_aside(void *unused)
 {
     (void)unused;
     mt_cache_clear(&mt_sites);
-    mt_paths_clear();
+    mt_tree_clear();
     mt_tracer.unloads++;
     mt_tracer_announce_change();
 }
