@@ -6,7 +6,7 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: analyze/report/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(PPROF_STEM).o: $(PPROF_STEM).c
+$(PPROF_STEM).o: $(PPROF_STEM).c $(FLAGS_FILE)
 	$(CC) $(ANALYZER_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/obj/analyze/report/pprof.o: $(PPROF_STEM).h

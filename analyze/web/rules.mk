@@ -15,7 +15,7 @@ $(WEB_OUT)/assets.c: $(WEB)/page.html $(wildcard $(WEB)/*.css) $(WEB_MODULES) $(
 	@cat $(sort $(filter %.css,$^)) | { $(call web_array,style); } >> $@
 	@sed -e '/^import /d' -e 's/^export //' $(WEB_MODULES) | { $(call web_array,script); } >> $@
 
-$(WEB_OUT)/assets.o: $(WEB_OUT)/assets.c
+$(WEB_OUT)/assets.o: $(WEB_OUT)/assets.c $(FLAGS_FILE)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 # Only linting and the browser tests need Node.
