@@ -143,7 +143,9 @@ export class App {
             );
             this.table.mark(this.data.names[this.picked]);
             this.showView();
-            this.timeline.show(state, this.part);
+            this.once('timeline', [selection, this.part, palette.dark], () =>
+                this.timeline.show(state, this.part),
+            );
         });
     }
 

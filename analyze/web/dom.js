@@ -52,11 +52,13 @@ export function themed(name) {
 /** Clears a canvas and makes it sharp at that size.
  * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
 export function freshContext(canvas, width, height) {
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    canvas.style.width = `${width}px`;
-    canvas.style.height = `${height}px`;
+    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== across || canvas.height !== down) {
+        Object.assign(canvas, { width: across, height: down });
+        Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+    }
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+    context.reset();
     context.scale(devicePixelRatio, devicePixelRatio);
     context.textBaseline = 'middle';
     return context;

@@ -16,14 +16,17 @@ import { Layout } from './layout.js';
 
 const LEVEL_PX = 19,
     PADDING_PX = 4,
-    LEVELS_AHEAD = 24;
+    LEVELS_AHEAD = 12,
+    TRUNK_LEVELS_SHOWN = 4;
 
 /** Drops namespaces before it cuts, since the end of a qualified name says most.
  * @param {string} name @param {number} room in characters */
 function shortened(name, room) {
-    for (let scope; name.length > room && (scope = /^…?(\w+|\(anonymous namespace\))::/.exec(name)); )
-        name = `…${name.slice(scope[0].length)}`;
-    return name.length > room ? `${name.slice(0, room - 1)}…` : name;
+    const whole = name;
+    for (let scope; name.length >= room && (scope = /^(\w+|\(anonymous namespace\))::/.exec(name)); )
+        name = name.slice(scope[0].length);
+    if (whole.length <= room) return whole;
+    return name.length < room ? `…${name}` : name.length > room ? `${name.slice(0, room - 1)}…` : name;
 }
 
 export class Graph {
@@ -81,8 +84,27 @@ export class Graph {
             this.cursor = undefined;
             this.outlined = 0;
         }
-        if (moved) this.scrollTo(0);
+        if (moved) this.scrollTo(focus.key || focus.parent ? 0 : this.pastTrunk());
+        if (moved) this.limitHeight();
         this.draw();
+    }
+
+    /** The offset at which a tall graph's first fork is near the edge, if the levels before it would fill
+     * much of the view. */
+    pastTrunk() {
+        this.makeRoom(0);
+        const { clientWidth, clientHeight } = this.scroller,
+            levels = this.layout?.levels ?? [];
+        const fork = levels.findIndex((cells) => cells.every(({ width }) => width < 0.9 * clientWidth));
+        return fork * LEVEL_PX > 0.6 * clientHeight ? (fork - TRUNK_LEVELS_SHOWN) * LEVEL_PX : 0;
+    }
+
+    /** A shallow wing of the butterfly leaves its room to the other. */
+    limitHeight() {
+        const { layout } = this;
+        if (!layout || layout.focus.parent) return;
+        const height = layout.complete ? `${Math.max(layout.levels.length + 1, 4) * LEVEL_PX}px` : 'none';
+        this.host.style.setProperty('--wing-height', height);
     }
 
     /** How far the view is from the root's edge. */

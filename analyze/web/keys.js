@@ -43,6 +43,7 @@ export function listenToKeys(facts, current, update, focusGraph) {
         g: focusGraph,
     };
     document.onkeydown = (event) => {
+        if (event.key === 'Tab') document.body.classList.add('tabbing');
         const typing = event.target === search || event.target instanceof HTMLSelectElement;
         if (typing || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
         const change = changeFor(event.key, facts, current()),

@@ -71,6 +71,7 @@ export class Table {
             label = data.names[name];
         const colour = this.palette.ofModule(data.frames.module[functions.frame[name]]);
         const [show, hide] = [() => this.outline(name), () => this.outline(0)];
+        const scope = /^(\w+::)*/.exec(label)?.[0] ?? '';
         const pick = () => this.update({ view: 'butterfly', fn: label });
         return element(
             'tr',
@@ -84,7 +85,8 @@ export class Table {
                     'button',
                     { title: label, onfocus: show, onblur: hide },
                     swatch(colour),
-                    span('name', label),
+                    scope !== '' && span('name dim scope', scope),
+                    span('name', label.slice(scope.length)),
                 ),
             ),
         );

@@ -235,11 +235,14 @@ export class Timeline {
         /** @param {string} text @param {number} ns */
         const label = (text, ns) => {
             const { width } = context.measureText(text);
-            const left = Math.max(
-                LEFT_PX,
-                Math.min(this.x(ns) - width / 2, this.host.clientWidth - width - 2),
-            );
-            if (taken.some(([from, to]) => left < to + 6 && from < left + width + 6)) return;
+            const x = this.x(ns);
+            /** @param {number} from */
+            const fits = (from) =>
+                from >= 0 &&
+                from + width <= this.host.clientWidth &&
+                taken.every(([start, end]) => from >= end + 6 || start >= from + width + 6);
+            const left = [x - width / 2, x - 2, x - width + 2].find(fits);
+            if (left === undefined) return;
             taken.push([left, left + width]);
             context.fillText(text, left, 6);
         };

@@ -8,12 +8,26 @@ const LOADS = 5,
     ZOOMS = 30,
     LEVEL_PX = 19;
 
-function print(what, times) {
+/** `cpuMs` is for all of the times together. */
+function print(what, times, cpuMs) {
+    if (!times.length) return;
     times.sort((a, b) => a - b);
-    const median = times[times.length >> 1].toFixed(0),
-        worst = times.at(-1).toFixed(0);
-    const spread = times.length > 1 ? ` median, ${worst} ms worst of ${times.length}` : '';
-    console.log(`${what.padEnd(28)}${median} ms${spread}`);
+    const figures = [times[times.length >> 1], times.at(-1), cpuMs / times.length];
+    console.log(what.padEnd(28) + figures.map((ms) => `${ms.toFixed(0)} ms`.padStart(10)).join(''));
+}
+
+/** Returns a function that gives the CPU time of the page's main thread since its last call, which unlike
+ * the wall clock hardly depends on what else the machine is doing. */
+async function cpuClock(page) {
+    const session = await page.context().newCDPSession(page);
+    await session.send('Performance.enable', { timeDomain: 'threadTicks' });
+    let last = 0;
+    return async () => {
+        const { metrics } = await session.send('Performance.getMetrics'),
+            before = last;
+        last = 1000 * metrics.find(({ name }) => name === 'ThreadTime').value;
+        return last - before;
+    };
 }
 
 /** Runs in the page. A task posted from an animation frame runs once that frame has been painted. */
@@ -55,24 +69,31 @@ async function zoomAround([count, levelPx]) {
 const [file] = process.argv.slice(2);
 if (!file) throw new Error('usage: node tests/bench/html_report.js trace.html');
 console.log(`${'size'.padEnd(28)}${(statSync(file).size / 1e6).toFixed(2)} MB`);
+console.log(''.padEnd(28) + ['median', 'worst', 'mean CPU'].map((title) => title.padStart(10)).join(''));
 const browser = await launch();
 const loads = [];
-let page;
+let page,
+    cpuSince,
+    loadsCpuMs = 0;
 for (let i = 0; i < LOADS; i++) {
     await page?.close();
     page = await browser.newPage({ viewport: { width: 1600, height: 1000 } });
+    cpuSince = await cpuClock(page);
     await page.addInitScript(installClock);
     await page.goto(pathToFileURL(file).href);
     loads.push(await page.evaluate(() => window.firstPaint));
+    loadsCpuMs += await cpuSince();
 }
-print('first paint', loads);
-for (const id of ['metric-retained', 'metric-allocated', 'stacks-raw', 'view-icicles', 'view-butterfly']) {
+print('first paint', loads, loadsCpuMs);
+const zoom = async () =>
+    print('  zoom', await page.evaluate(zoomAround, [ZOOMS, LEVEL_PX]), await cpuSince());
+await zoom();
+for (const id of ['metric-allocated', 'stacks-raw', 'view-icicles']) {
     const change = await page.evaluate(
         (each) => window.timed(() => document.getElementById(each).click()),
         id,
     );
-    const zooms = await page.evaluate(zoomAround, [ZOOMS, LEVEL_PX]);
-    print(`switch to ${id}`, [change]);
-    if (zooms.length) print('  zoom', zooms);
+    print(`switch to ${id}`, [change], await cpuSince());
+    await zoom();
 }
 await browser.close();

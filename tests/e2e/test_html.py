@@ -35,12 +35,14 @@ class InBrowser(Case):
                 ("exact", "mode=exact", PHASES),
                 ("later", "mode=exact", PHASES, "later"),
                 ("sampled", SAMPLED, PHASES),
+                ("timed", f"{SAMPLED},timing=1", PHASES),
                 ("empty", "paused=1", PHASES),
                 ("two", "mode=exact", "sh", "-c", '"$0" & "$0" later; wait', PHASES)]:
             self.trace(*command, options=f"{options},out={name}.bin")
             self.report(f"{name}.bin", "-o", f"{name}.html")
         self.report("later.bin", "--base", "exact.bin", "-o", "diff.html")
         self.report("later.bin", "--base", "sampled.bin", "-o", "sampled-diff.html")
+        self.report("exact.bin", "--since", "30ms", "--at", "100ms", "-o", "early.html")
         self.report("exact.bin", "--focus", "burst", "-o", "freed.html")
         self.report("exact.bin", "--butterfly", "fill_c", "--metric", "allocated", "--count", "--stacks",
                     "raw", "--ignore", "open_log|x", "--format", "html", "-o", "chosen.html")

@@ -13,7 +13,7 @@ export function launch() {
     if (!executablePath) throw new Error(`none of ${NAMES.join(', ')} is on PATH`);
     return chromium.launch({
         executablePath,
-        args: ['--disable-background-networking'],
+        args: ['--disable-background-networking', '--disable-gpu'],
         ignoreDefaultArgs: ['--hide-scrollbars'],
     });
 }

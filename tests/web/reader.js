@@ -10,9 +10,16 @@ import { launch } from './browser.js';
 const LEVEL_PX = 19;
 
 const browser = await launch();
-const context = await browser.newContext({ viewport: { width: 1300, height: 800 } });
-context.setDefaultTimeout(20000);
 after(() => browser.close());
+
+// One tab serves all the tests, since opening one costs more than most of them.
+const tab = await browser.newPage({ viewport: { width: 1300, height: 800 } });
+tab.setDefaultTimeout(30000);
+const faults = [];
+tab.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+tab.on('pageerror', (error) => faults.push(error.stack));
+tab.on('dialog', (dialog) => faults.push('a dialog') && dialog.dismiss());
+tab.on('request', (request) => request.isNavigationRequest() || faults.push(request.url()));
 
 /** The whole numbers in a text. */
 export const numbers = (text) => text.replaceAll(',', '').match(/-?\d+/g).map(Number);
@@ -125,7 +132,9 @@ class Reader {
     async equivalent() {
         const command = await this.text('#equivalent');
         const stacks = command.includes('--stacks') ? '' : '--stacks simplified';
-        return JSON.parse(execSync(`${command} ${stacks} --format json`, { encoding: 'utf8' }));
+        return JSON.parse(
+            execSync(`${command} ${stacks} --format json`, { encoding: 'utf8', stdio: 'pipe' }),
+        );
     }
 
     /** Checks the caption against that command line, whose report it returns. */
@@ -143,19 +152,13 @@ class Reader {
 
 export function reading(name, file, check) {
     test(name, async () => {
-        const page = await context.newPage(),
-            faults = [];
-        page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
-        page.on('pageerror', (error) => faults.push(error.stack));
-        page.on('dialog', (dialog) => faults.push('a dialog') && dialog.dismiss());
-        page.on('request', (request) => request.isNavigationRequest() || faults.push(request.url()));
         try {
-            const reader = new Reader(page);
+            await tab.goto('about:blank');
+            const reader = new Reader(tab);
             await reader.open(file);
-            await check(reader, page);
+            await check(reader, tab);
         } finally {
-            await page.close();
-            assert.deepEqual(faults, []);
+            assert.deepEqual(faults.splice(0), []);
         }
     });
 }

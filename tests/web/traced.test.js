@@ -180,6 +180,21 @@ reading('options set the first view', 'chosen.html', async (reader) => {
     await reader.agrees();
 });
 
+reading('lifetimes and CPU time', 'timed.html', async (reader, page) => {
+    await page.click('#metric-cpu');
+    await reader.agrees();
+    await reader.open('timed.html', '#metric=peak&view=butterfly&fn=burst');
+    assert.match(await reader.text('#histogram-lifetime'), /^Lifetime of 1 block freed[^;]* ms/);
+});
+
+reading("the page's times combine with the command line's", 'early.html', async (reader) => {
+    assert.match(await reader.text('#equivalent'), /--since 30ms --at 100ms/);
+    await reader.agrees();
+    await reader.chooseTime(0.03, 0.9);
+    assert.match(await reader.text('#equivalent'), /--since \S+ --until \S+ exact.bin/);
+    await reader.agrees();
+});
+
 reading('one process of several', 'two.html', async (reader, page) => {
     assert.match(await reader.text('#details'), /processes/);
     await reader.agrees();
