@@ -61,7 +61,7 @@ export function showHistograms(data, chosen) {
     const alive = sumOf(counts[0]) - sumOf(counts[1]);
     const notes = [
         ' ever allocated through it',
-        alive >= 0.5 ? ` freed; ${formatCount(alive)} still alive` : '',
+        alive >= 0.5 ? ` freed; ${formatCount(alive)} still alive` : ' freed',
         '',
     ];
     fill(

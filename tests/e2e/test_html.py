@@ -49,9 +49,9 @@ class InBrowser(Case):
         self.browse("traced.test.js")
 
     def test_made_up_profiles(self):
-        for name, profile, form in [
+        for name, *words in [
                 ("hostile.html", "hostile", "html"), ("leaks.html", "leaks", "html"),
                 ("leaks.json", "leaks", "json"), ("wide.html", "wide", "html"), ("wide.json", "wide", "json"),
-                ("merged.html", "wide", 2000), ("merged-diff.html", "wide-diff", 4000)]:
-            (self.folder / name).write_text(self.execute(BUILD / "web/fixture", profile, form).stdout)
+                ("merged.html", "wide", 10**6, 20000), ("merged-diff.html", "wide-diff", 4000, 10**6)]:
+            (self.folder / name).write_text(self.execute(BUILD / "web/fixture", *words).stdout)
         self.browse("made_up.test.js")

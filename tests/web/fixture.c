@@ -1,5 +1,6 @@
 /* fixture.c: writes made-up profiles that no small program yields, as a page or as JSON.
- * Usage: fixture leaks|hostile|wide|wide-diff html|json|MAX_NODES */
+ * Usage: fixture leaks|hostile|wide|wide-diff FORMAT, or for a page within limits: fixture PROFILE MAX_NODES
+ * MAX_BYTES */
 #include "report/html.h"
 #include "report/writers.h"
 
@@ -112,7 +113,7 @@ static void add_wide(struct fixture *fixture, unsigned growth)
 int main(int argc, char **argv)
 {
     static struct fixture now, base;
-    if (argc != 3)
+    if (argc < 3)
         return 2;
     struct mt_report report = {.profile = &now.profile, .stacks = MT_STACKS_SIMPLIFIED};
     begin(&now, strcmp(argv[1], "hostile") == 0 ? hostile : "demo");
@@ -130,8 +131,8 @@ int main(int argc, char **argv)
         report.base = &base.profile;
     }
     struct mt_error err;
-    const struct mt_writer *writer = mt_writer_named(argv[2]);
-    if (writer)
-        return writer->write(&report, stdout, &err) < 0;
-    return mt_html_write_within(&report, strtoul(argv[2], NULL, 10), SIZE_MAX, stdout, &err) < 0;
+    if (argc == 3)
+        return mt_writer_named(argv[2])->write(&report, stdout, &err) < 0;
+    return mt_html_write_within(&report, strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10), stdout,
+                                &err) < 0;
 }

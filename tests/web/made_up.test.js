@@ -1,6 +1,6 @@
 // Pages of the profiles in fixture.c.
 import assert from 'node:assert/strict';
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { readJson, reading, sumOf } from './reader.js';
 
 const HOSTILE = '</script><img src=x onerror=alert(1)>"\'&amp;@SCRIPT@\\x0a\\xff';
@@ -55,7 +55,8 @@ reading('leaks are listed by test', 'leaks.html', async (reader, page) => {
 
 reading('merging keeps totals', 'merged.html', async (reader, page) => {
     const report = readJson('wide.json');
-    assert.ok(statSync('merged.html').size < statSync('wide.html').size - 30000);
+    const dataBytes = (file) => atob(/id="columns".*?>(.*?)</.exec(readFileSync(file, 'utf8'))[1]).length;
+    assert.ok(dataBytes('merged.html') <= 20000 && dataBytes('wide.html') > 20000);
     assert.deepEqual(await reader.exact('#total'), [report.total.bytes]);
     assert.match(await reader.text('#legend'), /small stacks that end in \[other\]/);
     const path = [];

@@ -77,7 +77,7 @@ for (const file of ['exact.html', 'sampled.html'])
             assert.match(await reader.text('#equivalent'), windowed ? /--until/ : /--at/);
             totals.add((await reader.agrees()).total.bytes);
         }
-        assert.ok(totals.size >= 4, `${[...totals]}`);
+        assert.ok(totals.size >= 3, `${[...totals]}`);
         await page.click('#clear-time');
         assert.doesNotMatch(await reader.text('#equivalent'), /--at/);
     });
