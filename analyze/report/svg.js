@@ -15,12 +15,22 @@
   if (!root) return;
   let zoomed = root, status = "";
 
-  const box = document.createElementNS(svg.namespaceURI, "foreignObject");
-  const input = document.createElementNS("http://www.w3.org/1999/xhtml", "input");
+  const make = name => document.createElementNS(svg.namespaceURI, name);
+  const makeHtml = name => document.createElementNS("http://www.w3.org/1999/xhtml", name);
+  const box = make("foreignObject"), input = makeHtml("input");
   Object.assign(input, {type: "search", placeholder: "Search (regex)"});
   input.style.width = "200px";
   box.append(input);
   head.append(box);
+
+  // The frames scroll in a pane of their own, so that the head stays in view.
+  const headHeight = head.firstChild.height.baseVal.value, graph = document.getElementById("frames");
+  const pane = make("foreignObject"), scroller = makeHtml("div"), sheet = make("svg");
+  set(sheet, {width: "100%", height: svg.height.baseVal.value - headHeight, display: "block"});
+  set(graph, {transform: `translate(0 ${-headHeight})`});
+  set(svg, {width: "100%", height: "100%"});
+  scroller.style.cssText = "height: 100%; overflow-y: auto";
+  svg.insertBefore(pane, head).appendChild(scroller).appendChild(sheet).append(graph);
 
   function set(element, attributes) {
     for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
@@ -35,17 +45,19 @@
     const room = Math.floor((width - 6) / CHARACTER_WIDTH);
     if (!frame.text) {
       if (room < 3) return;
-      frame.text = frame.group.appendChild(document.createElementNS(svg.namespaceURI, "text"));
+      frame.text = frame.group.appendChild(make("text"));
       set(frame.text, {y: Number(frame.rect.getAttribute("y")) + 12});
     }
     set(frame.text, {x: x + 3});
-    const letters = [...frame.name];
+    // A scope says least, so it goes first.
+    const letters = [...frame.name.length <= room ? frame.name : frame.name.replace(/^(\w+::)+(?=[\w~])/, "…")];
     frame.text.textContent =
-        room < 3 ? "" : letters.length <= room ? frame.name : letters.slice(0, room - 1).join("") + "…";
+        room < 3 ? "" : letters.length <= room ? letters.join("") : letters.slice(0, room - 1).join("") + "…";
   }
 
   function layOut() {
-    const full = svg.getBoundingClientRect().width - 2 * MARGIN;
+    set(pane, {y: headHeight, width: "100%", height: Math.max(innerHeight - headHeight, 0)});
+    const full = scroller.clientWidth - 2 * MARGIN;
     set(box, {x: full - 200, y: 6, width: 210, height: 26});
     for (const frame of frames.values()) {
       const inside = contains(zoomed, frame), outer = !inside && contains(frame, zoomed);
@@ -105,13 +117,7 @@
   });
   input.addEventListener("input", search);
   addEventListener("resize", layOut);
-  const keepHeadInView = () => set(head, {transform: `translate(0 ${scrollY})`});
-  addEventListener("scroll", keepHeadInView);
-  addEventListener("load", () => {
-    scrollTo(0, Number(root.rect.getAttribute("y")) + 40 - innerHeight);
-    keepHeadInView();
-  });
-  set(svg, {width: "100%"});
   layOut();
   search();
+  scroller.scrollTop = Number(root.rect.getAttribute("y")) + 40 - innerHeight;
 })();
