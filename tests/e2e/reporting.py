@@ -3,7 +3,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import PROGRAMS, ROOT, Case, program
+from harness import MEMTRACE, PROGRAMS, ROOT, Case, program, traced_environment
 
 SHAPES = program("report/shapes")
 SHAPES_SOURCE = PROGRAMS / "report/shapes.c"
@@ -34,6 +34,15 @@ def line_of(code):
 class ReportCase(Case):
     def record(self, name="trace.bin", extra=0, options="mode=exact", executable=SHAPES):
         self.trace(executable, extra, options=f"out={name},{options}")
+
+    def record_phases(self):
+        child = self.start(program("report/phases"), env=traced_environment("mode=exact"))
+        for name in "loaded", "served":
+            child.stdout.readline()
+            self.execute(MEMTRACE, "mark", "trace.bin", name)
+            child.stdin.write("\n")
+            child.stdin.flush()
+        self.assertEqual(child.wait(), 0)
 
     def lines(self, *arguments, **rest):
         return squeezed(self.report(*arguments, **rest).stdout)

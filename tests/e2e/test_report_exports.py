@@ -2,8 +2,10 @@
 import json
 import os
 import re
+import time
 import xml.etree.ElementTree as ElementTree
 
+from harness import TIME_LIMIT_S
 from reporting import (ALLOCATED, FLAMEGRAPH, FUNCTIONS, PEAK, PROFILER_CLI, RETAINED, SHAPES_SOURCE,
                        ReportCase,
                        line_of, needs, squeezed)
@@ -39,16 +41,21 @@ class Consumers(ReportCase):
 
     def profiler(self, *arguments, status=0):
         env = {"PROFILER_CLI_SESSION_DIR": str(self.folder / "sessions")}
-        return self.execute(PROFILER_CLI, *arguments, env=env, status=status).stdout
+        return self.execute(PROFILER_CLI, *arguments, "--session", "test", env=env, status=status)
 
     def load_in_profiler(self):
+        """On a busy machine `load` gives up on its daemon after half a second, while that is still starting."""
         self.addCleanup(self.profiler, "stop", status=None)
-        self.profiler("load", "out.firefox.json")
-        self.profiler("thread", "select", "t-0")
+        done = self.profiler("load", "out.firefox.json", status=None)
+        if done.returncode:
+            self.assertIn("did not become ready", done.stderr)
+        deadline = time.monotonic() + TIME_LIMIT_S
+        while (done := self.profiler("thread", "select", "t-0", status=None)).returncode:
+            self.assertLess(time.monotonic(), deadline, done.stderr)
 
     def profiler_functions(self, strategy):
         self.profiler("strategy", strategy)
-        functions = json.loads(self.profiler("thread", "functions", "--json"))["functions"]
+        functions = json.loads(self.profiler("thread", "functions", "--json").stdout)["functions"]
         return {row["name"]: (row["totalSamples"], row["selfSamples"]) for row in functions}
 
     def frames(self, *arguments):
@@ -103,9 +110,22 @@ class Exports(Consumers):
         self.assert_functions(self.profiler_functions("timing"))
         self.assert_functions(self.profiler_functions("native-retained-allocations"))
         self.assertEqual(self.profiler_functions("native-allocations")["main"], (ALLOCATED, 0))
-        self.assertIn("Memory", self.profiler("counter", "list"))
+        self.assertIn("Memory", self.profiler("counter", "list").stdout)
         counter = json.loads((self.folder / "out.firefox.json").read_text())["counters"][0]
         self.assertEqual(sum(counter["samples"]["count"]), RETAINED)
+
+    @needs(PROFILER_CLI)
+    def test_firefox_has_marks_and_the_times_of_blocks(self):
+        self.record_phases()
+        self.report("-o", "out.firefox.json")
+        self.load_in_profiler()
+        markers = self.profiler("thread", "markers").stdout
+        self.assertIn("loaded", markers)
+        self.assertIn("served", markers)
+        loaded_s = self.json()["marks"][0]["time_ns"] / 1e9
+        self.profiler("zoom", "push", f"0,{loaded_s + 1e-5:.6f}")
+        retained = self.profiler_functions("native-retained-allocations")
+        self.assertEqual((retained["load"], retained.get("serve")), ((51000, 51000), None))
 
     @needs(FLAMEGRAPH)
     def test_folded(self):

@@ -1,7 +1,7 @@
 """Each text view, and each way to select, against figures worked out from a known program."""
 import re
 
-from harness import MEMTRACE, program, retained_by, traced_environment
+from harness import program, retained_by
 from reporting import ALLOCATED, PEAK, RETAINED, SHAPES_SOURCE, ReportCase, line_of
 
 
@@ -148,6 +148,11 @@ class Views(ReportCase):
         self.assertEqual(sum(stack["bytes"] for stack in report["stacks"]), report["total"]["bytes"])
         self.assertLess(report["total"]["bytes_low"], report["total"]["bytes"])
 
+    def test_custom_samples(self):
+        self.record(options="mode=custom", executable=program("report/custom"))
+        self.assertEqual(self.folded(), ["main 5", "main;tick 300"])
+        self.assertIn("heap custom", self.lines("--top")[0])
+
     def test_nothing_recorded_does_not_look_clean(self):
         self.record(options="paused=1")
         for view in "--format=text", "--top", "--format=svg":
@@ -157,13 +162,7 @@ class Views(ReportCase):
 class Moments(ReportCase):
     def setUp(self):
         super().setUp()
-        child = self.start(program("report/phases"), env=traced_environment("mode=exact"))
-        for name in "loaded", "served":
-            child.stdout.readline()
-            self.execute(MEMTRACE, "mark", "trace.bin", name)
-            child.stdin.write("\n")
-            child.stdin.flush()
-        self.assertEqual(child.wait(), 0)
+        self.record_phases()
 
     def held(self, *arguments):
         report = self.json(*arguments)
