@@ -167,7 +167,7 @@ static void print_thread(struct mt_firefox *firefox, size_t index, const struct 
 void mt_firefox_print_threads(struct mt_firefox *firefox)
 {
     size_t count = firefox->profile->process_count;
-    g_autofree struct thread *threads = g_new(struct thread, count + 1);
+    g_autofree struct thread *threads = g_new0(struct thread, count + 1);
     for (size_t i = 0; i < count; i++)
         threads[i] = (struct thread){g_array_new(FALSE, FALSE, sizeof(struct event)),
                                      g_array_new(FALSE, FALSE, sizeof(struct event))};

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 static const char *const entry_points[] = {
-    "operator new", "operator new[]", NULL,
+    "operator new", "operator new[]", "memtrace_sample", "memtrace_pool_alloc", NULL,
 };
 
 /* Not Rust's lang_start: it folds as library code, so that what it allocates is charged to the C main. */

@@ -44,7 +44,7 @@ class Consumers(ReportCase):
         return self.execute(PROFILER_CLI, *arguments, "--session", "test", env=env, status=status)
 
     def load_in_profiler(self):
-        """On a busy machine `load` gives up on its daemon after half a second, while that is still starting."""
+        """On a busy machine `load` gives up on its daemon while that is still starting."""
         self.addCleanup(self.profiler, "stop", status=None)
         done = self.profiler("load", "out.firefox.json", status=None)
         if done.returncode:
