@@ -96,15 +96,23 @@ void mt_page_end(struct mt_page *page)
     finish(page, page->line->str);
 }
 
+/* Prefers the wide gap between two facts, and then a clause's end, to any other space. */
+static const char *break_before(const char *text, const char *end)
+{
+    static const char *const gaps[] = {"   ", "; ", " + ", " "};
+    for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
+        const char *gap = g_strrstr_len(text, end - text + 1, gaps[i]);
+        if (gap && gap > text + (end - text) / 3)
+            return gap + (*gap != ' ');
+    }
+    return end;
+}
+
 void mt_page_wrap(struct mt_page *page)
 {
     const char *text = page->line->str, *end;
     while (page->report->columns && *(end = fitting(text, page->report->columns))) {
-        const char *gap = g_strrstr_len(text, end - text + 1, "   ");
-        if (!gap)
-            gap = memrchr(text, ' ', (size_t)(end - text) + 1);
-        if (gap && gap > text)
-            end = gap;
+        end = break_before(text, end);
         print_line(page, text, end, "");
         text = end + strspn(end, " ");
     }

@@ -17,6 +17,33 @@ static void add_ending(struct mt_page *page, const struct mt_process *process)
         mt_page_add(page, "%s", ending);
 }
 
+/* Process images that ended in this way, apart from one. */
+static size_t count_ended(const struct mt_profile *profile, enum mt_ending ending,
+                          const struct mt_process *except)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < profile->process_count; i++)
+        count += profile->processes[i].ending == ending && &profile->processes[i] != except;
+    return count;
+}
+
+/* The title speaks for one process, and must not hide that another was killed. */
+static void add_others(struct mt_page *page, const struct mt_process *process)
+{
+    const struct mt_profile *profile = page->report->profile;
+    size_t others = profile->process_count - 1 - count_ended(profile, MT_ENDING_EXEC, process);
+    size_t killed = count_ended(profile, MT_ENDING_UNKNOWN, process);
+    size_t running = count_ended(profile, MT_ENDING_RUNNING, process);
+    if (!others)
+        return;
+    mt_page_add(page, "%zu smaller process%s", others, others == 1 ? "" : "es");
+    if (killed)
+        mt_page_add(page, ", " MT_YELLOW "%zu killed or crashed" MT_PLAIN, killed);
+    if (running)
+        mt_page_add(page, ", %zu still running", running);
+    mt_page_add(page, "; ");
+}
+
 static void print_title(struct mt_page *page)
 {
     const struct mt_profile *profile = page->report->profile;
@@ -24,11 +51,10 @@ static void print_title(struct mt_page *page)
     if (process) {
         mt_page_add(page, MT_BOLD "%s" MT_PLAIN "  pid %d", mt_page_keep(page, mt_describe_program(process)),
                     process->pid);
-        if (profile->process_count > 1)
-            mt_page_add(page, ", largest of %zu processes", profile->process_count);
         mt_page_add(page, "  %s  ", mt_page_time(page, profile->duration_ns));
         add_ending(page, process);
         mt_page_add(page, "; ");
+        add_others(page, process);
     }
     mt_page_add(page, "trace %s, %s event%s lost",
                 profile->complete  ? "complete"
@@ -122,7 +148,8 @@ static bool peak_tells_more(const struct mt_report *report)
 static void print_body(struct mt_page *page)
 {
     const struct mt_report *report = page->report;
-    const struct mt_process *process = mt_describe_main_process(report->profile);
+    size_t unfinished = count_ended(report->profile, MT_ENDING_RUNNING, NULL) +
+                        count_ended(report->profile, MT_ENDING_UNKNOWN, NULL);
     unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
     g_autofree char *function = mt_summary_places(page->out, report, limit);
     struct mt_report last = *report;
@@ -131,7 +158,7 @@ static void print_body(struct mt_page *page)
         last.metric = MT_METRIC_PEAK;
         g_free(function);
         function = mt_summary_places(page->out, &last, limit);
-    } else if (plain && process && process->ending != MT_ENDING_EXIT) {
+    } else if (plain && unfinished) {
         mt_summary_suspects(page);
     }
     mt_page_end(page);

@@ -21,6 +21,8 @@ void mt_summary_rss(struct mt_page *page)
     mt_page_add(page, "RSS " MT_BOLD "%.1f %s" MT_PLAIN, rss->resident_bytes / unit, large ? "GiB" : "MiB");
     if (profile->process_count > 1)
         mt_page_add(page, " (pid %d)", process->pid);
+    if ((double)rss->time_ns < 0.9 * (double)MIN(profile->at_ns, process->end_ns))
+        mt_page_add(page, " at %s", mt_page_time(page, rss->time_ns));
     mt_page_add(page, " = malloc %.1f", rss->malloc_bytes / unit);
     if (process->options & MT_OPTION_MMAP)
         mt_page_add(page, " + mmap %.1f", rss->mmap_bytes / unit);

@@ -129,6 +129,18 @@ static void leaks_have_a_kind_and_a_test(void)
     CU_ASSERT(!says("json", MT_METRIC_RETAINED, "\"kind\""));
 }
 
+static void the_title_does_not_hide_a_killed_process(void)
+{
+    reset();
+    struct mt_process processes[] = {process, process, process};
+    processes[1].ending = MT_ENDING_EXEC;
+    processes[2].ending = MT_ENDING_UNKNOWN;
+    profile.processes = processes;
+    profile.process_count = G_N_ELEMENTS(processes);
+    CU_ASSERT(summary_says("exit status 0; 1 smaller process, 1 killed or crashed; trace complete"));
+    reset();
+}
+
 static void stripped_modules_are_named(void)
 {
     reset();
@@ -149,6 +161,7 @@ const CU_TestInfo unit_tests[] = {
     UNIT_TEST(python_arenas_get_advice_only_if_they_dominate),
     UNIT_TEST(steady_growth_is_suspect_and_a_full_cache_is_not),
     UNIT_TEST(leaks_have_a_kind_and_a_test),
+    UNIT_TEST(the_title_does_not_hide_a_killed_process),
     UNIT_TEST(stripped_modules_are_named),
     UNIT_TEST(a_run_with_no_process_does_not_look_clean),
     CU_TEST_INFO_NULL,
