@@ -19,6 +19,7 @@ static const struct command {
     {"start", "TRACE", "make a running program record allocations", 1, mt_command_start, NULL},
     {"stop", "TRACE", "make it stop recording allocations; frees still count", 1, mt_command_stop, NULL},
     {"mark", "TRACE NAME", "name this moment, for --at, --since and --until", 2, mt_command_mark, NULL},
+    {"top", "TRACE", "show its largest and fastest-growing stacks, live", 1, mt_command_top, NULL},
 };
 
 static void print_help(void)

@@ -205,8 +205,9 @@ static unsigned moments_wanted(const struct mt_runs *runs, const struct mt_query
     for (guint t = 0; t < runs->traces->len && !query->moments; t++) {
         const GPtrArray *images = mt_runs_trace(runs, t)->images;
         for (guint i = 0; i < images->len; i++)
-            if (((const struct mt_image *)images->pdata[i])->state == MT_STATE_RUNNING)
-                return query->moments_if_unfinished;
+            if (mt_run_is_long(mt_runs_duration_ns(runs),
+                               ((const struct mt_image *)images->pdata[i])->state == MT_STATE_RUNNING))
+                return query->moments_if_long;
     }
     return query->moments;
 }

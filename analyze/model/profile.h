@@ -204,6 +204,13 @@ static inline bool mt_amount_is_all_seen(const struct mt_amount *amount)
     return amount->bytes - amount->seen_bytes < 0.5;
 }
 
+/* Whether a run lasted long enough for growth to mean something. One that is running or was killed gets the
+ * benefit of the doubt; a short job that exits may well grow from start to end. */
+static inline bool mt_run_is_long(uint64_t duration_ns, bool is_unfinished)
+{
+    return duration_ns >= (is_unfinished ? 500000000 : 2000000000);
+}
+
 /* The 95% interval of an amount's bytes. */
 void mt_amount_interval(const struct mt_amount *amount, const struct mt_heap *heap, double *low,
                         double *high);

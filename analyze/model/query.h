@@ -19,7 +19,7 @@ struct mt_query {
     bool histograms;
     bool leaked_blocks; /* one by one, with the pointers between them */
     unsigned moments; /* about this many evenly spaced moments, plus marks and the end, with their cohorts */
-    unsigned moments_if_unfinished; /* stands in for `moments` if a process is running or was killed */
+    unsigned moments_if_long; /* stands in for `moments` if mt_run_is_long() */
 
     void (*progress)(double fraction, void *context); /* or NULL */
     void *progress_context;

@@ -1,6 +1,7 @@
 /* json.c: the report as data. Stacks are written one at a time, and each frame is encoded only once. */
 #include "report/describe.h"
 #include "report/jsontext.h"
+#include "report/suspects.h"
 #include "report/tree.h"
 #include "report/writers.h"
 
@@ -159,6 +160,26 @@ static void print_frames(const struct mt_report *report, const struct mt_tree *t
     fputs("]}", out);
 }
 
+static void print_suspects(const struct mt_report *report, GHashTable *encoded, FILE *out)
+{
+    struct mt_report as_in_summary = *report;
+    as_in_summary.stacks = MT_STACKS_SIMPLIFIED;
+    g_auto(mt_places) places = mt_places_new(&as_in_summary);
+    g_autoptr(GArray) suspects = mt_suspects_find(&places);
+    fputs(",\n \"suspects\": [", out);
+    for (guint i = 0; i < suspects->len; i++) {
+        const struct mt_suspect *suspect = &g_array_index(suspects, struct mt_suspect, i);
+        fputs(i ? ",\n  {" : "\n  {", out);
+        mt_json_print_members(json_pack("{sI sI}", "bytes",
+                                        (json_int_t)mt_tally_round(suspect->bytes, &(double){0}),
+                                        "bytes_per_minute",
+                                        (json_int_t)mt_tally_round(suspect->bytes_per_minute, &(double){0})),
+                              out);
+        print_frames(report, NULL, report->profile->rows[suspect->row].node[report->stacks], encoded, out);
+    }
+    fputc(']', out);
+}
+
 int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
     g_autoptr(mt_tree) tree = report->base ? mt_tree_build(report, MT_BY_FUNCTION) : NULL;
@@ -171,8 +192,9 @@ int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struc
 
     fputc('{', out);
     mt_json_print_members(head_json(report), out);
-    fputs(",\n \"stacks\": [", out);
     g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
+    print_suspects(report, encoded, out);
+    fputs(",\n \"stacks\": [", out);
     struct carries carry = {0};
     guint count = report->limit ? MIN(report->limit, stacks->len) : stacks->len;
     for (guint i = 0; i < count && !ferror(out); i++) {

@@ -5,7 +5,7 @@
 #include "report/labels.h"
 #include "report/page.h"
 
-enum { MT_PLACE_FRAMES = 3, MT_QUARTERS = 4 };
+enum { MT_PLACE_FRAMES = 3 };
 
 struct mt_place {
     struct {
@@ -15,7 +15,6 @@ struct mt_place {
     const struct mt_frame *frames[MT_PLACE_FRAMES]; /* innermost first; NULL beyond the stack's end */
     bool after_gap[MT_PLACE_FRAMES];
     struct mt_tally tally;
-    struct mt_amount levels[MT_QUARTERS]; /* for mt_summary_suspects() */
 };
 
 typedef struct mt_places {

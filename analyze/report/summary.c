@@ -148,8 +148,6 @@ static bool peak_tells_more(const struct mt_report *report)
 static void print_body(struct mt_page *page)
 {
     const struct mt_report *report = page->report;
-    size_t unfinished = count_ended(report->profile, MT_ENDING_RUNNING, NULL) +
-                        count_ended(report->profile, MT_ENDING_UNKNOWN, NULL);
     unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
     g_autofree char *function = mt_summary_places(page->out, report, limit);
     struct mt_report last = *report;
@@ -158,9 +156,8 @@ static void print_body(struct mt_page *page)
         last.metric = MT_METRIC_PEAK;
         g_free(function);
         function = mt_summary_places(page->out, &last, limit);
-    } else if (plain && unfinished) {
-        mt_summary_suspects(page);
     }
+    mt_summary_suspects(page);
     mt_page_end(page);
     print_notes(page);
     mt_summary_unnamed(page, &last);

@@ -2,10 +2,9 @@
 #include "report/describe.h"
 #include "report/places.h"
 #include "report/summary.h"
+#include "report/suspects.h"
 
-#include <math.h>
-
-enum { SUSPECTS_SHOWN = 3, SHORTEST_RUN_NS = 500000000 };
+enum { SUSPECTS_SHOWN = 3 };
 
 static int by_size(const void *a, const void *b, void *report)
 {
@@ -84,62 +83,22 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
     return NULL;
 }
 
-/* Grew in each of the last three quarters of the run, is not levelling off, and not by the luck of sampling.
- */
-static bool keeps_growing(const struct mt_amount levels[MT_QUARTERS])
-{
-    double second = levels[1].bytes - levels[0].bytes, third = levels[2].bytes - levels[1].bytes;
-    double last = levels[3].bytes - levels[2].bytes;
-    return second > 0 && third > 0 && last > (second + third) / 6 &&
-           third + last > 2 * sqrt(fabs(levels[3].variance - levels[1].variance));
-}
-
-static void gather_levels(struct mt_places *places, const size_t moments[MT_QUARTERS])
-{
-    const struct mt_profile *profile = places->report->profile;
-    for (size_t i = 0; i < profile->cohort_count; i++) {
-        const struct mt_cohort *cohort = &profile->cohorts[i];
-        if (profile->rows[cohort->row].heap != profile->heap)
-            continue;
-        struct mt_place *place = mt_places_find(places, profile, cohort->row);
-        for (size_t k = 0; k < MT_QUARTERS; k++)
-            if (cohort->from <= moments[k] && moments[k] < cohort->died)
-                mt_amount_add(&place->levels[k], &cohort->amount);
-    }
-    for (guint i = 0; i < places->list->len; i++) {
-        struct mt_place *place = places->list->pdata[i];
-        if (keeps_growing(place->levels))
-            place->tally = (struct mt_tally){place->levels[3], place->levels[1]};
-    }
-    keep_and_rank(places);
-}
-
 void mt_summary_suspects(struct mt_page *page)
 {
-    const struct mt_profile *profile = page->report->profile;
-    if (profile->moment_count < MT_QUARTERS || profile->duration_ns < SHORTEST_RUN_NS ||
-        MIN(profile->at_ns, profile->until_ns) < profile->duration_ns || profile->since_ns)
-        return;
-    size_t moments[MT_QUARTERS] = {0};
-    for (size_t k = 0; k < MT_QUARTERS; k++)
-        while (moments[k] + 1 < profile->moment_count &&
-               profile->moments[moments[k] + 1].time_ns <= profile->duration_ns * (k + 1) / MT_QUARTERS)
-            moments[k]++;
     g_auto(mt_places) places = mt_places_new(page->report);
-    gather_levels(&places, moments);
-    if (!places.list->len)
+    g_autoptr(GArray) suspects = mt_suspects_find(&places);
+    if (!suspects->len)
         return;
     mt_page_end(page);
     mt_page_add(page, MT_BOLD "%18s %10s  SUSPECTS", "GROWTH", "RETAINED");
     mt_page_end(page);
-    double minutes = (double)(profile->duration_ns - profile->moments[moments[1]].time_ns) / 60e9;
-    for (guint i = 0; i < MIN(places.list->len, SUSPECTS_SHOWN); i++) {
-        const struct mt_place *place = places.list->pdata[i];
-        const char *rate = mt_page_bytes(page, (place->tally.now.bytes - place->tally.base.bytes) / minutes);
+    for (guint i = 0; i < MIN(suspects->len, page->report->limit ? page->report->limit : SUSPECTS_SHOWN);
+         i++) {
+        const struct mt_suspect *suspect = &g_array_index(suspects, struct mt_suspect, i);
         mt_page_add(page, MT_RED "%18s" MT_PLAIN " %10s  ",
-                    mt_page_keep(page, g_strconcat("+", rate, "/min", NULL)),
-                    mt_page_bytes(page, place->tally.now.bytes));
-        mt_places_describe(&places, place, page);
+                    mt_page_keep(page, mt_suspects_rate_text(suspect->bytes_per_minute)),
+                    mt_page_bytes(page, suspect->bytes));
+        mt_places_describe(&places, suspect->place, page);
         mt_page_end(page);
     }
 }

@@ -1,14 +1,13 @@
 /* text.c: the format `text`, which is the summary or one of the views. */
+#include "report/suspects.h"
 #include "report/views.h"
 #include "report/writers.h"
-
-enum { SUMMARY_MOMENTS = 12 };
 
 void mt_ask_text(const struct mt_report *report, struct mt_query *query)
 {
     if (report->view == MT_VIEW_SUMMARY && report->metric == MT_METRIC_RETAINED && !report->base) {
         query->metrics |= 1 << MT_METRIC_PEAK;
-        query->moments_if_unfinished = SUMMARY_MOMENTS;
+        mt_suspects_ask(report, query);
     }
     if (report->view == MT_VIEW_HISTOGRAM) {
         query->histograms = true;

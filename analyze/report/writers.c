@@ -1,5 +1,7 @@
 #include "report/writers.h"
 
+#include "report/suspects.h"
+
 static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
 {
     query->metrics = 0;
@@ -9,7 +11,7 @@ static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_que
 
 const struct mt_writer mt_writers[] = {
     {"text", "*.txt *.text", MT_STACKS_SIMPLIFIED, false, mt_write_text, mt_ask_text},
-    {"json", "*.json", MT_STACKS_RAW, false, mt_write_json, NULL},
+    {"json", "*.json", MT_STACKS_RAW, false, mt_write_json, mt_suspects_ask},
     {"folded", "*.folded *.collapsed", MT_STACKS_RAW, false, mt_write_folded, NULL},
     {"svg", "*.svg", MT_STACKS_SIMPLIFIED, false, mt_write_svg, NULL},
     {"html", "*.html *.htm", MT_STACKS_SIMPLIFIED, false, mt_write_html, ask_html},

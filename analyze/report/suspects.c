@@ -1,0 +1,189 @@
+/* suspects.c: judges each place by its floor: the least that it holds from a moment to the end of the run.
+ * A leak lifts the floor again and again. A full cache leaves it flat, and so does memory that comes and
+ * goes. The first quarter of the run is taken for warming up. */
+#include "report/suspects.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+enum { MOMENTS = 32, EIGHTHS = 8, WARM = 2, HALF = 4, SIGMAS = 3 };
+
+struct candidate {
+    struct mt_suspect suspect;
+    struct mt_amount change; /* over the second half */
+    double *levels;          /* by moment, if the change is real */
+};
+
+struct search {
+    const struct mt_profile *profile;
+    size_t marks[EIGHTHS + 1]; /* the last moment in each eighth of the run */
+    GPtrArray *candidates;
+    struct candidate **by_row; /* NULL for rows that do not count */
+};
+
+bool mt_change_is_real(const struct mt_amount *change)
+{
+    return fabs(change->bytes) >= fmax(SIGMAS * sqrt(fabs(change->variance)), 0.5);
+}
+
+char *mt_suspects_rate_text(double bytes_per_minute)
+{
+    g_autofree char *bytes = mt_text_bytes(bytes_per_minute);
+    return g_strconcat(bytes_per_minute > 0 ? "+" : "", bytes, "/min", NULL);
+}
+
+void mt_suspects_ask(const struct mt_report *report, struct mt_query *query)
+{
+    if (report->metric == MT_METRIC_RETAINED && !query->since)
+        query->moments_if_long = MOMENTS;
+}
+
+static bool can_tell(const struct mt_profile *profile)
+{
+    bool is_unfinished = false;
+    for (size_t i = 0; i < profile->process_count; i++)
+        is_unfinished |= profile->processes[i].ending >= MT_ENDING_RUNNING;
+    return profile->moment_count && !profile->has_verdicts && !profile->since_ns &&
+           MIN(profile->at_ns, profile->until_ns) >= profile->duration_ns &&
+           mt_run_is_long(profile->duration_ns, is_unfinished);
+}
+
+/* What a process held when it exited counts at the last moment, where it would look like growth. */
+static bool counts(const struct search *search, const struct mt_row *row)
+{
+    const struct mt_profile *profile = search->profile;
+    const struct mt_process *process = &profile->processes[row->process];
+    bool has_lasted = process->ending >= MT_ENDING_RUNNING ||
+                      process->end_ns >= profile->moments[search->marks[EIGHTHS - 1]].time_ns;
+    return row->heap == profile->heap && has_lasted;
+}
+
+static bool is_held_at(const struct mt_cohort *cohort, size_t moment)
+{
+    return cohort->from <= moment && moment < cohort->died;
+}
+
+static struct candidate *candidate_for(struct search *search, GHashTable *by_place,
+                                       const struct mt_place *place, size_t row)
+{
+    struct candidate *candidate = g_hash_table_lookup(by_place, place);
+    if (!candidate) {
+        candidate = g_memdup2(&(struct candidate){.suspect = {place, row}}, sizeof *candidate);
+        g_hash_table_insert(by_place, (void *)place, candidate);
+        g_ptr_array_add(search->candidates, candidate);
+    }
+    return candidate;
+}
+
+/* Blocks that are held at both ends of the half add nothing to its change, nor to the error of that. */
+static void measure_changes(struct search *search, struct mt_places *places)
+{
+    const struct mt_profile *profile = search->profile;
+    g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
+    g_autofree double *row_changes = g_new0(double, profile->row_count);
+    for (const struct mt_cohort *cohort = profile->cohorts; cohort < profile->cohorts + profile->cohort_count;
+         cohort++) {
+        struct candidate **candidate = &search->by_row[cohort->row];
+        if (!*candidate && counts(search, &profile->rows[cohort->row]))
+            *candidate =
+                candidate_for(search, by_place, mt_places_find(places, profile, cohort->row), cohort->row);
+        int sign = is_held_at(cohort, search->marks[EIGHTHS]) - is_held_at(cohort, search->marks[HALF]);
+        if (!*candidate || !sign)
+            continue;
+        (*candidate)->change.bytes += sign * cohort->amount.bytes;
+        (*candidate)->change.variance += cohort->amount.variance;
+        row_changes[cohort->row] += sign * cohort->amount.bytes;
+    }
+    for (size_t row = 0; row < profile->row_count; row++)
+        if (search->by_row[row] && row_changes[row] > row_changes[search->by_row[row]->suspect.row])
+            search->by_row[row]->suspect.row = row;
+}
+
+static void measure_levels(struct search *search)
+{
+    const struct mt_profile *profile = search->profile;
+    for (const struct mt_cohort *cohort = profile->cohorts; cohort < profile->cohorts + profile->cohort_count;
+         cohort++) {
+        struct candidate *candidate = search->by_row[cohort->row];
+        if (!candidate || candidate->change.bytes < 0 || !mt_change_is_real(&candidate->change))
+            continue;
+        if (!candidate->levels)
+            candidate->levels = g_new0(double, profile->moment_count);
+        for (size_t moment = cohort->from; moment < cohort->died; moment++)
+            candidate->levels[moment] += cohort->amount.bytes;
+    }
+}
+
+/* Turns the levels from `first` on into floors. Returns the furthest that a level went on to fall. */
+static double lower_to_floors(double *levels, size_t first, size_t last)
+{
+    double deepest_fall = 0;
+    for (size_t moment = last; moment-- > first;) {
+        deepest_fall = fmax(deepest_fall, levels[moment] - levels[moment + 1]);
+        levels[moment] = fmin(levels[moment], levels[moment + 1]);
+    }
+    return deepest_fall;
+}
+
+static bool rises_in_each_of_last_three(const double floors[EIGHTHS + 1], int eighths)
+{
+    for (int end = EIGHTHS; end > EIGHTHS - 3 * eighths; end -= eighths)
+        if (floors[end] - floors[end - eighths] < 0.5)
+            return false;
+    return true;
+}
+
+static bool keeps_growing(const double floors[EIGHTHS + 1], double deepest_fall)
+{
+    double last_quarter = floors[EIGHTHS] - floors[EIGHTHS - 2];
+    double usual_quarter = (floors[EIGHTHS - 2] - floors[WARM]) / 2;
+    /* The last floor is just the last level, which may be a passing high; so it is left out here. */
+    bool outgrows_its_falls = floors[EIGHTHS - 1] - floors[WARM] > deepest_fall;
+    return (rises_in_each_of_last_three(floors, 2) || rises_in_each_of_last_three(floors, 1)) &&
+           last_quarter > usual_quarter / 3 && outgrows_its_falls;
+}
+
+static bool judge(const struct search *search, struct candidate *candidate)
+{
+    const struct mt_profile *profile = search->profile;
+    double floors[EIGHTHS + 1];
+    double deepest_fall = lower_to_floors(candidate->levels, search->marks[WARM], search->marks[EIGHTHS]);
+    for (int i = 0; i <= EIGHTHS; i++)
+        floors[i] = candidate->levels[search->marks[i]];
+    double minutes = (double)(profile->duration_ns - profile->moments[search->marks[HALF]].time_ns) / 60e9;
+    candidate->suspect.bytes = floors[EIGHTHS];
+    candidate->suspect.bytes_per_minute = candidate->change.bytes / minutes;
+    return keeps_growing(floors, deepest_fall);
+}
+
+static int by_rate(const void *left, const void *right)
+{
+    const struct mt_suspect *a = left, *b = right;
+    return (a->bytes_per_minute < b->bytes_per_minute) - (a->bytes_per_minute > b->bytes_per_minute);
+}
+
+GArray *mt_suspects_find(struct mt_places *places)
+{
+    const struct mt_profile *profile = places->report->profile;
+    GArray *suspects = g_array_new(FALSE, FALSE, sizeof(struct mt_suspect));
+    if (places->report->base || places->report->metric != MT_METRIC_RETAINED || !can_tell(profile))
+        return suspects;
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
+    g_autofree struct candidate **by_row = g_new0(struct candidate *, profile->row_count);
+    struct search search = {.profile = profile, .candidates = candidates, .by_row = by_row};
+    for (size_t i = 0; i <= EIGHTHS; i++)
+        while (search.marks[i] + 1 < profile->moment_count &&
+               profile->moments[search.marks[i] + 1].time_ns <= profile->duration_ns * i / EIGHTHS)
+            search.marks[i]++;
+    measure_changes(&search, places);
+    measure_levels(&search);
+    for (guint i = 0; i < candidates->len; i++) {
+        struct candidate *candidate = candidates->pdata[i];
+        if (candidate->levels && judge(&search, candidate))
+            g_array_append_val(suspects, candidate->suspect);
+        g_free(candidate->levels);
+    }
+    g_array_sort(suspects, by_rate);
+    return suspects;
+}
