@@ -1,4 +1,5 @@
 // Figures by function, and which functions a search matches.
+import { noAmount } from './selection.js';
 
 /** @import { Selection } from './selection.js' */
 
@@ -48,6 +49,21 @@ export class FunctionTotals {
     /** In a comparison, the change. @param {'total' | 'self'} column @param {number} name */
     figure(column, name) {
         return this[column][0][name] - this[column][1][name];
+    }
+
+    /** Could sampling alone explain that figure? @param {'total' | 'self'} column @param {number} name */
+    isNoise(column, name) {
+        const { selection } = this,
+            { tree, first, rows, data } = selection;
+        if (!selection.compared || selection.exact) return false;
+        const amounts = [noAmount(), noAmount()];
+        if (column === 'total')
+            for (const node of tree.outermost(data.only(name), first))
+                selection.addRange(amounts, first[node], first[tree.end[node]]);
+        else
+            for (let i = 0; i < rows.length; i++)
+                if (tree.name[tree.rowNode[rows[i]]] === name) selection.addRange(amounts, i, i + 1);
+        return selection.isNoise(amounts);
     }
 
     /** @param {State['sort']} sort @param {Uint8Array | null} wanted */

@@ -100,7 +100,7 @@ export function showHeader(facts, state, totals, update) {
         pids.size > 1 ? `${formatCount(pids.size)} processes` : process && `pid ${process.pid}`,
         formatDuration(facts.durationNs),
         process?.ending,
-        process?.allocator && `malloc of ${process.allocator.replace(/.*\/(?=lib)/, '')}`,
+        process?.allocator && `malloc from ${process.allocator.replace(/.*\/(?=lib)/, '')}`,
         facts.base && `compared with ${facts.base.name}`,
         ...(process?.meta ?? []),
     ];

@@ -34,7 +34,7 @@ function histogram({ id, title, format }, counts, note) {
             'div',
             { title: `${range}: ${plural(count, 'block')}, ${formatShare(count, total)}` },
             bar,
-            i % labelEvery === 0 && span('tick', lowest(bucket)),
+            i % labelEvery === 0 && bucket + labelEvery <= to && span('tick', lowest(bucket)),
         );
     });
     return element(
@@ -58,7 +58,7 @@ export function showHistograms(data, chosen) {
     const all = new Float64Array(KINDS.length * BUCKETS);
     for (let i = 0; i < row.length; i++) if (chosen[row[i]]) all[slot[i]] += count[i];
     const counts = KINDS.map((_, kind) => all.subarray(kind * BUCKETS, (kind + 1) * BUCKETS));
-    const alive = sumOf(counts[0]) - sumOf(counts[1]);
+    const alive = data.amounts('retained').blocks.reduce((sum, blocks, i) => sum + chosen[i] * blocks, 0);
     const notes = [
         ' ever allocated through it',
         alive >= 0.5 ? ` freed; ${formatCount(alive)} still alive` : ' freed',

@@ -99,16 +99,11 @@ export class Table {
             format = widthFormat(selection);
         const exact = selection.count ? formatCount(value) : formatExact(selection.metric, value);
         const whole = Math.max(selection.total, selection.baseTotal);
-        const cell = element(
-            'td',
-            { title: `${exact}, ${formatShare(value, whole)}` },
-            Math.abs(value) < 0.5
-                ? span('dim', '–')
-                : selection.compared
-                  ? formatChange(value, format)
-                  : format(value),
-        );
-        cell.className = selection.compared ? changeClass(value) : '';
+        const noise = functions.isNoise(column, name);
+        const title = `${exact}, ${formatShare(value, whole)}${noise ? ', within noise' : ''}`;
+        const text = selection.compared ? formatChange(value, format) : format(value);
+        const cell = element('td', { title }, Math.abs(value) < 0.5 ? span('dim', '–') : text);
+        cell.className = noise ? 'dim' : selection.compared ? changeClass(value) : '';
         cell.style.setProperty('--share', `${(100 * Math.abs(value)) / whole}%`);
         return cell;
     }

@@ -129,6 +129,7 @@ export class Timeline {
     }
 
     draw() {
+        if (!this.host.clientWidth) return;
         const { timeline, moments } = this.facts,
             { part } = this;
         const rss = this.showRss ? timeline.filter((point) => point.rss > 0) : [];

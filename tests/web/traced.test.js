@@ -171,7 +171,11 @@ reading('a diff', 'diff.html', async (reader, page) => {
     await reader.agrees();
 });
 
-reading("a sampled diff's interval equals JSON", 'sampled-diff.html', (reader) => reader.agrees());
+reading("a sampled diff's interval equals JSON", 'sampled-diff.html', async (reader, page) => {
+    await reader.agrees();
+    const change = (name) => page.getAttribute(`#functions tr:has([title=${name}]) td`, 'class');
+    assert.deepEqual([await change('fill_cache'), await change('descend')], ['grew', 'dim']);
+});
 
 reading('options set the first view', 'chosen.html', async (reader) => {
     assert.deepEqual(await reader.texts('nav [aria-pressed=true]'), ['Butterfly', 'Blocks', 'Raw']);
