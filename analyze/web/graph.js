@@ -96,7 +96,7 @@ export class Graph {
         const { clientWidth, clientHeight } = this.scroller,
             levels = this.layout?.levels ?? [];
         const fork = levels.findIndex((cells) => cells.every(({ width }) => width < 0.9 * clientWidth));
-        return fork * LEVEL_PX > 0.6 * clientHeight ? (fork - TRUNK_LEVELS_SHOWN) * LEVEL_PX : 0;
+        return fork * LEVEL_PX > 0.45 * clientHeight ? (fork - TRUNK_LEVELS_SHOWN) * LEVEL_PX : 0;
     }
 
     /** A shallow wing of the butterfly leaves its room to the other. */
