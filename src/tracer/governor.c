@@ -1,6 +1,7 @@
 #include "tracer/governor.h"
 
 #include "tracer/aside.h"
+#include "tracer/events.h"
 #include "tracer/sparse.h"
 #include "tracer/thinning.h"
 
@@ -97,6 +98,9 @@ static void visit_aside(void *argument)
     review(visit->now_ns);
     if (mt_sparse_count() > MOST_LIVE_SAMPLES)
         thin(visit->writer);
+    /* Even if no sample ever follows, the trace must say that its figures are estimates from here on. */
+    if (mt_events_ready(visit->writer))
+        mt_events_set_context(visit->writer, mt_sampler_setting, visit->writer->said.heap);
     reviewing = false;
 }
 

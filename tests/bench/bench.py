@@ -1,0 +1,189 @@
+"""Measures memtrace beside heaptrack and jemalloc's profiler, and prints Markdown tables. Run it alone."""
+import argparse
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from measure import BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, ratio, spread, table, under
+
+MIB = 1 << 20
+PLAIN = TOOLS["untraced"]
+REAL = ["sqlite3", "python3", "clang++"]
+
+
+def summary(trace):
+    return PLAIN, [REPORT, "--format", "text", trace]
+
+
+def peers(runs):
+    """Every workload under every tool, then what the traces cost to keep and to read."""
+    rows, traces = {}, {}
+    for workload, command in WORKLOADS.items():
+        seconds = under(TOOLS, command, runs)
+        base = seconds["untraced"]
+        cells = {"untraced, seconds": spread(base)}
+        cells.update({name: ratio(seconds[name], base) for name in TOOLS if name != "untraced"})
+        cells["jemalloc prof / jemalloc"] = ratio(seconds["jemalloc prof"], seconds["jemalloc"])
+        cells["time added, exact / heaptrack"] = spread(
+            [(ours - plain) / (theirs - plain)
+             for ours, theirs, plain in zip(seconds["exact"], seconds["heaptrack"], base)])
+        ours, theirs = TOOLS["exact"].trace(), TOOLS["heaptrack"].trace()
+        reading = interleaved({"summary": summary(ours), "default": (PLAIN, [REPORT, ours]),
+                               "peer": (PLAIN, ["heaptrack_print", theirs])}, min(runs, 3))
+        for target, new in ((rows, cells), (traces, {
+                "exact trace, MB": f"{ours.stat().st_size / 1e6:.1f}",
+                "heaptrack's, MB": f"{theirs.stat().st_size / 1e6:.1f}",
+                "summary, seconds": spread(reading["summary"]),
+                "summary and HTML, seconds": spread(reading["default"]),
+                "heaptrack_print, seconds": spread(reading["peer"]),
+                "summary / heaptrack_print": ratio(reading["summary"], reading["peer"])})):
+            for name, cell in new.items():
+                target.setdefault(name, []).append(cell)
+    table("Wall time, as a multiple of the untraced time", WORKLOADS, rows)
+    table("Traces", WORKLOADS, traces)
+
+
+def sampled(runs):
+    """The small overheads need more runs than the peers can be given."""
+    workloads = {"churn, 100M pairs": churn(100_000_000), **{name: WORKLOADS[name] for name in REAL}}
+    results = [under(["untraced", "auto", "bytes"], command, 3 * runs) for command in workloads.values()]
+    table("Sampled modes: wall time, as a multiple of the untraced time", workloads,
+          {mode: [ratio(seconds[mode], seconds["untraced"]) for seconds in results] for mode in ("auto", "bytes")})
+
+
+def instruction_count(tool, command):
+    valgrind = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null", "--trace-children=yes"]
+    settings = [f"{name}={value}" for name, value in tool.environment.items()]
+    done = Tool(output=tool.output).run([*valgrind, "env", *settings, *command])[1]
+    return int(re.findall(rb"Collected : (\d+)", done.stderr)[-1])
+
+
+def instructions(_runs):
+    """From the difference between a long and a short run, which leaves out start-up."""
+    short, long = 200_000, 1_200_000
+    never = Tool({**TOOLS["bytes"].environment, "MEMTRACE_OPTS": "interval=1T,out=bytes.bin"}, output="bytes.bin")
+    tools = {"untraced": PLAIN, "not sampled": never, "bytes": TOOLS["bytes"], "exact": TOOLS["exact"]}
+    counts = {name: (instruction_count(tool, churn(long)) - instruction_count(tool, churn(short))) / (long - short)
+              for name, tool in tools.items()}
+    base = counts.pop("untraced")
+    table("Instructions added to a malloc and free on churn, by callgrind", counts,
+          {"instructions": [f"{count - base:.1f}" for count in counts.values()]})
+
+
+def threads(runs):
+    counts, rows = (1, 2, 64), {}
+    for mode, pairs in (("exact", 10_000_000), ("auto", 60_000_000)):
+        jobs = {(name, count): (TOOLS[name], churn(pairs // count, count))
+                for count in counts for name in ("untraced", mode)}
+        seconds = interleaved(jobs, runs)
+        for name in ("untraced", mode):
+            rows[name] = [spread([s * min(count, os.cpu_count()) / pairs * 1e9 for s in seconds[name, count]], 1)
+                          for count in counts]
+    table("Nanoseconds of one processor per malloc and free on churn", [f"{n} threads" for n in counts], rows)
+
+
+def startup(runs):
+    seconds = under(["untraced", "auto", "exact"], ["/bin/echo", "hello"], 50 * runs)
+    base = seconds.pop("untraced")
+    table("Milliseconds added to /bin/echo", seconds,
+          {"ms": [spread([(a - b) * 1e3 for a, b in zip(times, base)]) for times in seconds.values()]})
+
+
+def memory(_runs):
+    rows = {}
+    for mode, blocks, size, count in (("auto", 50_000_000, 24, 1), ("auto", 1_000_000, 24, 256),
+                                      ("exact", 50_000_000, 24, 1), ("exact", 10_000_000, 120, 1),
+                                      ("exact", 3_000_000, 480, 1), ("exact", 2_000_000, 1000, 1)):
+        command = [BUILD / "bench/hold", blocks, size, count]
+        added = 1024 * (int(TOOLS[mode].run(command)[1].stdout) - int(PLAIN.run(command)[1].stdout))
+        rows[f"{mode}, {blocks:,} live blocks of {size} B, {count} threads"] = [
+            f"{added / MIB:.1f}", f"{added / blocks:.1f}"]
+    for name in REAL:
+        peaks = {mode: peak_bytes(TOOLS[mode], WORKLOADS[name]) for mode in ("untraced", "auto", "exact")}
+        for mode in ("auto", "exact"):
+            rows[f"{mode}, {name}"] = [f"{(peaks[mode] - peaks['untraced']) / MIB:.1f}", ""]
+    table("Peak RSS added by the tracer", ["MiB", "bytes per live block"], rows)
+
+
+def peak_bytes(tool, command):
+    settings = [f"{name}={value}" for name, value in tool.environment.items()]
+    Tool(output=tool.output).run(["/usr/bin/time", "-f", "%M", "-o", "peak.txt", "env", *settings, *command])
+    return 1024 * int(Path("peak.txt").read_text())
+
+
+def analyzer(runs):
+    rows = {}
+    for pairs in (5_000_000, 50_000_000):
+        TOOLS["exact"].run(churn(pairs))
+        job = summary(TOOLS["exact"].trace())
+        rows[f"summary of {pairs:,} churn pairs"] = [spread(interleaved({0: job}, runs)[0]),
+                                                     f"{peak_bytes(*job) / MIB:.0f}"]
+    TOOLS["exact"].run(WORKLOADS["clang++"])
+    bundle = PLAIN, [REPORT, "--bundle", "bundle", TOOLS["exact"].trace()]
+    rows["--bundle of clang++"] = [spread(interleaved({0: bundle}, min(runs, 3))[0]),
+                                   f"{peak_bytes(*bundle) / MIB:.0f}"]
+    table("Analyzer", ["seconds", "peak RSS, MiB"], rows)
+
+
+def html(_runs):
+    TOOLS["exact"].run(WORKLOADS["clang++"])
+    PLAIN.run([REPORT, "-o", "clang.html", TOOLS["exact"].trace()])
+    print("\nThe HTML report of clang++\n", flush=True)
+    subprocess.run(["node", ROOT / "tests/bench/html_report.js", "clang.html"], check=True)
+
+
+@contextlib.contextmanager
+def redis_server(tool):
+    socket = Path("redis.sock")
+    command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""]
+    with subprocess.Popen(command, env=tool.variables(), stdout=subprocess.DEVNULL) as server:
+        try:
+            while not socket.exists() and server.poll() is None:
+                time.sleep(0.01)
+            yield socket
+        finally:
+            server.terminate()
+
+
+def redis(runs):
+    rates = {"untraced": [], "auto": [], "exact": []}
+    for _ in range(3 * runs):
+        for name, results in rates.items():
+            with redis_server(TOOLS[name]) as socket:
+                load = ["redis-benchmark", "-s", socket, "-t", "set,lpush,get", "-n", 300_000, "-P", 16,
+                        "-r", 100_000, "-q"]
+                results.append(1 / PLAIN.run(load)[0])
+    base = rates.pop("untraced")
+    table(f"redis-server's throughput, as a multiple of the untraced {900_000 * median(base):,.0f} requests a second",
+          rates, {"SET, LPUSH and GET": [ratio(results, base) for results in rates.values()]})
+
+
+PARTS = {part.__name__: part
+         for part in (peers, sampled, instructions, threads, startup, memory, analyzer, html, redis)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5, help="rounds of each measurement")
+    parser.add_argument("parts", nargs="*", help=f"of: {', '.join(PARTS)} (default: all)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    needed = ("heaptrack", "sqlite3", "clang++", "valgrind", "redis-server", "/usr/bin/time", "node")
+    if missing := [name for name in needed if not shutil.which(name)]:
+        sys.exit(f"the benchmark needs {', '.join(missing)}: run scripts/setup bench")
+    with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as folder:
+        os.chdir(folder)
+        for name in arguments.parts or PARTS:
+            PARTS[name](arguments.runs)
+
+
+if __name__ == "__main__":
+    main()

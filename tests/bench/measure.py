@@ -1,0 +1,94 @@
+"""Runs workloads under memtrace and its peers, interleaved, and formats ratios."""
+import os
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("MEMTRACE_BUILD", "build")
+SOURCES = ROOT / "tests/bench/workloads"
+REPORT = BUILD / "memtrace-report"
+
+
+def churn(pairs, threads=1):
+    return [BUILD / "bench/churn", pairs, threads]
+
+
+WORKLOADS = {
+    "churn": churn(5_000_000),
+    "churn, 2 threads": churn(5_000_000, 2),
+    "sqlite3": ["sqlite3", ":memory:", f'.read "{SOURCES}/orders.sql"'],
+    "python3": ["/usr/bin/python3", SOURCES / "parse.py"],
+    "clang++": ["clang++", "-std=c++17", "-O1", "-c", SOURCES / "templates.cpp", "-o", "/dev/null"],
+}
+
+
+@dataclass
+class Tool:
+    """A way to run a command, and the file that it leaves in the current folder."""
+    environment: dict = field(default_factory=dict)
+    prefix: tuple = ()
+    output: str = ""
+
+    def variables(self):
+        return {**os.environ, "PYTHONMALLOC": "malloc", **self.environment}
+
+    def trace(self):
+        return next(Path().glob(self.output))
+
+    def run(self, command):
+        """Returns the wall time in seconds and what was printed."""
+        for old in Path().glob(self.output) if self.output else ():
+            old.unlink()
+        words = [str(word) for word in (*self.prefix, *command)]
+        variables = self.variables()
+        start = time.perf_counter()
+        done = subprocess.run(words, env=variables, capture_output=True, check=True)
+        return time.perf_counter() - start, done
+
+
+def memtrace(mode):
+    options = f"mode={mode},out={mode}.bin" + (",interval=1000" if mode == "object" else "")
+    return Tool({"LD_PRELOAD": str(BUILD / "libmemtrace.so"), "MEMTRACE_OPTS": options}, output=f"{mode}.bin")
+
+
+TOOLS = {
+    "untraced": Tool(),
+    **{mode: memtrace(mode) for mode in ("auto", "bytes", "object", "exact")},
+    "heaptrack": Tool(prefix=("heaptrack", "-o", "heaptrack"), output="heaptrack.*"),
+    "jemalloc": Tool({"LD_PRELOAD": "libjemalloc.so.2"}),
+    "jemalloc prof": Tool({"LD_PRELOAD": "libjemalloc.so.2", "MALLOC_CONF": "prof:true"}),
+}
+
+
+def interleaved(jobs, runs):
+    """Seconds by name, for jobs of (tool, command). Each round runs them all, starting one further on."""
+    seconds = {name: [] for name in jobs}
+    names = list(jobs)
+    for turn in range(runs):
+        for name in names[turn % len(names):] + names[:turn % len(names)]:
+            tool, command = jobs[name]
+            seconds[name].append(tool.run(command)[0])
+    return seconds
+
+
+def under(names, command, runs):
+    return interleaved({name: (TOOLS[name], command) for name in names}, runs)
+
+
+def spread(values, digits=2):
+    """The median, and half the distance between the quartiles."""
+    low, median, high = statistics.quantiles(values, method="inclusive") if len(values) > 1 else values * 3
+    return f"{median:.{digits}f} ±{(high - low) / 2:.{digits}f}"
+
+
+def ratio(seconds, base):
+    return spread([a / b for a, b in zip(seconds, base)])
+
+
+def table(title, columns, rows):
+    print(f"\n{title}\n\n| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -1,0 +1,10 @@
+# `make bench` prints the figures of docs/performance.md. BENCH picks parts: make bench BENCH='time --runs 3'
+BENCH_PROGRAMS := $(BUILD)/bench/churn $(BUILD)/bench/hold
+
+$(BUILD)/bench/%: tests/bench/workloads/%.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -fomit-frame-pointer -pthread -o $@ $<
+
+.PHONY: bench
+bench: all $(BENCH_PROGRAMS)
+	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/bench.py $(BENCH)
