@@ -7,11 +7,11 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define FUNCTIONS(FUNCTION)                                                                          \
-    FUNCTION(_exit)                                                                                  \
-    FUNCTION(quick_exit) FUNCTION(daemon) FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve)       \
-        FUNCTION(execveat) FUNCTION(setuid) FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) \
-            FUNCTION(chroot)
+#define FUNCTIONS(FUNCTION)                                                                  \
+    FUNCTION(_exit)                                                                          \
+    FUNCTION(quick_exit)                                                                     \
+    FUNCTION(daemon) FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) \
+        FUNCTION(setuid) FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
 
 #define POINTER(name) __typeof__(name) *name;
 #define LOOK_UP(name) next.name = mt_next_function(#name);

@@ -4,8 +4,8 @@ from statistics import mean
 from harness import Case, caller, program, retained_by
 
 RUNS = 200
-MIXED_SIZES = {"keep_tiny": 120000 * 16, "keep_small": 60000 * 150, "keep_medium": 3000 * 3000,
-               "keep_large": 60 * 200000}
+MIXED_SIZES = {"keep_early": 10000 * 40, "keep_tiny": 120000 * 16, "keep_small": 60000 * 150,
+               "keep_medium": 3000 * 3000, "keep_large": 60 * 200000}
 PERIODIC = {"keep_cycle_small": 4194304, "keep_cycle_medium": 12582912, "keep_cycle_large": 16777216}
 
 
@@ -34,16 +34,19 @@ class Seeded(Case):
         self.assertFalse(any(report["exact"] for report in reports))
         self.assert_unbiased(reports, MIXED_SIZES, each_within)
         self.assert_covered(reports, MIXED_SIZES)
+        return reports
 
 
 class Bytes(Seeded):
     def test_mixed_sizes(self):
-        self.check_mixed_sizes("interval=32k", each_within=0.04)
+        self.check_mixed_sizes("interval=16k", each_within=0.05)
 
 
 class Auto(Seeded):
-    def test_mixed_sizes(self):
-        self.check_mixed_sizes("mode=auto", each_within=0.04)
+    def test_mixed_sizes_under_a_changing_interval_and_thinning(self):
+        reports = self.check_mixed_sizes("mode=auto", each_within=0.03)
+        thinned = [retained_by(report, "keep_early")[0] != MIXED_SIZES["keep_early"] for report in reports]
+        self.assertGreater(mean(thinned), 0.9)
 
 
 class Rhythm(Seeded):

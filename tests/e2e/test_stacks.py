@@ -48,4 +48,4 @@ class RealPrograms(Oracle):
     def test_clang(self):
         (self.folder / "small.cpp").write_text("template <class T> T twice(T x) { return x + x; }\n"
                                                "int f(int n) { return twice(n) * twice(2.0); }\n")
-        self.assert_agree("clang++", "-O1", "-c", "small.cpp", every=4)
+        self.assert_agree("clang++", "-O1", "-c", "small.cpp", every=2)

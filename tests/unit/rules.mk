@@ -9,3 +9,5 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/analyzer.a
 
 .PHONY: unit-tests
 unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/unit/chance_test: $(BUILD)/obj/src/tracer/chance.o

@@ -1,6 +1,6 @@
-/* Allocates under every kind of frame, in random orders, so that a remembered stack is often wrong for the next
- * call in a way that only its checks can tell: variable-length arrays move frames about, and leave old return
- * addresses behind in memory that is not written again. */
+/* Allocates under every kind of frame, in random orders, so that a remembered stack is often wrong for the
+ * next call in a way that only its checks can tell: variable-length arrays move frames about, and leave old
+ * return addresses behind in memory that is not written again. */
 #define _GNU_SOURCE
 #include <alloca.h>
 #include <pthread.h>

@@ -1,10 +1,31 @@
-/* Keeps blocks of four very different sizes from four functions, interleaved, among blocks that it frees. There are
- * enough for `auto` mode to change its interval, fill its live table and thin it. */
+/* Keeps blocks of four very different sizes, interleaved, among blocks that it frees. It makes the clock
+ * leap, so that to `auto` mode it is a service with quiet hours, in which the live table fills up and is
+ * thinned, and busy moments, in which the interval rises. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stdlib.h>
+#include <time.h>
 
-enum { ROUNDS = 120000 };
+enum { ROUNDS = 120000, FIRST_BUSY_ROUND = 90000, LAST_BUSY_ROUND = 105000, ROUNDS_PER_QUIET_SECOND = 20 };
 
+static time_t leaped_seconds;
 static void *volatile sink;
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static int (*real)(clockid_t, struct timespec *);
+    if (!real)
+        real = (int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime");
+    int rc = real(clock, now);
+    now->tv_sec += leaped_seconds;
+    return rc;
+}
+
+/* Before all else, while every call is recorded: only thinning can make its figure an estimate. */
+__attribute__((noinline)) void keep_early(void)
+{
+    sink = malloc(40);
+}
 
 __attribute__((noinline)) void keep_tiny(int round)
 {
@@ -34,7 +55,11 @@ __attribute__((noinline)) void keep_nothing(void)
 
 int main(void)
 {
+    for (int i = 0; i < 10000; i++)
+        keep_early();
     for (int round = 0; round < ROUNDS; round++) {
+        if (round % ROUNDS_PER_QUIET_SECOND == 0 && (round < FIRST_BUSY_ROUND || round > LAST_BUSY_ROUND))
+            leaped_seconds++;
         keep_tiny(round);
         if (round % 2 == 0)
             keep_small();

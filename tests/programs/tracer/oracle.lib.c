@@ -1,6 +1,6 @@
-/* Preloaded after the tracer, as the allocator underneath it. For every ORACLE_EVERY-th malloc it asks libunwind's
- * local mode for the stack, and appends its offsets in their modules to oracle.txt, leaving out the frames of this
- * library and of the tracer. */
+/* Preloaded after the tracer, as the allocator underneath it. For every ORACLE_EVERY-th malloc it asks
+ * libunwind's local mode for the stack, and appends its offsets in their modules to oracle.txt, leaving out
+ * the frames of this library and of the tracer. */
 #define _GNU_SOURCE
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
