@@ -26,6 +26,7 @@ enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_SIGNED_4_FRO
 struct step {
     struct mt_registers registers;
     struct dl_find_object module;
+    struct dl_find_object tables; /* an executable with gaps is found one segment at a time */
     bool has_tables;
     bool reading_tables;
     mt_read_fn *read;
@@ -82,14 +83,18 @@ static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, v
     return -UNW_ENOINFO;
 }
 
+static bool holds(const struct dl_find_object *found, uintptr_t address)
+{
+    return address >= (uintptr_t)found->dlfo_map_start && address < (uintptr_t)found->dlfo_map_end;
+}
+
 static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *context)
 {
     (void)space;
     struct step *step = context;
     if (write)
         return -UNW_EINVAL;
-    if (!step->reading_tables &&
-        (address < (uintptr_t)step->module.dlfo_map_start || address >= (uintptr_t)step->module.dlfo_map_end))
+    if (!step->reading_tables && !holds(&step->module, address) && !holds(&step->tables, address))
         return step->read(address, value, step->context) ? 0 : -UNW_EINVAL;
     memcpy(value, (const void *)address, sizeof *value);
     return 0;
@@ -139,6 +144,7 @@ enum mt_step mt_unwind_step(struct mt_registers *registers, bool interrupted, mt
     uintptr_t ip = step.registers.value[MT_REGISTER_IP] -= !interrupted;
     unw_cursor_t cursor;
     if (!address_space || _dl_find_object((void *)ip, &step.module) != 0 ||
+        _dl_find_object(step.module.dlfo_eh_frame, &step.tables) != 0 ||
         unw_init_remote(&cursor, address_space, &step) < 0)
         return MT_STEP_NO_TABLES;
     int rc = unw_step(&cursor);
