@@ -251,9 +251,9 @@ static void add_process(struct mt_watch *watch, struct follower *follower, size_
     const struct mt_image *image = replay->image;
     uint32_t index = mt_ledger_level_for(&replay->ledger, glance->heap);
     const struct mt_level *level = mt_ledger_level(&replay->ledger, index);
-    struct mt_watched_process process = {image->pid, image->executable,
-                                         add_rows(watch, follower, index, follower->notes[oldest_note]),
-                                         replay->rss.resident_bytes};
+    struct mt_watched_process process = {
+        image->pid, image->executable, (const char *const *)image->command->pdata,
+        add_rows(watch, follower, index, follower->notes[oldest_note]), replay->rss.resident_bytes};
     g_array_append_val(watch->processes, process);
     glance->is_exact &= level->byte_interval == 0 && level->object_interval == 0;
     glance->is_paused |= replay->paused;

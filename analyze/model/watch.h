@@ -6,6 +6,7 @@
 struct mt_watched_process {
     int pid;
     const char *executable;
+    const char *const *command;
     double retained_bytes, rss_bytes;
 };
 

@@ -248,8 +248,10 @@ const char *mt_describe_emptiness(const struct mt_profile *profile)
 
 char *mt_describe_program(const struct mt_process *process)
 {
-    const char *path =
-        process->executable && *process->executable ? process->executable : process->command[0];
+    /* One file may go by several names, as redis-server does. A word with spaces is a title, not a name. */
+    const char *word = process->command[0];
+    bool is_name = word && *word && *word != '-' && !strchr(word, ' ');
+    const char *path = !is_name && process->executable && *process->executable ? process->executable : word;
     g_autofree char *name = g_path_get_basename(path ? path : "unknown");
     return mt_text_printable(name);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
+enum { ARENA_BYTES = MIB, OLD_ARENA_BYTES = 256 << 10 /* before Python 3.10 */ };
 
 void mt_summary_rss(struct mt_page *page)
 {
@@ -33,24 +34,59 @@ void mt_summary_rss(struct mt_page *page)
     mt_page_wrap(page);
 }
 
+static bool runs_python(struct mt_page *page, const struct mt_process *process)
+{
+    const struct mt_profile *profile = page->report->profile;
+    for (size_t i = 0; i < profile->mapping_count; i++)
+        if (g_str_has_prefix(profile->mappings[i].module->name, "libpython"))
+            return true;
+    return g_str_has_prefix(mt_page_keep(page, g_path_get_basename(process->executable)), "python");
+}
+
+/* What each heap of a process held at its own peak. At its exit an interpreter has given most of it back. */
+struct peaks {
+    double malloc_bytes, mmap_bytes, arena_bytes;
+};
+
+static struct peaks peaks_of(const struct mt_profile *profile, const struct mt_process *process)
+{
+    struct peaks peaks = {0};
+    for (const struct mt_row *row = profile->rows; row < profile->rows + profile->row_count; row++) {
+        const struct mt_amount *peak = &row->amounts[MT_METRIC_PEAK];
+        if (&profile->processes[row->process] != process)
+            continue;
+        if (row->heap == 0)
+            peaks.malloc_bytes += peak->bytes;
+        if (strcmp(profile->heaps[row->heap].name, "mmap") != 0)
+            continue;
+        peaks.mmap_bytes += peak->bytes;
+        /* Python may be stripped, so its arenas are known by their size. */
+        if (peak->bytes == peak->blocks * ARENA_BYTES || peak->bytes == peak->blocks * OLD_ARENA_BYTES)
+            peaks.arena_bytes += peak->bytes;
+    }
+    return peaks;
+}
+
 void mt_summary_rss_advice(struct mt_page *page)
 {
     const struct mt_profile *profile = page->report->profile;
     const struct mt_process *process = mt_describe_main_process(profile);
-    if (!process || profile->heap || process->rss.mmap_bytes < MAX(process->rss.malloc_bytes, MIB))
+    if (!process || profile->heap)
         return;
-    bool python = false;
-    for (size_t i = 0; i < profile->mapping_count; i++)
-        python |= g_str_has_prefix(profile->mappings[i].module->name, "libpython");
-    python |= g_str_has_prefix(mt_page_keep(page, mt_describe_program(process)), "python");
-    const char *mapped = mt_page_bytes(page, process->rss.mmap_bytes);
-    if (python)
-        mt_page_add(page,
-                    "Python keeps its objects in arenas (%s mapped); run it with PYTHONMALLOC=malloc to see "
-                    "them, or use --heap mmap.",
-                    mapped);
+    struct peaks peaks = peaks_of(profile, process);
+    double dominant_bytes = MAX(peaks.malloc_bytes, MIB);
+    if (peaks.mmap_bytes < dominant_bytes)
+        return;
+    if (peaks.arena_bytes >= MAX(dominant_bytes, peaks.mmap_bytes / 2) && runs_python(page, process))
+        mt_page_add(
+            page,
+            "Python keeps its objects in arenas (%s at their peak); run it with PYTHONMALLOC=malloc to "
+            "see them, or use --heap mmap.",
+            mt_page_bytes(page, peaks.arena_bytes));
     else
-        mt_page_add(page, "The program maps more (%s) than it holds from malloc; see --heap mmap.", mapped);
+        mt_page_add(page,
+                    "The program maps more (%s at the peak) than it takes from malloc; see --heap mmap.",
+                    mt_page_bytes(page, peaks.mmap_bytes));
     mt_page_wrap(page);
 }
 

@@ -90,12 +90,15 @@ static void print_title(const struct view *view)
 {
     const struct mt_glance *glance = view->glance;
     struct mt_page *page = view->page;
-    const struct mt_watched_process *main = glance->processes;
+    const struct mt_watched_process *largest = glance->processes;
     for (size_t i = 1; i < glance->process_count; i++)
-        main = glance->processes[i].retained_bytes > main->retained_bytes ? &glance->processes[i] : main;
+        largest =
+            glance->processes[i].retained_bytes > largest->retained_bytes ? &glance->processes[i] : largest;
     if (glance->process_count)
         mt_page_add(page, MT_BOLD "%s" MT_PLAIN "  pid %d",
-                    mt_page_safe(page, mt_page_keep(page, g_path_get_basename(main->executable))), main->pid);
+                    mt_page_keep(page, mt_describe_program(&(struct mt_process){
+                                           .executable = largest->executable, .command = largest->command})),
+                    largest->pid);
     if (glance->process_count > 1)
         mt_page_add(page, ", largest of %zu processes", glance->process_count);
     mt_page_add(page, "  %s  %s" MT_PLAIN, mt_page_time(page, glance->profile.duration_ns),

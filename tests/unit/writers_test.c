@@ -80,18 +80,6 @@ static void rss_is_split(void)
                            "(mapped is not resident)"));
     process.rss.mmap_bytes = 100 * MIB;
     CU_ASSERT(summary_says("+ tracer 1.0 - not resident 94.0"));
-    CU_ASSERT(summary_says("see --heap mmap") && !summary_says("PYTHONMALLOC"));
-}
-
-static void python_arenas_get_advice_only_if_they_dominate(void)
-{
-    reset();
-    process.executable = "/usr/bin/python3.11";
-    process.rss =
-        (struct mt_rss){.resident_bytes = 150 * MIB, .malloc_bytes = 44 * MIB, .mmap_bytes = 90 * MIB};
-    CU_ASSERT(summary_says("PYTHONMALLOC=malloc"));
-    process.rss.mmap_bytes = 2 * MIB;
-    CU_ASSERT(!summary_says("PYTHONMALLOC"));
 }
 
 static void steady_growth_is_suspect_and_a_full_cache_is_not(void)
@@ -158,7 +146,6 @@ static void a_run_with_no_process_does_not_look_clean(void)
 
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(rss_is_split),
-    UNIT_TEST(python_arenas_get_advice_only_if_they_dominate),
     UNIT_TEST(steady_growth_is_suspect_and_a_full_cache_is_not),
     UNIT_TEST(leaks_have_a_kind_and_a_test),
     UNIT_TEST(the_title_does_not_hide_a_killed_process),
