@@ -172,6 +172,28 @@ static uint32_t *merge_rows(struct mt_profile *out, uint32_t *const moved_nodes[
     return moved;
 }
 
+/* Sorts the items and adds each to an equal one before it. Returns how many are left. */
+static size_t add_up_equals(void *items, size_t count, size_t size, GCompareFunc compare,
+                            void (*add)(void *sum, const void *part))
+{
+    if (!count)
+        return 0;
+    qsort(items, count, size, compare);
+    char *first = items, *last = first;
+    for (const char *next = first + size; next < first + count * size; next += size) {
+        if (compare(last, next) == 0)
+            add(last, next);
+        else
+            memmove(last += size, next, size);
+    }
+    return (size_t)(last - first) / size + 1;
+}
+
+static void add_cohort(void *sum, const void *part)
+{
+    mt_amount_add(&((struct mt_cohort *)sum)->amount, &((const struct mt_cohort *)part)->amount);
+}
+
 static int compare_cohorts(const void *first, const void *second)
 {
     const struct mt_cohort *a = first, *b = second;
@@ -187,17 +209,14 @@ static void merge_cohorts(struct mt_profile *out, const uint32_t *moved_rows)
     struct mt_cohort *cohorts = g_memdup2(out->cohorts, out->cohort_count * sizeof *cohorts);
     for (size_t i = 0; i < out->cohort_count; i++)
         cohorts[i].row = moved_rows[cohorts[i].row];
-    if (cohorts)
-        qsort(cohorts, out->cohort_count, sizeof *cohorts, compare_cohorts);
-    size_t count = 0;
-    for (size_t i = 0; i < out->cohort_count; i++) {
-        if (count && !compare_cohorts(&cohorts[count - 1], &cohorts[i]))
-            mt_amount_add(&cohorts[count - 1].amount, &cohorts[i].amount);
-        else
-            cohorts[count++] = cohorts[i];
-    }
     out->cohorts = cohorts;
-    out->cohort_count = count;
+    out->cohort_count =
+        add_up_equals(cohorts, out->cohort_count, sizeof *cohorts, compare_cohorts, add_cohort);
+}
+
+static void add_bucket(void *sum, const void *part)
+{
+    ((struct mt_bucket *)sum)->count += ((const struct mt_bucket *)part)->count;
 }
 
 static int compare_buckets(const void *first, const void *second)
@@ -213,17 +232,9 @@ static void merge_buckets(struct mt_profile *out, const uint32_t *moved_rows)
     struct mt_bucket *buckets = g_memdup2(out->buckets, out->bucket_count * sizeof *buckets);
     for (size_t i = 0; i < out->bucket_count; i++)
         buckets[i].row = moved_rows[buckets[i].row];
-    if (buckets)
-        qsort(buckets, out->bucket_count, sizeof *buckets, compare_buckets);
-    size_t count = 0;
-    for (size_t i = 0; i < out->bucket_count; i++) {
-        if (count && !compare_buckets(&buckets[count - 1], &buckets[i]))
-            buckets[count - 1].count += buckets[i].count;
-        else
-            buckets[count++] = buckets[i];
-    }
     out->buckets = buckets;
-    out->bucket_count = count;
+    out->bucket_count =
+        add_up_equals(buckets, out->bucket_count, sizeof *buckets, compare_buckets, add_bucket);
 }
 
 struct mt_html_sides mt_html_merge(const struct mt_html_sides *whole, size_t max_nodes)

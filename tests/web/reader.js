@@ -133,7 +133,11 @@ class Reader {
         const command = await this.text('#equivalent');
         const stacks = command.includes('--stacks') ? '' : '--stacks simplified';
         return JSON.parse(
-            execSync(`${command} ${stacks} --format json`, { encoding: 'utf8', stdio: 'pipe' }),
+            execSync(`${command} ${stacks} --format json`, {
+                encoding: 'utf8',
+                stdio: 'pipe',
+                maxBuffer: Infinity,
+            }),
         );
     }
 
