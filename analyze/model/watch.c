@@ -109,7 +109,7 @@ static struct follower *follow(struct mt_watch *watch, const struct mt_image *im
     return follower;
 }
 
-/* A forked child that shares its parent's lock looks alive for as long as the parent is. */
+/* An image that has called exec or exit may still hold its lock. */
 static bool is_running(const struct mt_image *image)
 {
     return image->alive && image->state == MT_STATE_RUNNING;

@@ -1,6 +1,6 @@
 /* areas.h: ordered sets of address ranges that do not overlap, for mappings.c.
  *
- * Changes take a lock, the only one in the tracer. It is held for a few tree steps and never across a call of
+ * Changes take a lock. It is held for a few tree steps and never across a call of
  * the program's, and always aside: no signal handler, freezing signal or fork() meets it held. Questions that
  * are asked often, or while threads are frozen, do without it. */
 #pragma once

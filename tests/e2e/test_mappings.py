@@ -9,8 +9,8 @@ MAPPINGS = program("services/mappings")
 PAGE = 4096
 MIB = 2 ** 20
 # Worked out from known() in mappings.c.
-KNOWN = {"keep_early": (PAGE, 1), "keep_odd_size": (100, 1), "keep_holed": (7 * PAGE, 1), "remap": (50 * PAGE, 1),
-         "protect": (6 * PAGE, 2), "keep_in_child": (3 * PAGE, 1)}
+KNOWN = {"keep_early": (PAGE, 1), "keep_odd_size": (100, 1), "keep_holed": (7 * PAGE, 1),
+         "remap": (50 * PAGE, 1), "protect": (6 * PAGE, 2), "keep_in_child": (3 * PAGE, 1)}
 STRINGS = "strings = [str(i) for i in range(600000)]"
 
 
@@ -53,8 +53,8 @@ class Interpreters(MappingCase):
         summary = self.summary(sys.executable, "-c", f"{STRINGS}; import os; os._exit(0)")
         mapped = self.json("--heap", "mmap")["total"]["bytes"]
         self.assertGreater(mapped, 600000 * 48)
-        rss, shown, rest = map(float, re.search(r"RSS ([\d.]+) .* mmap ([\d.]+) .*(?:other|resident) ([\d.]+)",
-                                                summary).groups())
+        parts = re.search(r"RSS ([\d.]+) .* mmap ([\d.]+) .*(?:other|resident) ([\d.]+)", summary)
+        rss, shown, rest = map(float, parts.groups())
         self.assertAlmostEqual(shown, mapped / MIB, delta=0.1)
         self.assertLess(rest, rss / 4)
         self.assertIn("mapped is not resident", summary)
@@ -62,15 +62,17 @@ class Interpreters(MappingCase):
     def test_advice_is_given_only_when_arenas_dominate(self):
         self.assertIn("PYTHONMALLOC=malloc", self.summary(sys.executable, "-c", STRINGS))
         for code, env in ((STRINGS, {"PYTHONMALLOC": "malloc"}), ("blob = b'x' * 50000000", {})):
-            self.assertNotRegex(self.summary(sys.executable, "-c", code, env=env), "PYTHONMALLOC|--heap mmap")
+            summary = self.summary(sys.executable, "-c", code, env=env)
+            self.assertNotRegex(summary, "PYTHONMALLOC|--heap mmap")
         summary = self.summary(sys.executable, "-c", "import mmap; own = mmap.mmap(-1, 1 << 28)")
         self.assertIn("see --heap mmap", summary)
         self.assertNotIn("PYTHONMALLOC", summary)
 
     @needs("ruby")
     def test_ruby_heap_pages(self):
-        code = ("$kept = Array.new(300000) { Object.new }; "
-                "puts GC.stat[:heap_allocated_pages], GC::INTERNAL_CONSTANTS[:HEAP_PAGE_SIZE]; $stdout.flush; exit!(0)")
+        code = ("$kept = Array.new(300000) { Object.new }; puts GC.stat[:heap_allocated_pages], "
+                "GC::INTERNAL_CONSTANTS[:HEAP_PAGE_SIZE]; $stdout.flush; exit!(0)")
         pages, size = map(int, self.trace("ruby", "--disable-gems", "-e", code).stdout.split())
         stacks = self.json("--heap", "mmap")["stacks"]
-        self.assertEqual(sum(stack["blocks"] for stack in stacks if stack["bytes"] == stack["blocks"] * size), pages)
+        of_that_size = [stack["blocks"] for stack in stacks if stack["bytes"] == stack["blocks"] * size]
+        self.assertEqual(sum(of_that_size), pages)

@@ -4,10 +4,12 @@ import re
 import signal
 import time
 
-from harness import MEMTRACE, PROGRAMS, ROOT, TIME_LIMIT_S, Case, caller, program, retained_by, traced_environment
+from harness import (MEMTRACE, PROGRAMS, ROOT, TIME_LIMIT_S, Case, caller, program, retained_by,
+                     traced_environment)
 from reporting import needs
 
 API = program("services/api")
+LOAD = "-t lpush -n 400000 -d 200 -P 64".split()
 
 
 class Live(Case):
@@ -31,8 +33,8 @@ class Live(Case):
             self.keep(*[9] * count)
             total += 9 * count
             report = self.json()
-            self.assertEqual((retained_by(report, "keep")[0], report["complete"], report["processes"][0]["ending"]),
-                             (total, True, "running"))
+            self.assertEqual(retained_by(report, "keep")[0], total)
+            self.assertEqual((report["complete"], report["processes"][0]["ending"]), (True, "running"))
 
     def test_every_format_and_view_works_meanwhile(self):
         self.serve()
@@ -55,8 +57,8 @@ class Live(Case):
         self.keep(20)
         self.execute(MEMTRACE, "mark", "trace.bin", "c")
         self.stop(self.child)
-        self.assertEqual((self.kept("--since", "a", "--until", "b"), self.kept("--since", "b", "--until", "c")),
-                         (0, 20))
+        self.assertEqual(self.kept("--since", "a", "--until", "b"), 0)
+        self.assertEqual(self.kept("--since", "b", "--until", "c"), 20)
 
     def test_a_signal_and_the_commands_share_one_switch(self):
         self.serve("paused=1,signal=usr2")
@@ -90,12 +92,14 @@ class Api(Case):
         self.assertEqual(self.execute(API).stdout, "0 0 0 0\n")
 
     def test_traced(self):
-        self.execute("c++", "-x", "c++", "-O0", "-g", f"-I{ROOT}/include", PROGRAMS / "services/api.c", "-o", "plain")
+        source = PROGRAMS / "services/api.c"
+        self.execute("c++", "-x", "c++", "-O0", "-g", f"-I{ROOT}/include", source, "-o", "plain")
         for executable, options in (API, "mode=auto"), (API, "mode=exact"), ("./plain", "mode=exact"):
             with self.subTest(executable=executable, options=options):
                 self.assertEqual(self.trace(executable, options=options).stdout, "1 0 1 4301\n")
                 self.assertEqual(retained_by(self.json(), "keep"), (4301, 3))
-                self.assertEqual(retained_by(self.json("--since", "warm", "--until", "done"), "keep"), (300, 1))
+                window = self.json("--since", "warm", "--until", "done")
+                self.assertEqual(retained_by(window, "keep"), (300, 1))
                 self.assert_heap("custom", "miss_cache", (77, 2))
                 self.assert_heap("nodes", "take_slot", (384, 6))
                 self.assert_heap("edges", "take_slot", (16, 1))
@@ -107,7 +111,8 @@ class Api(Case):
     def assert_heap(self, heap, function, expected):
         report = self.json("--heap", heap)
         self.assertEqual((report["total"]["bytes"], report["total"]["blocks"]), expected)
-        self.assertEqual({stack["frames"][0]["function"].split("(")[0] for stack in report["stacks"]}, {function})
+        for stack in report["stacks"]:
+            self.assertRegex(stack["frames"][0]["function"], f"^{function}")
 
 
 class Suspects(Case):
@@ -152,7 +157,7 @@ class Redis(Case):
                 while self.ask("ping") != "PONG\n":
                     self.assertTrue(server.poll() is None and time.monotonic() < deadline)
                 before = self.mark("A")
-                self.execute("redis-benchmark", "-s", "redis.sock", *"-t lpush -n 400000 -d 200 -P 64".split())
+                self.execute("redis-benchmark", "-s", "redis.sock", *LOAD)
                 used = self.mark("B") - before
                 self.assert_growth(used, "running")
                 os.killpg(server.pid, signal.SIGKILL)

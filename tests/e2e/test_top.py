@@ -70,7 +70,8 @@ class Screen(TopCase):
         self.await_screen(r"Heap mmap: 3\.0 MiB.*map_arena")
         self.tmux("send-keys", "Tab")
         self.await_screen(r"Heap \\x1b\[2J%s\\x0a\\xff池: 64 B")
-        for columns, lines, pattern in (1, 1, ""), (36, 10, r"LA?…\n.*\nq quit"), (120, 30, r"^([^\n]*\n){29}q quit"):
+        for columns, lines, pattern in ((1, 1, ""), (36, 10, r"LA?…\n.*\nq quit"),
+                                        (120, 30, r"^([^\n]*\n){29}q quit")):
             self.tmux("resize-window", "-x", columns, "-y", lines)
             self.await_screen(pattern)
 
