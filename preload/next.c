@@ -106,7 +106,7 @@ static void first_free(void *block)
     static type first_##name parameters                             \
     {                                                               \
         mt_next_start();                                            \
-        return phase == STARTED ? mt_next.name arguments : failure; \
+        return phase == STARTED ? mt_next.name arguments : (failure); \
     }
 
 FIRST(void *, realloc, (void *block, size_t size), (block, size), NULL)

@@ -13,7 +13,7 @@
     FUNCTION(daemon) FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) \
         FUNCTION(setuid) FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
 
-#define POINTER(name) __typeof__(name) *name;
+#define POINTER(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = mt_next_function(#name);
 
 static struct {

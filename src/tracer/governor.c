@@ -122,7 +122,7 @@ void mt_governor_end(struct mt_writer *writer, uint64_t size, mt_sampling sampli
     }
     window_bytes += taken.bytes;
     window_cost_ns += MT_MIN(now_ns - begun_ns, LONGEST_COST_NS) * (sampling ? 1 : taken.samples);
-    if ((window_samples += taken.samples) >= SAMPLES_PER_REVIEW ||
-        now_ns >= window_start_ns + QUIET_REVIEW_NS)
+    uint64_t samples = atomic_fetch_add(&window_samples, taken.samples) + taken.samples;
+    if (samples >= SAMPLES_PER_REVIEW || now_ns >= window_start_ns + QUIET_REVIEW_NS)
         mt_aside_run(visit_aside, &(struct visit){writer, now_ns});
 }
