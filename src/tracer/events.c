@@ -111,8 +111,10 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     /* Read before the clock, so that an event after a mark has a later time. */
     uint64_t changes = mt_tracer.header->changes;
     uint32_t unloads = mt_tracer.unloads;
-    if (unloads != writer->unloads)
+    if (unloads != writer->unloads) {
         mt_path_forget(&writer->path);
+        memset(&writer->shortcuts, 0, sizeof writer->shortcuts);
+    }
     writer->unloads = unloads;
     if (!mt_stream_reserve(&writer->events, STATE_BYTES + MT_EVENT_ROOM_BYTES)) {
         writer->paused = mt_control_is_paused();

@@ -35,9 +35,9 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
     bool ready = mt_events_ready(writer);
     if (MT_UNLIKELY(writer->paused))
         return 0;
-    uint32_t node = MT_LIKELY(ready)
-                        ? mt_walk(&writer->path, &writer->definitions, allocation->origin, allocation->entry)
-                        : 0;
+    uint32_t node = MT_LIKELY(ready) ? mt_walk(&writer->path, &writer->shortcuts, &writer->definitions,
+                                               allocation->origin, allocation->entry)
+                                     : 0;
     if (MT_UNLIKELY(!node))
         return lose_allocation();
     struct mt_live_block block = {mt_events_next_id(writer), allocation->size,

@@ -14,7 +14,8 @@ struct walk {
     struct mt_stream *definitions;
     const struct mt_origin *origin;
     uint64_t key;
-    uint32_t node; /* the result */
+    uint32_t node;                      /* the result */
+    const struct mt_remembered *joined; /* the frame at which it met the remembered stack, if it did */
 };
 
 /* The part of the stack that is known to be readable ends at `limit`. A coroutine's is tested as the walk
@@ -106,6 +107,7 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
             if (known->check_count <= good_checks &&
                 (uint32_t)(known - path->frames) + count <= path->capacity) {
                 walk->node = mt_path_extend(path, walk->definitions, known, count);
+                walk->joined = known;
                 return DONE;
             }
         }
@@ -191,11 +193,18 @@ static MT_NOINLINE void go_aside(struct walk *walk)
     mt_aside_run(walk_aside, &aside);
 }
 
-uint32_t mt_walk_slow(struct mt_path *path, struct mt_stream *definitions, const struct mt_origin *origin,
-                      uint64_t key)
+uint32_t mt_walk_slow(struct mt_path *path, struct mt_shortcuts *shortcuts, struct mt_stream *definitions,
+                      const struct mt_origin *origin, uint64_t key)
 {
+    uintptr_t slot = (uintptr_t)&origin->return_address;
+    struct mt_shortcut *shortcut = mt_shortcut_for(shortcuts, slot, key);
+    uint32_t node = mt_shortcut_take(shortcut, path, slot, key, origin->bp);
+    if (node)
+        return node;
     struct walk walk = {.path = path, .definitions = definitions, .origin = origin, .key = key};
     if (MT_UNLIKELY(walk_by_rules(&walk, false) != DONE))
         go_aside(&walk);
+    else if (walk.joined)
+        mt_shortcut_keep(shortcut, path, walk.joined);
     return walk.node;
 }

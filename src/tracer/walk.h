@@ -2,16 +2,16 @@
 #pragma once
 
 #include "tracer/arch.h"
-#include "tracer/path.h"
+#include "tracer/shortcut.h"
 #include "tracer/sites.h"
 #include "tracer/thread.h"
 
-uint32_t mt_walk_slow(struct mt_path *path, struct mt_stream *definitions, const struct mt_origin *origin,
-                      uint64_t key);
+uint32_t mt_walk_slow(struct mt_path *path, struct mt_shortcuts *shortcuts, struct mt_stream *definitions,
+                      const struct mt_origin *origin, uint64_t key);
 
 /* The node of the stack that starts in `origin`'s caller, or 0 if the trace has no room to define it. */
-MT_INLINE uint32_t mt_walk(struct mt_path *path, struct mt_stream *definitions,
-                           const struct mt_origin *origin, enum mt_entry entry)
+MT_INLINE uint32_t mt_walk(struct mt_path *path, struct mt_shortcuts *shortcuts,
+                           struct mt_stream *definitions, const struct mt_origin *origin, enum mt_entry entry)
 {
     uint64_t key = origin->return_address | (uint64_t)entry << MT_KEY_ENTRY_SHIFT;
     const struct mt_remembered *last = path->innermost;
@@ -20,5 +20,5 @@ MT_INLINE uint32_t mt_walk(struct mt_path *path, struct mt_stream *definitions,
         (!last->needs_bp || last->bp == origin->bp) &&
         mt_path_verify(path, last->check_count) == last->check_count)
         return last->node;
-    return mt_walk_slow(path, definitions, origin, key);
+    return mt_walk_slow(path, shortcuts, definitions, origin, key);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "tracer/dense.h"
-#include "tracer/path.h"
+#include "tracer/shortcut.h"
 #include "tracer/sampler.h"
 #include "tracer/tracer.h"
 
@@ -37,6 +37,8 @@ struct mt_writer {
     struct mt_writer *nested; /* the next one of the same thread */
     struct mt_writer *next;   /* in the list of all */
     _Atomic uint32_t owner_tid;
+
+    struct mt_shortcuts shortcuts;
 };
 
 struct mt_writer *mt_writer_enter_slow(uintptr_t frame);
