@@ -81,6 +81,14 @@ MT_INLINE struct mt_live_block mt_dense_block(uint64_t word)
     return (struct mt_live_block){.id = word >> 17, .size = word >> 8 & (MT_DENSE_SIZE_LIMIT - 1)};
 }
 
+/* Starts the cache misses that putting this address will meet. */
+MT_INLINE void mt_dense_prefetch(uintptr_t address)
+{
+    uintptr_t link = mt_dense_can_hold(address) ? mt_dense_first_link(address) : 0;
+    __builtin_prefetch(link & MT_DENSE_IS_GRID ? mt_dense_grid_slot(link, address) : (mt_dense_slot *)link,
+                       1);
+}
+
 MT_INLINE mt_dense_slot *mt_dense_find(uintptr_t address)
 {
     uintptr_t link = mt_dense_first_link(address);

@@ -75,12 +75,11 @@ static MT_NOINLINE bool define_rest(const struct mt_path *path, struct mt_stream
 uint32_t mt_path_extend(struct mt_path *path, struct mt_stream *definitions, struct mt_remembered *outer,
                         uint32_t count)
 {
-    mt_cache_table chains = mt_cache_current(&mt_tree.chains);
     struct mt_remembered *frame = outer;
     uint32_t node = outer->node, undefined = 0;
     for (const struct mt_walked *walked = path->walked + count; walked-- > path->walked; frame++) {
         if (MT_LIKELY(!undefined))
-            node = mt_tree_child(chains, node, site_of(walked));
+            node = mt_tree_child(node, site_of(walked));
         undefined += node == 0;
         frame[1] =
             (struct mt_remembered){.slot = walked->slot, .key = walked->key, .bp = walked->bp, .node = node};

@@ -32,6 +32,7 @@ MT_INLINE uint8_t level_of(mt_sampling sampling)
 
 MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct allocation *allocation)
 {
+    mt_dense_prefetch(allocation->key);
     bool ready = mt_events_ready(writer);
     if (MT_UNLIKELY(writer->paused))
         return 0;
@@ -132,6 +133,8 @@ void mt_record_free(void *block, uintptr_t caller)
 {
     if (MT_UNLIKELY(caller - mt_tracer.loader_start < mt_tracer.loader_bytes))
         notice_unload(block);
+    /* glibc reads this word next. Its cache miss can overlap with ours. */
+    __builtin_prefetch((size_t *)block - 1, 1);
     uint64_t id = mt_live_take((uintptr_t)block).id;
     if (id)
         write_free(id);

@@ -1,18 +1,28 @@
-/* tree.h: the prefix tree of all of the process's stacks, shared by its threads.
- * New nodes come in chains with consecutive ids. Only a chain's first node is hashed; the others are found by
- * reading on in an array, which takes 4 bytes a node and few cache misses. A node that is not found is
+/* tree.h: the prefix tree of all of the process's stacks, shared by its threads without locks.
+ * Programs with deep recursion have millions of nodes, so a child is looked for in three places, the cheapest
+ * first. New nodes come in chains with consecutive ids, so most are their parent's *heir*, found by reading
+ * on in an array. A chain's first node is a *branch*, hashed into a small table that it shares only with
+ * parents of about its own parent's age. What does not fit there is in a cache. A node that is not found is
  * defined again under a new id, which costs only space. */
 #pragma once
 
+#include "tracer/arch.h"
 #include "tracer/cache.h"
 #include "tracer/stream.h"
 
+enum {
+    MT_TREE_AGE_BITS = 14,    /* so many parents share a table of branches, with a slot for every two */
+    MT_TREE_BUCKET_BITS = 10, /* buckets in one such table */
+    MT_TREE_WAYS = 8,
+    MT_TREE_NODE_BITS = 28,
+    MT_TREE_SITE_BITS = 64 - MT_TREE_AGE_BITS - MT_TREE_NODE_BITS,
+};
+
 struct mt_tree {
-    /* By id: the site of the next id, if that is this node's child. An entry is written before its chain's
-     * first node is put in `chains`, which publishes it. */
-    uint32_t *heirs;
-    uint32_t heir_count;
-    struct mt_cache chains; /* from parent << 32 | site to a node */
+    uint32_t parent_limit;      /* parents below this have heirs and branches */
+    uint32_t *heirs;            /* by parent: the site of node parent + 1, if that is its child */
+    _Atomic uint64_t *branches; /* label | node, or 0 */
+    struct mt_cache overflow;   /* from parent << 32 | site to a node */
 };
 
 extern MT_HIDDEN struct mt_tree mt_tree;
@@ -21,13 +31,40 @@ extern MT_HIDDEN struct mt_tree mt_tree;
 int mt_tree_start(bool bounded);
 void mt_tree_clear(void);
 
-/* 0 if unknown. `chains` is the current table of mt_tree.chains. */
-MT_INLINE uint32_t mt_tree_child(mt_cache_table chains, uint32_t parent, uint32_t site)
+MT_INLINE bool mt_tree_may_branch(uint32_t parent, uint32_t site)
 {
-    if (parent < mt_tree.heir_count && mt_tree.heirs[parent] == site)
-        return parent + 1;
-    uint64_t key = (uint64_t)parent << 32 | site;
-    return (uint32_t)mt_cache_get(chains, key);
+    return parent < mt_tree.parent_limit && !(site >> MT_TREE_SITE_BITS);
+}
+
+MT_INLINE uint64_t mt_tree_label(uint32_t parent, uint32_t site)
+{
+    return ((uint64_t)parent << MT_TREE_SITE_BITS | site) << MT_TREE_NODE_BITS;
+}
+
+MT_INLINE _Atomic uint64_t *mt_tree_bucket(uint32_t parent, uint32_t site)
+{
+    size_t bucket = ((uint64_t)site << 32 | parent) * MT_GOLDEN >> (64 - MT_TREE_BUCKET_BITS);
+    return mt_tree.branches +
+           MT_TREE_WAYS * ((size_t)(parent >> MT_TREE_AGE_BITS) << MT_TREE_BUCKET_BITS | bucket);
+}
+
+/* 0 if unknown. */
+MT_INLINE uint32_t mt_tree_child(uint32_t parent, uint32_t site)
+{
+    const uint64_t node_mask = (UINT64_C(1) << MT_TREE_NODE_BITS) - 1;
+    if (MT_LIKELY(mt_tree_may_branch(parent, site))) {
+        if (mt_tree.heirs[parent] == site)
+            return parent + 1;
+        _Atomic uint64_t *bucket = mt_tree_bucket(parent, site);
+        unsigned ways = mt_arch_match_words(bucket, ~node_mask, mt_tree_label(parent, site));
+        /* Pairs with the exchange in add_branch(), which publishes the chain's heirs. */
+        if (ways)
+            return (uint32_t)(atomic_load_explicit(&bucket[__builtin_ctz(ways)], memory_order_acquire) &
+                              node_mask);
+        if (!atomic_load_explicit(&bucket[MT_TREE_WAYS - 1], memory_order_relaxed))
+            return 0;
+    }
+    return (uint32_t)mt_cache_get(mt_cache_current(&mt_tree.overflow), (uint64_t)parent << 32 | site);
 }
 
 /* As mt_define_nodes(), and remembers the nodes. */
