@@ -1,9 +1,7 @@
 // Figures as people read them, in the same forms as the command line's.
 
-const COUNTS = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0, signDisplay: 'negative' });
-
 /** @param {number} count */
-export const formatCount = (count) => COUNTS.format(count);
+export const formatCount = (count) => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
 
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${formatCount(count)} ${Math.round(count) === 1 ? noun : `${noun}s`}`;

@@ -52,12 +52,13 @@ export class Graph {
         this.matches = null;
         /** The function to outline wherever it occurs. */
         this.outlined = 0;
+        this.drawnOffset = 0;
         this.listen();
     }
 
     listen() {
         const { scroller, owner } = this;
-        scroller.onscroll = () => this.draw();
+        scroller.onscroll = () => this.offset !== this.drawnOffset && this.draw();
         scroller.onmousemove = (event) => this.pointAt(this.cellUnder(event), event.clientX, event.clientY);
         scroller.onmouseleave = scroller.onblur = () => this.pointAt(undefined, 0, 0);
         scroller.onclick = scroller.oncontextmenu = (event) => {
@@ -189,6 +190,7 @@ export class Graph {
         } = this;
         if (!layout || !clientHeight) return;
         this.makeRoom(this.offset);
+        this.drawnOffset = this.offset;
         const context = freshContext(this.canvas, clientWidth, clientHeight);
         context.font = `11.5px ${themed('code')}`;
         const ink = {

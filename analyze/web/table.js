@@ -6,7 +6,7 @@ import { formatChange, formatCount, formatExact, formatShare, widthFormat } from
 /** @import { FunctionTotals } from './functions.js' */
 /** @import { Palette } from './palette.js' */
 
-const ROWS_AT_ONCE = 60;
+const ROWS_AT_ONCE = 50;
 
 export class Table {
     /** @param {Palette} palette @param {Update} update @param {(name: number) => void} outline */

@@ -129,7 +129,10 @@ reading('the keyboard alone', 'exact.html', async (reader, page) => {
     await reader.press('Backspace', 'b');
     assert.deepEqual(await reader.crumbs(), ['main']);
     await reader.press('Escape', 'm', 'c', 's', '2');
-    assert.equal(new URL(page.url()).hash, '#view=icicles&metric=peak&count=1&stacks=raw&fn=main');
+    assert.equal(
+        await page.evaluate(() => location.hash),
+        '#view=icicles&metric=peak&count=1&stacks=raw&fn=main',
+    );
     await page.focus('#timeline');
     await reader.press('ArrowLeft', 'Shift+ArrowLeft', 'Shift+ArrowLeft');
     assert.match(await reader.text('#equivalent'), /--since \S+ --until/);
