@@ -14,8 +14,15 @@ enum {
 
 _Atomic(mt_dense_link *) *mt_dense_leaves;
 
-int mt_dense_start(void)
+uint64_t mt_dense_id_limit;
+
+/* A grid is faster than a group, so the first few MiB are spent on grids whether needed or not. */
+static _Atomic int eager_grids;
+
+int mt_dense_start(bool thrifty)
 {
+    eager_grids = thrifty ? EAGER_GRIDS / 8 : EAGER_GRIDS;
+    mt_dense_id_limit = UINT64_C(1) << MT_DENSE_ID_BITS;
     mt_dense_leaves = mt_memory_map(LEAVES * sizeof *mt_dense_leaves);
     return mt_dense_leaves ? 0 : -ENOMEM;
 }
@@ -42,9 +49,7 @@ static uintptr_t new_link(struct mt_dense_stock *stock, uintptr_t next)
             return 0;
         *stock = (struct mt_dense_stock){memory, memory + STOCK_BYTES};
     }
-    /* A grid is faster than a group, so the first few MiB are spent on grids whether needed or not. */
-    static _Atomic unsigned eager_grids;
-    if (!next && (eager_grids >= EAGER_GRIDS || eager_grids++ >= EAGER_GRIDS))
+    if (!next && (eager_grids <= 0 || eager_grids-- <= 0))
         return (uintptr_t)(stock->next += GROUP_BYTES) - GROUP_BYTES;
     struct mt_dense_grid *grid = (struct mt_dense_grid *)(stock->end -= sizeof *grid);
     grid->next = next;

@@ -1,4 +1,4 @@
-/* dense.h: the live table's part for small blocks when every call is recorded.
+/* dense.h: the live table's part for small blocks while every call is recorded.
  *
  * It is indexed by address, so it is as warm in the cache as the heap is, and threads with arenas of their
  * own share none of it. Each KiB of heap has a list: a group of 8 slots in no order and, once that has
@@ -37,10 +37,14 @@ struct mt_dense_stock {
     char *next, *end;
 };
 
-/* NULL unless every call is recorded. */
+/* NULL in modes that sample from the start. */
 extern MT_HIDDEN _Atomic(mt_dense_link *) *mt_dense_leaves;
 
-int mt_dense_start(void);
+/* Only blocks with lower ids are put here. What is here is never thinned, so `auto` mode sets a low limit. */
+extern MT_HIDDEN uint64_t mt_dense_id_limit;
+
+/* `thrifty` puts memory before speed. */
+int mt_dense_start(bool thrifty);
 
 MT_INLINE bool mt_dense_can_hold(uintptr_t address)
 {

@@ -1,5 +1,6 @@
 #include "tracer/describe.h"
 
+#include "common/line.h"
 #include "common/record.h"
 #include "common/syscall.h"
 #include "tracer/define.h"
@@ -7,6 +8,10 @@
 #include "tracer/exports.h"
 #include "tracer/modules.h"
 #include "tracer/tracer.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
 
 enum { COMMAND_BYTES = 16 << 10 };
 
@@ -22,6 +27,23 @@ static uint8_t *put_texts(uint8_t *record, enum mt_record_kind kind, const char 
     return mt_record_end(record, second ? mt_put_text(at, second, limit) : at);
 }
 
+/* Users know a program by the link that they ran, such as redis-server, not by the file beside it. */
+static void prefer_invoked_name(void)
+{
+    const char *invoked = strrchr((const char *)getauxval(AT_EXECFN), '/'), *name = strrchr(executable, '/');
+    if (!invoked || !name || strcmp(invoked, name) == 0)
+        return;
+    char link[PATH_MAX];
+    struct mt_line line = mt_line_over(link, sizeof link);
+    mt_line_add_span(&line, executable, (size_t)(name - executable));
+    mt_line_add(&line, invoked);
+    struct stat linked = {0}, real = {0};
+    if (MT_SYSCALL(SYS_newfstatat, AT_FDCWD, link, &linked, 0) == 0 &&
+        MT_SYSCALL(SYS_newfstatat, AT_FDCWD, executable, &real, 0) == 0 && linked.st_dev == real.st_dev &&
+        linked.st_ino == real.st_ino)
+        memcpy(executable, link, line.length + 1);
+}
+
 static void remember_command(void)
 {
     for (char **word = mt_environment_arguments(); *word && command_bytes < COMMAND_BYTES; word++) {
@@ -33,6 +55,7 @@ static void remember_command(void)
     while (module->l_prev)
         module = module->l_prev;
     mt_modules_path(module, executable);
+    prefer_invoked_name();
 }
 
 /* The modules that were there at start-up are enough, and their list cannot be half changed by a fork. */

@@ -7,9 +7,9 @@
 
 enum {
     EXACT_ALLOCATIONS = 100000,
-    MOST_LIVE_SAMPLES = 112000,
-    RUN_TIME_PER_COST = 250, /* the rest of the 1% goes to frees, the fast paths and a colder cache */
-    FINEST_LEVEL = 4,        /* below this, every call is recorded */
+    MOST_LIVE_SAMPLES = 102000, /* besides the small ones among those first allocations */
+    RUN_TIME_PER_COST = 250,    /* the rest of the 1% goes to frees, the fast paths and a colder cache */
+    FINEST_LEVEL = 4,           /* below this, every call is recorded */
     COARSEST_LEVEL = 25,
     TIMED_WHEN_EXACT = 16,   /* one in so many */
     LONGEST_COST_NS = 20000, /* beyond this, the thread was probably not running */
@@ -35,6 +35,7 @@ void mt_governor_restart(void)
 {
     total_samples = window_samples = window_bytes = window_cost_ns = 0;
     window_start_ns = mt_tracer_now_ns();
+    mt_dense_id_limit = mt_tracer.first_id + EXACT_ALLOCATIONS;
     reviewing = false;
     credit_ns = 0;
     floor_level = 0;

@@ -69,7 +69,8 @@ static int make_tables(void)
         config->mode == MT_MODE_EXACT || (config->mode == MT_MODE_OBJECT && config->interval == 1);
     struct mt_unforked *page = mt_memory_map(MT_PAGE_BYTES);
     if (!page || mt_sites_start() < 0 || mt_tree_start(!every_call) < 0 || mt_unwind_start() < 0 ||
-        (every_call ? mt_dense_start() : mt_filter_start()) < 0)
+        ((every_call || config->mode == MT_MODE_AUTO) && mt_dense_start(!every_call) < 0) ||
+        (!every_call && mt_filter_start() < 0))
         return -ENOMEM;
     MT_SYSCALL(SYS_madvise, page, MT_PAGE_BYTES, MADV_WIPEONFORK);
     mt_tracer.unforked = page;

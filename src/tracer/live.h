@@ -4,6 +4,7 @@
 #pragma once
 
 #include "tracer/dense.h"
+#include "tracer/filter.h"
 #include "tracer/sparse.h"
 
 /* Above a key's address: 0 for malloc, a pool's number, or this for the id of a free that could not be
@@ -15,9 +16,12 @@ enum { MT_LIVE_POOL_SHIFT = 56, MT_LIVE_POSTPONED = 255 };
 MT_INLINE bool mt_live_put(struct mt_dense_stock *stock, uintptr_t key, struct mt_live_block block,
                            uint64_t *displaced_id)
 {
-    if (block.size < MT_DENSE_SIZE_LIMIT && mt_dense_can_hold(key) && !(block.id >> MT_DENSE_ID_BITS) &&
-        MT_LIKELY(mt_dense_put(stock, key, block.id, block.size, displaced_id)))
+    if (block.size < MT_DENSE_SIZE_LIMIT && block.id < mt_dense_id_limit && !block.level &&
+        mt_dense_can_hold(key) && MT_LIKELY(mt_dense_put(stock, key, block.id, block.size, displaced_id))) {
+        if (mt_filter.mask && !*displaced_id)
+            mt_filter_add(key);
         return true;
+    }
     struct mt_live_block copy = block; /* only this branch needs it in memory */
     return mt_sparse_put(key, &copy, displaced_id);
 }
@@ -26,6 +30,8 @@ MT_INLINE struct mt_live_block mt_live_take(uintptr_t key)
 {
     if (mt_dense_can_hold(key)) {
         struct mt_live_block block = mt_dense_take(key);
+        if (block.id && mt_filter.mask)
+            mt_filter_remove(key);
         if (MT_LIKELY(block.id))
             return block;
     }

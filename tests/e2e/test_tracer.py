@@ -36,6 +36,12 @@ class Exact(Case):
         self.assertEqual([frame["function"] for frame in stack["frames"]],
                          ["keep_at_the_bottom"] + 19 * ["descend"] + ["[cut]"])
 
+    def test_a_program_goes_by_the_link_that_was_run(self):
+        shutil.copy(LEAK_100, self.folder / "multi-call")
+        (self.folder / "server").symlink_to("multi-call")
+        self.trace("./server")
+        self.assertEqual(retained_by(self.json("--exe", "server"), "leak"), (100, 1))
+
 
 class Options(Case):
     def test_case_spaces_and_empty_items_do_not_matter(self):

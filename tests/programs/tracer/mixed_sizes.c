@@ -6,7 +6,13 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 120000, FIRST_BUSY_ROUND = 90000, LAST_BUSY_ROUND = 105000, ROUNDS_PER_QUIET_SECOND = 20 };
+enum {
+    EXACT_ALLOCATIONS = 100000,
+    ROUNDS = 120000,
+    FIRST_BUSY_ROUND = 90000,
+    LAST_BUSY_ROUND = 105000,
+    ROUNDS_PER_QUIET_SECOND = 60
+};
 
 static time_t leaped_seconds;
 static void *volatile sink;
@@ -21,7 +27,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     return rc;
 }
 
-/* Before all else, while every call is recorded: only thinning can make its figure an estimate. */
+/* While every call is still recorded: only thinning can make its figure an estimate. */
 __attribute__((noinline)) void keep_early(void)
 {
     sink = malloc(40);
@@ -55,8 +61,12 @@ __attribute__((noinline)) void keep_nothing(void)
 
 int main(void)
 {
-    for (int i = 0; i < 10000; i++)
+    for (int i = 0; i < EXACT_ALLOCATIONS; i++)
+        keep_nothing();
+    for (int i = 0; i < 10000; i++) {
+        leaped_seconds += i % ROUNDS_PER_QUIET_SECOND == 0;
         keep_early();
+    }
     for (int round = 0; round < ROUNDS; round++) {
         if (round % ROUNDS_PER_QUIET_SECOND == 0 && (round < FIRST_BUSY_ROUND || round > LAST_BUSY_ROUND))
             leaped_seconds++;
