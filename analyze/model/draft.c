@@ -194,12 +194,10 @@ static void export_stacks(struct mt_draft *draft, struct mt_stacks *stacks)
     struct mt_prefix_tree simplified;
     mt_prefix_tree_init(&simplified, stacks->frames);
     mt_simplify_rows(stacks->frames, &stacks->tree, &simplified, draft->rows);
-    const struct mt_prefix_tree *trees[] = {
-        [MT_STACKS_RAW] = &stacks->tree, [MT_STACKS_SIMPLIFIED] = &simplified};
+    struct mt_prefix_tree *trees[] = {[MT_STACKS_RAW] = &stacks->tree, [MT_STACKS_SIMPLIFIED] = &simplified};
     for (enum mt_stack_style style = 0; style < MT_STACK_STYLE_COUNT; style++)
         draft->profile.nodes[style] =
             mt_prefix_tree_export(trees[style], draft->rows, style, &draft->profile.node_count[style]);
-    mt_prefix_tree_clear(&simplified);
 }
 
 static const void *contents(const GArray *array, size_t *count)

@@ -24,5 +24,5 @@ void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay
 void mt_draft_add_mappings(struct mt_draft *draft, struct mt_symbols *symbols, const struct mt_image *image,
                            GHashTable *done);
 
-/* Derives the simplified stacks and fills in the profile's arrays. */
+/* Derives the simplified stacks and fills in the profile's arrays. No stack can be found afterwards. */
 void mt_draft_finish(struct mt_draft *draft, struct mt_stacks *stacks);

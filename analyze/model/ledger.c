@@ -7,6 +7,7 @@ void mt_ledger_init(struct mt_ledger *ledger)
         .accounts = g_array_new(FALSE, FALSE, sizeof(struct mt_account)),
         .cpu = g_array_new(FALSE, TRUE, sizeof(struct mt_amount)),
         .buckets = g_array_new(FALSE, FALSE, sizeof(struct mt_bucket)),
+        .bucket_indexes.others.roomy = true,
     };
 }
 
@@ -18,7 +19,7 @@ void mt_ledger_clear(struct mt_ledger *ledger)
     g_clear_pointer(&ledger->retained, g_array_unref);
     g_array_unref(ledger->buckets);
     mt_map_clear(&ledger->level_indexes);
-    mt_map_clear(&ledger->bucket_indexes);
+    mt_pair_map_clear(&ledger->bucket_indexes);
 }
 
 uint32_t mt_ledger_level_for(struct mt_ledger *ledger, const char *name)
@@ -49,10 +50,12 @@ void mt_ledger_tally(struct mt_ledger *ledger, uint32_t account, enum mt_histogr
                      double weight)
 {
     struct mt_bucket bucket = {account, kind, value ? (uint8_t)(64 - __builtin_clzll(value)) : 0, 0};
-    uint64_t *index = mt_map_claim(&ledger->bucket_indexes, mt_map_pair(account, kind << 8 | bucket.bucket));
-    if (!*index)
-        *index = g_array_append_val(ledger->buckets, bucket)->len;
-    g_array_index(ledger->buckets, struct mt_bucket, *index - 1).count += weight;
+    uint32_t key = kind << 8 | bucket.bucket, index = mt_pair_map_get(&ledger->bucket_indexes, account, key);
+    if (!index) {
+        index = g_array_append_val(ledger->buckets, bucket)->len;
+        mt_pair_map_add(&ledger->bucket_indexes, account, key, index);
+    }
+    g_array_index(ledger->buckets, struct mt_bucket, index - 1).count += weight;
 }
 
 void mt_ledger_freeze(struct mt_ledger *ledger)
@@ -85,5 +88,5 @@ uint64_t mt_ledger_memory_bytes(const struct mt_ledger *ledger)
 {
     return ledger->accounts->len * sizeof(struct mt_account) + ledger->levels->len * sizeof(struct mt_level) +
            ledger->buckets->len * sizeof(struct mt_bucket) +
-           ledger->bucket_indexes.capacity * sizeof(struct mt_map_slot);
+           mt_pair_map_memory_bytes(&ledger->bucket_indexes);
 }

@@ -3,7 +3,7 @@
  * peak just before it next changes. */
 #pragma once
 
-#include "base/map.h"
+#include "base/pair_map.h"
 #include "model/weight.h"
 
 /* A whole heap, whatever the filters. */
@@ -34,7 +34,8 @@ struct mt_ledger {
     GArray *cpu;      /* struct mt_amount by account, as far as any has some */
     GArray *retained; /* likewise, once frozen; else NULL */
     GArray *buckets;  /* struct mt_bucket, with an account as its row */
-    struct mt_map level_indexes, bucket_indexes;
+    struct mt_map level_indexes;
+    struct mt_pair_map bucket_indexes;
 };
 
 void mt_ledger_init(struct mt_ledger *ledger);

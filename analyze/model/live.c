@@ -76,11 +76,22 @@ struct mt_block *mt_live_insert_slow(struct mt_live *live, uint64_t id, bool *ex
     return slot;
 }
 
+static int compare_pages(const void *left, const void *right)
+{
+    const struct mt_live_page *a = *(void *const *)left, *b = *(void *const *)right;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
 void mt_live_each(const struct mt_live *live, void (*visit)(const struct mt_block *, void *), void *context)
 {
-    for (size_t i = 0; i < live->pages.capacity; i++) {
-        struct mt_live_page *page = mt_map_pointer(live->pages.slots[i].value);
-        for (uint64_t rest = page ? page->present : 0; rest; rest &= rest - 1)
+    g_autoptr(GPtrArray) pages = g_ptr_array_new();
+    for (size_t i = 0; i < live->pages.capacity; i++)
+        if (live->pages.slots[i].value)
+            g_ptr_array_add(pages, mt_map_pointer(live->pages.slots[i].value));
+    g_ptr_array_sort(pages, compare_pages);
+    for (guint i = 0; i < pages->len; i++) {
+        struct mt_live_page *page = pages->pdata[i];
+        for (uint64_t rest = page->present; rest; rest &= rest - 1)
             visit(mt_live_slot(page, rest & -rest), context);
     }
 }

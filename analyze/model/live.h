@@ -86,5 +86,5 @@ static inline uint64_t mt_live_memory_bytes(const struct mt_live *live)
     return live->page_bytes + live->pages.capacity * sizeof(struct mt_map_slot);
 }
 
-/* In no particular order. */
+/* In the order of their ids, so that sums do not vary with the hash's salt. */
 void mt_live_each(const struct mt_live *live, void (*visit)(const struct mt_block *, void *), void *context);

@@ -95,15 +95,15 @@ void mt_cohorts_add(struct mt_cohorts *cohorts, const struct mt_cohort *part)
     if (!cohorts->list)
         cohorts->list = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort));
     uint32_t span = (uint32_t)part->born << 16 | (uint32_t)part->from << 8 | part->died;
-    uint64_t *index = mt_map_claim(&cohorts->indexes, mt_map_pair(part->row, span));
-    if (*index)
-        mt_amount_add(&g_array_index(cohorts->list, struct mt_cohort, *index - 1).amount, &part->amount);
+    uint32_t index = mt_pair_map_get(&cohorts->indexes, part->row, span);
+    if (index)
+        mt_amount_add(&g_array_index(cohorts->list, struct mt_cohort, index - 1).amount, &part->amount);
     else
-        *index = g_array_append_val(cohorts->list, *part)->len;
+        mt_pair_map_add(&cohorts->indexes, part->row, span, g_array_append_val(cohorts->list, *part)->len);
 }
 
 void mt_cohorts_clear(struct mt_cohorts *cohorts)
 {
-    mt_map_clear(&cohorts->indexes);
+    mt_pair_map_clear(&cohorts->indexes);
     g_clear_pointer(&cohorts->list, g_array_unref);
 }

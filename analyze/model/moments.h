@@ -1,7 +1,7 @@
 /* moments.h: the times at which a profile can be sliced, and the cohorts of blocks between them. */
 #pragma once
 
-#include "base/map.h"
+#include "base/pair_map.h"
 #include "model/runs.h"
 
 enum { MT_MAX_MOMENTS = 250 /* so that an index fits a byte */ };
@@ -15,7 +15,7 @@ unsigned mt_moments_after(const GArray *moments, uint64_t time_ns);
 
 /* One process's cohorts. Until they have rows, `row` holds an account. A zeroed set is empty. */
 struct mt_cohorts {
-    struct mt_map indexes;
+    struct mt_pair_map indexes;
     GArray *list; /* struct mt_cohort, or NULL */
 };
 

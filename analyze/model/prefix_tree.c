@@ -10,6 +10,7 @@ void mt_prefix_tree_clear(struct mt_prefix_tree *tree)
 {
     g_free(tree->nodes);
     mt_map_clear(&tree->later_children);
+    *tree = (struct mt_prefix_tree){0};
 }
 
 static uint32_t append(struct mt_prefix_tree *tree, uint32_t parent, uint32_t frame)
@@ -54,20 +55,22 @@ uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray 
     return in_use;
 }
 
-struct mt_node *mt_prefix_tree_export(const struct mt_prefix_tree *tree, GArray *rows,
-                                      enum mt_stack_style style, size_t *count)
+struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows, enum mt_stack_style style,
+                                      size_t *count)
 {
     g_autofree uint32_t *numbers = mt_prefix_tree_in_use(tree, rows, style);
-    struct mt_node *nodes = g_new(struct mt_node, tree->count);
+    /* Millions of nodes are converted where they lie. */
+    _Static_assert(sizeof(struct mt_node) <= sizeof *tree->nodes, "a node overwrites none that is unread");
+    struct mt_node *nodes = (void *)tree->nodes;
     uint32_t kept = 1;
-    nodes[0] = (struct mt_node){0};
+    memset(nodes, 0, sizeof *nodes);
     numbers[0] = 0;
     for (uint32_t i = 1; i < tree->count; i++) {
         if (!numbers[i])
             continue;
-        const struct mt_prefix_node *node = &tree->nodes[i];
-        nodes[kept] =
-            (struct mt_node){numbers[node->parent], mt_frames_facts(tree->frames, node->frame)->frame};
+        struct mt_prefix_node old = tree->nodes[i];
+        struct mt_node node = {numbers[old.parent], mt_frames_facts(tree->frames, old.frame)->frame};
+        memcpy(&nodes[kept], &node, sizeof node);
         numbers[i] = kept++;
     }
     for (guint i = 0; i < rows->len; i++) {
@@ -75,5 +78,7 @@ struct mt_node *mt_prefix_tree_export(const struct mt_prefix_tree *tree, GArray 
         row->node[style] = numbers[row->node[style]];
     }
     *count = kept;
+    tree->nodes = NULL;
+    mt_prefix_tree_clear(tree);
     return g_renew(struct mt_node, nodes, kept);
 }

@@ -27,6 +27,7 @@ uint32_t mt_prefix_tree_child(struct mt_prefix_tree *tree, uint32_t parent, uint
 uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray *rows,
                                 enum mt_stack_style style);
 
-/* The nodes in use, as a profile holds them. The rows are renumbered to match. */
-struct mt_node *mt_prefix_tree_export(const struct mt_prefix_tree *tree, GArray *rows,
-                                      enum mt_stack_style style, size_t *count);
+/* Turns the tree into its nodes in use, as a profile holds them, and renumbers the rows to match. The tree
+ * is left cleared. */
+struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows, enum mt_stack_style style,
+                                      size_t *count);

@@ -12,10 +12,11 @@ enum {
 
 void mt_replay_check_memory(struct mt_replay *replay)
 {
-    size_t slots = replay->heap_levels.capacity + replay->groups.capacity + replay->accounts.capacity +
-                   replay->sampler_indexes.capacity + replay->thread_indexes.capacity;
+    size_t slots = replay->heap_levels.capacity + replay->groups.capacity + replay->sampler_indexes.capacity +
+                   replay->thread_indexes.capacity;
     uint64_t bytes = mt_live_memory_bytes(&replay->live) + mt_ledger_memory_bytes(&replay->ledger) +
                      slots * sizeof(struct mt_map_slot) + mt_verdicts_memory_bytes(&replay->verdicts) +
+                     mt_pair_map_memory_bytes(&replay->accounts) +
                      replay->cohorts.indexes.count * sizeof(struct mt_cohort);
     if (bytes > mt_trace_allowance(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
         replay->halt = MT_HALT_TOO_LARGE;
@@ -72,7 +73,7 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
         .trace = trace,
         .image = image,
         .live.pages.roomy = true,
-        .accounts.roomy = true,
+        .accounts.others.roomy = true,
         .samplers = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampler)), 1),
         .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_thread)),
         .paused = image->options & MT_OPTION_PAUSED,
@@ -96,7 +97,7 @@ void mt_replay_clear(struct mt_replay *replay)
     mt_ledger_clear(&replay->ledger);
     mt_map_clear(&replay->heap_levels);
     mt_map_clear(&replay->groups);
-    mt_map_clear(&replay->accounts);
+    mt_pair_map_clear(&replay->accounts);
     mt_map_clear(&replay->sampler_indexes);
     mt_map_clear(&replay->thread_indexes);
     g_array_unref(replay->samplers);

@@ -68,9 +68,10 @@ struct mt_replay {
     struct mt_ledger ledger;
     uint32_t level; /* of the plan's heap */
     struct mt_setting setting;
-    struct mt_map heap_levels, groups, accounts, sampler_indexes, thread_indexes;
-    GArray *samplers; /* struct mt_sampler; 0 is exact */
-    GArray *threads;  /* struct mt_thread */
+    struct mt_map heap_levels, groups, sampler_indexes, thread_indexes;
+    struct mt_pair_map accounts; /* node and group to 1 + account */
+    GArray *samplers;            /* struct mt_sampler; 0 is exact */
+    GArray *threads;             /* struct mt_thread */
     struct mt_cohorts cohorts;
     struct mt_curve curve;
     uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */

@@ -1,15 +1,14 @@
 #include "model/rows.h"
 
-#define NO_ROW UINT32_MAX
-
 struct collector {
     struct mt_draft *draft;
     struct mt_replay *replay;
     struct mt_stacks *stacks;
     struct mt_map tests;                         /* scope to its number */
     struct mt_map kinds;                         /* test, heap and entry point to their number */
-    struct mt_map by_stack;                      /* kind and raw node to 1 + row */
+    struct mt_pair_map by_stack;                 /* raw node and kind to 1 + row */
     uint32_t *account_rows;                      /* 1 + row, or 0 */
+    bool *detailed;                              /* by account: a bucket or a cohort needs its row */
     struct mt_amount (*totals)[MT_METRIC_COUNT]; /* by level */
 };
 
@@ -35,8 +34,8 @@ static uint32_t find_row(struct collector *collector, const struct mt_account *a
     collector->replay->undefined |= stack.undefined;
     uint64_t test = number_of(&collector->tests, (uintptr_t)account->scope);
     uint32_t kind = number_of(&collector->kinds, test << 36 | (uint64_t)account->level << 8 | stack.entry);
-    uint64_t *row = mt_map_claim(&collector->by_stack, mt_map_pair(kind, stack.node));
-    if (!*row) {
+    uint32_t row = mt_pair_map_get(&collector->by_stack, stack.node, kind);
+    if (!row) {
         struct mt_row fresh = {
             .node[MT_STACKS_RAW] = stack.node,
             .process = draft->processes->len - 1,
@@ -44,19 +43,19 @@ static uint32_t find_row(struct collector *collector, const struct mt_account *a
             .entry = stack.entry,
             .test = account->scope ? g_string_chunk_insert_const(draft->strings, account->scope) : NULL,
         };
-        *row = g_array_append_val(draft->rows, fresh)->len;
+        row = g_array_append_val(draft->rows, fresh)->len;
+        mt_pair_map_add(&collector->by_stack, stack.node, kind, row);
     }
-    return (uint32_t)*row;
+    return row;
 }
 
-static uint32_t row_of(struct collector *collector, uint32_t index)
+static void find_detailed(struct collector *collector)
 {
-    const struct mt_account *account = mt_ledger_account(&collector->replay->ledger, index);
-    if (!account->selected)
-        return NO_ROW;
-    if (!collector->account_rows[index])
-        collector->account_rows[index] = find_row(collector, account);
-    return collector->account_rows[index] - 1;
+    const GArray *buckets = collector->replay->ledger.buckets, *cohorts = collector->replay->cohorts.list;
+    for (guint i = 0; i < buckets->len; i++)
+        collector->detailed[g_array_index(buckets, struct mt_bucket, i).row] = true;
+    for (guint i = 0; cohorts && i < cohorts->len; i++)
+        collector->detailed[g_array_index(cohorts, struct mt_cohort, i).row] = true;
 }
 
 static void add_buckets(struct collector *collector)
@@ -64,35 +63,29 @@ static void add_buckets(struct collector *collector)
     const GArray *buckets = collector->replay->ledger.buckets;
     for (guint i = 0; i < buckets->len; i++) {
         struct mt_bucket bucket = g_array_index(buckets, struct mt_bucket, i);
-        bucket.row = row_of(collector, bucket.row);
-        if (bucket.row != NO_ROW)
+        uint32_t row = collector->account_rows[bucket.row];
+        bucket.row = row - 1;
+        if (row)
             g_array_append_val(collector->draft->buckets, bucket);
     }
 }
 
-static uint64_t cohort_order(const struct mt_cohort *cohort)
+/* Takes the replay's cohorts. They can be many, so those of the first process are not copied. */
+static void move_cohorts(struct collector *collector)
 {
-    return (uint64_t)cohort->row << 24 | (uint64_t)cohort->born << 16 | (uint64_t)cohort->from << 8 |
-           cohort->died;
-}
-
-static int compare_cohorts(const void *left, const void *right)
-{
-    uint64_t a = cohort_order(left), b = cohort_order(right);
-    return (a > b) - (a < b);
-}
-
-static void add_cohorts(struct collector *collector)
-{
-    GArray *cohorts = collector->replay->cohorts.list;
+    g_autoptr(GArray) cohorts = g_steal_pointer(&collector->replay->cohorts.list);
     if (!cohorts)
         return;
-    /* Survivors arrive in the order of a salted hash, and reports should not vary. */
-    g_array_sort(cohorts, compare_cohorts);
     for (guint i = 0; i < cohorts->len; i++) {
-        struct mt_cohort cohort = g_array_index(cohorts, struct mt_cohort, i);
-        cohort.row = row_of(collector, cohort.row);
-        g_array_append_val(collector->draft->cohorts, cohort);
+        struct mt_cohort *cohort = &g_array_index(cohorts, struct mt_cohort, i);
+        cohort->row = collector->account_rows[cohort->row] - 1;
+    }
+    struct mt_draft *draft = collector->draft;
+    if (draft->cohorts->len) {
+        g_array_append_vals(draft->cohorts, cohorts->data, cohorts->len);
+    } else {
+        g_array_unref(draft->cohorts);
+        draft->cohorts = g_steal_pointer(&cohorts);
     }
 }
 
@@ -114,12 +107,12 @@ static void add_account(struct collector *collector, uint32_t index, unsigned me
         amounts[MT_METRIC_RETAINED] = (struct mt_amount){0};
     add_amounts(collector->totals[account->level], amounts);
 
-    bool wanted = collector->account_rows[index];
+    bool wanted = collector->detailed[index];
     for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
         wanted |= (!metrics || (metrics >> metric & 1)) && amounts[metric].samples > 0;
     if (wanted) {
-        uint32_t row = row_of(collector, index);
-        add_amounts(g_array_index(collector->draft->rows, struct mt_row, row).amounts, amounts);
+        uint32_t row = collector->account_rows[index] = find_row(collector, account);
+        add_amounts(g_array_index(collector->draft->rows, struct mt_row, row - 1).amounts, amounts);
     }
 }
 
@@ -144,16 +137,22 @@ void mt_rows_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_sta
 {
     guint count = replay->ledger.accounts->len;
     g_autofree uint32_t *account_rows = g_new0(uint32_t, count);
-    struct collector collector = {
-        .draft = draft, .replay = replay, .stacks = stacks, .account_rows = account_rows};
+    g_autofree bool *detailed = g_new0(bool, count);
+    struct collector collector = {.draft = draft,
+                                  .replay = replay,
+                                  .stacks = stacks,
+                                  .account_rows = account_rows,
+                                  .detailed = detailed};
     collector.totals = g_malloc0_n(replay->ledger.levels->len, sizeof *collector.totals);
-    add_buckets(&collector);
-    add_cohorts(&collector);
+    find_detailed(&collector);
+    /* Accounts are in the order in which their stacks were defined, which is the quickest to resolve. */
     for (guint i = 0; i < count; i++)
         add_account(&collector, i, metrics);
+    add_buckets(&collector);
+    move_cohorts(&collector);
     add_totals(&collector);
     g_free(collector.totals);
     mt_map_clear(&collector.tests);
     mt_map_clear(&collector.kinds);
-    mt_map_clear(&collector.by_stack);
+    mt_pair_map_clear(&collector.by_stack);
 }

@@ -73,7 +73,7 @@ uint32_t mt_setting_open_account(struct mt_replay *replay, uint32_t node)
     if (stack.selected)
         account = mt_ledger_open_account(&replay->ledger, setting->level, node,
                                          name_of(replay, setting->context.scope));
-    *mt_map_claim(&replay->accounts, mt_map_pair(setting->group, node)) = account + 1;
+    mt_pair_map_add(&replay->accounts, node, setting->group, account + 1);
     mt_replay_check_memory(replay);
     return account;
 }

@@ -24,6 +24,6 @@ static inline uint32_t mt_setting_account(struct mt_replay *replay, const struct
         return mt_ledger_level(&replay->ledger, setting->level)->unselected;
     /* No node has the largest id, so larger ones stay undefined. */
     uint32_t node = (uint32_t)MIN(state->node, UINT32_MAX);
-    uint64_t found = mt_map_get(&replay->accounts, mt_map_pair(setting->group, node));
-    return found ? (uint32_t)found - 1 : mt_setting_open_account(replay, node);
+    uint32_t found = mt_pair_map_get(&replay->accounts, node, setting->group);
+    return found ? found - 1 : mt_setting_open_account(replay, node);
 }

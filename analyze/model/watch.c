@@ -287,7 +287,6 @@ const struct mt_glance *mt_watch_glance(struct mt_watch *watch)
     mt_simplify_rows(&watch->frames, &watch->stacks.tree, &simplified, watch->rows);
     profile->nodes[MT_STACKS_SIMPLIFIED] = mt_prefix_tree_export(
         &simplified, watch->rows, MT_STACKS_SIMPLIFIED, &profile->node_count[MT_STACKS_SIMPLIFIED]);
-    mt_prefix_tree_clear(&simplified);
     profile->rows = (const struct mt_row *)watch->rows->data;
     profile->row_count = watch->rows->len;
     glance->growth = (const struct mt_amount *)watch->growth->data;

@@ -2,6 +2,7 @@
  * - Nodes with the same path of names are one box on the page, so they stay or go together, on both sides of
  *   a comparison. Otherwise a box would show a part of its total, or a change that never happened.
  * - Amounts are only ever added up, never dropped. */
+#include "base/pair_map.h"
 #include "report/html.h"
 
 #include <math.h>
@@ -9,12 +10,12 @@
 
 static const struct mt_frame other_frame = {.function = MT_HTML_OTHER, .label = MT_HTML_OTHER};
 
-/* The weight of each path of names, by its hash. A collision only keeps a node that could have gone. */
+/* Numbers the paths of names. Each style's root has the style's number. */
 struct paths {
     struct mt_labels *labels;
-    float *weights;
-    size_t mask;
-    uint32_t *slots[2][MT_STACK_STYLE_COUNT]; /* by side, style and node */
+    struct mt_pair_map children;                 /* path and name to path */
+    float *weights;                              /* by path */
+    uint32_t *of_nodes[2][MT_STACK_STYLE_COUNT]; /* by side, style and node */
 };
 
 static double share(double part, double whole)
@@ -50,65 +51,85 @@ static float *weigh_rows(const struct mt_profile *profile)
     return weights;
 }
 
-/* Adds a tree's weights to the paths, and returns each node's slot there. */
-static uint32_t *weigh_tree(struct paths *paths, const struct mt_profile *profile, int style,
-                            const float *row_weights)
+static uint32_t path_to(struct paths *paths, uint32_t parent, const struct mt_frame *frame)
+{
+    uint32_t name = mt_labels_id(paths->labels, frame),
+             path = mt_pair_map_get(&paths->children, parent, name);
+    if (!path) {
+        path = MT_STACK_STYLE_COUNT + (uint32_t)paths->children.count;
+        mt_pair_map_add(&paths->children, parent, name, path);
+    }
+    return path;
+}
+
+static uint32_t *number_paths(struct paths *paths, const struct mt_profile *profile, int style)
 {
     const struct mt_node *nodes = profile->nodes[style];
-    size_t count = profile->node_count[style];
-    g_autofree uint64_t *hashes = g_new(uint64_t, count);
-    g_autofree float *weights = g_new0(float, count);
-    uint32_t *slots = g_new0(uint32_t, count);
-    hashes[0] = (uint64_t)style;
-    for (size_t i = 1; i < count; i++) {
-        uint64_t name = mt_labels_id(paths->labels, nodes[i].frame);
-        uint64_t hash = (hashes[nodes[i].parent] + 2 * name + 2) * 0x9e3779b97f4a7c15;
-        hashes[i] = hash ^ hash >> 32;
-        slots[i] = (uint32_t)(hashes[i] & paths->mask);
-    }
+    uint32_t *of_nodes = g_new(uint32_t, profile->node_count[style]);
+    of_nodes[0] = (uint32_t)style;
+    for (size_t i = 1; i < profile->node_count[style]; i++)
+        of_nodes[i] = path_to(paths, of_nodes[nodes[i].parent], nodes[i].frame);
+    return of_nodes;
+}
+
+/* Adds a tree's weights to those of its paths. */
+static void weigh_tree(float *path_weights, const uint32_t *paths, const struct mt_profile *profile,
+                       int style, const float *row_weights)
+{
+    const struct mt_node *nodes = profile->nodes[style];
+    g_autofree float *weights = g_new0(float, profile->node_count[style]);
     for (size_t i = 0; i < profile->row_count; i++)
         weights[profile->rows[i].node[style]] += row_weights[i];
-    for (size_t i = count - 1; i > 0; i--) {
+    for (size_t i = profile->node_count[style] - 1; i > 0; i--) {
         weights[nodes[i].parent] += weights[i];
-        paths->weights[slots[i]] += weights[i];
+        path_weights[paths[i]] += weights[i];
     }
-    return slots;
 }
 
 static struct paths weigh_paths(const struct mt_html_sides *whole)
 {
-    size_t nodes = whole->profiles[0]->node_count[MT_STACKS_RAW] * whole->count;
-    struct paths paths = {.labels = whole->labels, .mask = ((size_t)8 << g_bit_storage(nodes)) - 1};
-    paths.weights = g_new0(float, paths.mask + 1);
+    struct paths paths = {.labels = whole->labels};
+    for (size_t side = 0; side < whole->count; side++)
+        for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
+            paths.of_nodes[side][style] = number_paths(&paths, whole->profiles[side], style);
+    size_t count = MT_STACK_STYLE_COUNT + paths.children.count;
+    mt_pair_map_clear(&paths.children);
+    paths.weights = g_new0(float, count);
     for (size_t side = 0; side < whole->count; side++) {
         g_autofree float *row_weights = weigh_rows(whole->profiles[side]);
         for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-            paths.slots[side][style] = weigh_tree(&paths, whole->profiles[side], style, row_weights);
+            weigh_tree(paths.weights, paths.of_nodes[side][style], whole->profiles[side], style, row_weights);
     }
     return paths;
 }
 
-/* The lowest weight, in steps of a quarter of a doubling, that no more than `max_nodes` reach. */
-static float find_threshold(const struct paths *paths, const struct mt_html_sides *whole, size_t max_nodes)
+/* A float's exponent and the next two bits rank it, in four steps to a doubling. */
+enum { STEP_SHIFT = 21, STEPS = 1 << (32 - STEP_SHIFT) };
+
+static uint32_t step_of(float weight)
 {
-    enum { STEPS_PER_DOUBLING = 4, STEPS = 96 * STEPS_PER_DOUBLING, STEP_OF_ONE = 64 * STEPS_PER_DOUBLING };
+    uint32_t bits;
+    memcpy(&bits, &weight, sizeof bits);
+    return bits >> STEP_SHIFT;
+}
+
+/* The lowest step that no more than `max_nodes` reach. */
+static uint32_t find_threshold(const struct paths *paths, const struct mt_html_sides *whole, size_t max_nodes)
+{
     size_t counts[STEPS] = {0};
     for (size_t side = 0; side < whole->count; side++)
         for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-            for (size_t i = 1; i < whole->profiles[side]->node_count[style]; i++) {
-                float weight = paths->weights[paths->slots[side][style][i]];
-                float step = STEP_OF_ONE + STEPS_PER_DOUBLING * log2f(weight);
-                counts[(int)fminf(fmaxf(step, 0), STEPS - 1)]++;
-            }
-    int step = STEPS;
+            for (size_t i = 1; i < whole->profiles[side]->node_count[style]; i++)
+                counts[step_of(paths->weights[paths->of_nodes[side][style][i]])]++;
+    uint32_t step = STEPS;
     for (size_t kept = 0; step > 0 && kept + counts[step - 1] <= max_nodes; step--)
         kept += counts[step - 1];
-    return exp2f((float)(step - STEP_OF_ONE) / STEPS_PER_DOUBLING);
+    return step;
 }
 
 /* Fills in one of `out`'s trees, and returns where each of the old nodes went. */
-static uint32_t *cut_tree(struct mt_profile *out, int style, const uint32_t *slots, const float *weights,
-                          float threshold)
+static uint32_t *cut_tree(struct mt_profile *out, int style, const uint32_t *paths, const float *weights,
+                          uint32_t threshold)
 {
     const struct mt_node *old = out->nodes[style];
     size_t old_count = out->node_count[style];
@@ -119,7 +140,7 @@ static uint32_t *cut_tree(struct mt_profile *out, int style, const uint32_t *slo
         uint32_t parent = moved[old[i].parent];
         if (nodes[parent].frame == &other_frame) {
             moved[i] = parent;
-        } else if (weights[slots[i]] >= threshold) {
+        } else if (step_of(weights[paths[i]]) >= threshold) {
             nodes[count] = (struct mt_node){parent, old[i].frame};
             moved[i] = count++;
         } else {
@@ -240,19 +261,19 @@ static void merge_buckets(struct mt_profile *out, const uint32_t *moved_rows)
 struct mt_html_sides mt_html_merge(const struct mt_html_sides *whole, size_t max_nodes)
 {
     struct paths paths = weigh_paths(whole);
-    float threshold = find_threshold(&paths, whole, max_nodes);
+    uint32_t threshold = find_threshold(&paths, whole, max_nodes);
     struct mt_html_sides merged = *whole;
     for (size_t side = 0; side < whole->count; side++) {
         struct mt_profile *out = g_memdup2(whole->profiles[side], sizeof *out);
         uint32_t *moved_nodes[MT_STACK_STYLE_COUNT];
         for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-            moved_nodes[style] = cut_tree(out, style, paths.slots[side][style], paths.weights, threshold);
+            moved_nodes[style] = cut_tree(out, style, paths.of_nodes[side][style], paths.weights, threshold);
         g_autofree uint32_t *moved_rows = merge_rows(out, moved_nodes);
         merge_cohorts(out, moved_rows);
         merge_buckets(out, moved_rows);
         for (int style = 0; style < MT_STACK_STYLE_COUNT; style++) {
             g_free(moved_nodes[style]);
-            g_free(paths.slots[side][style]);
+            g_free(paths.of_nodes[side][style]);
         }
         merged.profiles[side] = out;
     }

@@ -1,5 +1,6 @@
 #include "report/labels.h"
 
+#include "base/map.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -7,8 +8,9 @@
 struct mt_labels {
     enum mt_grain grain;
     bool comparing;
-    GHashTable *rebuilt;           /* names of modules whose offsets differ between the runs */
-    GHashTable *by_frame, *by_key; /* to id + 1 */
+    GHashTable *rebuilt;    /* names of modules whose offsets differ between the runs */
+    struct mt_map by_frame; /* to id + 1 */
+    GHashTable *by_key;     /* likewise */
     GPtrArray *list;
     GStringChunk *strings;
 };
@@ -37,7 +39,7 @@ struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_grain gr
     *names = (struct mt_labels){.grain = grain,
                                 .comparing = report->base != NULL,
                                 .rebuilt = g_hash_table_new(g_str_hash, g_str_equal),
-                                .by_frame = g_hash_table_new(NULL, NULL),
+                                .by_frame.roomy = true,
                                 .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                 .list = g_ptr_array_new_with_free_func(g_free),
                                 .strings = g_string_chunk_new(1 << 16)};
@@ -52,7 +54,7 @@ struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_grain gr
 void mt_labels_free(struct mt_labels *names)
 {
     g_hash_table_unref(names->rebuilt);
-    g_hash_table_unref(names->by_frame);
+    mt_map_clear(&names->by_frame);
     g_hash_table_unref(names->by_key);
     g_ptr_array_unref(names->list);
     g_string_chunk_free(names->strings);
@@ -107,12 +109,10 @@ uint32_t mt_labels_id(struct mt_labels *names, const struct mt_frame *frame)
     static const struct mt_frame no_stack = {.function = "[no stack]", .label = "[no stack]"};
     if (!frame)
         frame = &no_stack;
-    uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(names->by_frame, frame));
-    if (known)
-        return known - 1;
-    uint32_t id = intern(names, frame);
-    g_hash_table_insert(names->by_frame, (void *)frame, GUINT_TO_POINTER(id + 1));
-    return id;
+    uint64_t *known = mt_map_claim(&names->by_frame, (uintptr_t)frame);
+    if (!*known)
+        *known = intern(names, frame) + 1;
+    return (uint32_t)*known - 1;
 }
 
 const struct mt_label *mt_labels_get(const struct mt_labels *names, uint32_t id)

@@ -22,6 +22,7 @@ void mt_definitions_clear(struct mt_definitions *definitions)
     g_ptr_array_unref(definitions->names);
     g_array_unref(definitions->runs);
     g_array_unref(definitions->node_sites);
+    g_free(definitions->guide);
 }
 
 void mt_definitions_inherit(struct mt_definitions *definitions, const struct mt_definitions *parent)
@@ -158,19 +159,42 @@ static int compare_runs(const void *left, const void *right)
     return (a->first > b->first) - (a->first < b->first);
 }
 
+static void build_guide(struct mt_definitions *definitions)
+{
+    const struct mt_node_run *runs = &g_array_index(definitions->runs, struct mt_node_run, 0);
+    uint32_t count = definitions->runs->len, range = runs[count - 1].first - runs[0].first;
+    uint32_t shift = g_bit_storage(range / count) - 1, length = (range >> shift) + 1;
+    uint32_t *guide = g_renew(uint32_t, definitions->guide, length);
+    for (uint32_t span = 0, run = 0; span < length; span++) {
+        while (run + 1 < count && runs[run + 1].first - runs[0].first <= span << shift)
+            run++;
+        guide[span] = run;
+    }
+    definitions->guide = guide;
+    definitions->guided = count;
+    definitions->guide_length = length;
+    definitions->guide_shift = shift;
+}
+
 void mt_definitions_settle(struct mt_definitions *definitions)
 {
     if (definitions->unsorted)
         g_array_sort(definitions->runs, compare_runs);
     definitions->unsorted = false;
+    if (definitions->guided != definitions->runs->len)
+        build_guide(definitions);
 }
 
 static struct mt_definition find_node(const struct mt_definitions *owner, uint32_t id)
 {
-    if (owner->runs->len == 0)
+    if (owner->guided == 0)
         return (struct mt_definition){0};
     const struct mt_node_run *run = &g_array_index(owner->runs, struct mt_node_run, 0);
-    for (guint count = owner->runs->len; count > 1; count -= count / 2)
+    uint32_t last_span = owner->guide_length - 1,
+             span = MIN((id - run->first) >> owner->guide_shift, last_span);
+    uint32_t end = span < last_span ? owner->guide[span + 1] + 1 : owner->guided;
+    run += owner->guide[span];
+    for (uint32_t count = end - owner->guide[span]; count > 1; count -= count / 2)
         run += run[count / 2].first <= id ? count / 2 : 0;
     if (id < run->first || id - run->first >= run->count)
         return (struct mt_definition){0};

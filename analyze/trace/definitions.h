@@ -42,6 +42,11 @@ struct mt_definitions {
     GArray *runs;       /* struct mt_node_run: by id, once settled */
     GArray *node_sites; /* uint32_t */
     bool unsorted;
+
+    /* Narrows the search among the first `guided` runs: for each span of 2^guide_shift ids from the lowest,
+     * the last run that starts no later than that span. */
+    uint32_t *guide;
+    uint32_t guided, guide_length, guide_shift;
 };
 
 /* Where an id is defined. `owner` is NULL if it is not. */
