@@ -1,5 +1,5 @@
 /* watch.c: each live process has a replay that goes on from update to update. One that came and went between
- * two updates is never read. Growth is measured from the oldest of a few notes of what every account held. */
+ * two updates is never read. Growth is measured from the oldest of a few notes of what every stack held. */
 #include "model/watch.h"
 
 #include "model/replay.h"
@@ -12,13 +12,23 @@ enum { NOTES = 11 };
 #define NOTE_SPACING_NS UINT64_C(3000000000)
 
 struct held {
-    double bytes, variance, allocated_variance;
+    uint64_t key; /* the heap's index, and the process's id for the stack */
+    struct mt_amount amount;
+    double allocated_variance;
+};
+
+/* What a process held at one update. Accounts cannot serve as keys: a replay that falls behind condensed
+ * history starts over, and numbers them anew. Counted with g_rc_box. */
+struct note {
+    GArray *held;
+    struct mt_map indexes; /* by key: 1 + its index */
 };
 
 struct follower {
     struct mt_replay replay;
-    GArray *nodes;        /* uint32_t by account: its raw node, or 0 until that is needed */
-    GArray *notes[NOTES]; /* struct held by account; NULL if the process had not started */
+    struct mt_map raw_nodes; /* by the process's id for a stack, once that has been needed */
+    struct note *latest;
+    struct note *notes[NOTES]; /* NULL if the process had not started */
 };
 
 struct mt_watch {
@@ -39,15 +49,30 @@ struct mt_watch {
     GArray *rows, *growth, *processes;
 };
 
+static void clear_note(void *pointer)
+{
+    struct note *note = pointer;
+    g_array_unref(note->held);
+    mt_map_clear(&note->indexes);
+}
+
+static void replace_note(struct note **place, struct note *note)
+{
+    if (*place)
+        g_rc_box_release_full(*place, clear_note);
+    *place = note;
+}
+
 static void free_follower(void *pointer)
 {
     struct follower *follower = pointer;
     if (!follower)
         return;
     mt_replay_clear(&follower->replay);
-    g_array_unref(follower->nodes);
+    mt_map_clear(&follower->raw_nodes);
+    replace_note(&follower->latest, NULL);
     for (int i = 0; i < NOTES; i++)
-        g_clear_pointer(&follower->notes[i], g_array_unref);
+        replace_note(&follower->notes[i], NULL);
     g_free(follower);
 }
 
@@ -104,7 +129,6 @@ static struct follower *follow(struct mt_watch *watch, const struct mt_image *im
         .timeline = watch->timeline,
     };
     struct follower *follower = g_new0(struct follower, 1);
-    follower->nodes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     mt_replay_init(&follower->replay, &plan, watch->trace, image);
     return follower;
 }
@@ -149,26 +173,34 @@ static bool has_running_process(const struct mt_trace *trace)
     return false;
 }
 
-static void take_note(struct follower *follower, GArray **note)
+static struct note *take_note(struct mt_watch *watch, const struct mt_ledger *ledger)
 {
-    const struct mt_ledger *ledger = &follower->replay.ledger;
-    g_clear_pointer(note, g_array_unref);
-    *note = g_array_sized_new(FALSE, FALSE, sizeof(struct held), ledger->accounts->len);
+    struct note *note = g_rc_box_new0(struct note);
+    note->held = g_array_new(FALSE, FALSE, sizeof(struct held));
     for (guint i = 0; i < ledger->accounts->len; i++) {
         const struct mt_account *account = mt_ledger_account(ledger, i);
-        struct held held = {account->current.bytes, account->current.variance, account->allocated.variance};
-        g_array_append_val(*note, held);
+        if (!account->selected)
+            continue;
+        uint32_t heap = mt_heaps_index(&watch->heaps, mt_ledger_level(ledger, account->level)->name);
+        struct held empty = {.key = mt_map_pair(heap, account->node)};
+        uint64_t *index = mt_map_claim(&note->indexes, empty.key);
+        if (!*index)
+            *index = g_array_append_val(note->held, empty)->len;
+        struct held *held = &g_array_index(note->held, struct held, *index - 1);
+        mt_amount_add(&held->amount, &account->current);
+        held->allocated_variance += account->allocated.variance;
     }
+    return note;
 }
 
-static void take_notes_if_due(struct mt_watch *watch)
+static void keep_notes_if_due(struct mt_watch *watch)
 {
     uint64_t count = watch->note_count;
     if (count && watch->now_ns - watch->note_times_ns[(count - 1) % NOTES] < NOTE_SPACING_NS)
         return;
     for (guint i = 0; i < watch->followers->len; i++) {
         struct follower *follower = watch->followers->pdata[i];
-        take_note(follower, &follower->notes[count % NOTES]);
+        replace_note(&follower->notes[count % NOTES], g_rc_box_acquire(follower->latest));
     }
     watch->note_times_ns[watch->note_count++ % NOTES] = watch->now_ns;
 }
@@ -185,13 +217,11 @@ void mt_watch_update(struct mt_watch *watch, uint64_t now_ns)
     else if (!watch->followers->len)
         follow_the_last(watch);
     for (guint i = 0; i < watch->followers->len; i++) {
-        struct mt_replay *replay = &((struct follower *)watch->followers->pdata[i])->replay;
-        mt_replay_advance(replay);
-        for (guint level = 0; level < replay->ledger.levels->len; level++)
-            if (mt_ledger_level(&replay->ledger, level)->used)
-                mt_heaps_index(&watch->heaps, mt_ledger_level(&replay->ledger, level)->name);
+        struct follower *follower = watch->followers->pdata[i];
+        mt_replay_advance(&follower->replay);
+        replace_note(&follower->latest, take_note(watch, &follower->replay.ledger));
     }
-    take_notes_if_due(watch);
+    keep_notes_if_due(watch);
 }
 
 bool mt_watch_is_outdated(const struct mt_watch *watch)
@@ -209,34 +239,36 @@ void mt_watch_next_heap(struct mt_watch *watch)
 
 /* Samples held both then and now add no error. The others are those that are new, which are at most all that
  * were taken meanwhile, and those that have gone. */
-static struct mt_amount growth_of(const struct mt_account *account, const struct held *then)
+static struct mt_amount growth_of(const struct held *now, const struct held *then)
 {
-    double variance = account->current.variance, rise = variance - then->variance;
-    double fresh = MIN(variance, account->allocated.variance - then->allocated_variance);
-    return (struct mt_amount){.bytes = account->current.bytes - then->bytes,
+    double rise = now->amount.variance - then->amount.variance;
+    double fresh = MIN(now->amount.variance, now->allocated_variance - then->allocated_variance);
+    return (struct mt_amount){.bytes = now->amount.bytes - then->amount.bytes,
                               .variance = MAX(2 * fresh - rise, fabs(rise))};
 }
 
-/* Returns the bytes retained. */
-static double add_rows(struct mt_watch *watch, const struct follower *follower, uint32_t level,
-                       const GArray *note)
+static const struct held *held_in(const struct note *note, uint64_t key)
 {
-    const struct mt_ledger *ledger = &follower->replay.ledger;
+    static const struct held nothing;
+    uint64_t index = note ? mt_map_get(&note->indexes, key) : 0;
+    return index ? &g_array_index(note->held, struct held, index - 1) : &nothing;
+}
+
+/* Returns the bytes retained. */
+static double add_rows(struct mt_watch *watch, struct follower *follower, const struct note *oldest)
+{
     double bytes = 0;
-    g_array_set_size(follower->nodes, ledger->accounts->len);
-    for (guint i = 0; i < ledger->accounts->len; i++) {
-        const struct mt_account *account = mt_ledger_account(ledger, i);
-        struct held then = note && i < note->len ? g_array_index(note, struct held, i) : (struct held){0};
-        if (account->level != level || (account->current.samples < 0.5 && then.bytes < 0.5))
+    for (guint i = 0; i < follower->latest->held->len; i++) {
+        const struct held *now = &g_array_index(follower->latest->held, struct held, i);
+        const struct held *then = held_in(oldest, now->key);
+        if (now->key >> 32 != watch->heap || now->amount.samples + then->amount.samples < 0.5)
             continue;
-        uint32_t *node = &g_array_index(follower->nodes, uint32_t, i);
+        uint64_t *node = mt_map_claim(&follower->raw_nodes, (uint32_t)now->key);
         if (!*node)
-            *node = mt_stacks_find(&watch->stacks, follower->replay.image, account->node).node;
-        struct mt_row row = {
-            .node[MT_STACKS_RAW] = *node,
-            .amounts[MT_METRIC_RETAINED] = mt_amount_cleaned(&account->current),
-        };
-        struct mt_amount growth = growth_of(account, &then);
+            *node = mt_stacks_find(&watch->stacks, follower->replay.image, (uint32_t)now->key).node;
+        struct mt_row row = {.node[MT_STACKS_RAW] = (uint32_t)*node,
+                             .amounts[MT_METRIC_RETAINED] = mt_amount_cleaned(&now->amount)};
+        struct mt_amount growth = growth_of(now, then);
         g_array_append_val(watch->rows, row);
         g_array_append_val(watch->growth, growth);
         bytes += row.amounts[MT_METRIC_RETAINED].bytes;
@@ -253,7 +285,7 @@ static void add_process(struct mt_watch *watch, struct follower *follower, size_
     const struct mt_level *level = mt_ledger_level(&replay->ledger, index);
     struct mt_watched_process process = {
         image->pid, image->executable, (const char *const *)image->command->pdata,
-        add_rows(watch, follower, index, follower->notes[oldest_note]), replay->rss.resident_bytes};
+        add_rows(watch, follower, follower->notes[oldest_note]), replay->rss.resident_bytes};
     g_array_append_val(watch->processes, process);
     glance->is_exact &= level->byte_interval == 0 && level->object_interval == 0;
     glance->is_paused |= replay->paused;
