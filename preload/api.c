@@ -6,6 +6,8 @@
 #include "tracer/control.h"
 #include "tracer/define.h"
 #include "tracer/fault.h"
+#include "tracer/leaks/cunit.h"
+#include "tracer/leaks/finish.h"
 #include "tracer/lifecycle.h"
 #include "tracer/live.h"
 #include "tracer/names.h"
@@ -49,12 +51,30 @@ static void sample(size_t weight)
     mt_keep_frame(NULL);
 }
 
+static void scope_begin(const char *name)
+{
+    mt_cunit_follow(); /* the test's own scope lies outside */
+    mt_scope_begin(name);
+}
+
+static size_t check_leaks(void)
+{
+    return is_tracing() ? mt_finish_check_now() : 0;
+}
+
+static void ignore(const void *pointer)
+{
+    if (is_tracing())
+        mt_watch_ignore(pointer);
+}
+
 static bool add_weight(uintptr_t key, const struct mt_live_block *block, void *sum)
 {
     const struct mt_config *config = &mt_tracer.config;
     if (key >> MT_LIVE_POOL_SHIFT || block->id < mt_tracer.first_id)
         return true;
-    uint64_t interval = config->mode == MT_MODE_BYTES ? config->interval : mt_level_interval(block->level);
+    uint8_t level = block->level == MT_LIVE_ROOT ? 0 : block->level;
+    uint64_t interval = config->mode == MT_MODE_BYTES ? config->interval : mt_level_interval(level);
     double weight = config->mode == MT_MODE_OBJECT ? (double)config->interval
                                                    : 1 / mt_chance_of_sample(block->size, interval);
     *(double *)sum += (double)block->size * weight;
@@ -109,9 +129,11 @@ MT_EXPORT const struct memtrace_api memtrace_api_1 = {
     .running = running,
     .mark = mark,
     .sample = sample,
-    .scope_begin = mt_scope_begin,
+    .scope_begin = scope_begin,
     .scope_end = mt_scope_end,
+    .check_leaks = check_leaks,
     .retained_bytes = retained_bytes,
+    .ignore = ignore,
     .pool_alloc = pool_alloc,
     .pool_free = pool_free,
 };

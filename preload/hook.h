@@ -4,6 +4,7 @@
 
 #include "next.h"
 #include "tracer/filter.h"
+#include "tracer/leaks/watch.h"
 #include "tracer/record.h"
 #include "tracer/sampler.h"
 #include "tracer/timing.h"
@@ -42,12 +43,16 @@ struct mt_resize {
     void *block;
     struct mt_live_block taken;
     uint64_t cpu_clock;
+    bool is_watched;
+    size_t kept_bytes; /* if so: those that must not be cleared afterwards */
 };
 
 /* `block` may be NULL. */
-MT_INLINE struct mt_resize mt_resize_begin(void *block)
+MT_INLINE struct mt_resize mt_resize_begin(void *block, enum mt_entry entry)
 {
-    struct mt_resize resize = {.block = block};
+    struct mt_resize resize = {.block = block, .is_watched = mt_watch_covers_all()};
+    if (resize.is_watched)
+        resize.kept_bytes = mt_watch_resize_begin(block, entry);
     if (block && mt_filter_may_hold(block))
         resize.taken = mt_record_resize_begin(block);
     resize.cpu_clock = mt_timing_begin();
@@ -55,7 +60,7 @@ MT_INLINE struct mt_resize mt_resize_begin(void *block)
 }
 
 /* `released` says whether the old block is gone. Returns `resized`. */
-MT_INLINE void *mt_resize_end(const struct mt_resize *resize, void *resized, size_t size, bool released,
+MT_INLINE void *mt_resize_end(struct mt_resize *resize, void *resized, size_t size, bool released,
                               enum mt_entry entry, const struct mt_origin *origin)
 {
     uint64_t cpu_time = mt_timing_end(resize->cpu_clock);
@@ -63,6 +68,10 @@ MT_INLINE void *mt_resize_end(const struct mt_resize *resize, void *resized, siz
         mt_record_resize_end(resize->block, &resize->taken, released);
     if (!mt_sampler_skips(size))
         mt_record_allocation(resized, size, entry, origin, cpu_time);
+    if (MT_UNLIKELY(resize->is_watched)) {
+        *(void *volatile *)&resize->block = NULL; /* or it stays on the stack */
+        mt_watch_resize_end(resized, size, resize->kept_bytes, entry);
+    }
     return mt_keep_frame(resized);
 }
 

@@ -107,7 +107,9 @@ MT_INLINE uintptr_t allocate(struct mt_extension *extension, const char *shape, 
     if (real && mt_thread.in_allocator)
         return real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
     struct request request = request_of(shape, traits, arguments);
-    struct mt_resize resize = mt_resize_begin(request.old);
+    struct mt_resize resize = mt_resize_begin(request.old, MT_ENTRY_MIMALLOC);
+    if (request.text)
+        resize.kept_bytes = request.size;
     uintptr_t result;
     {
         __attribute__((cleanup(leave_allocator))) bool was_inside = mt_thread.in_allocator;
@@ -151,9 +153,10 @@ static bool forget_block(const void *heap, const void *area, char *block, size_t
 {
     (void)heap, (void)area, (void)unused;
     for (uintptr_t at = (uintptr_t)block; block && at < (uintptr_t)block + size; at += at & -at) {
-        struct mt_resize resize = mt_resize_begin((void *)at);
-        mt_record_resize_end(resize.block, &resize.taken, true);
-        if (resize.taken.id)
+        struct mt_live_block taken =
+            mt_filter_may_hold((void *)at) ? mt_record_resize_begin((void *)at) : (struct mt_live_block){0};
+        mt_record_resize_end((void *)at, &taken, true);
+        if (taken.id)
             break;
     }
     return true;

@@ -2,12 +2,11 @@
  * malloc and while they start up, so the way to the real function neither allocates nor starts the tracer. */
 #include "hook.h"
 
-#include "common/syscall.h"
 #include "tracer/exports.h"
+#include "tracer/leaks/gate.h"
 #include "tracer/mappings.h"
 #include "tracer/modules.h"
 
-#include <signal.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 
@@ -74,20 +73,12 @@ MT_EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, i
 
 MT_EXPORT int munmap(void *address, size_t bytes)
 {
+    mt_gate_pass(); /* a leak scan may be reading it */
     uint64_t ticket = mt_mappings_ticket();
     int rc = NEXT(munmap)(address, bytes);
     if (rc == 0 && mt_mappings_are_kept())
         mt_mappings_unmap((uintptr_t)address, bytes, ticket);
     return rc;
-}
-
-/* A leak scan that froze this thread between a move and the table's update would miss the moved pointers. */
-static uint64_t hold_off_scan(void)
-{
-    uint64_t freezing = UINT64_C(1) << (SIGURG - 1), before = freezing;
-    if (mt_tracer.config.leaks)
-        MT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &freezing, &before, sizeof before);
-    return freezing & ~before;
 }
 
 MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...)
@@ -99,7 +90,10 @@ MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...
     if (!mt_mappings_are_kept())
         return NEXT(mremap)(old, old_bytes, bytes, flags, wanted);
 
-    uint64_t ticket = mt_mappings_ticket(), held = hold_off_scan();
+    bool is_watched = mt_watch_covers_all();
+    if (is_watched)
+        mt_gate_begin_move();
+    uint64_t ticket = mt_mappings_ticket();
     enum mt_mapping_kind kind = mt_mappings_kind_at((uintptr_t)old);
     void *mapping = NEXT(mremap)(old, old_bytes, bytes, flags, wanted);
     if (mapping != MAP_FAILED) {
@@ -107,8 +101,8 @@ MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...
             mt_mappings_unmap((uintptr_t)old, old_bytes, ticket);
         mt_mappings_map((uintptr_t)mapping, bytes, kind, MT_ENTRY_MREMAP, MT_ORIGIN());
     }
-    if (held)
-        MT_SYSCALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &held, NULL, sizeof held);
+    if (is_watched)
+        mt_gate_end_move();
     return mt_keep_frame(mapping);
 }
 
@@ -126,6 +120,7 @@ MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protectio
 
 MT_EXPORT int mprotect(void *address, size_t bytes, int protection)
 {
+    mt_gate_pass();
     return note_protection(NEXT(mprotect)(address, bytes, protection), address, bytes, protection);
 }
 

@@ -2,6 +2,7 @@
 
 #include "tracer/aside.h"
 #include "tracer/exports.h"
+#include "tracer/leaks/watch.h"
 #include "tracer/lifecycle.h"
 #include "tracer/memory.h"
 #include "tracer/modules.h"
@@ -56,6 +57,7 @@ static void start_aside(void *unused)
             flagged_aligned_alloc, flagged_memalign, flagged_valloc, flagged_pvalloc};
     }
     mt_lifecycle_start();
+    next.free = mt_watch_wrap_free(next.free);
     mt_next = next;
 }
 

@@ -1,7 +1,9 @@
 /* process.c: hooks that tell how a process image ends, and that it is about to lose access to the trace. */
+#include "exit.h"
 #include "hook.h"
 
 #include "common/syscall.h"
+#include "tracer/leaks/finish.h"
 #include "tracer/lifecycle.h"
 
 #include <stdarg.h>
@@ -10,8 +12,9 @@
 #define FUNCTIONS(FUNCTION)                                                                  \
     FUNCTION(_exit)                                                                          \
     FUNCTION(quick_exit)                                                                     \
-    FUNCTION(daemon) FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) \
-        FUNCTION(setuid) FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
+    FUNCTION(daemon)                                                                         \
+    FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) FUNCTION(setuid) \
+        FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
 
 #define POINTER(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = mt_next_function(#name);
@@ -37,6 +40,7 @@ __attribute__((constructor)) static void find_functions(void)
 MT_EXPORT void _exit(int status)
 {
     mt_lifecycle_exit(status);
+    mt_finish_abruptly(status, NULL);
     NEXT(_exit)(status);
     __builtin_unreachable();
 }
@@ -49,6 +53,7 @@ MT_EXPORT void _Exit(int status)
 MT_EXPORT void quick_exit(int status)
 {
     mt_lifecycle_exit(status);
+    mt_exit_note_quick_status(status);
     NEXT(quick_exit)(status);
     __builtin_unreachable();
 }

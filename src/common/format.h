@@ -15,7 +15,8 @@
 enum {
     MT_FORMAT_MAJOR = 1,
     MT_FORMAT_MINOR = 0,
-    MT_PAGE_BYTES = 4096, /* the header's size, and the unit in which file space is claimed */
+    MT_PAGE_BYTES = 4096,           /* the header's size, and the unit in which file space is claimed */
+    MT_HEADER_FOLDER_OFFSET = 1024, /* writers only: the folder in which the run began, if it fits */
     MT_BLOCK_ALIGNMENT = 16,
     MT_MAX_BLOCK_BYTES = 1 << 20, /* of a payload, stored or expanded */
     MT_MAX_RECORD_BYTES = 1 << 16,
@@ -95,6 +96,9 @@ struct mt_file_header {
     _Atomic uint64_t changes;   /* bumped after each mark and command */
     _Atomic uint64_t command;   /* count of start and stop commands << 1 | the last was stop */
     _Atomic uint64_t said_gone; /* a process has told the user that the file was deleted */
+
+    _Atomic uint64_t
+        command_pid; /* writers only: the run's first process, until a shell or tool runs in it */
 };
 
 enum mt_block_kind {

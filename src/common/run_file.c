@@ -132,7 +132,7 @@ static bool exceeds_size_limit(uint64_t bytes)
     return bytes > limit.rlim_cur;
 }
 
-static int write_header(int fd, uint64_t run_id, uint64_t unix_ns)
+static int write_header(int fd, uint64_t run_id, uint64_t unix_ns, pid_t pid)
 {
     union {
         char bytes[MT_PAGE_BYTES];
@@ -150,6 +150,8 @@ static int write_header(int fd, uint64_t run_id, uint64_t unix_ns)
     header->next_process = header->process_count = header->note_count = mt_guard(0);
     header->untraced_processes = header->fault = mt_guard(0);
     header->file_bytes = MT_PAGE_BYTES;
+    header->command_pid = (uint64_t)pid;
+    MT_SYSCALL(SYS_getcwd, page.bytes + MT_HEADER_FOLDER_OFFSET, MT_PAGE_BYTES - MT_HEADER_FOLDER_OFFSET);
     if (exceeds_size_limit(sizeof page))
         return -EFBIG;
     long written = MT_SYSCALL(SYS_pwrite64, fd, &page, sizeof page, 0);
@@ -177,7 +179,7 @@ int mt_run_file_create(const char *out, const char *program, pid_t pid, struct m
     if (*fd < 0)
         return *fd;
     mt_run_file_lock_run(*fd);
-    rc = write_header(*fd, address->run_id, unix_ns);
+    rc = write_header(*fd, address->run_id, unix_ns, pid);
     if (rc == 0)
         rc = take_name(draft, wanted, pid, address->path, diverted);
     if (rc < 0) {

@@ -1,6 +1,8 @@
 #include "tracer/arch.h"
 
+#include <string.h>
 #include <sys/platform/x86.h>
+#include <ucontext.h>
 
 /* The unwind table lets a debugger follow the switch. */
 __asm__(".pushsection .text\n"
@@ -22,6 +24,72 @@ __asm__(".pushsection .text\n"
         "  .cfi_endproc\n"
         ".size mt_arch_call_on_stack, . - mt_arch_call_on_stack\n"
         ".popsection");
+
+__asm__(".pushsection .text\n"
+        ".globl mt_arch_call_and_wipe\n"
+        ".hidden mt_arch_call_and_wipe\n"
+        ".type mt_arch_call_and_wipe, @function\n"
+        "mt_arch_call_and_wipe:\n"
+        "  .cfi_startproc\n"
+        "  push $0\n"
+        "  .cfi_def_cfa_offset 16\n"
+        "  call *%r9\n"
+        "  .irp r, 0, 1, 2, 3, 4, 5, 6, 7\n"
+        "  pxor %xmm\\r, %xmm\\r\n"
+        "  .endr\n"
+        "  mov $-1536, %rax\n"
+        "1:\n"
+        "  .irp offset, 0, 16, 32, 48, 64, 80, 96, 112\n"
+        "  movups %xmm0, \\offset(%rsp, %rax)\n"
+        "  .endr\n"
+        "  add $128, %rax\n"
+        "  jnz 1b\n"
+        "  .irp r, ecx, edx, esi, edi, r8d, r9d, r10d, r11d\n"
+        "  xor %\\r, %\\r\n"
+        "  .endr\n"
+        "  pop %rax\n"
+        "  .cfi_def_cfa_offset 8\n"
+        "  ret\n"
+        "  .cfi_endproc\n"
+        ".size mt_arch_call_and_wipe, . - mt_arch_call_and_wipe\n"
+        ".popsection");
+
+void mt_arch_keep_callee_saved(struct mt_registers *registers)
+{
+    enum { KEPT = 1 << 3 | 1 << MT_REGISTER_BP | 1 << MT_REGISTER_SP | 0xf << 12 };
+    for (int number = 0; number < MT_REGISTER_COUNT; number++)
+        if (!(KEPT >> number & 1))
+            registers->value[number] = 0;
+}
+
+uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range registers[MT_REGISTER_RANGES])
+{
+    /* In the XSAVE area: the kernel's magic number and the area's size, and where the wider registers begin.
+     */
+    enum {
+        RED_ZONE_BYTES = 128,
+        NOTE_OFFSET = 464,
+        NOTE_MAGIC = 0x46505853,
+        WIDE_OFFSET = 576,
+        SYSCALL_BYTES = 2
+    };
+    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    const greg_t *general = machine->gregs;
+    const struct _libc_fpstate *vectors = machine->fpregs;
+    registers[0] = (struct mt_range){(uintptr_t)general, (uintptr_t)(general + REG_RIP)};
+    /* A system call leaves its return address in rcx. No vector register is live there, but many are stale.
+     */
+    greg_t past = general[REG_RCX] - general[REG_RIP];
+    if (vectors && past != 0 && past != SYSCALL_BYTES) {
+        uint32_t note[2];
+        memcpy(note, (const char *)vectors + NOTE_OFFSET, sizeof note);
+        registers[1] =
+            (struct mt_range){(uintptr_t)vectors->_xmm, (uintptr_t)vectors->_xmm + sizeof vectors->_xmm};
+        if (note[0] == NOTE_MAGIC)
+            registers[2] = (struct mt_range){(uintptr_t)vectors + WIDE_OFFSET, (uintptr_t)vectors + note[1]};
+    }
+    return (uintptr_t)general[REG_RSP] - RED_ZONE_BYTES;
+}
 
 bool mt_arch_is_supported(void)
 {

@@ -58,5 +58,30 @@ MT_INLINE unsigned mt_arch_match_words(const void *line, uint64_t mask, uint64_t
 /* Calls `function` with the stack pointer at `top`. */
 void mt_arch_call_on_stack(void *argument, void (*function)(void *), void *top);
 
+/* Calls `function` with the five arguments. Then zeroes the scratch registers and the stack that it has used,
+ * so that a leak scan finds no copy of a pointer there. A tail call to this has the caller's frame wiped too.
+ */
+void mt_arch_call_and_wipe(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, void *function);
+
+void mt_arch_keep_callee_saved(struct mt_registers *registers);
+
+struct mt_range {
+    uintptr_t start, end;
+};
+
+enum { MT_REGISTER_RANGES = 3 };
+
+/* From a signal handler's context: where the interrupted code's registers are saved. Returns the lowest
+ * address of its stack that is in use. */
+uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range registers[MT_REGISTER_RANGES]);
+
+/* A row of functions of one argument. Each jumps to `target` with its own number as the second. */
+enum { MT_ARCH_STUBS = 6144, MT_ARCH_STUB_BYTES = 16 };
+#define MT_ARCH_DEFINE_STUBS(row, target)                                                                \
+    __asm__(".pushsection .text." #row ",\"ax\",@progbits\n .balign 16\n" #row ":\n .cfi_startproc\n"    \
+            ".set .Lstub, 0\n .rept 6144\n endbr64\n mov $.Lstub, %esi\n jmp " #target "\n .balign 16\n" \
+            ".set .Lstub, .Lstub + 1\n .endr\n .cfi_endproc\n .popsection");                             \
+    extern MT_HIDDEN const char row[]
+
 /* Whether the processor has the checksum instruction. */
 bool mt_arch_is_supported(void);

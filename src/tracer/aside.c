@@ -23,7 +23,7 @@ static _Alignas(16) char first_stack[STACK_BYTES];
 static _Atomic unsigned working, forking;
 static _Thread_local bool is_forking __attribute__((tls_model("initial-exec")));
 
-static void nap(void)
+void mt_aside_nap(void)
 {
     struct timespec length = {.tv_nsec = NAP_NS};
     MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &length, NULL);
@@ -36,7 +36,7 @@ static void begin_work(void)
     working++;
     for (unsigned naps = 0; forking && !is_forking && naps < MOST_NAPS; naps++) {
         working--;
-        nap();
+        mt_aside_nap();
         working++;
     }
 }
@@ -86,7 +86,7 @@ void mt_aside_before_fork(void)
     is_forking = true;
     forking++;
     while (working)
-        nap();
+        mt_aside_nap();
 }
 
 void mt_aside_after_fork_in_parent(void)

@@ -8,6 +8,9 @@
 /* Returns false, without calling `work`, if there is no memory for a stack. */
 bool mt_aside_run(void (*work)(void *), void *argument);
 
+/* Sleeps for some tens of microseconds. */
+void mt_aside_nap(void);
+
 void mt_aside_before_fork(void);
 void mt_aside_after_fork_in_parent(void);
 

@@ -1,5 +1,6 @@
 #include "tracer/describe.h"
 
+#include "common/judge.h"
 #include "common/line.h"
 #include "common/record.h"
 #include "common/syscall.h"
@@ -51,11 +52,25 @@ static void remember_command(void)
         command_bytes =
             (size_t)(put_texts(command + command_bytes, MT_RECORD_ARGUMENT, *word, NULL, room) - command);
     }
-    const struct link_map *module = mt_modules_link_map(executable);
-    while (module->l_prev)
-        module = module->l_prev;
-    mt_modules_path(module, executable);
+    mt_modules_path(mt_modules_executable(), executable);
     prefer_invoked_name();
+}
+
+/* Under `memtrace check`, a process that is not judged records nothing but who it is and how it ends. */
+static void decide_whether_judged(void)
+{
+    struct mt_config *config = &mt_tracer.config;
+    const char *started_as = (const char *)getauxval(AT_EXECFN);
+    char resolved[PATH_MAX];
+    mt_modules_path(mt_modules_executable(), resolved);
+    struct mt_candidate self = {resolved, started_as ? started_as : resolved,
+                                mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid};
+    if (self.is_command && mt_judge_is_tool(&self))
+        mt_tracer.header->command_pid = 0;
+    if (!mt_judge_wants(config, &self)) {
+        config->mode = MT_MODE_CUSTOM;
+        config->leaks = config->mmap = config->timing = config->report = false;
+    }
 }
 
 /* The modules that were there at start-up are enough, and their list cannot be half changed by a fork. */
@@ -95,6 +110,8 @@ uint8_t *mt_describe_process(uint8_t records[MT_DESCRIPTION_BYTES], const uint32
 {
     if (!parent)
         remember_command();
+    if (!parent && mt_tracer.config.judge)
+        decide_whether_judged();
     uint8_t *at = put_identity(records);
     memcpy(at, command, command_bytes);
     at = put_obstacle(put_options(at + command_bytes));

@@ -35,7 +35,8 @@ static struct tables tables_of(const struct link_map *module)
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT) &&
            !(tables->versions && tables->versions[index] & VERSION_HIDDEN) &&
            strcmp(tables->names + symbol->st_name, name) == 0;
 }
@@ -87,13 +88,30 @@ static const struct link_map *own_module(void)
 
 struct mt_export mt_exports_find_first(const char *name)
 {
-    const struct link_map *module = own_module();
-    while (module->l_prev)
-        module = module->l_prev;
-    return find_from(module, name);
+    return find_from(mt_modules_executable(), name);
 }
 
 struct mt_export mt_exports_find_next(const char *name)
 {
     return find_from(own_module()->l_next, name);
+}
+
+/* In both kinds of hash table, the second word is a count of symbols that includes the undefined ones. */
+static bool imports(const struct link_map *module, const char *name)
+{
+    struct tables tables = tables_of(module);
+    const uint32_t *header = tables.old_hash ? tables.old_hash : tables.gnu_hash;
+    for (uint32_t index = 1; header && tables.symbols && index < header[1]; index++)
+        if (tables.symbols[index].st_shndx == SHN_UNDEF &&
+            strcmp(tables.names + tables.symbols[index].st_name, name) == 0)
+            return true;
+    return false;
+}
+
+bool mt_exports_is_imported(const char *name)
+{
+    const struct link_map *module = mt_modules_executable();
+    while (module && (module == own_module() || !imports(module, name)))
+        module = module->l_next;
+    return module;
 }

@@ -30,11 +30,16 @@ static void write_without_signal(const char *text, size_t bytes)
         MT_SYSCALL(SYS_rt_sigtimedwait, &raised, NULL, &no_wait, sizeof raised);
 }
 
-void mt_say(const char *piece, ...)
+bool mt_fault_is_first_stderr(int fd)
 {
     struct stat now = {0};
-    if (MT_SYSCALL(SYS_fstat, STDERR_FILENO, &now) < 0 || now.st_dev != first_stderr.st_dev ||
-        now.st_ino != first_stderr.st_ino)
+    return MT_SYSCALL(SYS_fstat, fd, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
+void mt_say(const char *piece, ...)
+{
+    if (!mt_fault_is_first_stderr(STDERR_FILENO))
         return;
     char buffer[PATH_MAX + 512];
     struct mt_line line = mt_line_over(buffer, sizeof buffer);

@@ -8,6 +8,7 @@
 /* Notes which file stderr is. Later lines go only to that file: a daemon may reuse the number for its data.
  */
 void mt_fault_start(void);
+bool mt_fault_is_first_stderr(int fd);
 
 /* Writes "memtrace: " and the pieces as one line. The list ends in NULL. Must run aside. */
 void mt_say(const char *piece, ...) __attribute__((sentinel));

@@ -13,6 +13,9 @@
 #include "tracer/filter.h"
 #include "tracer/governor.h"
 #include "tracer/join.h"
+#include "tracer/leaks/cunit.h"
+#include "tracer/leaks/scan.h"
+#include "tracer/leaks/watch.h"
 #include "tracer/memory.h"
 #include "tracer/rss.h"
 #include "tracer/sites.h"
@@ -34,6 +37,7 @@ static void switch_off(void)
 {
     mt_tracer.started = false;
     mt_tracer.config.timing = false;
+    mt_tracer.watched_bytes = 0;
     is_off = true;
     mt_filter_pass_all();
 }
@@ -91,9 +95,11 @@ static void become_child(void *unused)
     if (!mt_tracer.started || mt_tracer_is_on() || atomic_exchange(&joining, pid) == pid)
         return;
     mt_tracer.pid = pid;
+    mt_tracer.is_forked = true;
     mt_space_forget(mt_writers_after_fork());
     mt_streams_after_fork();
     mt_events_after_fork();
+    mt_scan_after_fork();
     if (mt_join_after_fork() == 0)
         begin_recording();
     else
@@ -151,6 +157,7 @@ void mt_lifecycle_start(void)
         switch_off();
     } else {
         find_loader();
+        mt_watch_start();
         pthread_atfork(mt_aside_before_fork, after_fork_in_parent, after_fork_in_child);
         begin_recording();
         mt_control_start();
@@ -203,6 +210,8 @@ void mt_lifecycle_construct(void)
     /* Not at the first call: that may come from atexit() itself, holding its lock. */
     if (mt_tracer.started)
         on_exit(at_exit, NULL);
+    if (mt_tracer.started && mt_tracer.config.leaks)
+        mt_cunit_start();
 }
 
 void mt_lifecycle_exec(const char *path)

@@ -165,3 +165,11 @@ bool mt_modules_take(const void *block, struct mt_loaded *module)
     slot->map = NULL;
     return true;
 }
+
+const struct link_map *mt_modules_executable(void)
+{
+    const struct link_map *module = mt_modules_link_map((const void *)mt_modules_executable);
+    while (module->l_prev)
+        module = module->l_prev;
+    return module;
+}

@@ -26,3 +26,6 @@ void mt_modules_path(const struct link_map *map, char path[PATH_MAX]);
 
 /* The link_map of the module that holds `address`, or NULL. */
 struct link_map *mt_modules_link_map(const void *address);
+
+/* The first in the loader's list. */
+const struct link_map *mt_modules_executable(void);

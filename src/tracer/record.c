@@ -4,6 +4,7 @@
 #include "tracer/events.h"
 #include "tracer/fault.h"
 #include "tracer/governor.h"
+#include "tracer/leaks/watch.h"
 #include "tracer/lifecycle.h"
 #include "tracer/live.h"
 #include "tracer/modules.h"
@@ -25,6 +26,18 @@ static MT_COLD uint64_t lose_allocation(void)
     return 0;
 }
 
+/* A leak scan must still look into a block that was allocated while stopped. */
+static MT_COLD uint64_t keep_unrecorded(struct mt_writer *writer, uintptr_t key, uint64_t size)
+{
+    uint64_t displaced_id = 0;
+    if (key && mt_tracer.watched_bytes &&
+        !mt_live_put(&writer->stock, key, (struct mt_live_block){MT_UNRECORDED_ID, size, 0}, &displaced_id))
+        return lose_allocation();
+    if (displaced_id >= mt_tracer.first_id)
+        mt_events_postpone_free(displaced_id);
+    return 0;
+}
+
 MT_INLINE uint8_t level_of(mt_sampling sampling)
 {
     return mt_tracer.config.mode == MT_MODE_AUTO && sampling ? (uint8_t)__builtin_ctzll(sampling >> 2) : 0;
@@ -35,7 +48,8 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
     mt_dense_prefetch(allocation->key);
     bool ready = mt_events_ready(writer);
     if (MT_UNLIKELY(writer->paused))
-        return 0;
+        return keep_unrecorded(writer, allocation->heap == MT_HEAP_MALLOC ? allocation->key : 0,
+                               allocation->size);
     uint32_t node = MT_LIKELY(ready) ? mt_walk(&writer->path, &writer->shortcuts, &writer->definitions,
                                                allocation->origin, allocation->entry)
                                      : 0;
@@ -74,8 +88,8 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
     return id;
 }
 
-void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
-                          uint64_t cpu_time)
+static MT_NOINLINE void record_block(void *block, uint64_t size, enum mt_entry entry,
+                                     const struct mt_origin *origin, uint64_t cpu_time)
 {
     if (!mt_lifecycle_is_tracing())
         return;
@@ -83,6 +97,25 @@ void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const
                                     origin,           cpu_time};
     if (MT_LIKELY(allocation.sampling != MT_NOT_SAMPLED && block))
         record(&allocation, true);
+}
+
+static void record_watched(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
+                           uint64_t cpu_time)
+{
+    if (!mt_lifecycle_is_tracing())
+        return;
+    mt_watch_before_record(block, size, entry);
+    record_block(block, size, entry, origin, cpu_time);
+    mt_watch_after_record(block, origin->return_address);
+}
+
+void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
+                          uint64_t cpu_time)
+{
+    if (mt_watch_covers(origin->return_address))
+        mt_arch_call_and_wipe((uintptr_t)block, size, entry, (uintptr_t)origin, cpu_time, record_watched);
+    else
+        record_block(block, size, entry, origin, cpu_time);
 }
 
 uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,

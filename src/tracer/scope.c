@@ -1,5 +1,6 @@
 #include "tracer/scope.h"
 
+#include "common/line.h"
 #include "tracer/lifecycle.h"
 #include "tracer/names.h"
 
@@ -7,11 +8,13 @@
 enum { MOST_NESTED = 64 };
 
 static _Atomic uint32_t open_scopes[MOST_NESTED];
-static _Atomic unsigned depth;
+static _Atomic unsigned depth, depth_of_test;
+static _Atomic uint32_t test_scope;
 
 static void show_innermost(unsigned count)
 {
-    mt_tracer.scope = count ? open_scopes[MT_MIN(count, MOST_NESTED) - 1] : 0;
+    uint32_t test = test_scope, own = count ? open_scopes[MT_MIN(count, MOST_NESTED) - 1] : 0;
+    mt_tracer.scope = test && count <= depth_of_test ? test : own;
     mt_tracer_announce_change();
 }
 
@@ -32,4 +35,18 @@ void mt_scope_end(void)
     }
     if (count && mt_lifecycle_is_tracing())
         show_innermost(count - 1);
+}
+
+void mt_scope_set_test(const char *suite, const char *test)
+{
+    if (!mt_lifecycle_is_tracing())
+        return;
+    char name[MT_MAX_NAME_BYTES + 1];
+    struct mt_line line = mt_line_over(name, sizeof name);
+    mt_line_add(&line, suite ? suite : "");
+    mt_line_add(&line, line.length && test ? "/" : "");
+    mt_line_add(&line, test ? test : "");
+    depth_of_test = depth;
+    test_scope = line.length ? mt_names_id(name) : 0;
+    show_innermost(depth);
 }

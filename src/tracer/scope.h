@@ -3,3 +3,7 @@
 
 void mt_scope_begin(const char *name);
 void mt_scope_end(void);
+
+/* A test framework's scope, SUITE/TEST, in place of its last one. Either may be NULL. It lies inside the
+ * scopes that are open now. */
+void mt_scope_set_test(const char *suite, const char *test);

@@ -26,6 +26,8 @@ struct mt_tracer {
     _Atomic uint32_t scope;
     _Atomic uint32_t unloads; /* each makes remembered stacks void */
     uintptr_t loader_start, loader_bytes;
+    _Atomic uintptr_t watched_bytes; /* from loader_start on: the callers that leaks/watch.h covers */
+    bool is_forked;
 
     MT_CACHE_ALIGNED _Atomic uint64_t next_id;
     _Atomic uint32_t next_thread;

@@ -1,0 +1,76 @@
+/* exit.c: makes the tracer's exit handler the last to run. Handlers run in reverse order, and libraries add
+ * theirs before the tracer's constructor, so whoever comes first adds ours ahead of its own. */
+#include "exit.h"
+
+#include "hook.h"
+#include "tracer/exports.h"
+#include "tracer/leaks/finish.h"
+
+#include <stdlib.h>
+
+enum { MOST_STDERR_GUARDS = 8 };
+
+MT_EXPORT int mt_hook_cxa_atexit(void (*handler)(void *), void *argument,
+                                 void *module) __asm__("__cxa_atexit");
+
+static __typeof__(on_exit) *next_on_exit;
+static _Atomic(__typeof__(mt_hook_cxa_atexit) *) next_cxa_atexit;
+static int quick_status;
+
+static void after_all_handlers(int status, void *unused)
+{
+    (void)unused;
+    mt_finish_exit(status);
+}
+
+static void after_quick_handlers(void)
+{
+    mt_finish_abruptly(quick_status, mt_exports_find_next("quick_exit").address);
+}
+
+void mt_exit_note_quick_status(int status)
+{
+    quick_status = status;
+}
+
+__attribute__((constructor)) static void go_first(void)
+{
+    if (MT_LIKELY(next_cxa_atexit))
+        return;
+    next_on_exit = mt_exports_find_next("on_exit").address;
+    next_cxa_atexit = mt_exports_find_next("__cxa_atexit").address;
+    int (*at_quick)(void (*)(void), void *) = mt_exports_find_next("__cxa_at_quick_exit").address;
+    next_on_exit(after_all_handlers, NULL);
+    at_quick(after_quick_handlers, NULL);
+}
+
+MT_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
+{
+    go_first();
+    return next_on_exit(handler, argument);
+}
+
+static void keep_stderr(void *unused)
+{
+    (void)unused;
+    mt_finish_keep_stderr();
+}
+
+static MT_COLD int add_guarded(void (*handler)(void *), void *module)
+{
+    static _Atomic unsigned guards;
+    int rc = next_cxa_atexit(handler, NULL, module);
+    if (guards < MOST_STDERR_GUARDS && ++guards)
+        next_cxa_atexit(keep_stderr, NULL, NULL);
+    return rc;
+}
+
+/* A handler with no argument comes from atexit(), and may be one that closes stderr. */
+int mt_hook_cxa_atexit(void (*handler)(void *), void *argument, void *module)
+{
+    go_first();
+    const struct mt_config *config = &mt_tracer.config;
+    return !argument && (config->leaks || config->report) && !config->judge
+               ? add_guarded(handler, module)
+               : next_cxa_atexit(handler, argument, module);
+}

@@ -1,0 +1,106 @@
+#include "common/judge.h"
+
+#include <string.h>
+
+/* Lists of globs, as in struct mt_globs. */
+static const char system_places[] = "/usr/*\0/bin/*\0/sbin/*\0/lib/*\0/lib32/*\0/lib64/*\0/snap/*\0"
+                                    "/nix/store/*\0/gnu/store/*\0/opt/rh/*\0/opt/hostedtoolcache/*\0"
+                                    "/opt/conda/*\0.linuxbrew/*\0.rustup/*\0.cargo/bin/*\0.pyenv/*\0.nvm/*\0";
+static const char source_places[] = "/usr/src/*\0/usr/local/src/*\0/usr/home/*\0";
+static const char tool_places[] = "bin/*\0libexec/*\0";
+
+static const char tools[] =
+    "sh\0ash\0bash\0dash\0ksh\0ksh93\0mksh\0zsh\0csh\0tcsh\0fish\0busybox\0xargs\0find\0parallel\0"
+    "make\0[gb]make\0ninja\0ninja-build\0samu\0cmake\0ctest\0meson\0scons\0waf\0bazel\0bazelisk\0xmake\0"
+    "just\0cargo\0rustup\0rustc\0go\0npm\0npx\0tox\0prove\0runtest\0bats\0bear\0ccache\0sccache\0gdb\0lldb\0"
+    "cc\0c++\0gcc\0g++\0gcc-[0-9]*\0g++-[0-9]*\0*-gcc\0*-g++\0*-gcc-[0-9]*\0*-g++-[0-9]*\0"
+    "clang\0clang++\0clang-[0-9]*\0cc1\0cc1plus\0collect2\0lto1\0lto-wrapper\0"
+    "as\0ar\0ranlib\0ld\0ld.bfd\0ld.gold\0ld.lld\0lld\0mold\0*-linux-gnu-*\0pkg-config\0pkgconf\0";
+
+/* These start the real command, which then counts as the user's. */
+static const char wrappers[] = "env\0nice\0ionice\0nohup\0setsid\0stdbuf\0taskset\0chrt\0setarch\0prlimit\0"
+                               "numactl\0time\0timeout\0flock\0unshare\0setpriv\0";
+
+/* Returns the glob after its first element if that matches `c`, and NULL otherwise. */
+static const char *match_one(const char *glob, char c)
+{
+    bool negated = glob[0] == '[' && (glob[1] == '!' || glob[1] == '^');
+    const char *first = glob + 1 + negated, *end = *glob == '[' && *first ? strchr(first + 1, ']') : NULL;
+    if (end) {
+        bool found = false;
+        for (const char *at = first; at < end; at++) {
+            char low = *at;
+            if (at[1] == '-' && at + 2 < end)
+                at += 2;
+            found |= c >= low && c <= *at;
+        }
+        return found != negated ? end + 1 : NULL;
+    }
+    if (*glob == '?')
+        return glob + 1;
+    glob += glob[0] == '\\' && glob[1];
+    return *glob == c ? glob + 1 : NULL;
+}
+
+static bool matches_whole(const char *glob, const char *text)
+{
+    const char *after_star = NULL, *retry = NULL;
+    while (*text) {
+        const char *rest = *glob && *glob != '*' ? match_one(glob, *text) : NULL;
+        if (*glob == '*') {
+            after_star = ++glob;
+            retry = text;
+        } else if (rest) {
+            glob = rest;
+            text++;
+        } else if (after_star) {
+            glob = after_star;
+            text = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return !glob[strspn(glob, "*")];
+}
+
+bool mt_judge_matches(const char *glob, const char *path)
+{
+    bool has_folders = strchr(glob, '/');
+    while (strncmp(glob, "./", 2) == 0)
+        glob += 2;
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
+        if (has_folders && matches_whole(glob, path))
+            return true;
+    return matches_whole(glob, path);
+}
+
+static bool any_matches(const char *globs, const char *path)
+{
+    for (; *globs; globs += strlen(globs) + 1)
+        if (mt_judge_matches(globs, path))
+            return true;
+    return false;
+}
+
+static bool is_listed(const char *globs, const struct mt_candidate *candidate)
+{
+    return any_matches(globs, candidate->executable) || any_matches(globs, candidate->started_as);
+}
+
+bool mt_judge_is_tool(const struct mt_candidate *candidate)
+{
+    return is_listed(tools, candidate);
+}
+
+bool mt_judge_wants(const struct mt_config *config, const struct mt_candidate *candidate)
+{
+    if (is_listed(config->ignore.text, candidate))
+        return false;
+    if (config->only.text[0])
+        return is_listed(config->only.text, candidate);
+    bool is_tool = mt_judge_is_tool(candidate);
+    if (any_matches(system_places, candidate->executable) &&
+        !any_matches(source_places, candidate->executable))
+        return candidate->is_command && !is_tool && !is_listed(wrappers, candidate);
+    return !is_tool || !any_matches(tool_places, candidate->executable);
+}

@@ -1,0 +1,77 @@
+#include "tracer/leaks/clear.h"
+
+#include "common/syscall.h"
+#include "tracer/compiler.h"
+#include "tracer/exports.h"
+
+enum { ASK_KERNEL_FROM_BYTES = 4 * MT_PAGE_BYTES, PAGES_AT_ONCE = 256 };
+
+/* Of the allocator under malloc. Another may be loaded beside it, and be called by its own functions. */
+static size_t (*usable_size)(void *block);
+static bool is_jemalloc, is_mimalloc;
+static _Atomic bool has_foreign_blocks;
+
+void mt_clear_start(void)
+{
+    const struct link_map *allocator = mt_exports_find_next("malloc").module;
+    usable_size = mt_exports_find_in(allocator, "malloc_usable_size");
+    is_jemalloc = mt_exports_find_in(allocator, "mallocx");
+    is_mimalloc = mt_exports_find_in(allocator, "mi_malloc");
+}
+
+static bool can_measure(enum mt_entry entry)
+{
+    bool is_own = entry < MT_ENTRY_MALLOCX || (entry == MT_ENTRY_MIMALLOC ? is_mimalloc : is_jemalloc);
+    if (!is_own)
+        has_foreign_blocks = true;
+    return is_own && usable_size;
+}
+
+size_t mt_clear_kept_bytes(void *block, enum mt_entry entry)
+{
+    return !block ? 0 : can_measure(entry) ? usable_size(block) : SIZE_MAX;
+}
+
+/* Reading a fresh page does not make it resident; writing would. */
+static void clear_if_dirty(char *start, const char *end)
+{
+    size_t bytes = (size_t)(end - start);
+    if (*start || memcmp(start, start + 1, bytes - 1) != 0)
+        memset(start, 0, bytes);
+}
+
+static void clear_pages(char *start, char *end)
+{
+    bool ask_kernel = end - start >= ASK_KERNEL_FROM_BYTES;
+    uint8_t resident[PAGES_AT_ONCE];
+    char *page = start - (uintptr_t)start % MT_PAGE_BYTES;
+    for (size_t i = 0; page < end; page += MT_PAGE_BYTES, i = (i + 1) % PAGES_AT_ONCE) {
+        if (ask_kernel && i == 0)
+            ask_kernel = MT_SYSCALL(SYS_mincore, page,
+                                    MT_MIN(end - page, (long)PAGES_AT_ONCE * MT_PAGE_BYTES), resident) == 0;
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel has filled it
+        if (!ask_kernel || resident[i] & 1)
+            clear_if_dirty(MT_MAX(page, start), MT_MIN(page + MT_PAGE_BYTES, end));
+    }
+}
+
+/* The slack past `size` is cleared too: a later resize in place makes it part of the block. */
+void mt_clear_block(void *block, size_t size, size_t kept_bytes, enum mt_entry entry)
+{
+    size_t from = MT_MIN(kept_bytes, size), to = can_measure(entry) ? usable_size(block) : size;
+    if (from >= to)
+        return;
+    if (to - from < MT_PAGE_BYTES)
+        memset((char *)block + from, 0, to - from);
+    else
+        clear_pages((char *)block + from, (char *)block + to);
+}
+
+size_t (*mt_clear_reach_of_blocks(void))(void *)
+{
+    static const char *const askers[] = {"malloc_usable_size", "mi_usable_size", "sallocx"};
+    for (size_t i = 0; i < MT_COUNT(askers) && !has_foreign_blocks; i++)
+        if (mt_exports_is_imported(askers[i]))
+            return usable_size;
+    return NULL;
+}

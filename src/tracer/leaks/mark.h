@@ -1,0 +1,40 @@
+/* mark.h: follows pointers from block to block. A flood recolours all that it can reach through blocks of one
+ * colour, and leaves the others alone. */
+#pragma once
+
+#include "tracer/leaks/index.h"
+#include "tracer/leaks/readable.h"
+
+enum mt_colour { MT_UNSEEN, MT_REACHABLE, MT_LOST, MT_LOST_GROUPED, MT_LOST_DIRECT, MT_LOST_INDIRECT };
+
+struct mt_marker {
+    struct mt_index *index;
+    const struct mt_readable *readable;
+    enum mt_colour from, to;
+    bool reading_libc;       /* whose allocator points at chunks, not at blocks */
+    struct mt_array pending; /* of uint32_t: blocks that are recoloured and not yet read */
+};
+
+/* Starts with a flood from unseen to reachable. Returns 0 or -ENOMEM. */
+int mt_mark_start(struct mt_marker *marker, struct mt_index *index, const struct mt_readable *readable);
+void mt_mark_free(struct mt_marker *marker);
+
+/* These name where a flood starts. Unreadable parts of a range are passed over. */
+void mt_mark_range(struct mt_marker *marker, struct mt_range range);
+void mt_mark_block(struct mt_marker *marker, struct mt_indexed *block);
+void mt_mark_flood(struct mt_marker *marker);
+
+/* Visits the parts of a block that can hold pointers. */
+MT_INLINE void mt_mark_read_block(const struct mt_marker *marker, const struct mt_indexed *block,
+                                  mt_range_visitor *visit, void *context)
+{
+    struct mt_range range = {block->start, block->start + block->bytes};
+    if (MT_UNLIKELY(block->needs_care))
+        mt_readable_visit(marker->readable, range, visit, context);
+    else
+        visit(range, context);
+}
+
+#define MT_FOR_EACH_WORD(word, range)                                                                     \
+    for (const uintptr_t *word = (const uintptr_t *)(((range).start + sizeof *word - 1) & -sizeof *word); \
+         (uintptr_t)(word + 1) <= (range).end; word++)

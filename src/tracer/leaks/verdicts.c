@@ -1,0 +1,169 @@
+#include "tracer/leaks/verdicts.h"
+
+#include "tracer/events.h"
+
+#include <errno.h>
+
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+
+static int collect_lost(struct mt_verdicts *verdicts, const struct mt_index *index)
+{
+    for (uint32_t i = 0; i < index->count; i++) {
+        const struct mt_identity *identity = &index->identities[i];
+        if (identity->id < mt_tracer.first_id)
+            continue;
+        if (index->blocks[i].colour == MT_REACHABLE) {
+            verdicts->reachable_bytes += identity->size;
+            verdicts->reachable_blocks++;
+            continue;
+        }
+        uint32_t *place = mt_array_push(&verdicts->lost, sizeof *place);
+        if (!place)
+            return -ENOMEM;
+        *place = i;
+        index->blocks[i].colour = MT_LOST;
+        verdicts->leaked_bytes += identity->size;
+    }
+    return 0;
+}
+
+/* A radix sort, which swaps `lost` and `spare` at each digit. */
+static void sort_by_id(struct mt_array *lost, struct mt_array *spare, const struct mt_identity *identities)
+{
+    spare->count = lost->count;
+    for (unsigned shift = 0; shift < 64 && mt_tracer.next_id >> shift; shift += DIGIT_BITS) {
+        const uint32_t *from = lost->items;
+        uint32_t places[DIGITS + 1] = {0}, *to = spare->items;
+        for (size_t i = 0; i < lost->count; i++)
+            places[(identities[from[i]].id >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < lost->count; i++)
+            to[places[(identities[from[i]].id >> shift) % DIGITS]++] = from[i];
+        struct mt_array sorted = *spare;
+        *spare = *lost;
+        *lost = sorted;
+    }
+}
+
+/* Returns false if an earlier flood has taken the block. */
+static bool flood_from(struct mt_marker *marker, struct mt_indexed *block)
+{
+    if (block->colour != marker->from)
+        return false;
+    mt_mark_block(marker, block);
+    mt_mark_flood(marker);
+    return true;
+}
+
+/* A leader is a block that no older one leads to, so only younger leaders can. Taken youngest first, a leader
+ * that is still untouched is held by nothing but its own cycle: it is the one direct leak there. */
+static void find_direct(const struct mt_array *lost, uint32_t *leaders, struct mt_marker *marker)
+{
+    struct mt_indexed *blocks = marker->index->blocks;
+    const uint32_t *numbers = lost->items;
+    size_t count = 0;
+    marker->from = MT_LOST;
+    marker->to = MT_LOST_GROUPED;
+    for (size_t i = 0; i < lost->count; i++)
+        if (flood_from(marker, &blocks[numbers[i]]))
+            leaders[count++] = numbers[i];
+    marker->from = MT_LOST_GROUPED;
+    marker->to = MT_LOST_INDIRECT;
+    while (count--)
+        if (flood_from(marker, &blocks[leaders[count]]))
+            blocks[leaders[count]].colour = MT_LOST_DIRECT;
+}
+
+int mt_verdicts_decide(struct mt_verdicts *verdicts, struct mt_marker *marker)
+{
+    *verdicts = (struct mt_verdicts){0};
+    struct mt_array spare = {0};
+    int rc = collect_lost(verdicts, marker->index);
+    if (rc == 0)
+        rc = mt_array_reserve(&spare, verdicts->lost.count * sizeof(uint32_t));
+    if (rc < 0 || !verdicts->lost.count)
+        return rc;
+    sort_by_id(&verdicts->lost, &spare, marker->index->identities);
+    find_direct(&verdicts->lost, spare.items, marker);
+    mt_array_free(&spare);
+    return 0;
+}
+
+struct edges {
+    const struct mt_index *index;
+    struct mt_writer *writer;
+    const struct mt_indexed *holder, *last_held;
+    bool has_room;
+};
+
+static uint64_t id_of(const struct mt_index *index, const struct mt_indexed *block)
+{
+    return index->identities[block - index->blocks].id;
+}
+
+static bool write_pair(struct mt_writer *writer, enum mt_record_kind kind, uint64_t first, uint64_t second)
+{
+    if (!mt_events_ready(writer))
+        return false;
+    MT_EVENT(writer, kind, first, second);
+    return true;
+}
+
+static void write_edges(struct mt_range range, void *context)
+{
+    struct edges *edges = context;
+    MT_FOR_EACH_WORD(word, range)
+    {
+        const struct mt_indexed *held = mt_index_find(edges->index, *word);
+        if (!held || held->colour < MT_LOST || held == edges->holder || held == edges->last_held)
+            continue;
+        edges->last_held = held;
+        edges->has_room &= write_pair(edges->writer, MT_RECORD_HOLDS, id_of(edges->index, edges->holder),
+                                      id_of(edges->index, held));
+    }
+}
+
+int mt_verdicts_write(const struct mt_verdicts *verdicts, const struct mt_marker *marker,
+                      struct mt_writer *writer)
+{
+    const struct mt_index *index = marker->index;
+    const uint32_t *lost = verdicts->lost.items;
+    struct edges edges = {.index = index, .writer = writer, .has_room = true};
+    for (size_t i = 0; i < verdicts->lost.count && edges.has_room; i++) {
+        bool is_indirect = index->blocks[lost[i]].colour == MT_LOST_INDIRECT;
+        edges.has_room = write_pair(writer, MT_RECORD_VERDICT, index->identities[lost[i]].id,
+                                    is_indirect ? MT_VERDICT_INDIRECT : MT_VERDICT_DIRECT);
+    }
+    for (size_t i = 0; i < verdicts->lost.count && edges.has_room; i++) {
+        edges.holder = edges.last_held = &index->blocks[lost[i]];
+        mt_mark_read_block(marker, edges.holder, write_edges, &edges);
+    }
+    return edges.has_room ? 0 : -ENOSPC;
+}
+
+/* A stale word can hide a leak from one scan and not from the next, so ids are never forgotten. */
+uint64_t mt_verdicts_take_new_bytes(const struct mt_verdicts *verdicts, const struct mt_index *index)
+{
+    static struct mt_array counted; /* of uint64_t: ids in rising order */
+    struct mt_array merged = {0};
+    if (mt_array_reserve(&merged, (counted.count + verdicts->lost.count) * sizeof(uint64_t)) < 0)
+        return verdicts->leaked_bytes;
+    const uint64_t *old = counted.items;
+    uint64_t *all = merged.items, new_bytes = 0;
+    size_t taken = 0;
+    for (size_t i = 0; i < verdicts->lost.count; i++) {
+        const struct mt_identity *leak = &index->identities[((const uint32_t *)verdicts->lost.items)[i]];
+        while (taken < counted.count && old[taken] <= leak->id)
+            all[merged.count++] = old[taken++];
+        if (!merged.count || all[merged.count - 1] != leak->id) {
+            all[merged.count++] = leak->id;
+            new_bytes += leak->size;
+        }
+    }
+    while (taken < counted.count)
+        all[merged.count++] = old[taken++];
+    mt_array_free(&counted);
+    counted = merged;
+    return new_bytes;
+}

@@ -1,0 +1,127 @@
+#include "tracer/leaks/watch.h"
+
+#include "tracer/fault.h"
+#include "tracer/leaks/clear.h"
+#include "tracer/leaks/cunit.h"
+#include "tracer/leaks/gate.h"
+#include "tracer/leaks/stacks.h"
+#include "tracer/live.h"
+
+static _Thread_local unsigned disabled __attribute__((tls_model("initial-exec")));
+static mt_free_fn *real_free;
+
+void mt_watch_start(void)
+{
+    if (mt_tracer.config.mode != MT_MODE_EXACT)
+        return;
+    mt_clear_start();
+    mt_stacks_start();
+    mt_tracer.watched_bytes = mt_tracer.config.leaks ? UINTPTR_MAX : mt_tracer.loader_bytes;
+}
+
+void mt_watch_all_calls(void)
+{
+    if (mt_tracer.watched_bytes && !mt_watch_covers_all())
+        mt_tracer.watched_bytes = UINTPTR_MAX;
+}
+
+/* The others come zeroed, or are cleared at the end of their resize. */
+static bool comes_dirty(enum mt_entry entry)
+{
+    return entry == MT_ENTRY_MALLOC || entry == MT_ENTRY_MALLOCX ||
+           (entry >= MT_ENTRY_POSIX_MEMALIGN && entry <= MT_ENTRY_NEW_ARRAY_ALIGNED_NOTHROW);
+}
+
+void mt_watch_before_record(void *block, size_t size, enum mt_entry entry)
+{
+    mt_gate_pass();
+    mt_cunit_follow();
+    if (block && comes_dirty(entry))
+        mt_clear_block(block, size, 0, entry);
+}
+
+static bool make_root(uintptr_t address)
+{
+    mt_gate_begin_move();
+    struct mt_live_block block = mt_live_take(address);
+    block.level = MT_LIVE_ROOT;
+    if (block.id && !mt_sparse_put(address, &block, &(uint64_t){0}))
+        mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
+    mt_gate_end_move();
+    return block.id;
+}
+
+/* The loader's blocks hang from memory that it mapped for itself, and from the stacks that libc caches. */
+void mt_watch_after_record(void *block, uintptr_t caller)
+{
+    if (block && (disabled || caller - mt_tracer.loader_start < mt_tracer.loader_bytes))
+        make_root((uintptr_t)block);
+}
+
+size_t mt_watch_resize_begin(void *block, enum mt_entry entry)
+{
+    mt_gate_begin_move();
+    return mt_clear_kept_bytes(block, entry);
+}
+
+static void end_resize(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
+{
+    if (resized)
+        mt_clear_block(resized, size, kept_bytes, entry);
+    mt_gate_end_move();
+}
+
+void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
+{
+    mt_arch_call_and_wipe((uintptr_t)resized, size, kept_bytes, entry, 0, end_resize);
+}
+
+/* A stale pointer to a freed block holds whichever block gets that address next. */
+static void free_and_wipe(void *block)
+{
+    mt_gate_pass();
+    mt_arch_call_and_wipe((uintptr_t)block, 0, 0, 0, 0, real_free);
+}
+
+mt_free_fn *mt_watch_wrap_free(mt_free_fn *real)
+{
+    real_free = real;
+    return mt_watch_covers_all() ? free_and_wipe : real;
+}
+
+static bool find_holder(uintptr_t key, const struct mt_live_block *block, void *context)
+{
+    uintptr_t *address = context;
+    if (*address - key >= block->size)
+        return true;
+    *address = key;
+    return false;
+}
+
+void mt_watch_ignore(const void *pointer)
+{
+    uintptr_t address = (uintptr_t)pointer;
+    if (!mt_tracer.watched_bytes || !address || make_root(address))
+        return;
+    for (uintptr_t start = address & -sizeof start;
+         address - start < MT_DENSE_SIZE_LIMIT && mt_dense_can_hold(start); start -= sizeof start) {
+        mt_dense_slot *slot = mt_dense_find(start);
+        if (slot && address - start < mt_dense_block(*slot).size) {
+            make_root(start);
+            return;
+        }
+    }
+    if (!mt_sparse_visit(find_holder, &address))
+        make_root(address);
+}
+
+void mt_watch_disable(void)
+{
+    mt_watch_all_calls();
+    disabled++;
+}
+
+void mt_watch_enable(void)
+{
+    disabled -= disabled > 0;
+}
