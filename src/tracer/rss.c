@@ -47,8 +47,10 @@ static void sample_aside(void *argument)
     uint64_t own = mt_memory_resident_bytes();
     mt_stream_commit(events, MT_PUT_RECORD(events->records + events->used, MT_RECORD_RSS, bytes[1], bytes[2],
                                            MT_MIN(own, bytes[1] - bytes[2])));
-    uint64_t affordable_ns =
-        before_ns + MT_MIN((mt_tracer_now_ns() - before_ns) * WAIT_PER_COST, 20 * (uint64_t)LONGEST_WAIT_NS);
+    /* The lesser of two, since one of them may include time off the processor. */
+    static _Atomic uint64_t last_cost_ns;
+    uint64_t cost_ns = mt_tracer_now_ns() - before_ns, earlier_ns = atomic_exchange(&last_cost_ns, cost_ns);
+    uint64_t affordable_ns = before_ns + MT_MIN(cost_ns, earlier_ns) * WAIT_PER_COST;
     if (affordable_ns > due_ns)
         due_ns = affordable_ns;
 }
