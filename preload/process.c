@@ -3,18 +3,20 @@
 #include "hook.h"
 
 #include "common/syscall.h"
+#include "tracer/kin.h"
 #include "tracer/leaks/finish.h"
 #include "tracer/lifecycle.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define FUNCTIONS(FUNCTION)                                                                  \
-    FUNCTION(_exit)                                                                          \
-    FUNCTION(quick_exit)                                                                     \
-    FUNCTION(daemon)                                                                         \
-    FUNCTION(execve) FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) FUNCTION(setuid) \
-        FUNCTION(seteuid) FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
+#define FUNCTIONS(FUNCTION)                                                                   \
+    FUNCTION(_exit)                                                                           \
+    FUNCTION(quick_exit)                                                                      \
+    FUNCTION(daemon)                                                                          \
+    FUNCTION(execve)                                                                          \
+    FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) FUNCTION(setuid) FUNCTION(seteuid) \
+        FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
 
 #define POINTER(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = mt_next_function(#name);
@@ -68,34 +70,41 @@ MT_EXPORT int daemon(int keep_folder, int keep_descriptors)
     return rc;
 }
 
+static void before_exec(const char *path)
+{
+    mt_lifecycle_exec(path);
+    mt_kin_note_vfork_exec(path);
+}
+
 static int exec_failed(int rc)
 {
+    mt_kin_note_vfork_exec("");
     mt_lifecycle_go_on();
     return rc;
 }
 
 MT_EXPORT int execve(const char *path, char *const arguments[], char *const variables[])
 {
-    mt_lifecycle_exec(path);
+    before_exec(path);
     return exec_failed(NEXT(execve)(path, arguments, variables));
 }
 
 MT_EXPORT int execvpe(const char *file, char *const arguments[], char *const variables[])
 {
-    mt_lifecycle_exec(file);
+    before_exec(file);
     return exec_failed(NEXT(execvpe)(file, arguments, variables));
 }
 
 MT_EXPORT int fexecve(int fd, char *const arguments[], char *const variables[])
 {
-    mt_lifecycle_exec("");
+    before_exec("");
     return exec_failed(NEXT(fexecve)(fd, arguments, variables));
 }
 
 MT_EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const variables[],
                        int flags)
 {
-    mt_lifecycle_exec(path);
+    before_exec(path);
     return exec_failed(NEXT(execveat)(folder, path, arguments, variables, flags));
 }
 
@@ -103,7 +112,7 @@ MT_EXPORT int execveat(int folder, const char *path, char *const arguments[], ch
 
 static int exec_path(const char *path, char *const arguments[], char *const variables[], bool search)
 {
-    mt_lifecycle_exec(path);
+    before_exec(path);
     return exec_failed((search ? NEXT(execvpe) : NEXT(execve))(path, arguments, variables));
 }
 

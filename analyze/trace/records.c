@@ -121,6 +121,31 @@ void mt_records_describe(struct mt_trace *trace, struct mt_image *image, const s
         image->depth = DEFAULT_DEPTH;
 }
 
+/* What only the leak gate reads. Returns whether the record was of such a kind. */
+static bool take_evidence(struct mt_trace *trace, struct mt_image *image, uint8_t kind,
+                          struct mt_cursor *fields)
+{
+    if (kind == MT_RECORD_SPAWN) {
+        struct mt_trace_spawn spawn = {.pid = (int)take_up_to(fields, INT_MAX)};
+        spawn.path = mt_take_string(fields, trace->strings);
+        g_array_append_val(trace->spawns, spawn);
+    } else if (kind == MT_RECORD_KILL) {
+        struct mt_trace_kill kill = {.time_ns = mt_take_number(fields), .sender = image->pid};
+        kill.target = (int)mt_unzigzag(take_up_to(fields, INT_MAX));
+        kill.signal = mt_take_number(fields);
+        g_array_append_val(trace->kills, kill);
+    } else if (kind == MT_RECORD_DEFAULT_SUPPRESSIONS) {
+        if (!image->default_suppressions)
+            image->default_suppressions = g_string_new(NULL);
+        g_string_append(image->default_suppressions, mt_take_string(fields, trace->strings));
+    } else if (kind == MT_RECORD_LEAKS_TURNED_OFF) {
+        image->leaks_turned_off = true;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void take_definition(struct mt_trace *trace, struct mt_image *image, uint8_t kind,
                             struct mt_cursor *fields)
 {
@@ -129,7 +154,8 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
     } else if (kind == MT_RECORD_EXEC) {
         mt_take_number(fields);
         image->exec_path = mt_take_string(fields, trace->strings);
-    } else if (mt_definitions_add(&image->definitions, kind, fields, trace->strings) < 0) {
+    } else if (!take_evidence(trace, image, kind, fields) &&
+               mt_definitions_add(&image->definitions, kind, fields, trace->strings) < 0) {
         mt_trace_damage(trace, "a definition is malformed");
     }
 }

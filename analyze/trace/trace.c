@@ -25,6 +25,8 @@ static void free_image(void *pointer)
     g_ptr_array_unref(image->meta);
     g_ptr_array_unref(image->writers);
     mt_definitions_clear(&image->definitions);
+    if (image->default_suppressions)
+        g_string_free(image->default_suppressions, TRUE);
     g_free(image);
 }
 
@@ -278,6 +280,8 @@ int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct m
         .images = g_ptr_array_new(),
         .marks = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_mark)),
         .launches = g_array_new(FALSE, FALSE, sizeof(struct mt_launch)),
+        .spawns = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_spawn)),
+        .kills = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_kill)),
         .strings = g_string_chunk_new(MT_PAGE_BYTES),
         .found = g_ptr_array_new_with_free_func(free_image),
         .notes = g_array_new(FALSE, FALSE, sizeof(struct mt_piece)),
@@ -295,6 +299,8 @@ void mt_trace_close(struct mt_trace *trace)
     g_ptr_array_unref(trace->images);
     g_array_unref(trace->marks);
     g_array_unref(trace->launches);
+    g_array_unref(trace->spawns);
+    g_array_unref(trace->kills);
     g_string_chunk_free(trace->strings);
     g_ptr_array_unref(trace->found);
     mt_map_clear(&trace->by_number);

@@ -41,6 +41,8 @@ struct mt_image {
     bool alive;
     uint64_t end_ns; /* of a killed process, the time of its last event; of a running one, the snapshot's */
     const char *exec_path;
+    GString *default_suppressions; /* or NULL */
+    bool leaks_turned_off;
 
     GPtrArray *writers; /* struct mt_writer_streams */
     struct mt_definitions definitions;
@@ -54,6 +56,16 @@ struct mt_image {
 struct mt_trace_mark {
     const char *name;
     uint64_t time_ns;
+};
+
+struct mt_trace_spawn {
+    int pid;
+    const char *path;
+};
+
+struct mt_trace_kill {
+    uint64_t time_ns, signal;
+    int sender, target; /* the target is as for kill() */
 };
 
 struct mt_launch {
@@ -70,6 +82,8 @@ struct mt_trace {
     GPtrArray *images;  /* struct mt_image, by number */
     GArray *marks;      /* struct mt_trace_mark, by time */
     GArray *launches;   /* struct mt_launch */
+    GArray *spawns;     /* struct mt_trace_spawn */
+    GArray *kills;      /* struct mt_trace_kill */
     const char *damage; /* the first that was noticed, or NULL */
 
     GStringChunk *strings;

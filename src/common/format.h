@@ -204,6 +204,8 @@ enum mt_record_kind {
     MT_RECORD_NODES,
     MT_RECORD_NAME,
     MT_RECORD_EXEC,
+    MT_RECORD_SPAWN,
+    MT_RECORD_KILL,
 
     /* In PROCESS blocks */
     MT_RECORD_PROCESS = 0xc0,

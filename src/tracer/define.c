@@ -92,3 +92,18 @@ bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const 
     put_number_and_text(stream, kind, mt_tracer_now_ns(), text, bytes);
     return true;
 }
+
+void mt_define_spawn(struct mt_stream *stream, int child, const char *path)
+{
+    size_t bytes = strnlen(path, PATH_MAX);
+    if (mt_stream_reserve(stream, FIXED_BYTES + bytes))
+        put_number_and_text(stream, MT_RECORD_SPAWN, (uint64_t)child, path, bytes);
+}
+
+void mt_define_kill(struct mt_stream *stream, int target, int number)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES);
+    if (record)
+        mt_stream_commit(stream, MT_PUT_RECORD(record, MT_RECORD_KILL, mt_tracer_now_ns(), mt_zigzag(target),
+                                               (uint64_t)number));
+}

@@ -33,3 +33,6 @@ uint32_t mt_define_name(struct mt_stream *stream, const char *name);
 
 /* A MARK or an EXEC: this moment, and some text. */
 bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const char *text, size_t limit);
+
+void mt_define_spawn(struct mt_stream *stream, int child, const char *path);
+void mt_define_kill(struct mt_stream *stream, int target, int number);

@@ -1,0 +1,63 @@
+#include "tracer/kin.h"
+
+#include "common/syscall.h"
+#include "tracer/bounds.h"
+#include "tracer/define.h"
+#include "tracer/lifecycle.h"
+#include "tracer/writer.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+static bool is_wanted(void)
+{
+    return mt_tracer.config.judge && mt_lifecycle_is_tracing();
+}
+
+static bool can_end_a_process(int number)
+{
+    return number > 0 && number != SIGCHLD && number != SIGCONT && number != SIGURG && number != SIGWINCH &&
+           number != SIGSTOP && number != SIGTSTP && number != SIGTTIN && number != SIGTTOU;
+}
+
+/* Killing a server that has already crashed must not excuse it. A zombie still takes signals. */
+static bool is_alive(pid_t target)
+{
+    siginfo_t ended = {0};
+    if (target > 0)
+        MT_SYSCALL(SYS_waitid, P_PID, target, &ended, WEXITED | WNOHANG | WNOWAIT, NULL);
+    return ended.si_pid == 0 && MT_SYSCALL(SYS_kill, target, 0) == 0;
+}
+
+void mt_kin_note_kill(pid_t target, int number)
+{
+    if (!is_wanted() || !can_end_a_process(number) || !is_alive(target))
+        return;
+    struct mt_writer *writer = mt_writer_enter(&writer);
+    if (writer) {
+        mt_define_kill(&writer->definitions, target, number);
+        mt_writer_leave(writer);
+    }
+}
+
+void mt_kin_note_spawn(pid_t child, const char *path)
+{
+    if (!is_wanted())
+        return;
+    struct mt_writer *writer = mt_writer_enter(&writer);
+    if (writer) {
+        if (mt_bounds_is_readable((uintptr_t)path))
+            mt_define_spawn(&writer->definitions, child, path);
+        mt_writer_leave(writer);
+    }
+}
+
+/* The thread that called vfork() waits meanwhile, so its writer is free. */
+void mt_kin_note_vfork_exec(const char *path)
+{
+    if (!is_wanted())
+        return;
+    pid_t pid = (pid_t)MT_SYSCALL(SYS_getpid);
+    if (pid != mt_tracer.pid)
+        mt_kin_note_spawn(pid, path);
+}
