@@ -14,6 +14,7 @@ enum {
  * to die of. main() prints the message in `err`, if one was set. */
 typedef int mt_command_fn(char **words, struct mt_error *err);
 
+mt_command_fn mt_command_check, mt_command_verdict;
 mt_command_fn mt_command_run, mt_command_start, mt_command_stop, mt_command_mark, mt_command_top;
 
 /* Prints "memtrace: " and one line on stderr, with any control characters made visible. */

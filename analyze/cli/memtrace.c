@@ -1,4 +1,5 @@
 /* memtrace: runs a program under the tracer, and controls one that is running. */
+#include "cli/check_flags.h"
 #include "cli/command.h"
 #include "cli/run_flags.h"
 #include "common/version.h"
@@ -16,6 +17,10 @@ static const struct command {
 } commands[] = {
     {"run", "[OPTION]... [--] CMD [ARG]...", "run CMD under the tracer, then print a summary", -1,
      mt_command_run, mt_run_flags_print},
+    {"check", "[OPTION]... [--] CMD [ARG]...", "run CMD, and fail if a test leaks or breaks a limit", -1,
+     mt_command_check, mt_check_flags_print},
+    {"verdict", "[OPTION]... [TRACE]", "judge a trace that check has kept", -1, mt_command_verdict,
+     mt_check_flags_print_for_verdict},
     {"start", "TRACE", "make a running program record allocations", 1, mt_command_start, NULL},
     {"stop", "TRACE", "make it stop recording allocations; frees still count", 1, mt_command_stop, NULL},
     {"mark", "TRACE NAME", "name this moment, for --at, --since and --until", 2, mt_command_mark, NULL},
@@ -28,7 +33,7 @@ static void print_help(void)
         printf("%s memtrace %s %s\n", i ? "      " : "Usage:", commands[i].name, commands[i].operands);
     puts("Records which call stacks hold a program's memory. memtrace-report reads the trace.\n\nCommands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        printf("  %-6s %s\n", commands[i].name, commands[i].summary);
+        printf("  %-8s %s\n", commands[i].name, commands[i].summary);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (commands[i].print_flags) {
             printf("\nOptions of %s:\n", commands[i].name);

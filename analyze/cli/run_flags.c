@@ -62,7 +62,7 @@ struct mt_config *mt_run_flags_read(const char *options)
 }
 
 /* Bad items that were inherited are not the flags' fault: the tracer names them and goes on. */
-static bool try_to_add(GString *options, const char *key, const char *value)
+bool mt_run_flags_try(GString *options, const char *key, const char *value)
 {
     size_t length = options->len;
     unsigned before = complaints_about(options->str);
@@ -94,7 +94,7 @@ int mt_run_flags_take(GString *options, char ***words, struct mt_error *err)
 
     const char *value = word[flag_length] ? word + flag_length + 1 : NULL;
     if (!value && !option->value_name) {
-        if (may_be_boolean_value(*words) && try_to_add(options, key, **words)) {
+        if (may_be_boolean_value(*words) && mt_run_flags_try(options, key, **words)) {
             ++*words;
             return 0;
         }
@@ -104,7 +104,7 @@ int mt_run_flags_take(GString *options, char ***words, struct mt_error *err)
         return mt_fail(err, -EINVAL, "%s needs a value: %s", flag, option->valid);
     if (!value)
         value = *(*words)++;
-    if (!try_to_add(options, key, value))
+    if (!mt_run_flags_try(options, key, value))
         return mt_fail(err, -EINVAL, "%s takes %s, not '%.80s'", flag, option->valid, value);
     return 0;
 }

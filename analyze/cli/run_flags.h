@@ -14,6 +14,9 @@ GString *mt_run_flags_new(void);
 /* Adds an item, escaping its commas. */
 void mt_run_flags_add(GString *options, const char *key, const char *value);
 
+/* Adds an item only if the tracer would take it. */
+bool mt_run_flags_try(GString *options, const char *key, const char *value);
+
 /* Whether a flag is next. If instead `--` is, this steps over it. */
 bool mt_run_flags_remain(char ***words);
 

@@ -61,7 +61,7 @@ static char *describe_image(const struct mt_image *image)
     return g_strdup_printf("%s (pid %d)", name, image->pid);
 }
 
-static char *describe_fault(uint64_t fault)
+char *mt_warnings_fault(uint64_t fault)
 {
     static const char *const faults[] = {
         [MT_FAULT_NONE] = "the tracer could not keep up",
@@ -77,8 +77,7 @@ static char *describe_fault(uint64_t fault)
     return error_number ? g_strdup_printf("%s (%s)", what, g_strerror(error_number)) : g_strdup(what);
 }
 
-static void about_obstacle(struct mt_warnings *warnings, const struct mt_trace *trace,
-                           const struct mt_trace_obstacle *obstacle)
+const char *mt_warnings_obstacle(uint64_t kind)
 {
     static const char *const reasons[] = {
         [MT_OBSTACLE_OWN_MALLOC] =
@@ -92,11 +91,16 @@ static void about_obstacle(struct mt_warnings *warnings, const struct mt_trace *
             "is setuid or setgid, so the loader ignores LD_PRELOAD and it cannot be traced; run "
             "a copy without those bits",
     };
+    return kind && kind < G_N_ELEMENTS(reasons) ? reasons[kind] : "cannot be traced";
+}
+
+static void about_obstacle(struct mt_warnings *warnings, const struct mt_trace *trace,
+                           const struct mt_trace_obstacle *obstacle)
+{
     if (!obstacle->kind)
         return;
     warnings->incomplete = true;
-    warn(warnings, trace, "%s %s", obstacle->path,
-         obstacle->kind < G_N_ELEMENTS(reasons) ? reasons[obstacle->kind] : "cannot be traced");
+    warn(warnings, trace, "%s %s", obstacle->path, mt_warnings_obstacle(obstacle->kind));
 }
 
 static void about_losses(struct mt_warnings *warnings, const struct mt_trace *trace,
@@ -104,7 +108,7 @@ static void about_losses(struct mt_warnings *warnings, const struct mt_trace *tr
 {
     if (!image->lost_allocations && !image->lost_frees && !image->fault)
         return;
-    g_autofree char *why = describe_fault(image->fault);
+    g_autofree char *why = mt_warnings_fault(image->fault);
     g_autofree char *allocations = mt_text_count((double)image->lost_allocations);
     g_autofree char *frees = mt_text_count((double)image->lost_frees);
     warnings->incomplete |= image->lost_allocations || image->lost_frees;
@@ -223,7 +227,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
     }
     uint64_t untraced = mt_guarded_load(&header->untraced_processes), fault = mt_guarded_load(&header->fault);
     if (untraced) {
-        g_autofree char *why = describe_fault(fault);
+        g_autofree char *why = mt_warnings_fault(fault);
         warn(warnings, trace, "%" G_GUINT64_FORMAT " %s not traced: %s", untraced,
              untraced == 1 ? "process was" : "processes were", why);
     }

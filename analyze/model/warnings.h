@@ -28,3 +28,9 @@ void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappin
 
 /* The lines, ending in NULL. */
 const char *const *mt_warnings_finish(struct mt_warnings *warnings);
+
+/* Words for a fault from mt_fault_pack(), the caller's to g_free(). */
+char *mt_warnings_fault(uint64_t fault);
+
+/* Words for an enum mt_obstacle, which follow the path of the module at fault. */
+const char *mt_warnings_obstacle(uint64_t kind);

@@ -1,0 +1,114 @@
+#include "check/judgement.h"
+
+#include "base/text.h"
+#include "check/fates.h"
+#include "check/findings.h"
+#include "check/sparing.h"
+#include "model/runs.h"
+
+static void free_doubt(void *pointer)
+{
+    struct mt_doubt *doubt = pointer;
+    g_free(doubt->subject);
+    g_free(doubt->reason);
+    g_free(doubt);
+}
+
+static gboolean same_doubt(const void *left, const void *right)
+{
+    const struct mt_doubt *a = left, *b = right;
+    return g_str_equal(a->subject, b->subject) && g_str_equal(a->reason, b->reason);
+}
+
+static void add_once(GPtrArray *items, void *item, GEqualFunc equal, GDestroyNotify discard)
+{
+    if (g_ptr_array_find_with_equal_func(items, item, equal, NULL))
+        discard(item);
+    else
+        g_ptr_array_add(items, item);
+}
+
+G_GNUC_PRINTF(1, 0) static char *printable_line(const char *format, va_list arguments)
+{
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    return mt_text_printable(line);
+}
+
+void mt_judgement_doubt(struct mt_judgement *judgement, const char *subject, const char *format, ...)
+{
+    struct mt_doubt *doubt = g_new(struct mt_doubt, 1);
+    va_list arguments;
+    va_start(arguments, format);
+    *doubt = (struct mt_doubt){mt_text_printable(subject), printable_line(format, arguments)};
+    va_end(arguments);
+    add_once(judgement->doubts, doubt, same_doubt, free_doubt);
+}
+
+void mt_judgement_note(struct mt_judgement *judgement, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_once(judgement->notes, printable_line(format, arguments), g_str_equal, g_free);
+    va_end(arguments);
+}
+
+/* A suppression by name cannot match a frame that has none. */
+static void note_lost_names(struct mt_judgement *judgement)
+{
+    const struct mt_profile *profile = judgement->profile;
+    for (size_t i = 0; i < profile->mapping_count && mt_judgement_fails(judgement); i++) {
+        const struct mt_module *module = profile->mappings[i].module;
+        if (module->state >= MT_MODULE_MISSING && strchr(module->identity.path, '/'))
+            mt_judgement_note(judgement, "%s has been %s since it ran, so its frames have no names",
+                              module->identity.path,
+                              module->state == MT_MODULE_MISSING ? "removed" : "rebuilt");
+    }
+}
+
+int mt_judgement_make(struct mt_runs *runs, const struct mt_gate *gate, struct mt_judgement *judgement,
+                      struct mt_error *err)
+{
+    bool retained = gate->reachable || gate->max_retained_bytes != MT_NO_LIMIT;
+    struct mt_query query = {
+        .pid = gate->pid,
+        .metrics = 1U << MT_METRIC_LEAKED | (unsigned)retained << MT_METRIC_RETAINED |
+                   (unsigned)(gate->max_peak_bytes != MT_NO_LIMIT) << MT_METRIC_PEAK |
+                   (unsigned)gate->all_tests << MT_METRIC_ALLOCATED,
+        .leaked_blocks = true,
+    };
+    struct mt_profile *profile;
+    int rc = mt_profile_build(runs, &query, &profile, err);
+    if (rc < 0)
+        return rc;
+    *judgement = (struct mt_judgement){
+        .profile = profile,
+        .judged = g_new0(bool, profile->process_count),
+        .reported = g_new0(bool, profile->row_count),
+        .tests = g_ptr_array_new_with_free_func(mt_finding_free),
+        .excesses = g_ptr_array_new_with_free_func(mt_finding_free),
+        .doubts = g_ptr_array_new_with_free_func(free_doubt),
+        .notes = g_ptr_array_new_with_free_func(g_free),
+        .not_judged = g_ptr_array_new_with_free_func(g_free),
+    };
+    const struct mt_trace *trace = mt_runs_trace(runs, 0);
+    g_autofree const struct mt_image **images = mt_fates_images(trace, profile);
+    mt_fates_judge(judgement, gate, trace, images);
+    g_autofree struct mt_amount *leaked = mt_sparing_apply(judgement, gate, images);
+    mt_findings_blame(judgement, gate, leaked, images);
+    mt_findings_weigh(judgement, MT_METRIC_RETAINED, gate->max_retained_bytes);
+    mt_findings_weigh(judgement, MT_METRIC_PEAK, gate->max_peak_bytes);
+    note_lost_names(judgement);
+    return 0;
+}
+
+void mt_judgement_clear(struct mt_judgement *judgement)
+{
+    mt_profile_free(judgement->profile);
+    g_free(judgement->judged);
+    g_free(judgement->reported);
+    g_ptr_array_unref(judgement->tests);
+    g_ptr_array_unref(judgement->excesses);
+    g_ptr_array_unref(judgement->doubts);
+    g_ptr_array_unref(judgement->notes);
+    g_ptr_array_unref(judgement->not_judged);
+}

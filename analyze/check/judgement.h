@@ -1,0 +1,71 @@
+/* judgement.h: whether a run passes the leak gate, and why not. Its own strings are printable. */
+#pragma once
+
+#include "check/suppressions.h"
+#include "common/options.h"
+#include "model/query.h"
+
+#include <stdio.h>
+
+#define MT_NO_LIMIT UINT64_MAX
+
+struct mt_gate {
+    GPtrArray *suppressions;
+    uint64_t max_retained_bytes, max_peak_bytes; /* of each judged process */
+    int pid;                                     /* only this process's last image; 0 for the whole run */
+    bool reachable;                              /* find what each test leaves reachable */
+    bool all_tests;                              /* list those that pass too */
+    const struct mt_config *rules;               /* which programs should have been judged */
+};
+
+/* The blocks of a finding whose stacks read the same. */
+struct mt_share {
+    char *stack;
+    bool indirect;
+    double bytes, blocks;
+};
+
+/* A test and what it leaked, or a process and what it held over a limit. */
+struct mt_finding {
+    char *name, *program;
+    bool is_program; /* its blocks are in no test */
+    double bytes, blocks;
+    GPtrArray *shares; /* struct mt_share: direct first, then the largest */
+    GHashTable *by_stack;
+
+    double reachable_bytes, reachable_blocks;
+    enum mt_metric metric;
+    uint64_t limit_bytes;
+};
+
+/* A reason why a pass could be false. */
+struct mt_doubt {
+    char *subject, *reason;
+};
+
+struct mt_judgement {
+    struct mt_profile *profile;
+    bool *judged;        /* by process: it has verdicts that count */
+    bool *reported;      /* by row: it has leaks that nothing suppresses */
+    GPtrArray *tests;    /* struct mt_finding, the leakiest first */
+    GPtrArray *excesses; /* struct mt_finding */
+    GPtrArray *doubts;
+    GPtrArray *notes;      /* lines that change no status */
+    GPtrArray *not_judged; /* names of programs */
+    bool judged_any, several_programs;
+    double reachable_bytes, leaked_blocks, suppressed_bytes, suppressed_blocks;
+};
+
+int mt_judgement_make(struct mt_runs *runs, const struct mt_gate *gate, struct mt_judgement *judgement,
+                      struct mt_error *err);
+void mt_judgement_clear(struct mt_judgement *judgement);
+
+static inline bool mt_judgement_fails(const struct mt_judgement *judgement)
+{
+    return judgement->leaked_blocks > 0 || judgement->excesses->len > 0;
+}
+
+/* Each of these leaves out what it already has. */
+void mt_judgement_doubt(struct mt_judgement *judgement, const char *subject, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void mt_judgement_note(struct mt_judgement *judgement, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,0 +1,13 @@
+/* verdict_text.h: a judgement as people read it. */
+#pragma once
+
+#include "check/judgement.h"
+
+/* Prints nothing for a pass about which there is nothing to say. Returns whether all stacks were shown. */
+bool mt_verdict_print(const struct mt_judgement *judgement, const struct mt_gate *gate, FILE *out);
+
+/* "48 B leaked in 1 block", or how a limit was broken. The caller's to g_free(), like the next. */
+char *mt_verdict_headline(const struct mt_finding *finding);
+
+/* An indented line for each of the first `most` stacks, and one for the rest. */
+char *mt_verdict_stacks(const struct mt_finding *finding, unsigned most);
