@@ -1,6 +1,9 @@
 #include "check/kin.h"
 
+#include "common/judge.h"
+
 #include <signal.h>
+#include <stdlib.h>
 
 enum { MOST_GENERATIONS = 64 };
 
@@ -87,6 +90,9 @@ void mt_kin_each_stranger(const struct mt_kin *kin, void (*visit)(const char *pa
 
 bool mt_kin_deserves_judging(const char *path, const struct mt_config *rules)
 {
-    (void)rules;
-    return strchr(path, '/') && !g_str_has_prefix(path, "/usr/") && !g_str_has_prefix(path, "/bin/");
+    /* The starter's own PATH and folder are not recorded. A relative path is taken for the user's program. */
+    g_autofree char *found = strchr(path, '/') ? g_strdup(path) : g_find_program_in_path(path);
+    g_autofree char *resolved = found && g_path_is_absolute(found) ? realpath(found, NULL) : NULL;
+    struct mt_candidate candidate = {.executable = resolved ? resolved : found, .started_as = path};
+    return found && mt_judge_wants(rules, &candidate);
 }
