@@ -30,7 +30,7 @@ int mt_command_mark(char **words, struct mt_error *err)
 
     /* The time comes first: a thread that sees the announcement then reads a later one. */
     uint8_t record[MT_MAX_RECORD_BYTES];
-    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_MARK), mt_run_now_ns(control.header));
+    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_MARK), mt_run_time_mark(control.header));
     int rc =
         mt_control_note(&control, record, mt_record_end(record, mt_put_text(at, name, MT_MAX_NAME_BYTES)));
     if (rc == 0)

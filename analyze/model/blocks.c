@@ -9,7 +9,6 @@
 
 /* A placeholder keeps its fate in `time_ns`, how much it shrank in `bytes`, and its thinning in `sampler`. */
 #define PLACEHOLDER UINT32_MAX
-enum fate { FATE_LIVE, FATE_THINNED_OUT, FATE_FREED, FATE_TEMPORARY };
 
 HOT const struct mt_sampler *sampler_at(const struct mt_replay *replay, uint32_t index)
 {
@@ -56,16 +55,17 @@ HOT void leave(struct mt_replay *replay, const struct mt_block *block, const str
         end_cohort(replay, block, block->weighed_from, replay->moment);
 }
 
-HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum fate fate)
+HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum mt_fate fate)
 {
     struct mt_amount amount = amount_of(replay, block);
     leave(replay, block, &amount);
-    if (replay->past_at || fate == FATE_THINNED_OUT)
+    if (replay->past_at || fate == MT_FATE_THINNED_OUT)
         return;
     /* The weight in force also stands for the blocks that were thinned out, whose frees go unrecorded. */
-    if (fate == FATE_TEMPORARY)
+    if (fate == MT_FATE_TEMPORARY)
         mt_amount_add(&mt_ledger_account(&replay->ledger, block->account)->temporary, &amount);
-    if (replay->plan.histograms && (replay->image->options & MT_OPTION_TIMING))
+    if (replay->plan.histograms && (replay->image->options & MT_OPTION_TIMING) &&
+        block->time_ns >= replay->condensed_ns)
         mt_ledger_tally(&replay->ledger, block->account, MT_HISTOGRAM_LIFETIME,
                         replay->now_ns - block->time_ns, amount.blocks);
 }
@@ -103,7 +103,7 @@ static bool shrink(struct mt_replay *replay, struct mt_block *block, uint64_t by
         return true;
     }
     if (bytes >= block->bytes) {
-        end_block(replay, block, FATE_FREED);
+        end_block(replay, block, MT_FATE_FREED);
         return false;
     }
     /* The chance of having been sampled came from the first size, so the weight stays. */
@@ -126,7 +126,7 @@ static void remove_block(struct mt_replay *replay, uint64_t id)
     mt_live_remove(&replay->live, mt_live_page_of(&replay->live, id), id);
 }
 
-HOT void on_end(struct mt_replay *replay, uint64_t id, enum fate fate)
+HOT void on_end(struct mt_replay *replay, uint64_t id, enum mt_fate fate)
 {
     struct mt_live_page *page = mt_live_page_of(&replay->live, id);
     struct mt_block *block = page ? mt_live_slot(page, mt_live_bit(id)) : block_or_placeholder(replay, id);
@@ -145,8 +145,8 @@ static void apply_placeholder(struct mt_replay *replay, uint64_t id, struct mt_b
         thin(replay, block, early.sampler);
     if (early.bytes && !shrink(replay, block, early.bytes))
         remove_block(replay, id);
-    else if (early.time_ns != FATE_LIVE)
-        on_end(replay, id, (enum fate)early.time_ns);
+    else if (early.time_ns != MT_FATE_LIVE)
+        on_end(replay, id, (enum mt_fate)early.time_ns);
 }
 
 static void count_details(struct mt_replay *replay, uint32_t account, const struct mt_event *event,
@@ -215,7 +215,7 @@ HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
 static void on_change(struct mt_replay *replay, enum mt_event_kind kind, const struct mt_event *event)
 {
     if (kind == MT_EVENT_THIN_OUT) {
-        on_end(replay, event->id, FATE_THINNED_OUT);
+        on_end(replay, event->id, MT_FATE_THINNED_OUT);
     } else if (kind == MT_EVENT_THIN_KEEP) {
         struct mt_sampler sampler = {MT_SAMPLER_BYTES, (double)event->interval};
         thin(replay, block_or_placeholder(replay, event->id), mt_setting_sampler(replay, sampler));
@@ -232,13 +232,25 @@ enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *e
         if (kind == MT_EVENT_ALLOCATE)
             on_allocate(replay, event, &mt_merge_stream(merge)->state);
         else if (kind == MT_EVENT_FREE || kind == MT_EVENT_FREE_TEMPORARY)
-            on_end(replay, event->id, kind == MT_EVENT_FREE ? FATE_FREED : FATE_TEMPORARY);
+            on_end(replay, event->id, kind == MT_EVENT_FREE ? MT_FATE_FREED : MT_FATE_TEMPORARY);
         else if (kind == MT_EVENT_THIN_OUT || kind == MT_EVENT_THIN_KEEP || kind == MT_EVENT_SHRINK)
             on_change(replay, kind, event);
         else if (kind != MT_EVENT_STATE)
             return kind;
     }
     return MT_EVENT_END;
+}
+
+bool mt_blocks_await(struct mt_replay *replay, const struct mt_past_awaited *awaited)
+{
+    struct mt_block *block = block_or_placeholder(replay, awaited->id);
+    if (block->account != PLACEHOLDER)
+        return false;
+    block->time_ns = awaited->fate;
+    block->bytes = awaited->shrunk_bytes;
+    block->sampler =
+        mt_setting_sampler(replay, (struct mt_sampler){MT_SAMPLER_BYTES, (double)awaited->interval});
+    return true;
 }
 
 const struct mt_block *mt_blocks_find(const struct mt_replay *replay, uint64_t id)

@@ -162,7 +162,7 @@ void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay
         .lost_events = image->lost_allocations + image->lost_frees,
         .damaged = replay->halt != MT_HALT_NONE || image->lost_stream,
         .scan = replay->verdicts.scan,
-        .thread_count = replay->threads->len,
+        .thread_count = replay->threads->len + replay->merged_threads,
         .peak_ns = mt_ledger_level(&replay->ledger, replay->level)->peak_ns,
         .rss = mt_replay_is_gone(replay) ? (struct mt_rss){0} : replay->rss,
     };

@@ -39,6 +39,21 @@ static uint64_t round_up(uint64_t value)
     return MAX((value + unit - 1) / unit * unit, 1);
 }
 
+/* The nearest time that the first process to have condensed this one still tells apart. */
+static uint64_t kept_time(const struct mt_runs *runs, uint64_t time_ns)
+{
+    for (guint t = 0; t < runs->traces->len; t++) {
+        const GPtrArray *images = mt_runs_trace(runs, t)->images;
+        for (guint i = 0; i < images->len; i++) {
+            const struct mt_image *image = images->pdata[i];
+            struct mt_kept_times kept = mt_checkpoint_around(&image->checkpoint, time_ns);
+            if (kept.before_ns != kept.after_ns)
+                return time_ns - kept.before_ns < kept.after_ns - time_ns ? kept.before_ns : kept.after_ns;
+        }
+    }
+    return time_ns;
+}
+
 static void drop_repeats(GArray *moments)
 {
     guint kept = 0;
@@ -65,8 +80,10 @@ GArray *mt_moments_new(const struct mt_runs *runs, const GArray *marks, unsigned
         g_array_append_val(moments, moment);
     }
     uint64_t duration_ns = mt_runs_duration_ns(runs), step_ns = round_up((duration_ns + wanted - 1) / wanted);
-    for (uint64_t time_ns = step_ns; time_ns < duration_ns; time_ns += step_ns)
+    for (uint64_t even_ns = step_ns; even_ns < duration_ns; even_ns += step_ns) {
+        uint64_t time_ns = kept_time(runs, even_ns);
         g_array_append_val(moments, ((struct mt_moment){time_ns, spell(time_ns, strings)}));
+    }
     g_array_sort(moments, compare_moments);
     drop_repeats(moments);
     /* A mark may have taken the word; any time past the run means the same. */

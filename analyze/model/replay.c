@@ -1,6 +1,7 @@
 #include "model/replay.h"
 
 #include "model/blocks.h"
+#include "model/condensed.h"
 #include "model/setting.h"
 
 enum {
@@ -17,7 +18,7 @@ void mt_replay_check_memory(struct mt_replay *replay)
     uint64_t bytes = mt_live_memory_bytes(&replay->live) + mt_ledger_memory_bytes(&replay->ledger) +
                      slots * sizeof(struct mt_map_slot) + mt_verdicts_memory_bytes(&replay->verdicts) +
                      mt_pair_map_memory_bytes(&replay->accounts) +
-                     replay->cohorts.indexes.count * sizeof(struct mt_cohort);
+                     replay->cohorts.indexes.count * sizeof(struct mt_cohort) + replay->loader_bytes;
     if (bytes > mt_trace_allowance(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
         replay->halt = MT_HALT_TOO_LARGE;
 }
@@ -142,14 +143,13 @@ static void on_time(struct mt_replay *replay, uint64_t time_ns)
         replay->moment = mt_moments_after(moments, time_ns);
 }
 
-static void on_thread(struct mt_replay *replay, uint64_t serial, const struct mt_event *event)
+void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t tid, struct mt_cursor name)
 {
     uint64_t *index = mt_map_claim(&replay->thread_indexes, serial);
     if (!*index)
         *index = g_array_set_size(replay->threads, replay->threads->len + 1)->len;
     struct mt_thread *thread = &g_array_index(replay->threads, struct mt_thread, *index - 1);
-    *thread = (struct mt_thread){.serial = serial, .tid = event->thread.tid};
-    struct mt_cursor name = event->thread.name;
+    *thread = (struct mt_thread){.serial = serial, .tid = tid};
     memcpy(thread->name, name.at, MIN((size_t)(name.end - name.at), sizeof thread->name - 1));
 }
 
@@ -177,7 +177,7 @@ static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struc
     if (kind == MT_EVENT_TIME)
         on_time(replay, merge->time_ns);
     else if (kind == MT_EVENT_THREAD)
-        on_thread(replay, context->thread, event);
+        mt_replay_name_thread(replay, context->thread, event->thread.tid, event->thread.name);
     else if (kind == MT_EVENT_SAMPLER)
         note_sampling(replay, context->sampler_kind, context->interval);
     else if (kind == MT_EVENT_RSS)
@@ -192,6 +192,7 @@ static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struc
 
 void mt_replay_advance(struct mt_replay *replay)
 {
+    mt_condensed_replay(replay);
     mt_events_resume(&replay->events);
     struct mt_event event;
     for (enum mt_event_kind kind; (kind = mt_blocks_replay(replay, &event)) != MT_EVENT_END;)

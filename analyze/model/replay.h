@@ -47,7 +47,7 @@ struct mt_setting {
     uint32_t group; /* stands for the heap and scope */
 };
 
-enum mt_halt { MT_HALT_NONE, MT_HALT_BROKEN, MT_HALT_TOO_LARGE };
+enum mt_halt { MT_HALT_NONE, MT_HALT_BROKEN, MT_HALT_TOO_LARGE, MT_HALT_NO_CHECKPOINT };
 
 struct mt_replay {
     struct mt_plan plan;
@@ -80,6 +80,11 @@ struct mt_replay {
     struct mt_rss rss;
     bool paused;
     uint64_t paused_ns;
+
+    uint64_t condensed_ns;   /* what came before this was read from a checkpoint */
+    uint32_t merged_threads; /* how many more there were than `threads` has */
+    bool lost_tids;
+    uint64_t loader_bytes; /* while a checkpoint is read */
 };
 
 void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct mt_trace *trace,
@@ -102,3 +107,4 @@ static inline bool mt_replay_is_gone(const struct mt_replay *replay)
 /* For the other parts of a replay */
 void mt_replay_pass_instants(struct mt_replay *replay);
 void mt_replay_check_memory(struct mt_replay *replay);
+void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t tid, struct mt_cursor name);

@@ -30,7 +30,7 @@ static const char *name_of(struct mt_replay *replay, uint64_t id)
     return name;
 }
 
-static uint32_t level_of(struct mt_replay *replay, uint64_t heap)
+uint32_t mt_setting_level(struct mt_replay *replay, uint64_t heap)
 {
     uint64_t known = mt_map_get(&replay->heap_levels, heap);
     if (known)
@@ -45,7 +45,7 @@ void mt_setting_adopt(struct mt_replay *replay, const struct mt_event_context *c
 {
     const struct mt_plan *plan = &replay->plan;
     struct mt_sampler sampler = {(enum mt_sampler_kind)context->sampler_kind, (double)context->interval};
-    uint32_t level = level_of(replay, context->heap);
+    uint32_t level = mt_setting_level(replay, context->heap);
     uint64_t *group = mt_map_claim(&replay->groups, mt_map_pair(level, (uint32_t)context->scope));
     if (!*group)
         *group = replay->groups.count;

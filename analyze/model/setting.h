@@ -8,6 +8,9 @@ uint32_t mt_setting_sampler(struct mt_replay *replay, struct mt_sampler sampler)
 
 void mt_level_note_sampler(struct mt_level *level, const struct mt_sampler *sampler);
 
+/* Finds or adds the level of a recorded heap number. */
+uint32_t mt_setting_level(struct mt_replay *replay, uint64_t heap);
+
 void mt_setting_adopt(struct mt_replay *replay, const struct mt_event_context *context);
 uint32_t mt_setting_open_account(struct mt_replay *replay, uint32_t node);
 

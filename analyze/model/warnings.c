@@ -1,6 +1,7 @@
 #include "model/warnings.h"
 
 #include "base/text.h"
+#include "common/run_file.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -132,6 +133,8 @@ static void about_damage(struct mt_warnings *warnings, const struct mt_replay *r
         warn(warnings, trace,
              "the events of %s need memory out of all proportion to the file; its figures stop at %s", who,
              time);
+    else if (replay->halt == MT_HALT_NO_CHECKPOINT)
+        warn(warnings, trace, "the condensed history of %s is damaged or missing, so it has no figures", who);
     if (replay->image->lost_stream)
         warn(warnings, trace,
              "%s may lack a whole thread's events, and memory which that thread freed may look retained",
@@ -158,11 +161,55 @@ static void about_scan(struct mt_warnings *warnings, const struct mt_replay *rep
              "%s was not scanned at exit; its leaks are those of its last scan on request", who);
 }
 
+static void about_condensed_time(struct mt_warnings *warnings, const struct mt_replay *replay,
+                                 const char *who, const char *option, uint64_t time_ns)
+{
+    struct mt_kept_times kept = mt_checkpoint_around(&replay->image->checkpoint, time_ns);
+    if (kept.before_ns == kept.after_ns)
+        return;
+    g_autofree char *end = mt_text_duration((double)replay->condensed_ns);
+    g_autofree char *used = mt_text_duration((double)kept.before_ns);
+    g_autofree char *gap = mt_text_duration((double)(kept.after_ns - kept.before_ns));
+    warn(warnings, replay->trace,
+         "the history of %s is condensed up to %s, so %s is taken as %s; the resolution left there is %s",
+         who, end, option, used, gap);
+}
+
+static void about_condensing(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
+{
+    const struct mt_image *image = replay->image;
+    const struct mt_plan *plan = &replay->plan;
+    uint64_t flags = image->checkpoint.head.flags;
+    about_condensed_time(warnings, replay, who, "--at", plan->at.time_ns);
+    about_condensed_time(warnings, replay, who, "--since", plan->since.time_ns);
+    about_condensed_time(warnings, replay, who, "--until", plan->until.time_ns);
+    g_autofree char *end = mt_text_duration((double)replay->condensed_ns);
+    if (plan->histograms && replay->condensed_ns &&
+        ((flags & MT_PAST_NO_BUCKETS) || (image->options & MT_OPTION_TIMING)))
+        warn(warnings, replay->trace, "the history of %s is condensed up to %s, so %s leave out older blocks",
+             who, end, flags & MT_PAST_NO_BUCKETS ? "histograms" : "lifetimes");
+    if (plan->threads && replay->lost_tids)
+        warn(warnings, replay->trace,
+             "the history of %s is condensed up to %s; of the threads that had ended, %s", who, end,
+             flags & MT_PAST_NAMES_LOST ? "most lost their tids, and some are now named [ended]"
+                                        : "the older ones match by name only");
+    if (image->outgrown_bytes && replay->trace->file.bytes > image->max_size) {
+        g_autofree char *cap = mt_text_bytes((double)image->max_size);
+        g_autofree char *taken = mt_text_bytes(
+            (double)(image->outgrown_bytes + mt_run_file_slack(image->outgrown_bytes) + MT_PAGE_BYTES));
+        warn(warnings, replay->trace,
+             "%s outgrew max_size (%s) and took %s rather than lose blocks: its live blocks, stacks, marks "
+             "and threads need more room",
+             who, cap, taken);
+    }
+}
+
 void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
 {
     g_autofree char *who = describe_image(replay->image);
     about_obstacle(warnings, replay->trace, &replay->image->obstacle);
     about_damage(warnings, replay, who);
+    about_condensing(warnings, replay, who);
     about_scan(warnings, replay, who);
     about_losses(warnings, replay->trace, replay->image, who);
     if (replay->paused_ns || replay->paused) {

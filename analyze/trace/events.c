@@ -37,8 +37,10 @@ static int refill(struct mt_event_stream *decoder, void *context)
     }
     if (events->held_bytes > mt_trace_allowance(events->trace, HELD_BASE_BYTES, HELD_PER_FILE_BYTE))
         return -E2BIG;
-    if (from == 0) {
-        mt_event_begin_piece(decoder, piece->data, piece->len);
+    if (from == 0 || source->lacks_state) {
+        source->lacks_state = false;
+        if (!mt_event_resume_piece(decoder, piece->data, piece->len, from))
+            return -EIO;
     } else {
         /* The piece has grown since the last snapshot, and the decoder's state carries on. */
         decoder->at = piece->data + from;
@@ -72,7 +74,7 @@ void mt_events_clear(struct mt_events *events)
     g_free(events->merge.queue);
 }
 
-void mt_events_resume(struct mt_events *events)
+static void add_sources(struct mt_events *events)
 {
     while (events->sources->len < events->image->writers->len) {
         struct mt_event_source *source = g_new0(struct mt_event_source, 1);
@@ -80,6 +82,38 @@ void mt_events_resume(struct mt_events *events)
         source->piece = g_byte_array_new();
         g_ptr_array_add(events->sources, source);
     }
+}
+
+static bool is_behind(const struct mt_event_source *source)
+{
+    struct mt_stream_position at = source->position, start = source->stream->start;
+    return at.sequence < start.sequence || (at.sequence == start.sequence && at.offset < start.offset);
+}
+
+bool mt_events_skip_condensed(struct mt_events *events)
+{
+    const struct mt_checkpoint *checkpoint = &events->image->checkpoint;
+    if (events->checkpoint_word == checkpoint->adopted_word)
+        return false;
+    events->checkpoint_word = checkpoint->adopted_word;
+    bool skips = events->sources->len == 0 || checkpoint->broken;
+    add_sources(events);
+    for (guint i = 0; i < events->sources->len; i++)
+        skips |= is_behind(g_ptr_array_index(events->sources, i));
+    for (guint i = 0; i < events->sources->len && skips; i++) {
+        struct mt_event_source *source = g_ptr_array_index(events->sources, i);
+        release_piece(events, source);
+        source->position = source->stream->start;
+        source->decoder.time_ns = source->stream->start_ns;
+        source->lacks_state = true;
+    }
+    events->merge.time_ns = skips ? checkpoint->head.time_ns : events->merge.time_ns;
+    return skips;
+}
+
+void mt_events_resume(struct mt_events *events)
+{
+    add_sources(events);
     struct mt_merge *merge = &events->merge;
     merge->count = events->sources->len;
     merge->queue = g_renew(struct mt_event_stream *, merge->queue, merge->count);
@@ -112,7 +146,7 @@ static uint64_t last_time_in(const GByteArray *piece)
 uint64_t mt_events_last_time(struct mt_trace *trace, const struct mt_image *image)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
-    uint64_t latest_ns = 0;
+    uint64_t latest_ns = image->checkpoint.head.time_ns;
     for (guint writer = 0; writer < image->writers->len; writer++) {
         const struct mt_stream *stream = event_stream(image, writer);
         uint64_t time_ns = 0;

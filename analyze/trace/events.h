@@ -11,6 +11,7 @@ struct mt_event_source {
     struct mt_stream_position position;
     GByteArray *piece;
     uint32_t held_bytes;
+    bool lacks_state; /* it starts inside a piece */
 };
 
 struct mt_events {
@@ -19,12 +20,17 @@ struct mt_events {
     const struct mt_image *image;
     GPtrArray *sources; /* struct mt_event_source, in the order of the image's writers */
     uint64_t held_bytes;
+    uint64_t checkpoint_word;                           /* of the last that was looked at */
     void (*on_read)(uint64_t raw_bytes, void *context); /* or NULL */
     void *read_context;
 };
 
 void mt_events_init(struct mt_events *events, struct mt_trace *trace, const struct mt_image *image);
 void mt_events_clear(struct mt_events *events);
+
+/* If events that have not been read are now condensed, moves every writer to where the checkpoint ends and
+ * returns true. */
+bool mt_events_skip_condensed(struct mt_events *events);
 
 /* Readies the merge to go on, from where it last ended, to the end of the trace's current snapshot. */
 void mt_events_resume(struct mt_events *events);

@@ -88,6 +88,7 @@ void mt_file_close(struct mt_file *file)
         close(file->fd);
     g_free(file->path);
     g_array_unref(file->gaps);
+    mt_map_clear(&file->seen);
     ZSTD_freeDCtx(file->zstd);
     g_byte_array_unref(file->stored);
 }
@@ -200,7 +201,8 @@ static void keep_gap(struct mt_file *file, uint64_t from, uint64_t to)
 }
 
 /* Returns where the last block ends, or the gap does. */
-static uint64_t scan_gap(struct mt_file *file, struct gap gap, mt_block_fn *found, void *context)
+static uint64_t scan_gap(struct mt_file *file, struct gap gap, const struct mt_map *seen_before,
+                         mt_block_fn *found, void *context)
 {
     struct mt_block_header block;
     for (uint64_t at = gap.from; find_block(file, &at, gap.to, &block); at = gap.from) {
@@ -213,15 +215,33 @@ static uint64_t scan_gap(struct mt_file *file, struct gap gap, mt_block_fn *foun
             .crc = block.payload_crc,
             .codec = block.codec,
         };
-        found(&block, &payload, context);
+        if (mt_map_get(seen_before, at) != (uint64_t)block.crc + 1)
+            found(&block, &payload, context);
+        *mt_map_claim(&file->seen, at) = (uint64_t)block.crc + 1;
         gap.from = at + mt_block_span(block.stored_bytes);
     }
     keep_gap(file, gap.from, gap.to);
     return MAX(gap.from, gap.to);
 }
 
+/* Once pages have been reused, new blocks may lie where old ones were. Returns the blocks seen so far. */
+static struct mt_map start_over_if_recycled(struct mt_file *file)
+{
+    struct mt_map seen = file->seen;
+    uint64_t recycled = 0;
+    if (mt_file_read(file, offsetof(struct mt_file_header, recycled), &recycled, sizeof recycled) < 0 ||
+        recycled == file->recycled)
+        return (struct mt_map){0};
+    file->recycled = recycled;
+    file->seen = (struct mt_map){0};
+    file->scanned_bytes = MT_PAGE_BYTES;
+    g_array_set_size(file->gaps, 0);
+    return seen;
+}
+
 void mt_file_scan(struct mt_file *file, mt_block_fn *found, void *context)
 {
+    struct mt_map seen_before = start_over_if_recycled(file);
     mt_guarded end;
     bool known = mt_file_read_guarded(file, offsetof(struct mt_file_header, end), &end, 1) == 0;
     read_size(file);
@@ -232,9 +252,10 @@ void mt_file_scan(struct mt_file *file, mt_block_fn *found, void *context)
     g_autoptr(GArray) gaps = file->gaps;
     file->gaps = g_array_new(FALSE, FALSE, sizeof(struct gap));
     for (guint i = 0; i < gaps->len; i++) {
-        uint64_t reached = scan_gap(file, g_array_index(gaps, struct gap, i), found, context);
+        uint64_t reached = scan_gap(file, g_array_index(gaps, struct gap, i), &seen_before, found, context);
         file->scanned_bytes = MAX(file->scanned_bytes, reached);
     }
+    mt_map_clear(&seen_before);
 }
 
 static int locate_committed(const struct mt_file *file, const struct mt_piece *payload,
@@ -284,16 +305,29 @@ int mt_file_read_chunk(const struct mt_file *file, const struct mt_piece *payloa
     return rc;
 }
 
+static int read_stored(const struct mt_file *file, const struct mt_piece *piece, uint8_t *stored)
+{
+    bool is_intact = mt_file_read(file, piece->offset, stored, piece->stored_bytes) == 0 &&
+                     mt_crc(MT_CRC_SEED, stored, piece->stored_bytes) == piece->crc;
+    return is_intact ? 0 : -EIO;
+}
+
+int mt_file_copy(const struct mt_file *file, struct mt_piece *piece)
+{
+    if (piece->copy)
+        return 0;
+    piece->copy = g_malloc(piece->stored_bytes + 1);
+    if (read_stored(file, piece, piece->copy) < 0)
+        g_clear_pointer(&piece->copy, g_free);
+    return piece->copy ? 0 : -EIO;
+}
+
 int mt_file_load(struct mt_file *file, const struct mt_piece *piece, GByteArray *raw)
 {
-    if (piece->copy) {
-        g_byte_array_append(g_byte_array_set_size(raw, 0), piece->copy, piece->stored_bytes);
-        return 0;
-    }
     GByteArray *stored = piece->codec == MT_CODEC_NONE ? raw : file->stored;
-    g_byte_array_set_size(stored, piece->stored_bytes);
-    if (mt_file_read(file, piece->offset, stored->data, stored->len) < 0 ||
-        mt_crc(MT_CRC_SEED, stored->data, stored->len) != piece->crc)
+    if (piece->copy)
+        g_byte_array_append(g_byte_array_set_size(stored, 0), piece->copy, piece->stored_bytes);
+    else if (read_stored(file, piece, g_byte_array_set_size(stored, piece->stored_bytes)->data) < 0)
         return -EIO;
     if (piece->codec == MT_CODEC_NONE)
         return 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "common/format.h"
 
 #include <glib.h>
@@ -16,6 +17,8 @@ struct mt_file {
     struct mt_file_header header; /* as last read */
     GArray *gaps;                 /* where no block has been found, and one may yet appear */
     uint64_t scanned_bytes;
+    uint64_t recycled;  /* the header's, as the last scan began */
+    struct mt_map seen; /* the blocks that were reported: offset to 1 + checksum */
     ZSTD_DCtx *zstd;
     GByteArray *stored;
 };
@@ -26,7 +29,7 @@ struct mt_piece {
     uint32_t stored_bytes, raw_bytes, crc;
     uint8_t codec;
     bool in_chunk;
-    uint8_t *copy; /* of a chunk that may change, or NULL */
+    uint8_t *copy; /* of stored bytes that may change, or NULL */
 };
 
 int mt_file_open(struct mt_file *file, const char *path, struct mt_error *err);
@@ -57,6 +60,9 @@ void mt_file_scan(struct mt_file *file, mt_block_fn *found, void *context);
  * caller to free. Returns -EIO if the chunk is damaged. */
 int mt_file_read_chunk(const struct mt_file *file, const struct mt_piece *payload, bool changing,
                        struct mt_piece *committed);
+
+/* Gives a piece a copy of its own, for the caller to free. Returns -EIO if it is damaged or gone. */
+int mt_file_copy(const struct mt_file *file, struct mt_piece *piece);
 
 /* Checks a piece and expands it into `raw`. Returns -EIO if it is damaged. */
 int mt_file_load(struct mt_file *file, const struct mt_piece *piece, GByteArray *raw);

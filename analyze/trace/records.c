@@ -61,6 +61,7 @@ static void take_options(struct mt_image *image, struct mt_cursor *fields)
     image->interval = mt_take_number(fields);
     image->depth = (uint32_t)take_up_to(fields, MT_MAX_DEPTH);
     image->options = (unsigned)mt_take_number(fields);
+    image->max_size = mt_take_number(fields);
 }
 
 static void take_forked(struct mt_image *image, struct mt_cursor *fields)

@@ -30,7 +30,8 @@ static void drop_chunk_pieces(GArray *pieces)
 
 void mt_stream_free(struct mt_stream *stream)
 {
-    drop_chunk_pieces(stream->pieces);
+    for (guint i = 0; i < stream->pieces->len; i++)
+        g_free(piece_at(stream->pieces, i)->copy);
     g_array_unref(stream->chunks);
     g_array_unref(stream->arrivals);
     g_array_unref(stream->pieces);
@@ -76,6 +77,27 @@ void mt_stream_settle(struct mt_stream *stream, bool changing)
         stream->lost_chunk = !stream->lost_tail;
         stream->lost_tail = true;
     }
+}
+
+void mt_stream_drop_superseded(struct mt_stream *stream)
+{
+    guint count = 0;
+    while (count < stream->pieces->len && piece_at(stream->pieces, count)->sequence < stream->start.sequence)
+        g_free(piece_at(stream->pieces, count++)->copy);
+    if (count)
+        g_array_remove_range(stream->pieces, 0, count);
+}
+
+bool mt_stream_copy_pieces(struct mt_stream *stream, const struct mt_file *file)
+{
+    uint64_t wanted = stream->start.sequence;
+    for (guint i = 0; i < stream->pieces->len && wanted < stream->length; i++) {
+        struct mt_piece *piece = piece_at(stream->pieces, i);
+        if (piece->sequence == wanted && mt_file_copy(file, piece) < 0)
+            return false;
+        wanted += piece->sequence == wanted;
+    }
+    return wanted >= stream->length;
 }
 
 const struct mt_piece *mt_stream_piece_from(const struct mt_stream *stream, uint64_t sequence)

@@ -3,6 +3,12 @@
 
 #include "trace/file.h"
 
+/* It stays valid when the trace is refreshed. */
+struct mt_stream_position {
+    uint64_t sequence;
+    uint32_t offset; /* the bytes of that piece already handed out */
+};
+
 struct mt_stream {
     GArray *chunks;   /* struct mt_piece: the payload of each CHUNK block */
     GArray *arrivals; /* struct mt_piece: SEALED blocks found since the stream was last settled */
@@ -10,12 +16,8 @@ struct mt_stream {
     uint64_t length;  /* the pieces that there should be */
     bool lost_tail;   /* more followed those, in a chunk that cannot be read */
     bool lost_chunk;  /* and that chunk was not even found */
-};
-
-/* It stays valid when the trace is refreshed. */
-struct mt_stream_position {
-    uint64_t sequence;
-    uint32_t offset; /* the bytes of that piece already handed out */
+    struct mt_stream_position start; /* what came before is condensed */
+    uint64_t start_ns;
 };
 
 struct mt_stream *mt_stream_new(void);
@@ -24,6 +26,12 @@ void mt_stream_free(struct mt_stream *stream);
 /* The two halves of a snapshot. A scan between them finds the SEALED blocks that precede the chunks. */
 void mt_stream_read_chunks(struct mt_stream *stream, const struct mt_file *file, bool changing);
 void mt_stream_settle(struct mt_stream *stream, bool changing);
+
+/* Forgets the pieces before its start. */
+void mt_stream_drop_superseded(struct mt_stream *stream);
+
+/* Copies the pieces from its start on into memory. Returns whether all were there. */
+bool mt_stream_copy_pieces(struct mt_stream *stream, const struct mt_file *file);
 
 /* The piece with this sequence number or, failing that, the next one there is. May return NULL. */
 const struct mt_piece *mt_stream_piece_from(const struct mt_stream *stream, uint64_t sequence);

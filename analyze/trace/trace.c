@@ -8,7 +8,7 @@
 
 #include <sys/wait.h>
 
-enum { STATUS_WORDS = offsetof(struct mt_status, checkpoint) / sizeof(mt_guarded) };
+enum { STATUS_WORDS = offsetof(struct mt_status, reserved) / sizeof(mt_guarded), CHECKPOINT_TRIES = 200 };
 
 static void free_writer(void *pointer)
 {
@@ -27,6 +27,7 @@ static void free_image(void *pointer)
     mt_definitions_clear(&image->definitions);
     if (image->default_suppressions)
         g_string_free(image->default_suppressions, TRUE);
+    mt_checkpoint_clear(&image->checkpoint);
     g_free(image);
 }
 
@@ -49,6 +50,7 @@ static struct mt_image *image_for(struct mt_trace *trace, uint32_t number)
     g_ptr_array_add(image->command, NULL);
     g_ptr_array_add(image->meta, NULL);
     mt_definitions_init(&image->definitions);
+    mt_checkpoint_init(&image->checkpoint);
     g_ptr_array_add(trace->found, image);
     *slot = (uintptr_t)image;
     return image;
@@ -75,6 +77,8 @@ static void file_block(const struct mt_block_header *block, const struct mt_piec
         g_array_append_val(stream_for(trace, block)->arrivals, *payload);
     } else if (block->kind == MT_BLOCK_CHUNK && known_channel) {
         g_array_append_val(stream_for(trace, block)->chunks, *payload);
+    } else if (block->kind == MT_BLOCK_CHECKPOINT) {
+        mt_checkpoint_add_block(&image_for(trace, block->process)->checkpoint, block->writer, payload);
     } else if (block->kind == MT_BLOCK_NOTE) {
         g_array_append_val(trace->notes, *payload);
     } else if (block->kind == MT_BLOCK_STATUS) {
@@ -145,21 +149,44 @@ static void read_status(struct mt_trace *trace, struct mt_image *image)
     image->lost_allocations = mt_guarded_load(&status.lost_allocations);
     image->lost_frees = mt_guarded_load(&status.lost_frees);
     image->fault = mt_guarded_load(&status.fault);
+    image->checkpoint.word = mt_guarded_load(&status.checkpoint);
+    image->outgrown_bytes = mt_guarded_load(&status.outgrown);
 }
 
 enum step { READ_CHUNKS, SETTLE };
 
-static void step_streams(struct mt_trace *trace, enum mt_channel channel, enum step step)
+static void step_streams(struct mt_trace *trace, const struct mt_image *image, enum mt_channel channel,
+                         enum step step)
 {
-    for (guint i = 0; i < trace->images->len; i++) {
-        const struct mt_image *image = g_ptr_array_index(trace->images, i);
-        for (guint w = 0; w < image->writers->len && !image->finished; w++) {
-            const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, w);
-            if (step == READ_CHUNKS)
-                mt_stream_read_chunks(writer->channels[channel], &trace->file, image->changing);
-            else
-                mt_stream_settle(writer->channels[channel], image->changing);
+    for (guint w = 0; w < image->writers->len && !image->finished; w++) {
+        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, w);
+        if (step == READ_CHUNKS)
+            mt_stream_read_chunks(writer->channels[channel], &trace->file, image->changing);
+        else
+            mt_stream_settle(writer->channels[channel], image->changing);
+    }
+}
+
+/* Of `count` images, from the one at index `first`. */
+static void read_channel(struct mt_trace *trace, enum mt_channel channel, guint first, guint count)
+{
+    for (enum step step = READ_CHUNKS; step <= SETTLE; step++) {
+        rescan_if_alive(trace);
+        for (guint i = first; i < first + count; i++)
+            step_streams(trace, g_ptr_array_index(trace->images, i), channel, step);
+    }
+}
+
+static void adopt_checkpoint(struct mt_trace *trace, guint index)
+{
+    struct mt_image *image = g_ptr_array_index(trace->images, index);
+    for (int try = 0; !image->finished && mt_checkpoint_adopt(trace, image) < 0; try++) {
+        if (try == CHECKPOINT_TRIES) {
+            mt_trace_damage(trace, "its history is being condensed faster than it can be read");
+            return;
         }
+        read_status(trace, image);
+        read_channel(trace, MT_CHANNEL_EVENTS, index, 1);
     }
 }
 
@@ -241,12 +268,10 @@ void mt_trace_refresh(struct mt_trace *trace)
         if (!image->finished)
             read_status(trace, image);
     }
-    for (enum mt_channel channel = MT_CHANNEL_EVENTS; channel < MT_CHANNEL_COUNT; channel++) {
-        rescan_if_alive(trace);
-        step_streams(trace, channel, READ_CHUNKS);
-        rescan_if_alive(trace);
-        step_streams(trace, channel, SETTLE);
-    }
+    read_channel(trace, MT_CHANNEL_EVENTS, 0, trace->images->len);
+    for (guint i = 0; i < trace->images->len; i++)
+        adopt_checkpoint(trace, i);
+    read_channel(trace, MT_CHANNEL_DEFINITIONS, 0, trace->images->len);
 
     /* A reader in another time namespace may see a clock that is behind the run's start. */
     uint64_t now_ns = trace->alive ? mt_run_now_ns(&trace->file.header) : 0;

@@ -2,6 +2,7 @@
  * events.h streams. Whatever is missing or malformed is left out and named in `damage`. */
 #pragma once
 
+#include "trace/checkpoint.h"
 #include "trace/definitions.h"
 #include "trace/stream.h"
 
@@ -26,7 +27,7 @@ struct mt_image {
     const char *executable, *allocator;
     GPtrArray *command, *meta; /* end in NULL */
     enum mt_mode mode;
-    uint64_t interval;
+    uint64_t interval, max_size;
     uint32_t depth;
     unsigned options;
     bool forked;
@@ -38,6 +39,7 @@ struct mt_image {
     enum mt_state state;
     int exit_status, signal;
     uint64_t chunk_count, lost_allocations, lost_frees, fault;
+    uint64_t outgrown_bytes; /* what it had claimed of the file, if that came near max_size */
     bool alive;
     uint64_t end_ns; /* of a killed process, the time of its last event; of a running one, the snapshot's */
     const char *exec_path;
@@ -46,6 +48,7 @@ struct mt_image {
 
     GPtrArray *writers; /* struct mt_writer_streams */
     struct mt_definitions definitions;
+    struct mt_checkpoint checkpoint;
     bool lost_stream; /* a chunk is missing, and there is no telling whose */
 
     bool listed;   /* in the trace's `images` */

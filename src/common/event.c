@@ -92,3 +92,15 @@ enum mt_event_kind mt_event_next_long(struct mt_event_stream *stream, struct mt_
     stream->at = piece.at;
     return kind;
 }
+
+bool mt_event_resume_piece(struct mt_event_stream *stream, const uint8_t *piece, size_t bytes,
+                           uint64_t offset)
+{
+    struct mt_event passed;
+    enum mt_event_kind kind = MT_EVENT_STATE;
+    mt_event_begin_piece(stream, piece, offset <= bytes ? offset : 0);
+    while (kind < MT_EVENT_END)
+        kind = mt_event_next(stream, &passed);
+    stream->end = piece + bytes;
+    return kind == MT_EVENT_END && offset <= bytes;
+}

@@ -70,6 +70,10 @@ static inline void mt_event_begin_piece(struct mt_event_stream *stream, const ui
     *stream = (struct mt_event_stream){.at = piece, .end = piece + bytes, .time_ns = stream->time_ns};
 }
 
+/* Begins a piece at `offset`, with the state that it has there. Returns false if no record starts there. */
+bool mt_event_resume_piece(struct mt_event_stream *stream, const uint8_t *piece, size_t bytes,
+                           uint64_t offset);
+
 enum mt_event_kind mt_event_next_long(struct mt_event_stream *stream, struct mt_event *event);
 
 /* The `count` (0 to 7) bytes at `at`, which lie before `end`. */

@@ -23,6 +23,7 @@ enum {
     MT_MAX_DEPTH = 4096,                      /* largest value of the option `depth` */
     MT_MAX_RECORDED_DEPTH = 4 * MT_MAX_DEPTH, /* of a chain of nodes */
     MT_MAX_NAME_BYTES = 255,
+    MT_RECENT_MARKS = 64,
 };
 
 /* A 48-bit value that changes in place, under a 16-bit check of its own. */
@@ -99,6 +100,8 @@ struct mt_file_header {
 
     _Atomic uint64_t
         command_pid; /* writers only: the run's first process, until a shell or tool runs in it */
+    _Atomic uint64_t recycled;                /* bumped before a process reuses pages */
+    _Atomic uint64_t marks_begun, marks_done; /* writers only: see mt_run_time_mark() */
 };
 
 enum mt_block_kind {
@@ -152,7 +155,8 @@ struct mt_status {
     mt_guarded lost_frees; /* goes down again as postponed frees are written */
     mt_guarded fault;      /* the first one, from mt_fault_pack() */
     mt_guarded checkpoint; /* generation << 24 | blocks in it; 0 while nothing is condensed */
-    mt_guarded reserved[5];
+    mt_guarded outgrown;   /* the bytes claimed, once they near max_size or pass it; else 0 */
+    mt_guarded reserved[4];
 };
 
 /* The start of a CHUNK block's payload. Records follow. */
@@ -194,7 +198,19 @@ enum mt_record_kind {
     MT_RECORD_SCAN,
     MT_RECORD_DEFAULT_SUPPRESSIONS = 0x98,
     MT_RECORD_LEAKS_TURNED_OFF,
-    /* 0xa0 to 0xaf: checkpoints. */
+
+    /* In CHECKPOINT blocks, in this order */
+    MT_RECORD_PAST = 0xa0,
+    MT_RECORD_PAST_POSITION,
+    MT_RECORD_PAST_MOMENT,
+    MT_RECORD_PAST_HEAP,
+    MT_RECORD_PAST_TREND,
+    MT_RECORD_PAST_THREAD,
+    MT_RECORD_PAST_CONTEXT,
+    MT_RECORD_PAST_ACCOUNTS,
+    MT_RECORD_PAST_SUMS,
+    MT_RECORD_PAST_BLOCKS,
+    MT_RECORD_PAST_AWAITED,
 
     /* In definition streams */
     MT_RECORD_MODULE = 0xb0,

@@ -246,16 +246,19 @@ int mt_run_file_extend(int fd, struct mt_file_header *header, uint64_t from, uin
     return 0;
 }
 
+uint64_t mt_run_file_slack(uint64_t claimed_bytes)
+{
+    uint64_t eighth = claimed_bytes / 8;
+    return eighth < MOST_SLACK_BYTES ? eighth & -(uint64_t)MT_PAGE_BYTES : MOST_SLACK_BYTES;
+}
+
 /* The file grows before `end` does, so a writer killed in between leaves nothing that looks like a cut. */
 int mt_run_file_claim(int fd, struct mt_file_header *header, uint64_t bytes, uint64_t *offset)
 {
     uint64_t seen = atomic_load(&header->end);
     do {
         *offset = seen & MT_GUARDED_MAX;
-        /* The slack carries a process over a moment in which it cannot open the file. */
-        uint64_t slack =
-            *offset / 8 < MOST_SLACK_BYTES ? *offset / 8 & -(uint64_t)MT_PAGE_BYTES : MOST_SLACK_BYTES;
-        int rc = mt_run_file_extend(fd, header, *offset, *offset + bytes + slack);
+        int rc = mt_run_file_extend(fd, header, *offset, *offset + bytes + mt_run_file_slack(*offset));
         if (rc < 0)
             rc = mt_run_file_extend(fd, header, *offset, *offset + bytes);
         if (rc < 0)
@@ -296,6 +299,15 @@ int mt_run_file_append_note(int fd, struct mt_file_header *header, enum mt_codec
     if (rc == 0)
         mt_guarded_add(&header->note_count, 1);
     return rc;
+}
+
+uint64_t mt_run_time_mark(struct mt_file_header *header)
+{
+    _Atomic uint64_t *slot = &mt_run_mark_times(header)[header->marks_begun++ % MT_RECENT_MARKS];
+    uint64_t now_ns = mt_run_now_ns(header);
+    *slot = now_ns;
+    header->marks_done++;
+    return now_ns;
 }
 
 void mt_run_address_format(const struct mt_run_address *address, char value[MT_RUN_VALUE_BYTES])

@@ -47,5 +47,18 @@ int mt_run_file_append_note(int fd, struct mt_file_header *header, enum mt_codec
 void mt_run_address_format(const struct mt_run_address *address, char value[MT_RUN_VALUE_BYTES]);
 int mt_run_address_parse(const char *value, struct mt_run_address *address);
 
+/* The times of the latest marks, for processes that condense: a ring at the end of the mapped header. */
+static inline _Atomic uint64_t *mt_run_mark_times(struct mt_file_header *header)
+{
+    return (_Atomic uint64_t *)((char *)header + MT_PAGE_BYTES) - MT_RECENT_MARKS;
+}
+
+/* Gives a new mark its time, and enters that in the ring. */
+uint64_t mt_run_time_mark(struct mt_file_header *header);
+
+/* How far the file is extended past what is claimed, to carry a process over a moment in which it cannot
+ * open the file. */
+uint64_t mt_run_file_slack(uint64_t claimed_bytes);
+
 /* Nanoseconds since the run's start. */
 uint64_t mt_run_now_ns(const struct mt_file_header *header);

@@ -89,7 +89,8 @@ bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const 
     size_t bytes = strnlen(text, limit);
     if (!mt_stream_reserve(stream, FIXED_BYTES + bytes))
         return false;
-    put_number_and_text(stream, kind, mt_tracer_now_ns(), text, bytes);
+    uint64_t now_ns = kind == MT_RECORD_MARK ? mt_run_time_mark(mt_tracer.header) : mt_tracer_now_ns();
+    put_number_and_text(stream, kind, now_ns, text, bytes);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/record.h"
 #include "common/syscall.h"
+#include "tracer/condense/marks.h"
 #include "tracer/control.h"
 #include "tracer/fault.h"
 #include "tracer/live.h"
@@ -98,6 +99,7 @@ static void stamp(struct mt_writer *writer)
 
 static void follow_changes(struct mt_writer *writer)
 {
+    mt_marks_collect();
     uint32_t scope = mt_tracer.scope;
     if (scope != writer->said.scope)
         MT_EVENT(writer, MT_RECORD_SCOPE, writer->said.scope = scope);

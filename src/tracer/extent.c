@@ -5,15 +5,30 @@
 #include "tracer/tracer.h"
 
 #include <sys/mman.h>
+#include <sys/statfs.h>
 
-enum { ROOM_AHEAD_BYTES = 128 << 20 };
+enum {
+    ROOM_AHEAD_BYTES = 128 << 20,
+    SHARE_OF_ROOM_AHEAD = 8, /* siblings live on it too */
+    SHARE_OF_DISK = 2,
+    SMALL_FILE_BYTES = 64 << 10,
+};
 
 static _Atomic bool confined;
+static _Atomic uint64_t share_bytes = MT_GUARDED_MAX;
 
 static int fail(enum mt_fault fault, long code)
 {
     mt_fault_note(fault, (int)code);
     return (int)code;
+}
+
+static void measure_disk(int fd)
+{
+    struct statfs disk = {0};
+    bool known = MT_SYSCALL(SYS_fstatfs, fd, &disk) == 0 && disk.f_blocks > 0;
+    share_bytes = known ? MT_MIN(disk.f_bavail * (uint64_t)disk.f_frsize / SHARE_OF_DISK, MT_GUARDED_MAX)
+                        : MT_GUARDED_MAX;
 }
 
 static int claim_by_descriptor(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
@@ -57,7 +72,9 @@ static int claim_spare(int open_error, uint64_t bytes, uint8_t **memory, uint64_
     for (;;) {
         uint64_t seen = header->end;
         *offset = seen & MT_GUARDED_MAX;
-        if (*offset + bytes > header->file_bytes)
+        uint64_t file_bytes = header->file_bytes;
+        share_bytes = (file_bytes - MT_MIN(file_bytes, *offset + bytes)) / SHARE_OF_ROOM_AHEAD;
+        if (*offset + bytes > file_bytes)
             return fail(MT_FAULT_REOPEN, open_error);
         int rc = map_through_header(*offset, bytes, memory);
         if (rc < 0 || atomic_compare_exchange_strong(&header->end, &seen, mt_guard(*offset + bytes)))
@@ -74,8 +91,15 @@ int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
     if (rc < 0)
         return claim_spare(rc, bytes, memory, offset);
     rc = claim_by_descriptor(fd, bytes, memory, offset);
+    if (mt_guarded_load(&mt_tracer.header->end) > SMALL_FILE_BYTES)
+        measure_disk(fd);
     MT_SYSCALL(SYS_close, fd);
     return rc;
+}
+
+uint64_t mt_extent_share_of_room(void)
+{
+    return share_bytes;
 }
 
 void mt_extent_make_room_ahead(void)

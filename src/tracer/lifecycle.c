@@ -4,6 +4,7 @@
 #include "tracer/aside.h"
 #include "tracer/bounds.h"
 #include "tracer/chance.h"
+#include "tracer/condense/condense.h"
 #include "tracer/control.h"
 #include "tracer/define.h"
 #include "tracer/environment.h"
@@ -61,7 +62,8 @@ static void begin_recording(void)
 {
     mt_tracer.first_id = mt_tracer.next_id;
     start_sampling();
-    mt_rss_restart(mt_tracer_now_ns());
+    mt_tracer.start_ns = mt_tracer_now_ns();
+    mt_rss_restart(mt_tracer.start_ns);
     mt_tracer.started = true;
     mt_tracer.unforked->tracing = true;
 }
@@ -98,6 +100,7 @@ static void become_child(void *unused)
     mt_tracer.is_forked = true;
     mt_space_forget(mt_writers_after_fork());
     mt_streams_after_fork();
+    mt_condense_after_fork();
     mt_events_after_fork();
     mt_scan_after_fork();
     if (mt_join_after_fork() == 0)

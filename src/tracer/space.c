@@ -10,61 +10,105 @@
 
 enum {
     MOST_EXTENTS = 1 << 15,
-    LEAST_EXTENT_BYTES = 16 << 10,
+    LEAST_EXTENT_BYTES = 20 << 10, /* holds a usual piece that could not be compressed */
     USUAL_EXTENT_BYTES = 1 << 20,
     RETRY_NS = 50000000
 };
 
-struct extent {
+/* An extent is TAKEN while one thread is making it current. */
+enum state { ABSENT, TAKEN, HELD, FREE };
+
+struct mt_extent {
     uint8_t *memory;
     uint64_t offset, bytes;
-    _Atomic uint64_t used;
+    _Atomic uint64_t used;    /* `bytes` once it is closed: a thread that still points here gets nothing */
+    _Atomic uint32_t drafts;  /* raised before `used` is, and lowered once the block is published */
+    _Atomic enum state state; /* publishes the other fields */
+    enum mt_lifetime lifetime;
 };
 
-static struct extent extents[MOST_EXTENTS];
+static struct mt_extent extents[MOST_EXTENTS];
 static _Atomic size_t extent_count;
-static _Atomic(struct extent *) current[MT_LIFETIME_COUNT];
-static _Atomic(struct extent *) spare; /* claimed by the loser of a race to replace the current one */
-static _Atomic uint64_t claimed_bytes, retry_at_ns;
+static _Atomic(struct mt_extent *) current[MT_LIFETIME_COUNT];
+static _Atomic uint64_t claimed_bytes, held_bytes[MT_LIFETIME_COUNT], history_written, retry_at_ns;
+static _Atomic uint64_t largest_span; /* of history: a smaller extent may never be reused */
 
 static uint64_t whole_pages(uint64_t bytes)
 {
     return (bytes + MT_PAGE_BYTES - 1) & -(uint64_t)MT_PAGE_BYTES;
 }
 
-static struct extent *claim_extent(int fd, uint64_t bytes)
+size_t mt_space_extent_count(void)
 {
-    struct extent claimed = {.bytes = whole_pages(bytes)};
+    size_t count = extent_count;
+    return MT_MIN(count, MOST_EXTENTS);
+}
+
+static uint64_t allowed_by_option(void)
+{
+    uint64_t cap = mt_tracer.config.max_size;
+    return cap - MT_PAGE_BYTES - mt_run_file_slack(cap / 9 * 8);
+}
+
+static uint64_t allowed_bytes(void)
+{
+    uint64_t by_room = claimed_bytes + mt_extent_share_of_room();
+    return MT_MIN(allowed_by_option(), by_room);
+}
+
+static struct mt_extent *claim_extent(int fd, uint64_t bytes)
+{
+    uint8_t *memory;
+    uint64_t offset;
+    bytes = whole_pages(bytes);
     if (extent_count >= MOST_EXTENTS) {
         mt_fault_note(MT_FAULT_GROW, -EFBIG);
         return NULL;
     }
-    if (mt_extent_claim(fd, claimed.bytes, &claimed.memory, &claimed.offset) < 0)
+    if (mt_extent_claim(fd, bytes, &memory, &offset) < 0)
         return NULL;
     size_t index = extent_count++;
     if (index >= MOST_EXTENTS)
         return NULL;
-    extents[index] = claimed;
-    claimed_bytes += claimed.bytes;
-    return &extents[index];
+    struct mt_extent *extent = &extents[index];
+    extent->memory = memory;
+    extent->offset = offset;
+    extent->bytes = bytes;
+    extent->used = extent->drafts = 0;
+    extent->state = TAKEN;
+    if ((claimed_bytes += bytes) > allowed_by_option() && mt_tracer.status)
+        mt_guarded_store(&mt_tracer.status->outgrown, claimed_bytes);
+    return extent;
 }
 
 /* Small for a small trace, so that thousands of short processes stay small together. */
 static uint64_t next_extent_bytes(uint64_t span)
 {
-    uint64_t claimed = claimed_bytes;
-    uint64_t most = MT_MAX(claimed / 256, MT_MIN(USUAL_EXTENT_BYTES, mt_tracer.config.max_size / 32));
+    uint64_t claimed = claimed_bytes, allowed = allowed_bytes();
+    uint64_t most = MT_MAX(claimed / 256, MT_MIN(USUAL_EXTENT_BYTES, allowed / 32));
     return MT_MAX(MT_MIN(claimed / 4, most), MT_MAX(span, LEAST_EXTENT_BYTES));
 }
 
-static struct extent *fresh_extent(uint64_t span)
+static struct mt_extent *reuse_extent(uint64_t span)
 {
-    struct extent *extent = atomic_exchange(&spare, NULL);
-    if (extent && extent->bytes >= span)
-        return extent;
+    for (size_t i = mt_space_extent_count(); i-- > 0;) {
+        struct mt_extent *extent = &extents[i];
+        enum state state = extent->state;
+        if (state == FREE && extent->bytes >= span &&
+            atomic_compare_exchange_strong(&extent->state, &state, TAKEN)) {
+            extent->used = 0;
+            return extent;
+        }
+    }
+    return NULL;
+}
+
+static struct mt_extent *fresh_extent(uint64_t span)
+{
+    struct mt_extent *extent = reuse_extent(span);
     uint64_t now = mt_tracer_now_ns();
-    if (now < retry_at_ns)
-        return NULL;
+    if (extent || now < retry_at_ns)
+        return extent;
     extent = claim_extent(-1, next_extent_bytes(span));
     if (!extent)
         extent = claim_extent(-1, span);
@@ -73,49 +117,80 @@ static struct extent *fresh_extent(uint64_t span)
     return extent;
 }
 
-int mt_space_start(int fd, uint64_t least_bytes)
+static void hold(struct mt_extent *extent, enum mt_lifetime lifetime)
 {
-    current[MT_SPACE_LASTING] = claim_extent(fd, least_bytes);
-    return current[MT_SPACE_LASTING] ? 0 : -ENOSPC;
+    extent->lifetime = lifetime;
+    held_bytes[lifetime] += extent->bytes;
+    extent->state = HELD;
 }
 
-static bool take(struct extent *extent, uint64_t span, uint64_t *at)
+int mt_space_start(int fd, uint64_t least_bytes)
 {
+    struct mt_extent *extent = claim_extent(fd, least_bytes);
+    if (!extent)
+        return -ENOSPC;
+    current[MT_SPACE_LASTING] = extent;
+    hold(extent, MT_SPACE_LASTING);
+    return 0;
+}
+
+static bool take(struct mt_extent *extent, uint64_t span, uint64_t *at)
+{
+    extent->drafts++;
     *at = extent->used;
     while (*at + span <= extent->bytes)
         if (atomic_compare_exchange_weak(&extent->used, at, *at + span))
             return true;
+    extent->drafts--;
     return false;
+}
+
+/* Returns the extent that is current now, which is another thread's if that was quicker. */
+static struct mt_extent *replace(enum mt_lifetime lifetime, struct mt_extent *full, struct mt_extent *fresh)
+{
+    uint64_t untouched = 0;
+    if (atomic_compare_exchange_strong(&current[lifetime], &full, fresh)) {
+        hold(fresh, lifetime);
+        /* The mapping is shared, so this only takes the pages off the program's RSS. */
+        if (full)
+            mt_memory_discard(full->memory, full->bytes);
+        return fresh;
+    }
+    if (atomic_compare_exchange_strong(&fresh->used, &untouched, fresh->bytes))
+        fresh->state = FREE;
+    else
+        hold(fresh, MT_SPACE_HISTORY);
+    return full;
 }
 
 int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_draft *draft)
 {
     uint64_t span = mt_block_span(stored_bytes), at = 0;
-    struct extent *extent = current[lifetime];
+    struct mt_extent *extent = current[lifetime];
     while (!extent || !take(extent, span, &at)) {
-        struct extent *fresh = fresh_extent(span);
+        struct mt_extent *fresh = fresh_extent(span);
         if (!fresh)
             return -ENOSPC;
-        if (!atomic_compare_exchange_strong(&current[lifetime], &extent, fresh)) {
-            spare = fresh;
-            continue;
-        }
-        /* The mapping is shared, so this only takes the pages off the program's RSS. */
-        if (extent)
-            mt_memory_discard(extent->memory, extent->bytes);
-        extent = fresh;
+        extent = replace(lifetime, extent, fresh);
+    }
+    if (lifetime == MT_SPACE_HISTORY) {
+        history_written += span;
+        if (span > largest_span)
+            largest_span = span;
     }
     draft->header = (struct mt_block_header *)(extent->memory + at);
-    draft->header->process = mt_tracer.number;
-    draft->header->stored_bytes = draft->header->raw_bytes = stored_bytes;
+    *draft->header = (struct mt_block_header){
+        .process = mt_tracer.number, .stored_bytes = stored_bytes, .raw_bytes = stored_bytes};
     draft->payload = draft->header + 1;
     draft->offset = extent->offset + at;
+    draft->extent = extent;
     return 0;
 }
 
 void mt_space_publish(const struct mt_draft *draft)
 {
     mt_block_publish(draft->header, mt_tracer.header->run_id, draft->offset);
+    draft->extent->drafts--;
 }
 
 int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *model, const void *payload)
@@ -132,15 +207,95 @@ int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *mod
     return 0;
 }
 
+struct mt_space_usage mt_space_usage(void)
+{
+    struct mt_space_usage usage = {.allowed = allowed_bytes(), .claimed = claimed_bytes};
+    for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++)
+        usage.held[lifetime] = held_bytes[lifetime];
+    uint64_t span = largest_span;
+    for (size_t i = mt_space_extent_count(); i-- > 0;)
+        if (extents[i].state == FREE && extents[i].bytes >= span)
+            usage.reusable += extents[i].bytes;
+    return usage;
+}
+
+uint64_t mt_space_history_written(void)
+{
+    return history_written;
+}
+
+enum mt_lifetime mt_space_lifetime_of(size_t extent)
+{
+    enum state state = extents[extent].state;
+    /* One that is being made current may have blocks already, of any lifetime. */
+    return state == HELD ? extents[extent].lifetime : state == TAKEN ? MT_SPACE_LASTING : MT_LIFETIME_COUNT;
+}
+
+struct mt_block_header *mt_space_next_block(size_t index, const struct mt_block_header *block)
+{
+    const struct mt_extent *extent = &extents[index];
+    uint64_t at =
+        block ? (uint64_t)((uint8_t *)block - extent->memory) + mt_block_span(block->stored_bytes) : 0;
+    for (uint64_t used = extent->used; at + sizeof *block <= used; at += MT_BLOCK_ALIGNMENT) {
+        struct mt_block_header *next = (struct mt_block_header *)(extent->memory + at);
+        if (next->magic == MT_BLOCK_MAGIC &&
+            next->crc == mt_block_crc(next, mt_tracer.header->run_id, extent->offset + at) &&
+            at + mt_block_span(next->stored_bytes) <= used)
+            return next;
+    }
+    return NULL;
+}
+
+void mt_space_drop_pages(size_t extent)
+{
+    mt_memory_discard(extents[extent].memory, extents[extent].bytes);
+}
+
+void mt_space_retire(enum mt_lifetime lifetime)
+{
+    current[lifetime] = NULL;
+}
+
+static bool is_all_superseded(size_t extent, mt_superseded_fn *is_superseded, void *context)
+{
+    for (const struct mt_block_header *block = NULL; (block = mt_space_next_block(extent, block));)
+        if (!is_superseded(block, context))
+            return false;
+    return true;
+}
+
+void mt_space_recycle(size_t index, mt_superseded_fn *is_superseded, void *context)
+{
+    struct mt_extent *extent = &extents[index];
+    if (extent->state != HELD || extent->lifetime == MT_SPACE_LASTING || current[extent->lifetime] == extent)
+        return;
+    extent->used = extent->bytes;
+    bool is_free = extent->drafts == 0 && is_all_superseded(index, is_superseded, context);
+    /* Without its magic a block is a gap, to readers and to mt_space_next_block(). */
+    for (struct mt_block_header *block = NULL; is_free && (block = mt_space_next_block(index, block));)
+        block->magic = 0;
+    mt_space_drop_pages(index);
+    if (is_free) {
+        mt_tracer.header->recycled++;
+        held_bytes[extent->lifetime] -= extent->bytes;
+        extent->state = FREE;
+    }
+}
+
 void mt_space_forget(bool keep_addresses)
 {
-    for (struct extent *extent = extents; extent < extents + MT_MIN(extent_count, MOST_EXTENTS); extent++) {
+    for (struct mt_extent *extent = extents; extent < extents + mt_space_extent_count(); extent++) {
+        if (atomic_exchange(&extent->state, ABSENT) == ABSENT)
+            continue;
         if (keep_addresses)
             MT_SYSCALL(SYS_mmap, extent->memory, extent->bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
         else
             MT_SYSCALL(SYS_munmap, extent->memory, extent->bytes);
     }
-    extent_count = claimed_bytes = retry_at_ns = 0;
-    current[MT_SPACE_LASTING] = current[MT_SPACE_HISTORY] = spare = NULL;
+    extent_count = claimed_bytes = history_written = largest_span = retry_at_ns = 0;
+    for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++) {
+        current[lifetime] = NULL;
+        held_bytes[lifetime] = 0;
+    }
 }

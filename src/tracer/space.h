@@ -3,15 +3,15 @@
 
 #include "common/format.h"
 
-/* History is kept apart from what is needed for ever, so that its pages can be reused once it is condensed.
- */
-enum mt_lifetime { MT_SPACE_LASTING, MT_SPACE_HISTORY, MT_LIFETIME_COUNT };
+/* Blocks that are superseded together share extents, so that whole extents can be reused. */
+enum mt_lifetime { MT_SPACE_LASTING, MT_SPACE_HISTORY, MT_SPACE_CHECKPOINT, MT_LIFETIME_COUNT };
 
 /* A block that is being written. Its header is zero but for the process and the stored length. */
 struct mt_draft {
     struct mt_block_header *header;
     void *payload;
     uint64_t offset;
+    struct mt_extent *extent;
 };
 
 /* Claims the process's first pages. `fd` is the open trace, or negative. */
@@ -22,6 +22,38 @@ void mt_space_publish(const struct mt_draft *draft);
 
 /* Drafts and publishes a block that never changes. `model` gives its kind, place in a stream and lengths. */
 int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *model, const void *payload);
+
+/* For the condenser, of which only one runs at a time */
+
+/* In bytes of extents. The figures are read one by one while other threads go on. */
+struct mt_space_usage {
+    uint64_t allowed; /* by max_size and by the room that is left */
+    uint64_t claimed, reusable;
+    uint64_t held[MT_LIFETIME_COUNT];
+};
+
+struct mt_space_usage mt_space_usage(void);
+
+/* The bytes of all history blocks ever published. */
+uint64_t mt_space_history_written(void);
+
+/* Extents are numbered from 0. The lifetime of a free one is MT_LIFETIME_COUNT. Now and then a history block
+ * lands in an extent of another lifetime. */
+size_t mt_space_extent_count(void);
+enum mt_lifetime mt_space_lifetime_of(size_t extent);
+
+/* The first published block after `block` in that extent, or its first if `block` is NULL; or NULL. */
+struct mt_block_header *mt_space_next_block(size_t extent, const struct mt_block_header *block);
+
+/* Takes an extent that was read off the program's RSS again. */
+void mt_space_drop_pages(size_t extent);
+
+/* Makes the next block of this lifetime start an extent. */
+void mt_space_retire(enum mt_lifetime lifetime);
+
+/* Frees an extent for reuse if no thread can write in it and all its blocks are superseded. */
+typedef bool mt_superseded_fn(const struct mt_block_header *block, void *context);
+void mt_space_recycle(size_t extent, mt_superseded_fn *is_superseded, void *context);
 
 /* In a forked child: lets go of the parent's pages. With `keep_addresses`, scratch memory takes their place,
  * for a write that a signal handler interrupted in order to fork. */

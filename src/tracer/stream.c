@@ -1,6 +1,7 @@
 #include "tracer/stream.h"
 
 #include "tracer/aside.h"
+#include "tracer/condense/condense.h"
 #include "tracer/seal.h"
 #include "tracer/tracer.h"
 
@@ -11,7 +12,7 @@ enum {
     USUAL_CHUNK_BYTES = 16 << 10,
     PIECES_BEFORE_LARGE_CHUNK = 16,
     MOST_LARGE_CHUNKS = 16,
-    MAX_SIZE_PER_LARGE_CHUNK = 2 << 20,
+    MAX_SIZE_PER_LARGE_CHUNK = 8 << 20,
     RETRY_NS = 10000000,
 };
 
@@ -79,6 +80,8 @@ static void advance_aside(void *argument)
     uint32_t capacity = wanted_capacity(stream, request->bytes);
     request->met = (capacity > stream->capacity && open_chunk(stream, capacity)) ||
                    (request->bytes <= stream->capacity && seal_chunk(stream));
+    if (stream->channel == MT_CHANNEL_EVENTS)
+        mt_condense_keep_up();
 }
 
 bool mt_stream_advance(struct mt_stream *stream, size_t bytes)

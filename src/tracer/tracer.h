@@ -18,7 +18,7 @@ struct mt_tracer {
     struct mt_unforked *unforked; /* never NULL */
     struct mt_file_header *header;
     struct mt_status *status;
-    uint64_t first_id;
+    uint64_t first_id, start_ns;
     uint32_t number, lock_owner; /* of this process, and of the one whose lock its header mapping holds */
     pid_t pid;
     bool started; /* and not switched off by a fault */

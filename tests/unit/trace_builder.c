@@ -175,6 +175,7 @@ void builder_end_process(struct builder_process *process)
         .lost_frees = mt_guard(process->lost_frees),
         .fault = mt_guard(process->fault),
         .checkpoint = mt_guard(0),
+        .outgrown = mt_guard(0),
     };
     block.kind = MT_BLOCK_STATUS;
     guint offset = builder_block(process->builder, &block, &status, sizeof status);

@@ -1,0 +1,359 @@
+/* condensed.c: a checkpoint says between which of its moments blocks were born and held. The plan's instants
+ * fall on those moments, so each sum goes straight to the figures that it belongs in, in any order. */
+#include "model/condensed.h"
+
+#include "model/blocks.h"
+#include "model/condensed_curve.h"
+#include "model/setting.h"
+
+struct past_account {
+    uint32_t context; /* an index */
+    uint32_t node;
+    uint32_t sampler;
+    uint32_t indexes[2]; /* 1 + that in the ledger, or 0: for blocks born outside the window, and inside */
+};
+
+struct loader {
+    struct mt_replay *replay;
+    const struct mt_past_moment *moments;
+    uint32_t moment_count;
+    uint32_t counted;                /* the moments up to the one asked about */
+    uint32_t window_from, window_to; /* the moments that end a stretch of wanted births */
+    GArray *serials;                 /* uint64_t, by thread */
+    GArray *contexts;                /* struct mt_event_context */
+    GArray *accounts;                /* struct past_account */
+    GArray *peak_moments;            /* uint32_t by level: 1 + index, or 0 */
+    GArray *retained;                /* struct mt_amount by account of the ledger */
+    struct mt_condensed_curve curve;
+};
+
+/* How many moments come before an instant, or at it. */
+static uint32_t moments_until(const struct loader *loader, struct mt_instant instant)
+{
+    uint32_t count = 0;
+    for (uint64_t allocations = 0; count < loader->moment_count && allocations < instant.allocations &&
+                                   loader->moments[count].time_ns <= instant.time_ns;)
+        allocations = loader->moments[count++].allocations;
+    return count;
+}
+
+static unsigned plan_moment(const struct loader *loader, uint64_t moment)
+{
+    const GArray *moments = loader->replay->plan.moments;
+    return moments ? mt_moments_after(moments, loader->moments[moment].time_ns) : 0;
+}
+
+static bool is_number_in(const GArray *array, uint64_t number, struct mt_cursor *fields)
+{
+    fields->overrun |= number == 0 || number > array->len;
+    return !fields->overrun;
+}
+
+static void take_heap(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_heap heap;
+    MT_TAKE_NUMBERS(fields, &heap);
+    double peak_bytes = mt_real_value(heap.real_peak_bytes, fields);
+    double bytes = mt_real_value(heap.real_bytes, fields),
+           cpu_ns = mt_real_value(heap.real_unseen_cpu_ns, fields);
+    fields->overrun |= heap.peak_moment > loader->moment_count || loader->accounts->len;
+    if (fields->overrun)
+        return;
+    uint32_t index = mt_setting_level(loader->replay, heap.heap);
+    struct mt_level *level = mt_ledger_level(&loader->replay->ledger, index);
+    level->bytes += bytes;
+    level->unseen_cpu_ns = MAX(level->unseen_cpu_ns, cpu_ns);
+    level->largest_bytes = MAX(level->largest_bytes, (double)heap.largest_bytes);
+    mt_level_note_sampler(level, &(struct mt_sampler){MT_SAMPLER_BYTES, (double)heap.byte_interval});
+    mt_level_note_sampler(level, &(struct mt_sampler){MT_SAMPLER_OBJECT, (double)heap.object_interval});
+    if (!heap.peak_moment || peak_bytes <= level->peak_bytes)
+        return;
+    level->peak_bytes = peak_bytes;
+    level->peak_allocation = loader->moments[heap.peak_moment - 1].allocations;
+    level->peak_ns = loader->moments[heap.peak_moment - 1].time_ns;
+    g_array_set_size(loader->peak_moments, MAX(loader->peak_moments->len, index + 1));
+    g_array_index(loader->peak_moments, uint32_t, index) = (uint32_t)heap.peak_moment;
+}
+
+static void take_thread(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_thread thread;
+    MT_TAKE_NUMBERS(fields, &thread);
+    fields->overrun |= thread.count == 0 || thread.count > UINT32_MAX;
+    uint64_t serial = thread.serial ? thread.serial : UINT64_MAX - loader->serials->len;
+    mt_replay_name_thread(loader->replay, serial, thread.tid, mt_take_bytes(fields));
+    loader->replay->merged_threads += (uint32_t)thread.count - 1;
+    loader->replay->lost_tids |= !thread.serial;
+    g_array_append_val(loader->serials, serial);
+}
+
+static void take_context(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_context past;
+    MT_TAKE_NUMBERS(fields, &past);
+    fields->overrun |=
+        past.sampler_kind > MT_SAMPLER_OBJECT || (past.sampler_kind != MT_SAMPLER_EXACT && !past.interval);
+    if (!is_number_in(loader->serials, past.thread, fields))
+        return;
+    struct mt_event_context context = {g_array_index(loader->serials, uint64_t, past.thread - 1),
+                                       past.sampler_kind, past.interval, past.heap, past.scope};
+    g_array_append_val(loader->contexts, context);
+}
+
+static void take_accounts(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_account past = {0};
+    while (mt_take_past_account(fields, &past) && is_number_in(loader->contexts, past.context, fields)) {
+        struct past_account account = {
+            (uint32_t)past.context - 1, (uint32_t)MIN(past.node, UINT32_MAX), 0, {0}};
+        g_array_append_val(loader->accounts, account);
+    }
+}
+
+static struct past_account *past_account(const struct loader *loader, uint64_t number)
+{
+    return &g_array_index(loader->accounts, struct past_account, number - 1);
+}
+
+/* Returns the index in the ledger. */
+static uint32_t account_for(struct loader *loader, uint64_t number, uint64_t born)
+{
+    struct mt_replay *replay = loader->replay;
+    struct past_account *account = past_account(loader, number);
+    bool in_window = born >= loader->window_from && born < loader->window_to;
+    if (!account->indexes[in_window]) {
+        struct mt_event_state state = {
+            .node = account->node,
+            .context = g_array_index(loader->contexts, struct mt_event_context, account->context)};
+        replay->in_window = in_window;
+        account->indexes[in_window] = mt_setting_account(replay, &state) + 1;
+        account->sampler = replay->setting.sampler;
+    }
+    return account->indexes[in_window] - 1;
+}
+
+/* `died` is the count of moments for blocks that outlive them all. */
+static void hold(struct loader *loader, uint32_t index, uint64_t from, uint64_t died,
+                 const struct mt_amount *amount)
+{
+    struct mt_replay *replay = loader->replay;
+    struct mt_account *account = mt_ledger_account(&replay->ledger, index);
+    GArray *peaks = loader->peak_moments;
+    uint32_t peak = account->level < peaks->len ? g_array_index(peaks, uint32_t, account->level) : 0;
+    if (from < peak && peak <= died)
+        mt_amount_add(&account->at_peak, amount);
+    if (died == loader->moment_count)
+        mt_amount_add(&account->current, amount);
+    if (from < loader->counted && loader->counted <= died && loader->counted < loader->moment_count) {
+        g_array_set_size(loader->retained, MAX(loader->retained->len, index + 1));
+        mt_amount_add(&g_array_index(loader->retained, struct mt_amount, index), amount);
+    }
+    if (account->selected && account->level == replay->level) {
+        loader->curve.changes[from] += amount->bytes;
+        loader->curve.changes[died] -= amount->bytes;
+    }
+}
+
+static void tally(struct loader *loader, uint32_t index, const struct mt_past_sum *sum)
+{
+    struct mt_replay *replay = loader->replay;
+    if (replay->plan.histograms && !(replay->image->checkpoint.head.flags & MT_PAST_NO_BUCKETS))
+        mt_ledger_tally(&replay->ledger, index,
+                        sum->kind == MT_SUM_CPU ? MT_HISTOGRAM_CPU : MT_HISTOGRAM_SIZE,
+                        sum->bucket ? UINT64_C(1) << (sum->bucket - 1) : 0, sum->amount.blocks);
+}
+
+static void add_sum(struct loader *loader, const struct mt_past_sum *sum)
+{
+    struct mt_replay *replay = loader->replay;
+    const struct mt_past_amount *past = &sum->amount;
+    struct mt_amount amount = {past->bytes, past->blocks, past->seen_bytes, past->variance, past->samples};
+    uint32_t index = account_for(loader, sum->account, sum->born);
+    struct mt_account *account = mt_ledger_account(&replay->ledger, index);
+    if (sum->from < sum->died) {
+        hold(loader, index, sum->from, sum->died, &amount);
+        if (account->selected)
+            mt_cohorts_add(&replay->cohorts,
+                           &(struct mt_cohort){index, (uint16_t)plan_moment(loader, sum->born),
+                                               (uint16_t)plan_moment(loader, sum->from),
+                                               (uint16_t)plan_moment(loader, sum->died), amount});
+    }
+    if (sum->died >= loader->counted || sum->kind == MT_SUM_HELD)
+        return;
+    if (sum->kind == MT_SUM_CPU)
+        mt_ledger_add_cpu(&replay->ledger, index, &amount);
+    else
+        mt_amount_add(sum->kind == MT_SUM_ALLOCATED ? &account->allocated : &account->temporary, &amount);
+    if (sum->kind != MT_SUM_TEMPORARY)
+        tally(loader, index, sum);
+}
+
+static bool is_moment(const struct loader *loader, uint64_t moment, struct mt_cursor *fields)
+{
+    fields->overrun |= moment >= loader->moment_count;
+    return !fields->overrun;
+}
+
+static void take_sums(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_sum sum = {0};
+    while (mt_take_past_sum(fields, &sum) && is_number_in(loader->accounts, sum.account, fields) &&
+           is_moment(loader, sum.died, fields))
+        add_sum(loader, &sum);
+}
+
+/* Returns false if the id is in use. */
+static bool add_block(struct loader *loader, const struct mt_past_block *past)
+{
+    struct mt_replay *replay = loader->replay;
+    uint32_t index = account_for(loader, past->account, past->born);
+    uint32_t sampler = past_account(loader, past->account)->sampler;
+    if (past->weight > 0)
+        sampler = mt_setting_sampler(replay, (struct mt_sampler){MT_SAMPLER_OBJECT, past->weight});
+    bool existed;
+    struct mt_block *block = mt_live_insert(&replay->live, past->id, &existed);
+    if (existed)
+        return false;
+    *block = (struct mt_block){past->bytes, plan_moment(loader, past->from),
+                               loader->moments[past->born].time_ns, index, sampler};
+    double bytes = (double)past->bytes;
+    struct mt_amount amount = mt_amount_of(
+        bytes, mt_weight_of(&g_array_index(replay->samplers, struct mt_sampler, sampler), bytes));
+    hold(loader, index, past->from, loader->moment_count, &amount);
+    return true;
+}
+
+static void take_blocks(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_block block = {0};
+    while (mt_take_past_block(fields, &block) && is_number_in(loader->accounts, block.account, fields) &&
+           is_moment(loader, block.from, fields))
+        fields->overrun |= !add_block(loader, &block);
+}
+
+static void take_awaited(struct loader *loader, struct mt_cursor *fields)
+{
+    struct mt_past_awaited awaited;
+    MT_TAKE_NUMBERS(fields, &awaited);
+    fields->overrun |= awaited.fate > MT_FATE_TEMPORARY || !mt_blocks_await(loader->replay, &awaited);
+}
+
+static void take_trend(struct loader *loader, struct mt_cursor *fields)
+{
+    mt_condensed_curve_take(&loader->curve, fields);
+}
+
+static bool take_record(uint8_t kind, struct mt_cursor *fields, void *context)
+{
+    static void (*const takers[UINT8_MAX + 1])(struct loader *, struct mt_cursor *) = {
+        [MT_RECORD_PAST_HEAP] = take_heap,         [MT_RECORD_PAST_TREND] = take_trend,
+        [MT_RECORD_PAST_THREAD] = take_thread,     [MT_RECORD_PAST_CONTEXT] = take_context,
+        [MT_RECORD_PAST_ACCOUNTS] = take_accounts, [MT_RECORD_PAST_SUMS] = take_sums,
+        [MT_RECORD_PAST_BLOCKS] = take_blocks,     [MT_RECORD_PAST_AWAITED] = take_awaited,
+    };
+    struct loader *loader = context;
+    struct mt_replay *replay = loader->replay;
+    if (takers[kind])
+        takers[kind](loader, fields);
+    else
+        fields->overrun |= !mt_verdicts_take(&replay->verdicts, kind, *fields);
+    replay->loader_bytes = loader->accounts->len * sizeof(struct past_account) +
+                           loader->contexts->len * sizeof(struct mt_event_context) +
+                           loader->serials->len * sizeof(uint64_t);
+    mt_replay_check_memory(replay);
+    return replay->halt == MT_HALT_NONE;
+}
+
+static void forget_figures(struct mt_replay *replay)
+{
+    struct mt_ledger *ledger = &replay->ledger;
+    mt_live_clear(&replay->live);
+    replay->live.pages.roomy = true;
+    mt_verdicts_clear(&replay->verdicts);
+    mt_cohorts_clear(&replay->cohorts);
+    replay->merged_threads = 0;
+    g_array_set_size(ledger->cpu, 0);
+    g_array_set_size(ledger->buckets, 0);
+    mt_pair_map_clear(&ledger->bucket_indexes);
+    for (guint i = 0; i < ledger->levels->len; i++)
+        mt_ledger_level(ledger, i)->bytes = mt_ledger_level(ledger, i)->peak_bytes = 0;
+    for (guint i = 0; i < ledger->accounts->len; i++) {
+        struct mt_account *account = mt_ledger_account(ledger, i);
+        account->current = account->allocated = account->at_peak = account->temporary = (struct mt_amount){0};
+    }
+}
+
+static void take_up_clock(const struct loader *loader)
+{
+    struct mt_replay *replay = loader->replay;
+    const struct mt_past_head *head = &replay->image->checkpoint.head;
+    replay->now_ns = replay->condensed_ns = head->time_ns;
+    replay->allocations = head->allocations;
+    replay->paused = head->flags & MT_PAST_PAUSED;
+    replay->paused_ns = head->paused_ns;
+    replay->peak_step = 0;
+    replay->moment = replay->plan.moments ? mt_moments_after(replay->plan.moments, head->time_ns) : 0;
+    struct mt_past_moment at =
+        loader->counted ? loader->moments[loader->counted - 1] : (struct mt_past_moment){0};
+    replay->rss = (struct mt_rss){
+        .time_ns = MIN(at.rss.time_ns, at.time_ns),
+        .resident_bytes = (double)at.rss.resident_bytes,
+        .file_bytes = (double)at.rss.file_bytes,
+        .tracer_bytes = (double)at.rss.tracer_bytes,
+        .malloc_bytes = (double)at.rss.heap_bytes[MT_HEAP_MALLOC],
+        .mmap_bytes = (double)at.rss.heap_bytes[MT_HEAP_MMAP],
+    };
+    if (loader->counted < loader->moment_count) {
+        replay->past_at = true;
+        replay->at_ns = at.time_ns;
+        g_clear_pointer(&replay->ledger.retained, g_array_unref);
+        replay->ledger.retained = g_array_ref(loader->retained);
+    }
+    mt_replay_pass_instants(replay);
+}
+
+static void finish(const struct loader *loader)
+{
+    struct mt_ledger *ledger = &loader->replay->ledger;
+    for (guint i = 0; i < ledger->accounts->len; i++) {
+        struct mt_account *account = mt_ledger_account(ledger, i);
+        account->peak_allocation = mt_ledger_level(ledger, account->level)->peak_allocation;
+    }
+    mt_condensed_curve_draw(&loader->curve, loader->replay);
+    take_up_clock(loader);
+}
+
+void mt_condensed_replay(struct mt_replay *replay)
+{
+    const struct mt_checkpoint *checkpoint = &replay->image->checkpoint;
+    if (!mt_events_skip_condensed(&replay->events))
+        return;
+    g_autoptr(GArray) serials = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GArray) contexts = g_array_new(FALSE, FALSE, sizeof(struct mt_event_context));
+    g_autoptr(GArray) accounts = g_array_new(FALSE, FALSE, sizeof(struct past_account));
+    g_autoptr(GArray) peak_moments = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    g_autoptr(GArray) retained = g_array_new(FALSE, TRUE, sizeof(struct mt_amount));
+    g_autofree double *changes = g_new0(double, checkpoint->moments->len + 1);
+    struct loader loader = {replay,
+                            (const struct mt_past_moment *)checkpoint->moments->data,
+                            checkpoint->moments->len,
+                            .serials = serials,
+                            .contexts = contexts,
+                            .accounts = accounts,
+                            .peak_moments = peak_moments,
+                            .retained = retained,
+                            .curve.changes = changes};
+    loader.counted = moments_until(&loader, replay->plan.at);
+    loader.window_from = moments_until(&loader, replay->plan.since);
+    loader.window_to = moments_until(&loader, replay->plan.until);
+    forget_figures(replay);
+    replay->halt = MT_HALT_NONE;
+    if (checkpoint->broken || mt_checkpoint_read(checkpoint, &replay->trace->file, take_record, &loader) < 0)
+        replay->halt = MT_HALT_NO_CHECKPOINT;
+    replay->loader_bytes = 0;
+    /* Part of a checkpoint was not true at any time. */
+    if (replay->halt == MT_HALT_NONE)
+        finish(&loader);
+    else
+        forget_figures(replay);
+}

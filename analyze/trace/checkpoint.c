@@ -1,0 +1,208 @@
+#include "trace/checkpoint.h"
+
+#include "common/event.h"
+#include "trace/trace.h"
+
+#include <errno.h>
+
+enum { MOMENTS_BASE = 1 << 16, MOMENTS_PER_FILE_BYTE = 1 };
+
+struct mt_checkpoint_block {
+    uint32_t generation;
+    struct mt_piece piece;
+};
+
+struct opening {
+    struct mt_trace *trace;
+    struct mt_image *image;
+};
+
+static struct mt_checkpoint_block *block_at(const struct mt_checkpoint *checkpoint, guint index)
+{
+    return &g_array_index(checkpoint->blocks, struct mt_checkpoint_block, index);
+}
+
+static const struct mt_past_moment *moment_at(const struct mt_checkpoint *checkpoint, guint index)
+{
+    return &g_array_index(checkpoint->moments, struct mt_past_moment, index);
+}
+
+void mt_checkpoint_init(struct mt_checkpoint *checkpoint)
+{
+    *checkpoint = (struct mt_checkpoint){
+        .blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_block)),
+        .moments = g_array_new(FALSE, FALSE, sizeof(struct mt_past_moment)),
+    };
+}
+
+void mt_checkpoint_clear(struct mt_checkpoint *checkpoint)
+{
+    for (guint i = 0; i < checkpoint->blocks->len; i++)
+        g_free(block_at(checkpoint, i)->piece.copy);
+    g_array_unref(checkpoint->blocks);
+    g_array_unref(checkpoint->moments);
+}
+
+void mt_checkpoint_add_block(struct mt_checkpoint *checkpoint, uint32_t generation,
+                             const struct mt_piece *payload)
+{
+    g_array_append_val(checkpoint->blocks, ((struct mt_checkpoint_block){generation, *payload}));
+}
+
+/* How many generations later than the wanted one; they wrap round, so half of them count as earlier. */
+static uint32_t lead_of(const struct mt_checkpoint_block *block, uint64_t word)
+{
+    return (block->generation - mt_checkpoint_generation(word)) % MT_CHECKPOINT_GENERATIONS;
+}
+
+static int compare_blocks(const void *left, const void *right, void *word)
+{
+    const struct mt_checkpoint_block *a = left, *b = right;
+    uint32_t a_lead = lead_of(a, *(uint64_t *)word), b_lead = lead_of(b, *(uint64_t *)word);
+    if (a_lead != b_lead)
+        return a_lead < b_lead ? -1 : 1;
+    return (a->piece.sequence > b->piece.sequence) - (a->piece.sequence < b->piece.sequence);
+}
+
+/* Puts the wanted blocks first, and keeps those that may yet be committed. Returns whether all are there. */
+static bool sort_blocks(struct mt_checkpoint *checkpoint)
+{
+    GArray *blocks = checkpoint->blocks;
+    g_array_sort_with_data(blocks, compare_blocks, &checkpoint->word);
+    while (blocks->len && lead_of(block_at(checkpoint, blocks->len - 1), checkpoint->word) >=
+                              MT_CHECKPOINT_GENERATIONS / 2) {
+        g_free(block_at(checkpoint, blocks->len - 1)->piece.copy);
+        g_array_set_size(blocks, blocks->len - 1);
+    }
+    guint count = mt_checkpoint_block_count(checkpoint->word);
+    for (guint i = 0; i < count; i++)
+        if (i == blocks->len || lead_of(block_at(checkpoint, i), checkpoint->word) ||
+            block_at(checkpoint, i)->piece.sequence != i)
+            return false;
+    return count > 0;
+}
+
+int mt_checkpoint_read(const struct mt_checkpoint *checkpoint, struct mt_file *file, mt_checkpoint_fn *take,
+                       void *context)
+{
+    g_autoptr(GByteArray) raw = g_byte_array_new();
+    for (guint i = 0; i < mt_checkpoint_block_count(checkpoint->adopted_word); i++) {
+        if (checkpoint->broken || mt_file_load(file, &block_at(checkpoint, i)->piece, raw) < 0)
+            return -EIO;
+        for (guint at = 0; at < raw->len;) {
+            struct mt_cursor rest = {raw->data + at + 1, raw->data + raw->len, false};
+            struct mt_cursor fields = mt_take_bytes(&rest);
+            bool goes_on = !rest.overrun && take(raw->data[at], &fields, context);
+            if (rest.overrun || fields.overrun)
+                return -EIO;
+            if (!goes_on)
+                return 0;
+            at = (guint)(rest.at - raw->data);
+        }
+    }
+    return 0;
+}
+
+static void take_position(const struct opening *opening, struct mt_cursor *fields)
+{
+    struct mt_past_position position;
+    MT_TAKE_NUMBERS(fields, &position);
+    fields->overrun |= position.writer > UINT32_MAX || position.sequence > MT_GUARDED_MAX ||
+                       position.offset > MT_MAX_BLOCK_BYTES || position.time_ns > MT_MAX_TIME_NS;
+    uint64_t key = mt_map_pair(opening->image->number, (uint32_t)position.writer);
+    const struct mt_writer_streams *writer = mt_map_pointer(mt_map_get(&opening->trace->writers, key));
+    if (!writer || fields->overrun)
+        return;
+    struct mt_stream *stream = writer->channels[MT_CHANNEL_EVENTS];
+    stream->start = (struct mt_stream_position){position.sequence, (uint32_t)position.offset};
+    stream->start_ns = position.time_ns;
+}
+
+static void take_moment(const struct opening *opening, struct mt_cursor *fields)
+{
+    struct mt_checkpoint *checkpoint = &opening->image->checkpoint;
+    guint count = checkpoint->moments->len;
+    struct mt_past_moment moment,
+        last = count ? *moment_at(checkpoint, count - 1) : (struct mt_past_moment){0};
+    MT_TAKE_NUMBERS(fields, &moment);
+    fields->overrun |=
+        moment.time_ns < last.time_ns + last.quiet_ns || moment.time_ns > checkpoint->head.time_ns ||
+        moment.quiet_ns > checkpoint->head.time_ns - moment.time_ns ||
+        moment.allocations < last.allocations || moment.allocations > checkpoint->head.allocations ||
+        count > mt_trace_allowance(opening->trace, MOMENTS_BASE, MOMENTS_PER_FILE_BYTE);
+    g_array_append_val(checkpoint->moments, moment);
+}
+
+static bool take_opening(uint8_t kind, struct mt_cursor *fields, void *context)
+{
+    const struct opening *opening = context;
+    struct mt_checkpoint *checkpoint = &opening->image->checkpoint;
+    if (kind == MT_RECORD_PAST) {
+        MT_TAKE_NUMBERS(fields, &checkpoint->head);
+        fields->overrun |= checkpoint->head.time_ns > MT_MAX_TIME_NS ||
+                           checkpoint->head.allocations > INT64_MAX ||
+                           checkpoint->head.paused_ns > checkpoint->head.time_ns || checkpoint->moments->len;
+    } else if (kind == MT_RECORD_PAST_POSITION) {
+        take_position(opening, fields);
+    } else if (kind == MT_RECORD_PAST_MOMENT) {
+        take_moment(opening, fields);
+    }
+    return kind != MT_RECORD_PAST_HEAP;
+}
+
+static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
+{
+    struct mt_checkpoint *checkpoint = &image->checkpoint;
+    checkpoint->adopted_word = checkpoint->word;
+    checkpoint->broken = !sort_blocks(checkpoint);
+    g_array_set_size(checkpoint->moments, 0);
+    for (guint i = 0;
+         i < mt_checkpoint_block_count(checkpoint->word) && image->changing && !checkpoint->broken; i++)
+        checkpoint->broken = mt_file_copy(&trace->file, &block_at(checkpoint, i)->piece) < 0;
+    struct opening opening = {trace, image};
+    if (mt_checkpoint_read(checkpoint, &trace->file, take_opening, &opening) < 0 ||
+        !checkpoint->moments->len) {
+        checkpoint->broken = true;
+        checkpoint->head = (struct mt_past_head){0};
+        g_array_set_size(checkpoint->moments, 0);
+    }
+}
+
+static bool was_overtaken(const struct mt_trace *trace, const struct mt_image *image)
+{
+    mt_guarded word;
+    uint64_t offset = image->status_offset + offsetof(struct mt_status, checkpoint);
+    return image->changing && mt_file_read_guarded(&trace->file, offset, &word, 1) == 0 &&
+           mt_guarded_load(&word) != image->checkpoint.word;
+}
+
+int mt_checkpoint_adopt(struct mt_trace *trace, struct mt_image *image)
+{
+    struct mt_checkpoint *checkpoint = &image->checkpoint;
+    if (checkpoint->word && checkpoint->word != checkpoint->adopted_word)
+        open_checkpoint(trace, image);
+    bool is_whole = !checkpoint->broken;
+    for (guint i = 0; i < image->writers->len && !checkpoint->broken; i++) {
+        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
+        mt_stream_drop_superseded(writer->channels[MT_CHANNEL_EVENTS]);
+        if (image->changing)
+            is_whole &= mt_stream_copy_pieces(writer->channels[MT_CHANNEL_EVENTS], &trace->file);
+    }
+    return !is_whole && was_overtaken(trace, image) ? -EAGAIN : 0;
+}
+
+struct mt_kept_times mt_checkpoint_around(const struct mt_checkpoint *checkpoint, uint64_t time_ns)
+{
+    guint low = 0, high = checkpoint->moments->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (moment_at(checkpoint, middle)->time_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct mt_past_moment *before = low ? moment_at(checkpoint, low - 1) : NULL;
+    if (!before || low == checkpoint->moments->len || time_ns - before->time_ns < before->quiet_ns)
+        return (struct mt_kept_times){time_ns, time_ns};
+    return (struct mt_kept_times){before->time_ns, moment_at(checkpoint, low)->time_ns};
+}

@@ -1,0 +1,42 @@
+/* checkpoint.h: a process's condensed history, and where its streams go on from it. */
+#pragma once
+
+#include "common/checkpoint.h"
+#include "trace/file.h"
+
+struct mt_trace;
+struct mt_image;
+
+struct mt_checkpoint {
+    uint64_t word;  /* from the status; 0 if nothing is condensed */
+    GArray *blocks; /* struct mt_checkpoint_block: of any generation */
+
+    /* Of the generation that was adopted last */
+    uint64_t adopted_word;
+    bool broken;
+    struct mt_past_head head;
+    GArray *moments; /* struct mt_past_moment, in order */
+};
+
+void mt_checkpoint_init(struct mt_checkpoint *checkpoint);
+void mt_checkpoint_clear(struct mt_checkpoint *checkpoint);
+void mt_checkpoint_add_block(struct mt_checkpoint *checkpoint, uint32_t generation,
+                             const struct mt_piece *payload);
+
+/* Once the image's event streams are settled: takes up the checkpoint that its status named and drops what
+ * that supersedes. A running process may reuse the pages of the rest at any time, so these are copied.
+ * Returns -EAGAIN if it was too late for that, and the status and the streams must be read again. */
+int mt_checkpoint_adopt(struct mt_trace *trace, struct mt_image *image);
+
+/* Passes each record of the adopted checkpoint to `take`, until that returns false. A record is malformed if
+ * its fields are left overrun. Returns -EIO for that, or for a block that is missing or damaged. */
+typedef bool mt_checkpoint_fn(uint8_t kind, struct mt_cursor *fields, void *context);
+int mt_checkpoint_read(const struct mt_checkpoint *checkpoint, struct mt_file *file, mt_checkpoint_fn *take,
+                       void *context);
+
+/* The kept moments on either side of a time. They are equal if the trace still tells that time apart. */
+struct mt_kept_times {
+    uint64_t before_ns, after_ns;
+};
+
+struct mt_kept_times mt_checkpoint_around(const struct mt_checkpoint *checkpoint, uint64_t time_ns);

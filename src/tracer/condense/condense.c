@@ -1,0 +1,138 @@
+/* condense.c: when a round begins, and how fast it goes.
+ * The spare room is what is allowed, less what never goes and less two checkpoints. A round begins when
+ * history fills 5/8 of it, and takes that down to 5/16. It is paced to end before history has grown by 1/8,
+ * and the last 1/4 is for the checkpoint to grow in. */
+#include "tracer/condense/condense.h"
+
+#include "common/syscall.h"
+#include "tracer/condense/round.h"
+#include "tracer/space.h"
+#include "tracer/tracer.h"
+
+#include <time.h>
+
+enum {
+    WORK_AT_ONCE = 64 << 10,
+    LEAST_HISTORY_BYTES = 64 << 10,
+    SLICE_NS = 10000000,
+    MOST_STALL_NS = 100000000,
+    NAP_NS = 200000,
+    FIRST_PAUSE_NS = 50000000,
+    MOST_FAILURES = 10,
+};
+
+static _Atomic bool is_locked, is_under_way, is_stopped;
+static _Atomic uint64_t resume_at_ns;
+
+/* In bytes of history written: how far the work so far entitles the writers to go, and by how much they may
+ * overshoot that before they are held back. */
+static _Atomic uint64_t earned, leeway;
+
+/* Under the lock */
+static struct mt_round *current;
+static struct mt_round_habits habits;
+static uint64_t written_at_start, headroom;
+static unsigned failures;
+
+/* Never so little that rounds would do little but copy the checkpoint. */
+static uint64_t spare_bytes(const struct mt_space_usage *usage)
+{
+    uint64_t checkpoint = usage->held[MT_SPACE_CHECKPOINT];
+    uint64_t room = usage->allowed + usage->reusable + usage->held[MT_SPACE_HISTORY];
+    uint64_t spare = room - MT_MIN(room, usage->claimed + checkpoint);
+    return MT_MAX(spare, MT_MAX(checkpoint / 2, usage->allowed / 8));
+}
+
+static bool is_due(void)
+{
+    struct mt_space_usage usage = mt_space_usage();
+    return usage.held[MT_SPACE_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES) &&
+           mt_tracer_now_ns() >= resume_at_ns;
+}
+
+static int begin_round(void)
+{
+    struct mt_space_usage usage = mt_space_usage();
+    uint64_t spare = spare_bytes(&usage), history = usage.held[MT_SPACE_HISTORY];
+    struct mt_round_goal goal = {
+        .history_share = 1 - (double)MT_MIN(spare / 16 * 5, history / 2) / ((double)history + 1),
+        .summed_bytes = MT_MAX(usage.allowed, usage.held[MT_SPACE_LASTING]) / 8,
+        .block_bytes = usage.allowed / 128,
+    };
+    written_at_start = earned;
+    headroom = spare / 8;
+    leeway = headroom / 2;
+    habits.start_ns = mt_tracer.start_ns;
+    current = mt_round_begin(&habits, &goal);
+    return current ? 1 : -ENOMEM;
+}
+
+static void end_round(int rc)
+{
+    if (current)
+        mt_round_end(current);
+    current = NULL;
+    failures = rc < 0 ? MT_MIN(failures + 1, MOST_FAILURES) : 0;
+    resume_at_ns = failures ? mt_tracer_now_ns() + ((uint64_t)FIRST_PAUSE_NS << failures) : 0;
+    is_under_way = false;
+}
+
+static void work_until(uint64_t deadline_ns)
+{
+    int more = current ? 1 : begin_round();
+    while (more > 0 && (more = mt_round_advance(current, WORK_AT_ONCE)) > 0) {
+        double progress = mt_round_progress(current);
+        earned = written_at_start + (uint64_t)(progress * (double)headroom);
+        if (earned >= mt_space_history_written() || mt_tracer_now_ns() >= deadline_ns)
+            return;
+    }
+    end_round(more);
+}
+
+static bool try_slice(void)
+{
+    if (atomic_exchange(&is_locked, true))
+        return false;
+    if (is_under_way && !is_stopped)
+        work_until(mt_tracer_now_ns() + SLICE_NS);
+    is_locked = false;
+    return true;
+}
+
+static bool is_far_behind(void)
+{
+    return is_under_way && !is_stopped && mt_space_history_written() > earned + leeway;
+}
+
+void mt_condense_keep_up(void)
+{
+    if (is_stopped || (!is_under_way && !is_due()))
+        return;
+    if (!is_under_way) {
+        earned = mt_space_history_written();
+        is_under_way = true;
+    }
+    try_slice();
+    /* Many writers can outrun one condenser, and the cap can then hold only if they wait. The wait is
+     * bounded, since the thread that has the lock may have been stopped. */
+    for (uint64_t until_ns = mt_tracer_now_ns() + MOST_STALL_NS;
+         is_far_behind() && mt_tracer_now_ns() < until_ns;)
+        if (!try_slice())
+            MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+}
+
+void mt_condense_stop(void)
+{
+    is_stopped = true;
+}
+
+void mt_condense_after_fork(void)
+{
+    /* After a raw clone(), another thread may have left the round half changed. */
+    if (current && !is_locked)
+        mt_round_end(current);
+    current = NULL;
+    habits = (struct mt_round_habits){0};
+    is_locked = is_under_way = is_stopped = false;
+    resume_at_ns = failures = 0;
+}

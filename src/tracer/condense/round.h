@@ -1,0 +1,32 @@
+/* round.h: one round of condensing, in small pieces of work that any thread may do next: it finds the
+ * blocks, loads the last checkpoint, digests the oldest history, writes and commits a new checkpoint, and
+ * frees the extents that this supersedes. Work is counted in bytes of events, or what takes as long. */
+#pragma once
+
+#include <stdint.h>
+
+/* What outlasts a round. */
+struct mt_round_habits {
+    uint64_t start_ns; /* of the process */
+    uint64_t marks_passed;
+    uint32_t generation; /* the last that was begun */
+    unsigned coarseness; /* each halves the moments that are kept */
+};
+
+struct mt_round_goal {
+    double history_share;  /* the oldest part of the history that should go */
+    uint64_t summed_bytes; /* that the checkpoint's sums should take at most */
+    uint64_t block_bytes;  /* of each block of it, expanded */
+};
+
+/* NULL if there is no memory. */
+struct mt_round *mt_round_begin(struct mt_round_habits *habits, const struct mt_round_goal *goal);
+
+/* Does about this much work. Returns 1 if there is more, 0 if not, or a negative errno. After a failure the
+ * trace is as it was, but for blocks that the next round frees. */
+int mt_round_advance(struct mt_round *round, uint64_t work);
+
+/* The share of the round's work that is done, by an estimate. */
+double mt_round_progress(const struct mt_round *round);
+
+void mt_round_end(struct mt_round *round);

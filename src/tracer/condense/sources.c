@@ -1,0 +1,214 @@
+#include "tracer/condense/sources.h"
+
+#include "tracer/seal.h"
+
+#include <errno.h>
+
+#define ZSTD_STATIC_LINKING_ONLY
+#include <zstd.h>
+
+enum { WORK_PER_BLOCK = 256, MOST_WRITERS = 1 << 22 };
+
+#define CHECKPOINT_STREAM UINT64_MAX
+
+struct piece {
+    struct piece_key {
+        uint64_t writer, sequence;
+    } key;
+    const struct mt_block_header *sealed; /* or NULL, for the copy of a chunk */
+    size_t extent;
+    const struct mt_chunk *chunk;
+    uint8_t *copy;
+    uint32_t copy_bytes;
+};
+
+void mt_sources_init(struct mt_sources *sources, struct mt_arena *arena, uint32_t generation)
+{
+    sources->arena = arena;
+    sources->generation = generation;
+    mt_table_init(&sources->writers, arena, sizeof(struct mt_source), 0);
+    mt_table_init(&sources->pieces, arena, sizeof(struct piece), sizeof(struct piece_key));
+    void *workspace = mt_arena_take(arena, ZSTD_estimateDCtxSize());
+    sources->decompressor = workspace ? ZSTD_initStaticDCtx(workspace, ZSTD_estimateDCtxSize()) : NULL;
+    arena->failed |= !sources->decompressor;
+}
+
+struct mt_source *mt_sources_writer(struct mt_sources *sources, uint64_t writer)
+{
+    sources->arena->failed |= writer >= MOST_WRITERS;
+    while (sources->writers.count <= writer && !sources->arena->failed) {
+        struct mt_source *source = mt_table_append(&sources->writers);
+        source->position.writer = sources->writers.count - 1;
+    }
+    return mt_table_row(&sources->writers, sources->arena->failed ? 0 : (uint32_t)writer + 1);
+}
+
+static struct piece *claim_piece(struct mt_sources *sources, struct piece_key key)
+{
+    uint32_t row = MT_TABLE_CLAIM(&sources->pieces, &key);
+    return mt_table_row(&sources->pieces, row);
+}
+
+static struct piece *find_piece(const struct mt_sources *sources, struct piece_key key)
+{
+    uint32_t row = MT_TABLE_FIND(&sources->pieces, &key);
+    return row ? mt_table_row(&sources->pieces, row) : NULL;
+}
+
+/* A copy that is spoilt is not needed: the writer has sealed that piece meanwhile. */
+static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_block_header *block)
+{
+    const struct mt_chunk *chunk = (const struct mt_chunk *)(block + 1);
+    uint64_t sequence = mt_guarded_load(&chunk->sequence), commit = chunk->commit;
+    uint32_t bytes = (uint32_t)commit;
+    mt_sources_writer(sources, block->writer);
+    uint8_t *copy =
+        sizeof *chunk + bytes <= block->stored_bytes ? mt_arena_take(sources->arena, bytes) : NULL;
+    if (!copy)
+        return 0;
+    memcpy(copy, chunk + 1, bytes);
+    atomic_thread_fence(memory_order_acquire);
+    if (mt_guarded_load(&chunk->sequence) == sequence && mt_crc(MT_CRC_SEED, copy, bytes) == commit >> 32) {
+        struct piece *piece = claim_piece(sources, (struct piece_key){block->writer, sequence});
+        piece->chunk = chunk;
+        piece->copy = copy;
+        piece->copy_bytes = bytes;
+    }
+    return bytes;
+}
+
+uint64_t mt_sources_copy_chunks(struct mt_sources *sources, size_t extent)
+{
+    uint64_t work = 0;
+    if (mt_space_lifetime_of(extent) != MT_SPACE_LASTING)
+        return 0;
+    for (const struct mt_block_header *block = NULL; (block = mt_space_next_block(extent, block));)
+        if (block->kind == MT_BLOCK_CHUNK && block->channel == MT_CHANNEL_EVENTS)
+            work += WORK_PER_BLOCK + copy_chunk(sources, block) / 16;
+    return work;
+}
+
+uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent)
+{
+    uint64_t work = 0;
+    if (mt_space_lifetime_of(extent) == MT_LIFETIME_COUNT)
+        return 0;
+    for (const struct mt_block_header *block = NULL; (block = mt_space_next_block(extent, block));) {
+        struct piece_key key = {block->writer, block->sequence};
+        work += WORK_PER_BLOCK;
+        if (block->kind == MT_BLOCK_CHECKPOINT && block->writer == sources->generation) {
+            key.writer = CHECKPOINT_STREAM;
+            sources->checkpoint_raw_bytes += block->raw_bytes;
+        } else if (block->kind == MT_BLOCK_SEALED && block->channel == MT_CHANNEL_EVENTS) {
+            mt_sources_writer(sources, block->writer);
+            sources->stored_bytes += mt_block_span(block->stored_bytes);
+            sources->raw_bytes += block->raw_bytes;
+        } else {
+            continue;
+        }
+        struct piece *piece = claim_piece(sources, key);
+        piece->sealed = block;
+        piece->extent = extent;
+    }
+    mt_space_drop_pages(extent);
+    return work;
+}
+
+static long expand(struct mt_sources *sources, const struct piece *piece, uint8_t *raw, size_t capacity)
+{
+    const struct mt_block_header *block = piece->sealed;
+    size_t bytes = block->stored_bytes;
+    if (block->raw_bytes > capacity || mt_crc(MT_CRC_SEED, block + 1, bytes) != block->payload_crc)
+        return -EIO;
+    if (block->codec == MT_CODEC_ZSTD)
+        bytes = ZSTD_decompressDCtx(sources->decompressor, raw, capacity, block + 1, bytes);
+    else if (bytes == block->raw_bytes)
+        memcpy(raw, block + 1, bytes);
+    long rc = bytes == block->raw_bytes ? (long)bytes : -EIO;
+    if (piece->extent != sources->open_extent)
+        mt_space_drop_pages(sources->open_extent);
+    sources->open_extent = piece->extent;
+    return rc;
+}
+
+long mt_sources_read_checkpoint(struct mt_sources *sources, uint32_t index, uint8_t *raw, size_t capacity)
+{
+    const struct piece *piece = find_piece(sources, (struct piece_key){CHECKPOINT_STREAM, index});
+    return piece ? expand(sources, piece, raw, capacity) : -EIO;
+}
+
+/* Returns the piece's length, or a negative errno. */
+static long load_piece(struct mt_sources *sources, struct mt_source *source, struct piece *piece)
+{
+    size_t bytes = piece->sealed ? piece->sealed->raw_bytes : piece->copy_bytes;
+    if (!piece->sealed || !source->piece || bytes > source->piece_capacity) {
+        mt_arena_give(sources->arena, source->piece, source->piece_capacity);
+        source->piece = piece->sealed ? mt_arena_take(sources->arena, bytes) : piece->copy;
+        source->piece_capacity = bytes;
+    }
+    sources->raw_bytes_read += bytes;
+    if (!piece->sealed)
+        return (long)bytes;
+    sources->stored_bytes_read += mt_block_span(piece->sealed->stored_bytes);
+    return source->piece ? expand(sources, piece, source->piece, source->piece_capacity) : -ENOMEM;
+}
+
+/* A writer that moves to a larger chunk leaves its last piece in the old one, which may have grown since it
+ * was copied. */
+static bool is_left_whole(const struct piece *piece)
+{
+    return (uint32_t)piece->chunk->commit == piece->copy_bytes &&
+           mt_guarded_load(&piece->chunk->sequence) == piece->key.sequence;
+}
+
+static struct piece *next_piece(const struct mt_sources *sources, struct mt_source *source)
+{
+    struct piece_key key = {source->position.writer, source->position.sequence};
+    struct piece *piece = find_piece(sources, key);
+    if (!source->has_piece || !piece)
+        return piece;
+    key.sequence++;
+    struct piece *next = find_piece(sources, key);
+    bool is_whole = piece->sealed || (next && is_left_whole(piece));
+    if (is_whole) {
+        source->position.sequence++;
+        source->position.offset = 0;
+        source->has_piece = false;
+    }
+    return is_whole ? next : NULL;
+}
+
+static int refill(struct mt_event_stream *decoder, void *context)
+{
+    struct mt_source *source = (struct mt_source *)decoder;
+    struct piece *piece = next_piece(context, source);
+    if (!piece)
+        return 0;
+    long bytes = load_piece(context, source, piece);
+    if (bytes < 0 || !mt_event_resume_piece(decoder, source->piece, (size_t)bytes, source->position.offset))
+        return -EIO;
+    source->position.offset = (uint64_t)bytes;
+    source->has_piece = true;
+    return 1;
+}
+
+void mt_sources_start(struct mt_sources *sources, uint64_t time_ns)
+{
+    struct mt_event_stream **queue = mt_arena_take(sources->arena, sources->writers.count * sizeof(void *));
+    sources->merge = (struct mt_merge){queue, queue ? sources->writers.count : 0, refill, sources, time_ns};
+    for (uint32_t writer = 0; writer < sources->merge.count; writer++) {
+        struct mt_source *source = mt_table_row(&sources->writers, writer + 1);
+        source->decoder.time_ns = source->position.time_ns;
+        queue[writer] = &source->decoder;
+    }
+    mt_merge_start(&sources->merge);
+}
+
+void mt_sources_stop(struct mt_sources *sources)
+{
+    for (uint32_t row = 1; row <= sources->writers.count; row++) {
+        struct mt_source *source = mt_table_row(&sources->writers, row);
+        source->position.offset -= (uint64_t)(source->decoder.end - source->decoder.at);
+        source->position.time_ns = source->decoder.time_ns;
+    }
+}

@@ -1,0 +1,245 @@
+/* store.c: each put function writes at most one item, and returns false once its section has no more. */
+#include "tracer/condense/store.h"
+
+#include "tracer/seal.h"
+
+#include <errno.h>
+
+enum { MOST_ITEM_BYTES = 512, FULL_RECORD_BYTES = 32 << 10 };
+
+static void close_record(struct mt_store *store)
+{
+    if (store->record)
+        store->at = mt_record_end(store->record, store->at);
+    store->record = NULL;
+}
+
+static void open_record(struct mt_store *store, enum mt_record_kind kind)
+{
+    close_record(store);
+    store->record = store->at;
+    store->at = mt_record_begin(store->record, kind);
+    memset(&store->last, 0, sizeof store->last);
+}
+
+static void continue_series(struct mt_store *store, enum mt_record_kind kind)
+{
+    if (!store->record || *store->record != kind || store->at - store->record > FULL_RECORD_BYTES)
+        open_record(store, kind);
+}
+
+static void put_numbers(struct mt_store *store, enum mt_record_kind kind, const void *numbers, size_t bytes)
+{
+    open_record(store, kind);
+    store->at = mt_put_numbers(store->at, numbers, bytes);
+}
+
+#define PUT(store, kind, numbers) put_numbers(store, kind, numbers, sizeof *(numbers))
+
+static void *next_row(struct mt_store *store, const struct mt_table *table)
+{
+    return store->done < table->count ? mt_table_row(table, (uint32_t)++store->done) : NULL;
+}
+
+static bool put_head(struct mt_store *store)
+{
+    PUT(store, MT_RECORD_PAST, &store->past->head);
+    return false;
+}
+
+static bool put_position(struct mt_store *store)
+{
+    const struct mt_source *source = next_row(store, &store->sources->writers);
+    if (source)
+        PUT(store, MT_RECORD_PAST_POSITION, &source->position);
+    return source;
+}
+
+static bool put_moment(struct mt_store *store)
+{
+    const struct mt_kept_moment *moment = next_row(store, &store->past->moments);
+    if (moment)
+        PUT(store, MT_RECORD_PAST_MOMENT, &moment->facts);
+    return moment;
+}
+
+static bool put_heap(struct mt_store *store)
+{
+    const struct mt_kept_heap *heap = next_row(store, &store->past->heaps);
+    if (!heap)
+        return false;
+    struct mt_past_heap facts = {
+        .heap = heap->heap,
+        .peak_moment = heap->peak_end_step ? mt_past_moment_after(store->past, heap->peak_end_step - 1) : 0,
+        .real_bytes = mt_real_from(heap->bytes),
+        .real_peak_bytes = mt_real_from(heap->peak_bytes),
+        .real_unseen_cpu_ns = mt_real_from(heap->unseen_cpu_ns),
+        .byte_interval = heap->byte_interval,
+        .object_interval = heap->object_interval,
+        .largest_bytes = heap->largest_bytes,
+    };
+    PUT(store, MT_RECORD_PAST_HEAP, &facts);
+    return true;
+}
+
+static bool put_trend(struct mt_store *store)
+{
+    if (store->done == store->past->trend_count)
+        return false;
+    PUT(store, MT_RECORD_PAST_TREND, &store->past->trend[store->done++]);
+    return true;
+}
+
+static bool put_thread(struct mt_store *store)
+{
+    struct mt_kept_thread *thread = next_row(store, &store->past->threads);
+    if (thread && !thread->heir) {
+        struct mt_past_thread facts = {thread->key.serial, thread->tid, thread->count};
+        PUT(store, MT_RECORD_PAST_THREAD, &facts);
+        store->at = mt_put_text(store->at, thread->name, sizeof thread->name);
+        thread->number = ++store->numbered;
+    }
+    return thread;
+}
+
+static bool put_context(struct mt_store *store)
+{
+    struct mt_kept_context *context = next_row(store, &store->past->contexts);
+    if (context && !context->heir) {
+        struct mt_past_context facts = context->key;
+        facts.thread = MT_KEPT(store->past, thread, (uint32_t)facts.thread)->number;
+        PUT(store, MT_RECORD_PAST_CONTEXT, &facts);
+        context->number = ++store->numbered;
+    }
+    return context;
+}
+
+static bool put_account(struct mt_store *store)
+{
+    struct mt_kept_account *account = next_row(store, &store->past->accounts);
+    if (account && !account->heir) {
+        struct mt_past_account entry = {MT_KEPT(store->past, context, account->key.context)->number,
+                                        account->key.node};
+        continue_series(store, MT_RECORD_PAST_ACCOUNTS);
+        store->at = mt_put_past_account(store->at, &entry, &store->last.account);
+        account->number = ++store->numbered;
+    }
+    return account;
+}
+
+static uint32_t account_number(const struct mt_past *past, uint32_t row)
+{
+    const struct mt_kept_account *account = MT_KEPT(past, account, row);
+    return account->heir ? MT_KEPT(past, account, account->heir)->number : account->number;
+}
+
+static bool put_sum(struct mt_store *store)
+{
+    const struct mt_kept_sum *sum = next_row(store, &store->past->sums);
+    if (!sum)
+        return false;
+    struct mt_past_sum entry = {
+        .kind = sum->key.kind,
+        .bucket = (uint8_t)sum->key.bucket,
+        .account = account_number(store->past, sum->key.account),
+        .born = sum->key.born - 1U,
+        .from = sum->key.from - 1U,
+        .died = sum->key.died - 1U,
+        .amount = sum->amount,
+    };
+    continue_series(store, MT_RECORD_PAST_SUMS);
+    store->at = mt_put_past_sum(store->at, &entry, &store->last.sum);
+    return true;
+}
+
+/* Neighbours are mostly born between the same two moments. */
+static uint64_t moment_of(const struct mt_past *past, uint32_t step, uint64_t guess)
+{
+    bool is_right = step < MT_KEPT(past, moment, (uint32_t)guess + 1)->end_step &&
+                    (guess == 0 || step >= MT_KEPT(past, moment, (uint32_t)guess)->end_step);
+    return is_right ? guess : mt_past_moment_after(past, step) - 1;
+}
+
+static void put_block(struct mt_store *store, uint64_t id, const struct mt_survivor *block)
+{
+    const struct mt_past *past = store->past;
+    struct mt_odd_survivor whole = mt_survivors_read(&past->survivors, block);
+    if (!whole.account) {
+        struct mt_past_awaited awaited = {id, whole.fate, whole.bytes, whole.interval};
+        PUT(store, MT_RECORD_PAST_AWAITED, &awaited);
+        return;
+    }
+    continue_series(store, MT_RECORD_PAST_BLOCKS);
+    struct mt_past_block entry = {id, account_number(past, whole.account), whole.bytes,
+                                  .weight = whole.weight};
+    entry.born = moment_of(past, block->born, store->last.block.born);
+    entry.from = moment_of(past, whole.from, entry.born);
+    store->at = mt_put_past_block(store->at, &entry, &store->last.block);
+}
+
+static bool put_survivor(struct mt_store *store)
+{
+    const struct mt_table *pages = &store->past->survivors.pages;
+    if (store->done == pages->count)
+        return false;
+    const struct mt_survivor_page *page = mt_table_row(pages, (uint32_t)store->done + 1);
+    if (store->in_page == page->used) {
+        store->done++;
+        store->in_page = 0;
+        return true;
+    }
+    const struct mt_survivor *block = &page->blocks[store->in_page++];
+    if (block->account)
+        put_block(store, page->number << MT_PAGE_ID_BITS | block->id, block);
+    return true;
+}
+
+static bool put_scan_record(struct mt_store *store, const struct mt_kept_scan *scan)
+{
+    if (store->done == scan->bytes)
+        return false;
+    const uint8_t *record = scan->records + store->done;
+    struct mt_cursor rest = {record + 1, scan->records + scan->bytes, false};
+    size_t bytes = (size_t)(mt_take_bytes(&rest).end - record);
+    close_record(store);
+    if (bytes <= MOST_ITEM_BYTES / 2)
+        store->at = mempcpy(store->at, record, bytes);
+    store->done += bytes;
+    return true;
+}
+
+static bool put_whole_scan(struct mt_store *store)
+{
+    return put_scan_record(store, &store->past->whole_scan);
+}
+
+static bool put_open_scan(struct mt_store *store)
+{
+    return put_scan_record(store, &store->past->open_scan);
+}
+
+static bool (*const sections[])(struct mt_store *) = {
+    put_head,    put_position, put_moment, put_heap,     put_trend,      put_thread,
+    put_context, put_account,  put_sum,    put_survivor, put_whole_scan, put_open_scan,
+};
+
+int mt_store_block(struct mt_store *store)
+{
+    store->at = store->raw;
+    while (store->section < MT_COUNT(sections) &&
+           store->at + MOST_ITEM_BYTES <= store->raw + store->capacity) {
+        if (!sections[store->section](store)) {
+            store->section++;
+            store->done = store->numbered = 0;
+        }
+    }
+    close_record(store);
+    struct mt_block_header model = {.kind = MT_BLOCK_CHECKPOINT,
+                                    .writer = store->generation,
+                                    .raw_bytes = (uint32_t)(store->at - store->raw),
+                                    .sequence = store->block_count++};
+    if (store->block_count >> MT_CHECKPOINT_BLOCK_BITS)
+        return -EFBIG;
+    int rc = mt_seal(MT_SPACE_CHECKPOINT, model, store->raw);
+    return rc < 0 ? rc : store->section < MT_COUNT(sections);
+}
