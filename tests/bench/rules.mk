@@ -8,3 +8,11 @@ $(BUILD)/bench/%: tests/bench/workloads/%.c
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS)
 	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/bench.py $(BENCH)
+
+$(BUILD)/bench/leak_scan: tests/bench/leak_scan.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -Iinclude -o $@ $<
+
+.PHONY: bench-leak-scan
+bench-leak-scan: $(BUILD)/libmemtrace.so $(BUILD)/bench/leak_scan
+	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/leak_scan.py
