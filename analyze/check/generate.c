@@ -4,7 +4,9 @@
 #include "check/match.h"
 #include "check/stack_line.h"
 
-enum { MOST_FRAMES = 24 /* that every release of Valgrind takes, with the allocator's */ };
+/* With the allocator's: the lines that every release of Valgrind takes, and the calls that it keeps unasked.
+ */
+enum { MOST_FRAMES = 24, MOST_CALLS = 12 };
 
 /* What a line cannot carry becomes a wildcard: both dialects lack escapes. `specials` do too. */
 static char *as_glob(const char *name, const char *specials)
@@ -56,7 +58,7 @@ static char *lsan_entry(const struct mt_profile *profile, const struct mt_row *r
 
 static void append_step(GString *entry, const struct mt_frame *frame)
 {
-    g_autofree char *name = frame->module ? mt_match_valgrind_name(frame) : NULL;
+    g_autofree char *name = frame->module ? mt_match_valgrind_glob(frame) : NULL;
     g_autofree char *glob = as_glob(name ? name : frame->module ? frame->module->name : "", "@");
     g_string_append_printf(entry, "   %s%s\n", name ? "fun:" : frame->module ? "obj:*/" : "obj:*", glob);
 }
@@ -71,8 +73,9 @@ static char *valgrind_entry(const struct mt_profile *profile, const struct mt_ro
                     mt_match_entry_symbol(row->entry));
     guint count = MIN(mt_stack_line_own_frames(stack.frames), MOST_FRAMES - 1);
     bool in_libc = false;
-    for (guint i = 0; i < count; i++) {
+    for (guint i = 0, calls = 1; i < count && calls < MOST_CALLS; i++) {
         const struct mt_frame *frame = stack.frames->pdata[i];
+        calls += !frame->inlined;
         /* Valgrind has other names for libc's functions, and stops at main. */
         if (in_libc && !is_libc(frame))
             g_string_append(entry, "   ...\n");

@@ -1,5 +1,7 @@
 #include "check/match.h"
 
+#include "symbols/short_name.h"
+
 #include <libiberty/demangle.h>
 #include <stdlib.h>
 
@@ -122,38 +124,35 @@ static bool glob_matches(const char *glob, const char *text)
     return !glob[strspn(glob, "*")];
 }
 
-/* Debug information names an inlined function without its scope or parameters: `grow<int>`. */
-static char *unqualified(const char *function)
+/* Valgrind names an inlined function as its debug information does: with no scope or parameters, and with
+ * template arguments in the compiler's own spelling, which the demangled name does not give back. */
+static char *inlined_name(const struct mt_frame *frame)
 {
-    const char *end = strrchr(function, ')');
-    int depth = 0;
-    for (; end && end > function; end--)
-        if ((depth += (*end == ')') - (*end == '(')) == 0)
-            break;
-    if (!end || end[strcspn(end, ":")] == ':')
-        end = end && !strstr(strrchr(function, ')'), "::") ? end : function + strlen(function);
-    const char *start = g_strrstr_len(function, end - function, "operator");
-    if (start && (start == function || start[-1] == ':' || start[-1] == ' ') && !g_ascii_isalnum(start[8]) &&
-        start[8] != '_' && !g_strstr_len(start, end - start, "::"))
-        return g_strndup(start, (size_t)(end - start));
-    for (start = end, depth = 0; start > function && (depth > 0 || !strchr(": ", start[-1])); start--)
-        depth += (start[-1] == '>') - (start[-1] == '<');
-    return g_strndup(start, (size_t)(end - start));
+    g_autofree char *name = mt_short_name(frame->function);
+    const char *scope = g_strrstr(name, "::");
+    return g_strdup(scope ? scope + 2 : name);
 }
 
-char *mt_match_valgrind_name(const struct mt_frame *frame)
+char *mt_match_valgrind_glob(const struct mt_frame *frame)
 {
-    if (frame->inlined && frame->function)
-        return unqualified(frame->function);
-    return g_strdup(frame->symbol ? frame->symbol : frame->function);
+    if (!frame->inlined || !frame->function)
+        return g_strdup(frame->symbol ? frame->symbol : frame->function);
+    g_autofree char *name = inlined_name(frame);
+    return g_strconcat(name, strchr(frame->function, '<') ? "*" : "", NULL);
 }
 
 static bool function_matches(const char *glob, const struct mt_frame *frame)
 {
-    g_autofree char *name = mt_match_valgrind_name(frame);
-    if (name && g_str_equal(glob, "(below main)"))
-        return g_str_has_prefix(name, "__libc_start_");
-    return glob_matches(glob, name ? name : "???") || (frame->symbol && glob_matches(glob, frame->symbol));
+    const char *symbol = frame->symbol ? frame->symbol : frame->function;
+    if (symbol && g_str_equal(glob, "(below main)"))
+        return g_str_has_prefix(symbol, "__libc_start_");
+    if (glob_matches(glob, symbol ? symbol : "???"))
+        return true;
+    if (!frame->inlined || !frame->function)
+        return false;
+    g_autofree char *name = inlined_name(frame);
+    g_autofree char *bare = g_strndup(glob, strcspn(glob, "<"));
+    return glob_matches(glob, name) || glob_matches(bare, name);
 }
 
 static bool step_matches(const struct mt_step *step, const struct mt_frame *frame)

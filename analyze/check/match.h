@@ -26,5 +26,5 @@ bool mt_match_pattern(const char *pattern, const char *name);
 /* The mangled name of an entry point. */
 const char *mt_match_entry_symbol(enum mt_entry entry);
 
-/* Valgrind's name for a frame, the caller's to g_free(); NULL if it has none. */
-char *mt_match_valgrind_name(const struct mt_frame *frame);
+/* A glob for Valgrind's name for a frame, the caller's to g_free(); NULL if it has none. */
+char *mt_match_valgrind_glob(const struct mt_frame *frame);
