@@ -1,16 +1,11 @@
 #include "extension.h"
 
-#include "tracer/exports.h"
-
 #include <malloc.h>
 
 mt_extension_fn *mt_extension_look_up(struct mt_extension *extension)
 {
     mt_next_start();
-    uint64_t unloads = mt_tracer.unloads;
-    extension->real = mt_exports_find_next(extension->name).address;
-    extension->looked_up = unloads + 1;
-    return extension->real;
+    return mt_exports_bind(&extension->real, extension->name);
 }
 
 void *mt_extension_emulate(void *old, size_t size, size_t alignment, bool zeroed)

@@ -4,14 +4,14 @@
 #pragma once
 
 #include "hook.h"
+#include "tracer/exports.h"
 
 /* None of these functions takes more than five integers or pointers. */
 typedef uintptr_t mt_extension_fn(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 struct mt_extension {
     const char *name;
-    _Atomic(mt_extension_fn *) real;
-    _Atomic uint64_t looked_up; /* 1 + mt_tracer.unloads at that time; 0 before the first call */
+    struct mt_binding real;
 };
 
 mt_extension_fn *mt_extension_look_up(struct mt_extension *extension);
@@ -19,8 +19,8 @@ mt_extension_fn *mt_extension_look_up(struct mt_extension *extension);
 /* The allocator's own function, or NULL. */
 MT_INLINE mt_extension_fn *mt_extension_real(struct mt_extension *extension)
 {
-    if (MT_LIKELY(extension->looked_up == (uint64_t)mt_tracer.unloads + 1))
-        return extension->real;
+    if (MT_LIKELY(extension->real.is_final))
+        return extension->real.address;
     return mt_extension_look_up(extension);
 }
 

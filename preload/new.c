@@ -45,7 +45,7 @@ static const char get_new_handler_symbol[] = "_ZSt15get_new_handlerv";
 
 /* Relaxed: threads that decide at once decide alike. */
 static _Atomic enum { UNDECIDED, BUILT_ON_MALLOC, PASSED_ON } policy;
-static _Atomic(void *) passed_to[FORM_COUNT];
+static struct mt_binding passed_to[FORM_COUNT];
 
 static bool is_replaced(const char *symbol)
 {
@@ -73,9 +73,7 @@ static void *next_form(enum form form)
 {
     if (policy == UNDECIDED)
         decide();
-    if (policy == PASSED_ON && !passed_to[form])
-        passed_to[form] = mt_exports_find_next(symbols[form]).address;
-    return passed_to[form];
+    return policy == PASSED_ON ? mt_exports_bind(&passed_to[form], symbols[form]) : NULL;
 }
 
 MT_INLINE void *allocate(size_t size, size_t alignment)

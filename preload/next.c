@@ -49,6 +49,7 @@ static void start_aside(void *unused)
         mt_next_function("realloc"),  mt_next_function("posix_memalign"), mt_next_function("aligned_alloc"),
         mt_next_function("memalign"), mt_next_function("valloc"),         mt_next_function("pvalloc"),
     };
+    mt_exports_start();
     is_bypassed = mt_exports_find_first("malloc").module != mt_modules_link_map(&phase);
     if (mt_exports_find_in(mt_modules_link_map(next.malloc), "mi_malloc")) {
         reentrant = next;
@@ -104,10 +105,10 @@ static void first_free(void *block)
         mt_next.free(block);
 }
 
-#define FIRST(type, name, parameters, arguments, failure)           \
-    static type first_##name parameters                             \
-    {                                                               \
-        mt_next_start();                                            \
+#define FIRST(type, name, parameters, arguments, failure)             \
+    static type first_##name parameters                               \
+    {                                                                 \
+        mt_next_start();                                              \
         return phase == STARTED ? mt_next.name arguments : (failure); \
     }
 

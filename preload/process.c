@@ -1,4 +1,4 @@
-/* process.c: hooks that tell how a process image ends, and that it is about to lose access to the trace. */
+/* process.c: hooks that tell that a process forks, ends, or is about to lose access to the trace. */
 #include "exit.h"
 #include "hook.h"
 
@@ -10,13 +10,12 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define FUNCTIONS(FUNCTION)                                                                   \
-    FUNCTION(_exit)                                                                           \
-    FUNCTION(quick_exit)                                                                      \
-    FUNCTION(daemon)                                                                          \
-    FUNCTION(execve)                                                                          \
-    FUNCTION(execvpe) FUNCTION(fexecve) FUNCTION(execveat) FUNCTION(setuid) FUNCTION(seteuid) \
-        FUNCTION(setreuid) FUNCTION(setresuid) FUNCTION(chroot)
+// clang-format off
+#define FUNCTIONS(ROW) \
+    ROW(_exit) ROW(quick_exit) ROW(_Fork) ROW(daemon) \
+    ROW(execve) ROW(execvpe) ROW(fexecve) ROW(execveat) \
+    ROW(setuid) ROW(seteuid) ROW(setreuid) ROW(setresuid) ROW(chroot)
+// clang-format on
 
 #define POINTER(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = mt_next_function(#name);
@@ -58,6 +57,12 @@ MT_EXPORT void quick_exit(int status)
     mt_exit_note_quick_status(status);
     NEXT(quick_exit)(status);
     __builtin_unreachable();
+}
+
+/* A handler that interrupted the tracer may call this, and its child must not finish the parent's write. */
+MT_EXPORT pid_t _Fork(void)
+{
+    return mt_lifecycle_fork(NEXT(_Fork));
 }
 
 MT_EXPORT int daemon(int keep_folder, int keep_descriptors)

@@ -245,8 +245,8 @@ static void about_execs(struct mt_warnings *warnings, const struct mt_trace *tra
         bool joined = mt_map_get(&last_joined, (uint64_t)image->pid) > (uint64_t)image->number + 1;
         if (image->state == MT_STATE_EXEC && !joined && !may_yet_join(trace, image))
             warn(warnings, trace,
-                 "%s was started but is not in this trace: it is statically linked or setuid, or was given "
-                 "another environment",
+                 "%s was started but is not in this trace: it is statically linked or setuid, runs as "
+                 "another user, or was given another environment",
                  image->exec_path ? image->exec_path : "a program");
     }
     mt_map_clear(&last_joined);

@@ -178,6 +178,7 @@ int mt_run_file_create(const char *out, const char *program, pid_t pid, struct m
     *fd = line.cut ? -ENAMETOOLONG : open_file(draft, O_CREAT | O_EXCL);
     if (*fd < 0)
         return *fd;
+    MT_SYSCALL(SYS_fchmod, *fd, 0600); /* whatever the umask: the file must be opened again */
     mt_run_file_lock_run(*fd);
     rc = write_header(*fd, address->run_id, unix_ns, pid);
     if (rc == 0)

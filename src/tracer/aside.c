@@ -9,7 +9,13 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { STACK_BYTES = 128 << 10, MOST_STACKS = 4096, NAP_NS = 50000, MOST_NAPS = 4000 };
+enum {
+    STACK_BYTES = 128 << 10,
+    MOST_STACKS = 4096,
+    NAP_NS = 50000,
+    MOST_NAPS = 4000,
+    MOST_FORK_NAPS = 20000
+};
 
 static struct stack {
     _Atomic bool taken;
@@ -36,7 +42,8 @@ static void begin_work(void)
     working++;
     for (unsigned naps = 0; forking && !is_forking && naps < MOST_NAPS; naps++) {
         working--;
-        mt_aside_nap();
+        while (forking && ++naps < MOST_NAPS)
+            mt_aside_nap();
         working++;
     }
 }
@@ -81,11 +88,12 @@ bool mt_aside_run(void (*work)(void *), void *argument)
     return stack != NULL;
 }
 
+/* Bounded too: a thread may be stuck aside, on a file system that has stopped answering. */
 void mt_aside_before_fork(void)
 {
     is_forking = true;
     forking++;
-    while (working)
+    for (unsigned naps = 0; working && naps < MOST_FORK_NAPS; naps++)
         mt_aside_nap();
 }
 

@@ -30,6 +30,11 @@ const char *mt_environment_get(const char *name)
     return variable ? variable + strlen(name) + 1 : NULL;
 }
 
+static bool spells(const char *entry, size_t length, const char *text)
+{
+    return length == strlen(text) && memcmp(entry, text, length) == 0;
+}
+
 static void make_preload_absolute(char **variable)
 {
     static const char separators[] = ": ";
@@ -38,10 +43,11 @@ static void make_preload_absolute(char **variable)
     if (!*variable || own->l_name[0] == '/')
         return;
     mt_modules_path(own, path);
+    const char *slash = strrchr(own->l_name, '/'); /* a bare name may be found through a relative folder */
     size_t capacity = strlen(*variable) + strlen(path) + 1;
     for (const char *entry = strchr(*variable, '=') + 1; *entry; entry += strspn(entry, separators)) {
         size_t length = strcspn(entry, separators);
-        if (length == strlen(own->l_name) && memcmp(entry, own->l_name, length) == 0) {
+        if (spells(entry, length, own->l_name) || (slash && spells(entry, length, slash + 1))) {
             char *text = path[strcspn(path, separators)] ? NULL : mt_memory_map(capacity);
             if (!text)
                 return;

@@ -11,6 +11,8 @@ struct tables {
     const ElfW(Half) * versions;
 };
 
+static const struct link_map *last_lasting;
+
 static struct tables tables_of(const struct link_map *module)
 {
     struct tables tables = {0};
@@ -114,4 +116,30 @@ bool mt_exports_is_imported(const char *name)
     while (module && (module == own_module() || !imports(module, name)))
         module = module->l_next;
     return module;
+}
+
+void mt_exports_start(void)
+{
+    for (const struct link_map *module = own_module(); module; module = module->l_next)
+        last_lasting = module;
+}
+
+static bool is_lasting(const struct link_map *wanted)
+{
+    const struct link_map *module = last_lasting;
+    while (module && module != wanted)
+        module = module->l_prev;
+    return module;
+}
+
+void *mt_exports_bind_slow(struct mt_binding *binding, const char *name)
+{
+    void *known = binding->address;
+    const struct link_map *holder = known ? mt_modules_link_map(known) : NULL;
+    if (holder && mt_exports_find_in(holder, name) == known)
+        return known;
+    struct mt_export found = mt_exports_find_next(name);
+    binding->address = found.address;
+    binding->is_final = !found.address || is_lasting(found.module);
+    return found.address;
 }

@@ -2,7 +2,10 @@
  * disturb dlerror() when there is none, and it sees libraries that were loaded with RTLD_LOCAL. */
 #pragma once
 
+#include "tracer/compiler.h"
+
 #include <link.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct mt_export {
@@ -20,3 +23,21 @@ struct mt_export mt_exports_find_next(const char *name);
 
 /* By any module but the tracer. */
 bool mt_exports_is_imported(const char *name);
+
+/* Notes the modules that came with the program, which are never unloaded. Call before the first dlopen. */
+void mt_exports_start(void);
+
+/* A remembered mt_exports_find_next(). Starts as zeros. */
+struct mt_binding {
+    _Atomic(void *) address;
+    _Atomic bool is_final; /* publishes `address` */
+};
+
+void *mt_exports_bind_slow(struct mt_binding *binding, const char *name);
+
+/* A function in a plugin is checked at each use, since the plugin may have been unloaded. That there is none
+ * is final: the list of modules is searched without the loader's lock, so it must be searched rarely. */
+MT_INLINE void *mt_exports_bind(struct mt_binding *binding, const char *name)
+{
+    return MT_LIKELY(binding->is_final) ? binding->address : mt_exports_bind_slow(binding, name);
+}

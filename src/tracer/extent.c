@@ -2,6 +2,7 @@
 
 #include "common/syscall.h"
 #include "tracer/fault.h"
+#include "tracer/memory.h"
 #include "tracer/tracer.h"
 
 #include <sys/mman.h>
@@ -83,7 +84,7 @@ static int claim_spare(int open_error, uint64_t bytes, uint8_t **memory, uint64_
     }
 }
 
-int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
+static int claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
 {
     if (fd >= 0)
         return claim_by_descriptor(fd, bytes, memory, offset);
@@ -94,6 +95,16 @@ int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
     if (mt_guarded_load(&mt_tracer.header->end) > SMALL_FILE_BYTES)
         measure_disk(fd);
     MT_SYSCALL(SYS_close, fd);
+    return rc;
+}
+
+int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
+{
+    if (!mt_memory_book(bytes))
+        return fail(MT_FAULT_MAP, -ENOMEM);
+    int rc = claim(fd, bytes, memory, offset);
+    if (rc < 0)
+        mt_memory_unbook(bytes);
     return rc;
 }
 

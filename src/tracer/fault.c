@@ -5,9 +5,12 @@
 #include "tracer/aside.h"
 #include "tracer/tracer.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/stat.h>
+
+enum { MOST_WAIT_MS = 100 };
 
 static struct stat first_stderr;
 static _Atomic uint64_t latest_fault;
@@ -19,6 +22,9 @@ void mt_fault_start(void)
 
 static void write_without_signal(const char *text, size_t bytes)
 {
+    /* A full pipe that nobody reads must not stop the program. */
+    if (MT_SYSCALL(SYS_poll, (&(struct pollfd){STDERR_FILENO, POLLOUT, 0}), 1, MOST_WAIT_MS) == 0)
+        return;
     uint64_t pending = 0;
     MT_SYSCALL(SYS_rt_sigpending, &pending, sizeof pending);
     long rc = MT_SYSCALL(SYS_write, STDERR_FILENO, text, bytes);
@@ -91,6 +97,6 @@ void mt_fault_count(mt_guarded *counter)
     mt_guarded_add(counter, 1);
     if (mt_tracer.status)
         is_first(&mt_tracer.status->fault, fault);
-    if (is_first(&mt_tracer.header->fault, fault))
+    if (is_first(&mt_tracer.header->fault, fault) && !mt_tracer.header->said_gone)
         mt_aside_run(say_loss, &fault);
 }

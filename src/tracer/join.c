@@ -12,7 +12,7 @@
 
 enum { FIRST_CHUNKS_BYTES = 5 << 10 };
 
-/* In MEMTRACE_RUN: the run's first process could not create the trace, and has said so. */
+/* In MEMTRACE_RUN: an ancestor could not create or open the trace, and has said so. */
 #define FAILED_RUN 0
 
 static void complain(const char *line, void *is_silent)
@@ -58,9 +58,11 @@ static int open_trace(int *fd)
         return -ENOENT;
     int rc = mt_run_file_open(&mt_tracer.run, fd);
     /* If the trace is gone, a process that has it mapped says so, once for all. */
-    if (rc < 0 && rc != -ENOENT && rc != -ESTALE)
-        mt_say("cannot open ", mt_tracer.run.path, ": ", mt_fault_words(rc), "; this process runs untraced",
-               NULL);
+    if (rc < 0 && rc != -ENOENT && rc != -ESTALE) {
+        mt_say("cannot open ", mt_tracer.run.path, ": ", mt_fault_words(rc),
+               "; this process and its children run untraced", NULL);
+        mt_tracer.run.run_id = FAILED_RUN;
+    }
     return rc;
 }
 

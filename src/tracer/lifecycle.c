@@ -110,10 +110,22 @@ static void become_child(void *unused)
     joining = 0;
 }
 
-static void after_fork_in_child(void)
+static void forget_other_threads(void)
 {
     if (!mt_aside_after_fork_in_child())
         mt_unwind_give_up();
+}
+
+static void before_fork(void)
+{
+    /* A child of a raw clone() that has not joined yet would wait for threads that it does not have. */
+    mt_lifecycle_is_tracing();
+    mt_aside_before_fork();
+}
+
+static void after_fork_in_child(void)
+{
+    forget_other_threads();
     /* A handler of the program's that allocated has already made this process a child. */
     if (MT_SYSCALL(SYS_getpid) != mt_tracer.pid)
         mt_tracer.unforked->tracing = false;
@@ -127,8 +139,20 @@ static void after_fork_in_parent(void)
         mt_lifecycle_exit(0);
 }
 
+pid_t mt_lifecycle_fork(pid_t (*bare_fork)(void))
+{
+    if (!mt_tracer.started)
+        return bare_fork();
+    before_fork();
+    pid_t pid = bare_fork();
+    (pid == 0 ? after_fork_in_child : after_fork_in_parent)();
+    return pid;
+}
+
 MT_COLD bool mt_lifecycle_recover(void)
 {
+    if (mt_tracer.started && !mt_thread.aside && MT_SYSCALL(SYS_getpid) != mt_tracer.pid)
+        forget_other_threads();
     if (mt_tracer.started)
         mt_aside_run(become_child, NULL);
     if (is_off)
@@ -161,7 +185,7 @@ void mt_lifecycle_start(void)
     } else {
         find_loader();
         mt_watch_start();
-        pthread_atfork(mt_aside_before_fork, after_fork_in_parent, after_fork_in_child);
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         begin_recording();
         mt_control_start();
     }
@@ -178,15 +202,21 @@ static void check_trace(void *unused)
     mt_join_check_trace();
 }
 
+/* The last chance to write any frees that were postponed. */
+static bool catch_up_now(struct mt_writer *writer)
+{
+    writer->events.retry_at_ns = 0;
+    mt_space_retry_now();
+    return mt_events_catch_up(writer, mt_events_tick());
+}
+
 void mt_lifecycle_exit(int status)
 {
     if (!is_own_process())
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
-        /* This also writes any frees that were postponed. */
-        writer->events.retry_at_ns = 0;
-        if (mt_events_catch_up(writer, mt_events_tick()))
+        if (catch_up_now(writer))
             mt_rss_sample(&writer->events);
         mt_writer_leave(writer);
     }
@@ -223,12 +253,15 @@ void mt_lifecycle_exec(const char *path)
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
+        if (mt_guarded_load(&mt_tracer.status->lost_frees))
+            catch_up_now(writer);
         if (mt_bounds_is_readable((uintptr_t)path))
             mt_define_moment(&writer->definitions, MT_RECORD_EXEC, path, PATH_MAX);
         mt_writer_leave(writer);
     }
     mt_tracer.header->exec_pid = (uint64_t)mt_tracer.pid;
     set_state(MT_STATE_EXEC);
+    mt_aside_run(check_trace, NULL);
 }
 
 void mt_lifecycle_go_on(void)

@@ -18,6 +18,9 @@ MT_INLINE bool mt_lifecycle_is_tracing(void)
     return MT_LIKELY(mt_tracer_is_on()) || mt_lifecycle_recover();
 }
 
+/* Calls a fork that runs no handlers, with the tracer's own around it. They are safe in a signal handler. */
+pid_t mt_lifecycle_fork(pid_t (*bare_fork)(void));
+
 /* These do nothing in a vfork child, which shares its parent's state. */
 void mt_lifecycle_exit(int status);
 void mt_lifecycle_exec(const char *path);

@@ -5,6 +5,7 @@
 #include "tracer/compiler.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum { MOST_REGIONS = 1 << 16 };
 
@@ -13,7 +14,7 @@ static struct {
     _Atomic(char *) start;
     _Atomic size_t bytes;
 } regions[MOST_REGIONS];
-static _Atomic size_t region_count;
+static _Atomic size_t region_count, booked_bytes;
 
 static void remember(char *start, size_t bytes)
 {
@@ -29,12 +30,31 @@ static void remember(char *start, size_t bytes)
     }
 }
 
+bool mt_memory_book(size_t bytes)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    MT_SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
+    if ((booked_bytes += bytes) <= limit.rlim_cur / 4 && bytes <= limit.rlim_cur / 8)
+        return true;
+    mt_memory_unbook(bytes);
+    return false;
+}
+
+void mt_memory_unbook(size_t bytes)
+{
+    booked_bytes -= bytes;
+}
+
 void *mt_memory_map(size_t bytes)
 {
+    if (!mt_memory_book(bytes))
+        return NULL;
     long address = MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address < 0)
+    if (address < 0) {
+        mt_memory_unbook(bytes);
         return NULL;
+    }
     remember((char *)address, bytes);
     return (void *)address;
 }
@@ -49,6 +69,7 @@ void mt_memory_unmap(void *memory, size_t bytes)
         }
     }
     MT_SYSCALL(SYS_munmap, memory, bytes);
+    mt_memory_unbook(bytes);
 }
 
 void mt_memory_discard(void *memory, size_t bytes)

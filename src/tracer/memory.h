@@ -1,8 +1,14 @@
 /* memory.h: the tracer's own memory, straight from the kernel. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Under RLIMIT_AS the tracer keeps to a quarter of the address space, and an eighth for any one mapping: what
+ * it takes, the program cannot have. Mappings that are made elsewhere are booked here first. */
+bool mt_memory_book(size_t bytes);
+void mt_memory_unbook(size_t bytes);
 
 /* Zeroed, page-aligned, and resident only where touched. NULL on failure. */
 void *mt_memory_map(size_t bytes);

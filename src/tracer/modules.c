@@ -47,9 +47,10 @@ void mt_modules_path(const struct link_map *map, char path[PATH_MAX])
     bool is_main = !map->l_name[0];
     /* With no AT_BASE the loader itself was run, and /proc/self/exe names it. */
     if (is_main && getauxval(AT_BASE)) {
-        long bytes = MT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX - 1);
-        line.length = bytes < 0 ? 0 : (size_t)bytes;
-        path[line.length] = '\0';
+        static char executable[PATH_MAX]; /* first asked for at start-up; after chroot there is no /proc */
+        if (!executable[0])
+            MT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, PATH_MAX - 1);
+        mt_line_add(&line, executable);
     } else if (map->l_name[0] != '/') { /* relative to a folder that the program may have left */
         mt_maps_visit(copy_if_holder, &(struct path_search){(uintptr_t)map->l_ld, &line});
     }

@@ -20,9 +20,11 @@ struct allocation {
     uint64_t cpu_time;
 };
 
-static MT_COLD uint64_t lose_allocation(void)
+/* What an orphaned writer cannot write is the parent's, and is written there. */
+static MT_COLD uint64_t lose_allocation(const struct mt_writer *writer)
 {
-    mt_fault_count(&mt_tracer.status->lost_allocations);
+    if (!writer || !writer->events.orphaned)
+        mt_fault_count(&mt_tracer.status->lost_allocations);
     return 0;
 }
 
@@ -54,13 +56,13 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
                                                allocation->origin, allocation->entry)
                                      : 0;
     if (MT_UNLIKELY(!node))
-        return lose_allocation();
+        return lose_allocation(writer);
     struct mt_live_block block = {mt_events_next_id(writer), allocation->size,
                                   level_of(allocation->sampling)};
     uint64_t displaced_id = 0;
     if (MT_UNLIKELY(allocation->key && !mt_live_put(&writer->stock, allocation->key, block, &displaced_id))) {
         mt_fault_note(MT_FAULT_MEMORY, -ENOMEM);
-        return lose_allocation();
+        return lose_allocation(writer);
     }
     if (MT_UNLIKELY(displaced_id >= mt_tracer.first_id))
         mt_events_free(writer, displaced_id, false);
@@ -74,7 +76,7 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
 {
     struct mt_writer *writer = mt_writer_enter(allocation->origin);
     if (MT_UNLIKELY(!writer))
-        return lose_allocation();
+        return lose_allocation(writer);
     bool governed = sampled && mt_tracer.config.mode == MT_MODE_AUTO;
     uint64_t begun_ns = governed ? mt_governor_begin(writer, allocation->sampling) : 0;
     uint64_t id = write_allocation(writer, allocation);
@@ -141,7 +143,7 @@ MT_INLINE void write_free(uint64_t id)
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (MT_LIKELY(writer && mt_events_ready(writer)))
         mt_events_free(writer, id, is_temporary(id));
-    else
+    else if (id >= mt_tracer.first_id) /* a handler may have forked since */
         mt_events_postpone_free(id);
     if (MT_LIKELY(writer))
         mt_writer_leave(writer);

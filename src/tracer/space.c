@@ -117,6 +117,11 @@ static struct mt_extent *fresh_extent(uint64_t span)
     return extent;
 }
 
+void mt_space_retry_now(void)
+{
+    retry_at_ns = 0;
+}
+
 static void hold(struct mt_extent *extent, enum mt_lifetime lifetime)
 {
     extent->lifetime = lifetime;
@@ -291,7 +296,7 @@ void mt_space_forget(bool keep_addresses)
             MT_SYSCALL(SYS_mmap, extent->memory, extent->bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
         else
-            MT_SYSCALL(SYS_munmap, extent->memory, extent->bytes);
+            mt_memory_unmap(extent->memory, extent->bytes);
     }
     extent_count = claimed_bytes = history_written = largest_span = retry_at_ns = 0;
     for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++) {

@@ -23,6 +23,9 @@ void mt_space_publish(const struct mt_draft *draft);
 /* Drafts and publishes a block that never changes. `model` gives its kind, place in a stream and lengths. */
 int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *model, const void *payload);
 
+/* After a failure the file is left alone for a while. This ends that wait. */
+void mt_space_retry_now(void);
+
 /* For the condenser, of which only one runs at a time */
 
 /* In bytes of extents. The figures are read one by one while other threads go on. */

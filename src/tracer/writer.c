@@ -113,8 +113,9 @@ static bool was_jumped_out_of(uintptr_t busy_at, uintptr_t frame)
 struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
 {
     struct mt_writer **place = &mt_thread.writer;
-    for (int depth = 0; depth < MOST_NESTED; depth++, place = &(*place)->nested) {
-        if (!*place)
+    for (int depth = 0; depth < MOST_NESTED; depth++) {
+        /* Twice: a handler that forks as signals are unblocked takes the new writer away. */
+        for (int tries = 0; tries < 2 && !*place; tries++)
             mt_aside_run(acquire_aside, place);
         struct mt_writer *writer = *place;
         if (!writer)
@@ -123,6 +124,7 @@ struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
             recover(writer);
         if (!writer->busy_at)
             return mt_writer_occupy(writer, frame);
+        place = &writer->nested;
     }
     mt_fault_note(MT_FAULT_NESTED, -EDEADLK);
     return NULL;
@@ -155,6 +157,8 @@ bool mt_writers_after_fork(void)
         if (writer->busy_at) {
             writer->owner_tid = OWNER_UNKNOWN;
             interrupted = true;
+        } else { /* the interrupted code may be just about to occupy it */
+            writer->events.capacity = writer->definitions.capacity = 0;
         }
     }
     mt_thread.writer = NULL;
