@@ -11,3 +11,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/analyzer.a
 unit-tests: $(UNIT_TESTS)
 
 $(BUILD)/unit/chance_test: $(BUILD)/obj/src/tracer/chance.o
+$(BUILD)/unit/cache_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,cache aside arch memory tracer)
+$(BUILD)/unit/dense_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,dense memory)
+$(BUILD)/unit/filter_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,filter memory)
+$(BUILD)/unit/sparse_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,sparse filter memory)

@@ -1,0 +1,109 @@
+"""The program cannot tell that it is traced, and its data survives however it is interrupted or ended."""
+import collections
+import itertools
+import random
+import re
+import signal
+import struct
+
+from harness import LIBRARY, Case, caller, program, retained_by
+from stepping import STEPS, StepsCase
+
+
+class Footprint(StepsCase):
+    def test_death_by_any_signal(self):
+        harmless = {"SIGCHLD", "SIGCONT", "SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU", "SIGURG", "SIGWINCH"}
+        for number in (number for number in signal.Signals if number.name not in harmless):
+            with self.subTest(number.name):
+                self.trace(STEPS, "keep", f"die={number.value}", status=-number)
+                self.assertEqual(self.assert_whole(1)["processes"][0]["ending"], "unknown")
+
+    def test_no_descriptor_is_held(self):
+        script = ["churn=200000", "fork", "churn=200000", "descriptors"]
+        self.assertEqual(self.trace(STEPS, *script).stdout, self.execute(STEPS, *script).stdout)
+
+    def test_under_4_kib_of_stack(self):
+        for options in ("", "mode=exact", "interval=4k", "timing=1", "mode=exact,max_size=1M"):
+            with self.subTest(options):
+                self.assertLess(int(self.trace(program("safety/stack_use"), options=options).stdout), 4096)
+
+    def test_only_hooks_and_the_api_are_exported(self):
+        def exports(library):
+            listing = self.execute("nm", "-D", "--defined-only", library).stdout
+            return {line.split()[-1].split("@")[0] for line in listing.splitlines()}
+
+        libc = self.execute("cc", "-print-file-name=libc.so.6").stdout.strip()
+        others = r"_Z(nw|na|dl|da)\w+|mi_\w+|(m|r|x|d|sd)allocx|free_(aligned_)?sized|memtrace_\w+|__lsan_\w+"
+        added = exports(LIBRARY) - exports(libc)
+        self.assertEqual([name for name in added if not re.fullmatch(others, name)], [])
+
+
+class Interrupted(Case):
+    def check(self, action):
+        for how, options in (("step", "mode=exact"), ("timer", "mode=exact"), ("timer", "")):
+            with self.subTest(how=how, options=options):
+                done = self.trace(program("safety/interrupted"), how, action, options=options)
+                landings, report = int(done.stdout), self.json()
+                self.assertGreater(landings, 50)
+                self.assertEqual((done.stderr, report["complete"]), ("", True))
+                self.assertEqual(retained_by(report, "keep_per_landing")[1], landings)
+                if action != "jump":
+                    self.assertEqual(retained_by(report, "in_flight"), (0, 0))
+
+    def test_the_handler_allocates(self):
+        self.check("allocate")
+
+    def test_the_handler_jumps_out(self):
+        self.check("jump")
+
+    def test_the_handler_forks(self):
+        self.check("fork")
+
+    def test_the_handler_forks_without_fork_handlers(self):
+        self.check("_Fork")
+
+
+class RawFork(Case):
+    def test_children_made_without_fork_handlers(self):
+        for call in ("_Fork", "clone"):
+            with self.subTest(call):
+                self.assertEqual(self.trace(program("safety/raw_fork"), call).stdout, "ok\n")
+                report = self.json()
+                self.assertTrue(report["complete"])
+                self.assertEqual([retained_by(report, f"keep_in_{who}")[1]
+                                  for who in ("parent", "child", "grandchild")], [40, 80, 120])
+
+
+class RandomScripts(Case):
+    THREADS = 3
+    BITS = {"left": "0", "right": "1"}
+
+    def possible_outcomes(self):
+        """Bytes by stack: all that was done, and any start of what each thread had announced."""
+        data = (self.folder / "ledger").read_bytes()
+        certain, doubtful = collections.Counter(), []
+        for start in range(0, len(data), len(data) // self.THREADS):
+            begun, done = struct.unpack_from("ii", data, start)
+            entries = list(struct.iter_unpack("ii", data[start + 8:start + 8 + 8 * begun]))
+            for stack, size in entries[:done]:
+                certain[stack] += size
+            doubtful.append([entries[done:end] for end in range(done, begun + 1)])
+        for choice in itertools.product(*doubtful):
+            outcome = certain.copy()
+            for stack, size in itertools.chain(*choice):
+                outcome[stack] += size
+            yield +outcome
+
+    def test_the_report_matches_the_ledger_after_sigkill(self):
+        chance = random.Random(1)
+        for seed in range(24):
+            microseconds = chance.randrange(1, 1 << chance.randrange(6, 15))
+            with self.subTest(seed=seed, microseconds=microseconds):
+                self.trace(program("safety/random_script"), seed, microseconds, status=-signal.SIGKILL,
+                           options="mode=exact" if seed % 2 else "")
+                report, retained = self.json(), collections.Counter()
+                for stack in (stack for stack in report["stacks"] if caller(stack) == "act"):
+                    turns = [self.BITS.get(frame["function"], "") for frame in stack["frames"]]
+                    retained[int("1" + "".join(reversed(turns)), 2)] += stack["bytes"]
+                self.assertTrue(report["complete"] and report["exact"])
+                self.assertIn(retained, list(self.possible_outcomes()))

@@ -1,0 +1,1 @@
+#include "cxx_throwing.h"

@@ -1,0 +1,69 @@
+#include "racing.h"
+#include "unit.h"
+
+#include "tracer/dense.h"
+
+enum { BLOCKS = 1 << 13, TURNS = 400000 };
+
+#define BASE ((UINT64_C(1) << 40) - 4096) /* the blocks span two leaves */
+
+static uint64_t ids[BLOCKS * RACERS]; /* by address; 0 if absent */
+
+static uint64_t size_of(uint64_t id)
+{
+    return id % MT_DENSE_SIZE_LIMIT;
+}
+
+/* Racers' blocks lie 8 bytes apart, so they contend for each slot, group and link. */
+static unsigned put_and_take(unsigned index)
+{
+    struct mt_dense_stock stock = {0};
+    unsigned faults = 0;
+    uint64_t state = index;
+    for (uint64_t turn = 1; turn <= TURNS; turn++) {
+        uint64_t place = race_random(&state) % (1 + turn * (BLOCKS - 1) / TURNS) * RACERS + index;
+        uint64_t id = turn * RACERS + index, displaced_id = 0;
+        if (ids[place] || turn % 8 == 0) {
+            struct mt_live_block block = mt_dense_take(BASE + 8 * place);
+            faults += block.id != ids[place] || block.size != size_of(block.id);
+            ids[place] = 0;
+        } else {
+            faults += !mt_dense_put(&stock, BASE + 8 * place, id, size_of(id), &displaced_id) || displaced_id;
+            ids[place] = id;
+        }
+    }
+    return faults;
+}
+
+static bool cross_off(uintptr_t key, const struct mt_live_block *block, void *faults)
+{
+    *(unsigned *)faults += ids[(key - BASE) / 8] != block->id;
+    ids[(key - BASE) / 8] = 0;
+    return true;
+}
+
+static void neighbours_keep_their_own_blocks(void)
+{
+    CU_ASSERT_FATAL(mt_dense_start(true) == 0);
+    unsigned faults = race(put_and_take);
+    mt_dense_visit(cross_off, &faults);
+    for (size_t i = 0; i < MT_COUNT(ids); i++)
+        faults += ids[i] != 0;
+    CU_ASSERT_EQUAL(faults, 0);
+}
+
+static void an_address_put_twice_displaces_its_first_block(void)
+{
+    struct mt_dense_stock stock = {0};
+    uint64_t displaced_id = 0;
+    CU_ASSERT(mt_dense_put(&stock, 4096, 5, 10, &displaced_id) && displaced_id == 0);
+    CU_ASSERT(mt_dense_put(&stock, 4096, 6, 10, &displaced_id) && displaced_id == 5);
+    CU_ASSERT_EQUAL(mt_dense_take(4096).id, 6);
+    CU_ASSERT_EQUAL(mt_dense_take(4096).id, 0);
+}
+
+const CU_TestInfo unit_tests[] = {
+    UNIT_TEST(neighbours_keep_their_own_blocks),
+    UNIT_TEST(an_address_put_twice_displaces_its_first_block),
+    CU_TEST_INFO_NULL,
+};
