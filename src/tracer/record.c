@@ -34,7 +34,7 @@ static MT_COLD uint64_t keep_unrecorded(struct mt_writer *writer, uintptr_t key,
     uint64_t displaced_id = 0;
     if (key && mt_tracer.watched_bytes &&
         !mt_live_put(&writer->stock, key, (struct mt_live_block){MT_UNRECORDED_ID, size, 0}, &displaced_id))
-        return lose_allocation();
+        return lose_allocation(NULL);
     if (displaced_id >= mt_tracer.first_id)
         mt_events_postpone_free(displaced_id);
     return 0;

@@ -52,7 +52,8 @@ class Workers(StepsCase):
 
     def test_exec_after_dropping_privileges_is_explained(self):
         library = shutil.copy(LIBRARY, self.folder)
-        done = self.execute("./steps", *"keep setuid exec keep exec keep".split(), env={"LD_PRELOAD": library})
+        done = self.execute("./steps", *"keep setuid exec keep exec keep".split(),
+                            env={"LD_PRELOAD": library})
         self.assert_one_line(done.stderr, "Permission denied.*untraced")
         self.assertEqual(retained_by(self.json(), "keep_step"), kept(1))
         self.assertRegex(self.report().stderr, "steps was started but is not in this trace.*another user")
