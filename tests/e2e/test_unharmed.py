@@ -33,7 +33,8 @@ class Footprint(StepsCase):
             return {line.split()[-1].split("@")[0] for line in listing.splitlines()}
 
         libc = self.execute("cc", "-print-file-name=libc.so.6").stdout.strip()
-        others = r"_Z(nw|na|dl|da)\w+|mi_\w+|(m|r|x|d|sd)allocx|free_(aligned_)?sized|memtrace_\w+|__lsan_\w+"
+        others = r"_Z(nw|na|dl|da)\w+|mi_\w+|(m|r|x|d|sd)allocx|free_(aligned_)?sized|memtrace_\w+"
+        others += r"|__lsan_\w+|_cmocka_run_group_tests"
         added = exports(LIBRARY) - exports(libc)
         self.assertEqual([name for name in added if not re.fullmatch(others, name)], [])
 
