@@ -15,14 +15,15 @@ enum {
     WORK_AT_ONCE = 64 << 10,
     LEAST_HISTORY_BYTES = 64 << 10,
     SLICE_NS = 10000000,
-    MOST_STALL_NS = 100000000,
-    NAP_NS = 200000,
+    MOST_STALL_NS = 1000000000,
+    NAP_NS = 500000,
     FIRST_PAUSE_NS = 50000000,
     MOST_FAILURES = 10,
 };
 
-static _Atomic bool is_locked, is_under_way, is_stopped;
-static _Atomic uint64_t resume_at_ns;
+static _Atomic bool is_locked, is_under_way;
+static _Atomic unsigned suspensions;
+static _Atomic uint64_t resume_at_ns, slices = 1, stuck_at_slice;
 
 /* In bytes of history written: how far the work so far entitles the writers to go, and by how much they may
  * overshoot that before they are held back. */
@@ -59,8 +60,10 @@ static int begin_round(void)
         .summed_bytes = MT_MAX(usage.allowed, usage.held[MT_SPACE_LASTING]) / 8,
         .block_bytes = usage.allowed / 128,
     };
-    written_at_start = earned;
     headroom = spare / 8;
+    /* What the last round overshot by is owed by this one. */
+    uint64_t due = earned, owed = MT_MIN(history - MT_MIN(history, spare / 8 * 5), headroom);
+    earned = written_at_start = due - MT_MIN(due, owed);
     leeway = headroom / 2;
     habits.start_ns = mt_tracer.start_ns;
     current = mt_round_begin(&habits, &goal);
@@ -93,37 +96,53 @@ static bool try_slice(void)
 {
     if (atomic_exchange(&is_locked, true))
         return false;
-    if (is_under_way && !is_stopped)
+    if (is_under_way && !suspensions)
         work_until(mt_tracer_now_ns() + SLICE_NS);
+    slices++;
     is_locked = false;
     return true;
 }
 
 static bool is_far_behind(void)
 {
-    return is_under_way && !is_stopped && mt_space_history_written() > earned + leeway;
+    return is_under_way && !suspensions && mt_space_history_written() > earned + leeway;
+}
+
+/* Many writers can outrun one condenser, and the cap can then hold only if they wait for it. The thread that
+ * has the lock may have been stopped, so the wait is bounded, and is not repeated until that has moved on. */
+static void hold_back(void)
+{
+    uint64_t slices_before = slices, until_ns = mt_tracer_now_ns() + MOST_STALL_NS;
+    while (is_far_behind() && slices != stuck_at_slice) {
+        if (!try_slice())
+            MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        if (mt_tracer_now_ns() >= until_ns) {
+            stuck_at_slice = slices_before;
+            return;
+        }
+    }
 }
 
 void mt_condense_keep_up(void)
 {
-    if (is_stopped || (!is_under_way && !is_due()))
+    if (suspensions || (!is_under_way && !is_due()))
         return;
     if (!is_under_way) {
         earned = mt_space_history_written();
         is_under_way = true;
     }
     try_slice();
-    /* Many writers can outrun one condenser, and the cap can then hold only if they wait. The wait is
-     * bounded, since the thread that has the lock may have been stopped. */
-    for (uint64_t until_ns = mt_tracer_now_ns() + MOST_STALL_NS;
-         is_far_behind() && mt_tracer_now_ns() < until_ns;)
-        if (!try_slice())
-            MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    hold_back();
 }
 
-void mt_condense_stop(void)
+void mt_condense_suspend(void)
 {
-    is_stopped = true;
+    suspensions++;
+}
+
+void mt_condense_resume(void)
+{
+    suspensions--;
 }
 
 void mt_condense_after_fork(void)
@@ -133,6 +152,6 @@ void mt_condense_after_fork(void)
         mt_round_end(current);
     current = NULL;
     habits = (struct mt_round_habits){0};
-    is_locked = is_under_way = is_stopped = false;
-    resume_at_ns = failures = 0;
+    is_locked = is_under_way = false;
+    resume_at_ns = suspensions = failures = 0;
 }

@@ -5,8 +5,9 @@
 /* Call aside, after sealing a piece of events. Does a slice of the work, if any is due. */
 void mt_condense_keep_up(void);
 
-/* No condensing happens from here on. */
-void mt_condense_stop(void);
+/* Between these two calls no slice begins, and no thread waits for one. */
+void mt_condense_suspend(void);
+void mt_condense_resume(void);
 
 /* In a forked child, which starts afresh. */
 void mt_condense_after_fork(void);

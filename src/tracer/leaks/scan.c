@@ -3,6 +3,7 @@
 #include "common/syscall.h"
 #include "tracer/aside.h"
 #include "tracer/bounds.h"
+#include "tracer/condense/condense.h"
 #include "tracer/events.h"
 #include "tracer/leaks/clear.h"
 #include "tracer/leaks/roots.h"
@@ -158,7 +159,10 @@ void mt_scan_run(struct mt_scan *scan)
         return;
     struct work work = {.scan = scan};
     mt_arch_capture(&work.registers);
+    mt_condense_suspend();
     mt_aside_run(scan_aside, &work);
+    if (scan->occasion != MT_SCAN_AT_EXIT)
+        mt_condense_resume();
     scanning_tid = 0;
 }
 

@@ -29,13 +29,13 @@ struct slot {
 
 /* It passes to another thread after each phase. */
 static struct shelf {
-    struct slot *slots;
+    _Alignas(128) struct slot *slots;
     uint64_t random, steps, kept;
 } shelves[MOST_THREADS];
 
 static pthread_barrier_t barrier;
 static sem_t turns[MOST_THREADS];
-static void *volatile sink;
+static _Thread_local void *volatile sink;
 static long phase;
 
 static uint64_t draw(struct shelf *shelf)
