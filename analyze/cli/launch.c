@@ -83,6 +83,7 @@ static void note_ending(const struct plan *plan, pid_t child, int wait_status,
     at = mt_put_number(at, (uint64_t)wait_status);
     at = mt_put_number(at, launch->obstacle);
     at = mt_put_text(at, plan->program, PATH_MAX);
+    at = mt_put_number(at, mt_run_now_ns(launch->control.header));
     int rc = mt_control_note(&launch->control, record, mt_record_end(record, at));
     if (rc < 0)
         mt_command_say("cannot record how the program ended: %s", g_strerror(-rc));

@@ -199,6 +199,7 @@ static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *ima
         struct mt_launch launch = {.pid = (int)take_up_to(fields, INT_MAX)};
         launch.wait_status = (int)take_up_to(fields, INT_MAX);
         launch.obstacle = take_obstacle(trace, fields);
+        launch.end_ns = fields->at < fields->end ? take_up_to(fields, MT_MAX_TIME_NS) : 0;
         if (!fields->overrun)
             g_array_append_val(trace->launches, launch);
     }

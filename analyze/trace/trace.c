@@ -231,6 +231,9 @@ static void apply_launches(struct mt_trace *trace)
         struct mt_image *image = mt_map_pointer(mt_map_get(&last_images, (uint64_t)launch->pid));
         if (!image || image->state == MT_STATE_EXEC)
             continue;
+        if (image->state == MT_STATE_RUNNING)
+            image->end_ns = MAX(image->end_ns, launch->end_ns);
+        trace->duration_ns = MAX(trace->duration_ns, image->end_ns);
         image->alive = false;
         image->signal = WIFSIGNALED(launch->wait_status) ? WTERMSIG(launch->wait_status) : 0;
         image->state = WIFEXITED(launch->wait_status) ? MT_STATE_EXIT : MT_STATE_RUNNING;

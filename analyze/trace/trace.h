@@ -41,7 +41,8 @@ struct mt_image {
     uint64_t chunk_count, lost_allocations, lost_frees, fault;
     uint64_t outgrown_bytes; /* what it had claimed of the file, if that came near max_size */
     bool alive;
-    uint64_t end_ns; /* of a killed process, the time of its last event; of a running one, the snapshot's */
+    uint64_t end_ns; /* of a killed process, its last event's, unless the launcher saw it die; of a running
+                        one, the snapshot's */
     const char *exec_path;
     GString *default_suppressions; /* or NULL */
     bool leaks_turned_off;
@@ -73,6 +74,7 @@ struct mt_trace_kill {
 
 struct mt_launch {
     int pid, wait_status;
+    uint64_t end_ns; /* 0 if it was not recorded */
     struct mt_trace_obstacle obstacle;
 };
 

@@ -53,6 +53,14 @@ class Launching(RunCase):
         self.memtrace("run", "sh", "-c", "exit 42", status=42)
         self.memtrace("run", "sh", "-c", "kill -KILL $$", status=-signal.SIGKILL)
 
+    def test_a_program_killed_while_idle_lasts_until_then(self):
+        child = self.start_obeying()
+        time.sleep(0.3)
+        os.kill(self.json()["processes"][0]["pid"], signal.SIGKILL)
+        self.assertEqual(child.wait(), -signal.SIGKILL)
+        number, unit = re.search(r"pid \d+  ([\d.]+) (m?s)  killed", child.stderr.read()).groups()
+        self.assertGreaterEqual(float(number) * {"s": 1000, "ms": 1}[unit], 300)
+
     def test_status_survives_a_closed_stderr(self):
         reading, writing = os.pipe()
         os.close(reading)
