@@ -5,6 +5,7 @@ import http.server
 import os
 import re
 import shutil
+import signal
 import threading
 import unittest
 import unittest.mock
@@ -222,6 +223,28 @@ class Embedded(SymbolsCase):
         self.assert_fully_named()
         (self.folder / "app").unlink()
         self.assertEqual(self.json(), before)
+
+    @needs("strace")
+    def test_a_run_killed_while_it_embeds_leaves_the_trace_whole(self):
+        def run(*flags, **rest):
+            self.build()
+            return self.execute("strace", "-o", "calls", "-e", "pwrite64", *flags, MEMTRACE, "run", "./app", **rest)
+
+        if run(status=None).stderr.startswith("strace:"):
+            self.skipTest("ptrace is not allowed here")
+        writes = (self.folder / "calls").read_text().count("pwrite64(")
+        for fatal in writes - 1, writes:  # the symbols, then their block's header
+            with self.subTest(fatal):
+                run("-e", f"inject=pwrite64:signal=KILL:when={fatal}", status=-signal.SIGKILL)
+                before = self.json()
+                self.assertTrue(before["complete"])
+                self.assert_fully_named()
+                self.move("app", "moved")
+                self.assert_unnamed()
+                self.move("moved", "app")
+                self.report("--embed-symbols")
+                (self.folder / "app").unlink()
+                self.assertEqual(self.json(), before)
 
     def test_a_debug_file_beats_an_embedded_stripped_result(self):
         self.build_and_split()
