@@ -117,7 +117,7 @@ static int write_outputs(struct mt_request *request, struct side *now, struct si
     if (request->wants_picture)
         mt_writer_ask(mt_writer_named("html"), &request->report, &request->query);
     if (request->bundle)
-        request->query.metrics = request->query.moments = 0;
+        request->query.metrics = request->query.moments = request->query.inner_functions = 0;
     int rc = build_side(request, now, "", err);
     if (rc == 0 && base->runs)
         rc = build_side(request, base, "in the base: ", err);

@@ -131,6 +131,7 @@ static struct mt_plan make_plan(struct build *build, guint trace, const struct m
     plan.until = instant_of(&whens[UNTIL], peak);
     plan.threads = query->thread_glob ? threads : NULL;
     plan.filter = query->focus_regex || query->ignore_regex ? &build->stacks : NULL;
+    plan.abridged = build->stacks.abridger.functions ? &build->stacks : NULL;
     plan.all_heaps = query->all_heaps;
     plan.histograms = query->histograms;
     plan.moments = build->draft->moments->len ? build->draft->moments : NULL;
@@ -183,6 +184,7 @@ static int answer(struct build *build, struct mt_error *err)
         return rc;
     mt_draft_finish(build->draft, &build->stacks);
     profile->at_ns = shown_time_ns(build, AT);
+    profile->at_peak = build->whens[0][AT].peak;
     profile->since_ns = shown_time_ns(build, SINCE);
     profile->until_ns = shown_time_ns(build, UNTIL);
     return 0;
@@ -196,7 +198,7 @@ static int prepare(struct build *build, struct mt_error *err)
         file_bytes += mt_trace_allowance(mt_runs_trace(build->runs, t), 0, 1);
         rc = parse_whens(build, t, err);
     }
-    mt_stacks_init(&build->stacks, &build->frames, file_bytes);
+    mt_stacks_init(&build->stacks, &build->frames, file_bytes, build->query->inner_functions);
     return rc < 0 ? rc : mt_select_images(build->runs, build->query, &build->selection, err);
 }
 

@@ -165,6 +165,7 @@ void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay
         .thread_count = replay->threads->len + replay->merged_threads,
         .peak_ns = mt_ledger_level(&replay->ledger, replay->level)->peak_ns,
         .rss = mt_replay_is_gone(replay) ? (struct mt_rss){0} : replay->rss,
+        .peak_rss = mt_replay_peak_rss(replay),
     };
     add_heaps(draft, replay, metrics, &process);
     g_array_append_val(draft->processes, process);

@@ -67,6 +67,7 @@ struct mt_rss {
     uint64_t time_ns;
     double resident_bytes, file_bytes, tracer_bytes; /* resident_bytes is 0 if none was sampled */
     double malloc_bytes, mmap_bytes;                 /* retained at that time, whatever the filters */
+    double share_of_peak; /* in `peak_rss`: how much of its peak the query's heap held */
 };
 
 /* A process's last whole leak scan. */
@@ -110,7 +111,8 @@ struct mt_process {
     uint64_t peak_ns;
     const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */
     size_t heap_count;
-    struct mt_rss rss; /* the last sample up to the moment asked about */
+    struct mt_rss rss;      /* the last sample up to the moment asked about */
+    struct mt_rss peak_rss; /* of the samples on either side of its peak, the one with the fuller heap */
 };
 
 /* A loaded module, for exports that want addresses. */
@@ -162,6 +164,7 @@ struct mt_profile {
     const char *name; /* the first trace's file name without its ending */
     uint64_t start_unix_ns, duration_ns;
     uint64_t at_ns, since_ns, until_ns; /* the query's times, as resolved */
+    bool at_peak;                       /* `at_ns` stands for each process's own peak */
     bool complete;                      /* nothing lost and nothing damaged */
     bool damaged;
     uint64_t lost_events;

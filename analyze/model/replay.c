@@ -99,6 +99,7 @@ void mt_replay_clear(struct mt_replay *replay)
     mt_map_clear(&replay->heap_levels);
     mt_map_clear(&replay->groups);
     mt_pair_map_clear(&replay->accounts);
+    mt_pair_map_clear(&replay->shared_accounts);
     mt_map_clear(&replay->sampler_indexes);
     mt_map_clear(&replay->thread_indexes);
     g_array_unref(replay->samplers);
@@ -156,11 +157,9 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
 static void on_rss(struct mt_replay *replay, const struct mt_event *event)
 {
     replay->curve.rss_bytes = (double)event->rss.resident_bytes;
-    if (replay->past_at)
-        return;
     double malloc_bytes = built_in_level(replay, MT_HEAP_MALLOC)->bytes;
     double mmap_bytes = built_in_level(replay, MT_HEAP_MMAP)->bytes;
-    replay->rss = (struct mt_rss){
+    struct mt_rss rss = {
         .time_ns = replay->now_ns,
         .resident_bytes = (double)event->rss.resident_bytes,
         .file_bytes = (double)event->rss.file_bytes,
@@ -168,6 +167,22 @@ static void on_rss(struct mt_replay *replay, const struct mt_event *event)
         .malloc_bytes = MAX(malloc_bytes, 0),
         .mmap_bytes = MAX(mmap_bytes, 0),
     };
+    if (!replay->past_at)
+        replay->rss = rss;
+    const struct mt_level *level = mt_ledger_level(&replay->ledger, replay->level);
+    struct mt_rss_reading before = replay->last_reading, now = {rss, level->bytes, level->peak_allocation};
+    if (now.peak_allocation != before.peak_allocation)
+        replay->peak_reading = before.heap_bytes > MAX(now.heap_bytes, 0) ? before : now;
+    replay->last_reading = now;
+}
+
+struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay)
+{
+    const struct mt_level *level = mt_ledger_level(&replay->ledger, replay->level);
+    bool has_later = level->peak_bytes > 0 && replay->last_reading.peak_allocation == level->peak_allocation;
+    struct mt_rss_reading reading = has_later ? replay->peak_reading : replay->last_reading;
+    reading.rss.share_of_peak = level->peak_bytes > 0 ? reading.heap_bytes / level->peak_bytes : 0;
+    return reading.rss;
 }
 
 static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struct mt_event *event)

@@ -23,6 +23,7 @@ struct mt_plan {
     struct mt_instant at, since, until;
     const struct mt_map *threads; /* the serial numbers wanted; NULL for all */
     struct mt_stacks *filter;     /* NULL unless stacks are selected by their frames */
+    struct mt_stacks *abridged;   /* NULL unless stacks are abridged, so that many may come out equal */
     struct mt_heaps *heaps;
     const char *heap; /* the timeline's */
     bool all_heaps, histograms;
@@ -47,6 +48,13 @@ struct mt_setting {
     uint32_t group; /* stands for the heap and scope */
 };
 
+/* A sample of RSS, and the state of the plan's heap when it was taken. */
+struct mt_rss_reading {
+    struct mt_rss rss;
+    double heap_bytes;
+    uint64_t peak_allocation;
+};
+
 enum mt_halt { MT_HALT_NONE, MT_HALT_BROKEN, MT_HALT_TOO_LARGE, MT_HALT_NO_CHECKPOINT };
 
 struct mt_replay {
@@ -69,15 +77,18 @@ struct mt_replay {
     uint32_t level; /* of the plan's heap */
     struct mt_setting setting;
     struct mt_map heap_levels, groups, sampler_indexes, thread_indexes;
-    struct mt_pair_map accounts; /* node and group to 1 + account */
-    GArray *samplers;            /* struct mt_sampler; 0 is exact */
-    GArray *threads;             /* struct mt_thread */
+    struct mt_pair_map accounts;        /* node and group to 1 + account */
+    struct mt_pair_map shared_accounts; /* abridged stack, group and entry point to 1 + account */
+    uint32_t times_shared;
+    GArray *samplers; /* struct mt_sampler; 0 is exact */
+    GArray *threads;  /* struct mt_thread */
     struct mt_cohorts cohorts;
     struct mt_curve curve;
     uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */
 
     struct mt_verdicts verdicts;
-    struct mt_rss rss;
+    struct mt_rss rss; /* the last up to the plan's `at` */
+    struct mt_rss_reading last_reading, peak_reading;
     bool paused;
     uint64_t paused_ns;
 
@@ -103,6 +114,9 @@ static inline bool mt_replay_is_gone(const struct mt_replay *replay)
     uint64_t at_ns = replay->plan.at.time_ns;
     return replay->plan.gone_at_end && at_ns != UINT64_MAX && at_ns > replay->image->end_ns;
 }
+
+/* Of the samples on either side of the peak, the one with the fuller heap. */
+struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay);
 
 /* For the other parts of a replay */
 void mt_replay_pass_instants(struct mt_replay *replay);

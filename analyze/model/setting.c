@@ -62,17 +62,50 @@ void mt_setting_adopt(struct mt_replay *replay, const struct mt_event_context *c
     mt_level_note_sampler(mt_ledger_level(&replay->ledger, level), &sampler);
 }
 
+static struct mt_stack stack_of(struct mt_replay *replay, struct mt_stacks *stacks, uint32_t node)
+{
+    struct mt_stack stack = mt_stacks_find(stacks, replay->image, node);
+    replay->undefined |= stack.undefined;
+    return stack;
+}
+
+static uint32_t own_account(struct mt_replay *replay, uint32_t node)
+{
+    const struct mt_setting *setting = &replay->setting;
+    return mt_ledger_open_account(&replay->ledger, setting->level, node,
+                                  name_of(replay, setting->context.scope));
+}
+
+/* Sharing resolves stacks that may hold nothing in the end. That pays only where there are many stacks, and
+ * only while most of them come out equal to an earlier one. */
+static bool sharing_pays(const struct mt_replay *replay)
+{
+    enum { MANY_STACKS = 1 << 14, TRIALS = 1 << 12 };
+    return replay->plan.abridged && replay->accounts.count >= MANY_STACKS &&
+           replay->shared_accounts.count < TRIALS + (size_t)replay->times_shared &&
+           replay->setting.group < UINT32_MAX / MT_ENTRY_COUNT;
+}
+
+static uint32_t shared_account(struct mt_replay *replay, uint32_t node)
+{
+    struct mt_stack stack = stack_of(replay, replay->plan.abridged, node);
+    uint32_t key = replay->setting.group * MT_ENTRY_COUNT + stack.entry;
+    uint32_t found = mt_pair_map_get(&replay->shared_accounts, stack.node, key);
+    if (found) {
+        replay->times_shared++;
+        return found - 1;
+    }
+    uint32_t account = own_account(replay, node);
+    mt_pair_map_add(&replay->shared_accounts, stack.node, key, account + 1);
+    return account;
+}
+
 uint32_t mt_setting_open_account(struct mt_replay *replay, uint32_t node)
 {
     const struct mt_setting *setting = &replay->setting;
     uint32_t account = mt_ledger_level(&replay->ledger, setting->level)->unselected;
-    struct mt_stack stack = {.selected = true};
-    if (replay->plan.filter)
-        stack = mt_stacks_find(replay->plan.filter, replay->image, node);
-    replay->undefined |= stack.undefined;
-    if (stack.selected)
-        account = mt_ledger_open_account(&replay->ledger, setting->level, node,
-                                         name_of(replay, setting->context.scope));
+    if (!replay->plan.filter || stack_of(replay, replay->plan.filter, node).selected)
+        account = sharing_pays(replay) ? shared_account(replay, node) : own_account(replay, node);
     mt_pair_map_add(&replay->accounts, node, setting->group, account + 1);
     mt_replay_check_memory(replay);
     return account;

@@ -28,7 +28,8 @@ static void free_memo(void *pointer)
     g_free(memo);
 }
 
-void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes)
+void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes,
+                    unsigned inner_functions)
 {
     *stacks = (struct mt_stacks){
         .frames = frames,
@@ -40,11 +41,14 @@ void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t
         .steps_left = BASE_STEPS + STEPS_PER_FILE_BYTE * file_bytes,
     };
     mt_prefix_tree_init(&stacks->tree, frames);
+    bool reads_all_frames = frames->focus || frames->ignore || frames->wrappers->len;
+    mt_abridger_init(&stacks->abridger, frames, &stacks->tree, reads_all_frames ? 0 : inner_functions);
 }
 
 void mt_stacks_clear(struct mt_stacks *stacks)
 {
     mt_prefix_tree_clear(&stacks->tree);
+    mt_abridger_clear(&stacks->abridger);
     g_hash_table_unref(stacks->memos);
     g_array_unref(stacks->site_frames);
     g_array_unref(stacks->pending);
@@ -156,7 +160,7 @@ static uint32_t extend(struct mt_stacks *stacks, uint32_t node, struct pending_n
     }
     for (const uint32_t *frame = frames_of(stacks, next.memo, site); *frame; frame++)
         node = mt_prefix_tree_child(&stacks->tree, node, *frame);
-    return node;
+    return stacks->abridger.functions ? mt_abridge(&stacks->abridger, node) : node;
 }
 
 /* Lists the nodes from `id` outwards that are not yet resolved, and returns the raw node above them. */

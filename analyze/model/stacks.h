@@ -2,14 +2,15 @@
  * needs it, and forked processes share that work with their parent. */
 #pragma once
 
-#include "model/prefix_tree.h"
+#include "model/abridge.h"
 #include "trace/trace.h"
 
 struct mt_stacks {
     struct mt_frames *frames;
     struct mt_prefix_tree tree;
-    GHashTable *memos;   /* by struct mt_definitions */
-    GArray *site_frames; /* uint32_t: each resolved site's frames, outermost first, and then 0 */
+    struct mt_abridger abridger; /* in use if it has `functions` */
+    GHashTable *memos;           /* by struct mt_definitions */
+    GArray *site_frames;         /* uint32_t: each resolved site's frames, outermost first, and then 0 */
     GArray *pending, *kept;
     uint64_t node_limit, steps_left;
     bool shortened; /* a limit was reached, and some stacks lack their outer frames */
@@ -22,8 +23,9 @@ struct mt_stack {
     bool undefined; /* part of it is not in the trace */
 };
 
-/* The limits on work and memory follow `file_bytes`. */
-void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes);
+/* The limits on work and memory follow `file_bytes`. `inner_functions` is as in a query. */
+void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes,
+                    unsigned inner_functions);
 void mt_stacks_clear(struct mt_stacks *stacks);
 
 /* The stack is never empty. */

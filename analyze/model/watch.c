@@ -94,7 +94,7 @@ int mt_watch_open(const char *path, struct mt_symbols *symbols, struct mt_watch 
     };
     mt_heaps_init(&watch->heaps);
     rc = mt_frames_init(&watch->frames, symbols, &watch->query, err);
-    mt_stacks_init(&watch->stacks, &watch->frames, mt_trace_allowance(watch->trace, 0, 1));
+    mt_stacks_init(&watch->stacks, &watch->frames, mt_trace_allowance(watch->trace, 0, 1), 0);
     if (rc < 0)
         mt_watch_close(watch);
     else

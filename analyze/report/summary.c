@@ -141,7 +141,17 @@ static void print_next(struct mt_page *page, const char *function, bool at_peak)
 static bool peak_tells_more(const struct mt_report *report)
 {
     double peak = bytes_of(report, MT_METRIC_PEAK), retained = bytes_of(report, MT_METRIC_RETAINED);
-    return retained < peak / 4 && (retained == 0 || peak >= LARGE_PEAK_BYTES);
+    return !report->base && report->metric == MT_METRIC_RETAINED && retained < peak / 4 &&
+           (retained == 0 || peak >= LARGE_PEAK_BYTES);
+}
+
+/* A moment that the user chose comes before a second table about the peak. */
+static bool is_about_peak(const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile;
+    if (report->metric == MT_METRIC_PEAK)
+        return true;
+    return profile->at_peak || (profile->at_ns == profile->duration_ns && peak_tells_more(report));
 }
 
 /* Prints the tables and what must be said about them. */
@@ -151,8 +161,7 @@ static void print_body(struct mt_page *page)
     unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
     g_autofree char *function = mt_summary_places(page->out, report, limit);
     struct mt_report last = *report;
-    bool plain = !report->base && report->metric == MT_METRIC_RETAINED;
-    if (plain && peak_tells_more(report)) {
+    if (peak_tells_more(report)) {
         last.metric = MT_METRIC_PEAK;
         g_free(function);
         function = mt_summary_places(page->out, &last, limit);
@@ -172,12 +181,12 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
     if (emptiness && !report->base) {
         mt_page_add(&page, MT_YELLOW "%s", emptiness);
         mt_page_wrap(&page);
-        mt_summary_rss(&page);
+        mt_summary_rss(&page, false);
         mt_summary_rss_advice(&page);
         return 0;
     }
     print_totals(&page);
-    mt_summary_rss(&page);
+    mt_summary_rss(&page, is_about_peak(report));
     mt_summary_curve(&page);
     print_body(&page);
     return 0;

@@ -8,7 +8,7 @@
 char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit);
 
 /* The line that splits RSS, and the line that draws the heap over time, where there is data for them. */
-void mt_summary_rss(struct mt_page *page);
+void mt_summary_rss(struct mt_page *page, bool near_peak);
 void mt_summary_curve(struct mt_page *page);
 
 /* Advice about memory that lies outside the malloc heap. */

@@ -8,13 +8,24 @@
 enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
 enum { ARENA_BYTES = MIB, OLD_ARENA_BYTES = 256 << 10 /* before Python 3.10 */ };
 
-void mt_summary_rss(struct mt_page *page)
+/* RSS is sampled now and then, so a brief peak may have no sample that is worth calling near it. */
+static void add_moment(struct mt_page *page, const struct mt_process *process, const struct mt_rss *rss,
+                       bool near_peak)
+{
+    const struct mt_profile *profile = page->report->profile;
+    if (near_peak || profile->at_ns < process->end_ns || (double)rss->time_ns < 0.9 * (double)process->end_ns)
+        mt_page_add(page, " at %s", mt_page_time(page, rss->time_ns));
+    if (near_peak)
+        mt_page_add(page, rss->share_of_peak >= 0.75 ? " (near the peak)" : " (no sample at the peak)");
+}
+
+void mt_summary_rss(struct mt_page *page, bool near_peak)
 {
     const struct mt_profile *profile = page->report->profile;
     const struct mt_process *process = mt_describe_main_process(profile);
-    if (!process || process->rss.resident_bytes <= 0)
+    const struct mt_rss *rss = !process ? NULL : near_peak ? &process->peak_rss : &process->rss;
+    if (!rss || rss->resident_bytes <= 0)
         return;
-    const struct mt_rss *rss = &process->rss;
     double other =
         rss->resident_bytes - rss->malloc_bytes - rss->mmap_bytes - rss->file_bytes - rss->tracer_bytes;
     bool large = rss->resident_bytes >= 10240.0 * MIB;
@@ -22,8 +33,7 @@ void mt_summary_rss(struct mt_page *page)
     mt_page_add(page, "RSS " MT_BOLD "%.1f %s" MT_PLAIN, rss->resident_bytes / unit, large ? "GiB" : "MiB");
     if (profile->process_count > 1)
         mt_page_add(page, " (pid %d)", process->pid);
-    if ((double)rss->time_ns < 0.9 * (double)MIN(profile->at_ns, process->end_ns))
-        mt_page_add(page, " at %s", mt_page_time(page, rss->time_ns));
+    add_moment(page, process, rss, near_peak);
     mt_page_add(page, " = malloc %.1f", rss->malloc_bytes / unit);
     if (process->options & MT_OPTION_MMAP)
         mt_page_add(page, " + mmap %.1f", rss->mmap_bytes / unit);

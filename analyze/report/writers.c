@@ -4,7 +4,7 @@
 
 static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
 {
-    query->metrics = 0;
+    query->metrics = query->inner_functions = 0;
     query->all_heaps = query->histograms = true;
     query->moments = MT_HTML_MOMENTS;
 }

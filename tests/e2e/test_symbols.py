@@ -228,7 +228,8 @@ class Embedded(SymbolsCase):
     def test_a_run_killed_while_it_embeds_leaves_the_trace_whole(self):
         def run(*flags, **rest):
             self.build()
-            return self.execute("strace", "-o", "calls", "-e", "pwrite64", *flags, MEMTRACE, "run", "./app", **rest)
+            return self.execute("strace", "-o", "calls", "-e", "pwrite64", *flags,
+                                MEMTRACE, "run", "./app", **rest)
 
         if run(status=None).stderr.startswith("strace:"):
             self.skipTest("ptrace is not allowed here")

@@ -75,11 +75,20 @@ static void rss_is_split(void)
 {
     reset();
     CU_ASSERT(!summary_says("RSS"));
-    process.rss = (struct mt_rss){0, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB};
+    process.rss = (struct mt_rss){0, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB, 0};
     CU_ASSERT(summary_says("RSS 60.0 MiB = malloc 44.0 + mmap 2.0 + files 9.0 + tracer 1.0 + other 4.0 "
                            "(mapped is not resident)"));
     process.rss.mmap_bytes = 100 * MIB;
     CU_ASSERT(summary_says("+ tracer 1.0 - not resident 94.0"));
+}
+
+static void rss_follows_the_peak(void)
+{
+    reset();
+    process.peak_rss = (struct mt_rss){2000000000, 70 * MIB, .malloc_bytes = 50 * MIB, .share_of_peak = 0.9};
+    CU_ASSERT(says("text", MT_METRIC_PEAK, "RSS 70.0 MiB at 2.0 s (near the peak) = malloc 50.0"));
+    process.peak_rss.share_of_peak = 0.1;
+    CU_ASSERT(says("text", MT_METRIC_PEAK, "RSS 70.0 MiB at 2.0 s (no sample at the peak) = malloc 50.0"));
 }
 
 static void steady_growth_is_suspect_and_a_full_cache_is_not(void)
@@ -146,6 +155,7 @@ static void a_run_with_no_process_does_not_look_clean(void)
 
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(rss_is_split),
+    UNIT_TEST(rss_follows_the_peak),
     UNIT_TEST(steady_growth_is_suspect_and_a_full_cache_is_not),
     UNIT_TEST(leaks_have_a_kind_and_a_test),
     UNIT_TEST(the_title_does_not_hide_a_killed_process),
