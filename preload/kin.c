@@ -1,4 +1,4 @@
-/* kin.c: hooks that tell `memtrace check` whom a process starts and whom it kills. */
+/* kin.c: hooks that tell whom a process starts and whom it kills. */
 #include "hook.h"
 
 #include "tracer/kin.h"

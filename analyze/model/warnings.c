@@ -232,6 +232,25 @@ static bool may_yet_join(const struct mt_trace *trace, const struct mt_image *im
            trace->duration_ns - image->end_ns < UINT64_C(1000000000);
 }
 
+static void about_stranger(struct mt_warnings *warnings, const struct mt_trace *trace, const char *path)
+{
+    warn(warnings, trace,
+         "%s was started but is not in this trace: it is statically linked or setuid, runs as another user, "
+         "or was given another environment",
+         path ? path : "a program");
+}
+
+/* Of a child's attempts to exec, the last one counts. */
+static void about_spawns(struct mt_warnings *warnings, const struct mt_trace *trace, struct mt_map *settled)
+{
+    for (guint i = trace->spawns->len; i-- > 0;) {
+        const struct mt_trace_spawn *spawn = &g_array_index(trace->spawns, struct mt_trace_spawn, i);
+        if (!(*mt_map_claim(settled, (uint64_t)spawn->pid))++ && *spawn->path &&
+            !(trace->alive && kill(spawn->pid, 0) == 0))
+            about_stranger(warnings, trace, spawn->path);
+    }
+}
+
 static void about_execs(struct mt_warnings *warnings, const struct mt_trace *trace, const GPtrArray *selected)
 {
     struct mt_map last_joined = {0};
@@ -244,11 +263,10 @@ static void about_execs(struct mt_warnings *warnings, const struct mt_trace *tra
         const struct mt_image *image = selected->pdata[i];
         bool joined = mt_map_get(&last_joined, (uint64_t)image->pid) > (uint64_t)image->number + 1;
         if (image->state == MT_STATE_EXEC && !joined && !may_yet_join(trace, image))
-            warn(warnings, trace,
-                 "%s was started but is not in this trace: it is statically linked or setuid, runs as "
-                 "another user, or was given another environment",
-                 image->exec_path ? image->exec_path : "a program");
+            about_stranger(warnings, trace, image->exec_path);
     }
+    if (selected->len == trace->images->len && !trace->cut && !trace->damage)
+        about_spawns(warnings, trace, &last_joined);
     mt_map_clear(&last_joined);
 }
 

@@ -9,11 +9,6 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-static bool is_wanted(void)
-{
-    return mt_tracer.config.judge && mt_lifecycle_is_tracing();
-}
-
 static bool can_end_a_process(int number)
 {
     return number > 0 && number != SIGCHLD && number != SIGCONT && number != SIGURG && number != SIGWINCH &&
@@ -31,7 +26,8 @@ static bool is_alive(pid_t target)
 
 void mt_kin_note_kill(pid_t target, int number)
 {
-    if (!is_wanted() || !can_end_a_process(number) || !is_alive(target))
+    if (!mt_tracer.config.judge || !mt_lifecycle_is_tracing() || !can_end_a_process(number) ||
+        !is_alive(target))
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
@@ -42,7 +38,7 @@ void mt_kin_note_kill(pid_t target, int number)
 
 void mt_kin_note_spawn(pid_t child, const char *path)
 {
-    if (!is_wanted())
+    if (!mt_lifecycle_is_tracing())
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
@@ -55,8 +51,6 @@ void mt_kin_note_spawn(pid_t child, const char *path)
 /* The thread that called vfork() waits meanwhile, so its writer is free. */
 void mt_kin_note_vfork_exec(const char *path)
 {
-    if (!is_wanted())
-        return;
     pid_t pid = (pid_t)MT_SYSCALL(SYS_getpid);
     if (pid != mt_tracer.pid)
         mt_kin_note_spawn(pid, path);

@@ -1,5 +1,5 @@
-/* kin.h: under `memtrace check`, records what a process does to others, so that the verdict can tell a kill
- * from a crash, and miss no program that it cannot trace. Otherwise these do nothing. */
+/* kin.h: records what a process does to others, so that a report misses no program that could not be traced,
+ * and `memtrace check` can tell a kill from a crash. Kills are recorded only for that command. */
 #pragma once
 
 #include <sys/types.h>

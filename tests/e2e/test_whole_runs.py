@@ -115,7 +115,8 @@ class Obstacles(StepsCase):
 
     def test_a_static_program_behind_a_wrapper(self):
         self.execute("cc", "-static", "-o", "app", PROGRAMS / "safety/steps.c")
-        for wrapper in (["sh", "-c", "exec ./app"], ["bash", "-c", "./app; true"]):
+        for wrapper in (["sh", "-c", "exec ./app"], ["bash", "-c", "./app; true"],
+                        ["sh", "-c", "./app; true"], ["make", "--eval", "all: ; ./app"]):
             with self.subTest(wrapper):
                 self.trace(*wrapper)
                 self.assertRegex(self.report().stderr, "app was started but is not in this trace.*static")
