@@ -9,7 +9,7 @@ from harness import (MEMTRACE, PROGRAMS, ROOT, TIME_LIMIT_S, Case, caller, progr
 from reporting import needs
 
 API = program("services/api")
-LOAD = "-t lpush -n 400000 -d 200 -P 64".split()
+LOAD = "-t lpush -n 250000 -d 300 -P 64".split()
 
 
 class Live(Case):
@@ -119,7 +119,7 @@ class Suspects(Case):
     def test_only_the_leak_of_a_killed_server(self):
         for options in "mode=exact", "interval=16k,seed=1":
             with self.subTest(options):
-                child = self.start(program("services/server"), 400, env=traced_environment(options))
+                child = self.start(program("services/server"), 320, env=traced_environment(options))
                 child.stdout.readline()
                 self.stop(child)
                 report = self.json()

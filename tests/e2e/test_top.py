@@ -75,6 +75,19 @@ class Screen(TopCase):
             self.tmux("resize-window", "-x", columns, "-y", lines)
             self.await_screen(pattern)
 
+    def test_history_that_is_condensed_meanwhile(self):
+        child = self.start(program("bounded/service"), "steps=256000", "keep_every=1000", "marks=2",
+                           env=traced_environment("mode=exact,max_size=1M"))
+        child.stdout.readline()
+        self.open_top()
+        for kib in 500, 1000:
+            screen = self.await_screen(rf"LARGEST.* {kib} KiB[^\n]*keep_for_ever")
+            self.assertNotIn("damaged", screen)
+            child.stdin.write("\n")
+            child.stdin.flush()
+            child.stdout.readline()
+        self.assertIn("condensed", self.report("--format", "text", "--at", "1ms").stderr)
+
     def test_a_terminal_that_cannot_be_drawn_on(self):
         self.serve()
         self.open_top("TERM=dumb")
