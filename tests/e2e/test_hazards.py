@@ -137,3 +137,19 @@ class MimallocExact(Exact, Linked, Case):
 
 class MimallocBytes(Bytes, Linked, Case):
     allocator = "mimalloc"
+
+
+class JemallocAuto(Auto, Case):
+    allocator = "jemalloc"
+
+
+class MimallocAuto(Auto, Case):
+    allocator = "mimalloc"
+
+
+class JemallocAutoPastExact(AutoPastExact, Case):
+    allocator = "jemalloc"
+
+
+class MimallocAutoPastExact(AutoPastExact, Case):
+    allocator = "mimalloc"
