@@ -103,12 +103,10 @@ void mt_aside_after_fork_in_parent(void)
     is_forking = false;
 }
 
-bool mt_aside_after_fork_in_child(void)
+void mt_aside_after_fork_in_child(void)
 {
-    bool quiet = true;
     for (size_t i = 0; i < MOST_STACKS && (i == 0 || stacks[i].memory); i++)
-        quiet &= !atomic_exchange(&stacks[i].taken, false);
+        stacks[i].taken = false;
     working = forking = 0;
     is_forking = false;
-    return quiet;
 }

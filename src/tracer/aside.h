@@ -13,6 +13,4 @@ void mt_aside_nap(void);
 
 void mt_aside_before_fork(void);
 void mt_aside_after_fork_in_parent(void);
-
-/* Returns false if another thread was aside after all, and may have left libunwind locked. */
-bool mt_aside_after_fork_in_child(void);
+void mt_aside_after_fork_in_child(void);

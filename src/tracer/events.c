@@ -173,6 +173,8 @@ bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick)
 
 void mt_events_postpone_free(uint64_t id)
 {
+    if (id < mt_tracer.first_id) /* a handler has forked meanwhile, and this is the child */
+        return;
     uint64_t displaced_id = 0;
     mt_fault_count(&mt_tracer.status->lost_frees);
     mt_sparse_put((uintptr_t)MT_LIVE_POSTPONED << MT_LIVE_POOL_SHIFT | id, &(struct mt_live_block){.id = id},

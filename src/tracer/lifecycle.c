@@ -112,8 +112,8 @@ static void become_child(void *unused)
 
 static void forget_other_threads(void)
 {
-    if (!mt_aside_after_fork_in_child())
-        mt_unwind_give_up();
+    mt_aside_after_fork_in_child();
+    mt_unwind_after_fork();
 }
 
 static void before_fork(void)

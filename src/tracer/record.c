@@ -143,7 +143,7 @@ MT_INLINE void write_free(uint64_t id)
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (MT_LIKELY(writer && mt_events_ready(writer)))
         mt_events_free(writer, id, is_temporary(id));
-    else if (id >= mt_tracer.first_id) /* a handler may have forked since */
+    else
         mt_events_postpone_free(id);
     if (MT_LIKELY(writer))
         mt_writer_leave(writer);

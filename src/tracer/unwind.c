@@ -34,6 +34,7 @@ struct step {
 };
 
 static unw_addr_space_t address_space;
+static _Atomic unsigned stepping; /* threads inside libunwind */
 
 static const struct index_row *row_before(const struct frame_index *index, uintptr_t ip)
 {
@@ -132,12 +133,14 @@ int mt_unwind_start(void)
     return 0;
 }
 
-void mt_unwind_give_up(void)
+void mt_unwind_after_fork(void)
 {
-    address_space = NULL;
+    if (stepping)
+        address_space = NULL;
 }
 
-enum mt_step mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read, void *context)
+static enum mt_step step_once(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
+                              void *context)
 {
     struct step step = {.registers = *registers, .read = read, .context = context};
     /* A return address may already lie in the next function. */
@@ -156,4 +159,12 @@ enum mt_step mt_unwind_step(struct mt_registers *registers, bool interrupted, mt
         if (unw_get_reg(&cursor, number, &registers->value[number]) < 0)
             registers->value[number] = 0;
     return unw_is_signal_frame(&cursor) > 0 ? MT_STEP_INTERRUPTED : MT_STEP_CALLER;
+}
+
+enum mt_step mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read, void *context)
+{
+    stepping++;
+    enum mt_step step = step_once(registers, interrupted, read, context);
+    stepping--;
+    return step;
 }

@@ -19,8 +19,8 @@ typedef bool mt_read_fn(uintptr_t address, uintptr_t *value, void *context);
 /* Call once, while the process has one thread and malloc is the tracer's own. */
 int mt_unwind_start(void);
 
-/* From now on no code has tables: for a child whose copy of libunwind may be locked. */
-void mt_unwind_give_up(void);
+/* If another thread was inside libunwind, the child's copy may be locked: from then on no code has tables. */
+void mt_unwind_after_fork(void);
 
 /* `interrupted` says that the instruction pointer is an instruction's own, not a return address. */
 enum mt_step mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
