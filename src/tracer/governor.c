@@ -8,7 +8,7 @@
 enum {
     EXACT_ALLOCATIONS = 100000,
     MOST_LIVE_SAMPLES = 102000, /* besides the small ones among those first allocations */
-    RUN_TIME_PER_COST = 250,    /* the rest of the 1% goes to frees, the fast paths and a colder cache */
+    RUN_TIME_PER_COST = 167,    /* the rest of the 1% goes to frees, the fast paths and a colder cache */
     FINEST_LEVEL = 4,           /* below this, every call is recorded */
     COARSEST_LEVEL = 25,
     TIMED_WHEN_EXACT = 16,   /* one in so many */
@@ -66,7 +66,8 @@ static unsigned affordable_level(uint64_t now_ns)
         return MT_MAX(level + 1,
                       log2_above((level ? (double)mt_level_interval(level) : mean_bytes) * spent / earned));
     }
-    unsigned slack = log2_above(earned / spent / 4);
+    /* Each level down doubles the cost, and should still leave a margin. */
+    unsigned slack = log2_above(earned / spent / 2.2);
     return level - MT_MIN(level, MT_MIN(slack, 4));
 }
 
