@@ -50,7 +50,7 @@ static uint64_t allowed_by_option(void)
     return cap - MT_PAGE_BYTES - mt_run_file_slack(cap / 9 * 8);
 }
 
-static uint64_t allowed_bytes(void)
+uint64_t mt_space_allowed_bytes(void)
 {
     uint64_t by_room = claimed_bytes + mt_extent_share_of_room();
     return MT_MIN(allowed_by_option(), by_room);
@@ -84,7 +84,7 @@ static struct mt_extent *claim_extent(int fd, uint64_t bytes)
 /* Small for a small trace, so that thousands of short processes stay small together. */
 static uint64_t next_extent_bytes(uint64_t span)
 {
-    uint64_t claimed = claimed_bytes, allowed = allowed_bytes();
+    uint64_t claimed = claimed_bytes, allowed = mt_space_allowed_bytes();
     uint64_t most = MT_MAX(claimed / 256, MT_MIN(USUAL_EXTENT_BYTES, allowed / 32));
     return MT_MAX(MT_MIN(claimed / 4, most), MT_MAX(span, LEAST_EXTENT_BYTES));
 }
@@ -214,7 +214,7 @@ int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *mod
 
 struct mt_space_usage mt_space_usage(void)
 {
-    struct mt_space_usage usage = {.allowed = allowed_bytes(), .claimed = claimed_bytes};
+    struct mt_space_usage usage = {.allowed = mt_space_allowed_bytes(), .claimed = claimed_bytes};
     for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++)
         usage.held[lifetime] = held_bytes[lifetime];
     uint64_t span = largest_span;

@@ -26,12 +26,14 @@ int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *mod
 /* After a failure the file is left alone for a while. This ends that wait. */
 void mt_space_retry_now(void);
 
+/* How much of the file this process should take, by max_size and by the room that is left. */
+uint64_t mt_space_allowed_bytes(void);
+
 /* For the condenser, of which only one runs at a time */
 
 /* In bytes of extents. The figures are read one by one while other threads go on. */
 struct mt_space_usage {
-    uint64_t allowed; /* by max_size and by the room that is left */
-    uint64_t claimed, reusable;
+    uint64_t allowed, claimed, reusable;
     uint64_t held[MT_LIFETIME_COUNT];
 };
 

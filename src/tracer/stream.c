@@ -12,7 +12,7 @@ enum {
     USUAL_CHUNK_BYTES = 16 << 10,
     PIECES_BEFORE_LARGE_CHUNK = 16,
     MOST_LARGE_CHUNKS = 16,
-    MAX_SIZE_PER_LARGE_CHUNK = 8 << 20,
+    ROOM_PER_LARGE_CHUNK = 6 << 20,
     RETRY_NS = 10000000,
 };
 
@@ -63,7 +63,7 @@ static uint32_t wanted_capacity(const struct mt_stream *stream, size_t bytes)
 {
     if (!stream->chunk && bytes <= FIRST_CHUNK_BYTES)
         return FIRST_CHUNK_BYTES;
-    uint64_t most_large = MT_MIN(MOST_LARGE_CHUNKS, mt_tracer.config.max_size / MAX_SIZE_PER_LARGE_CHUNK);
+    uint64_t most_large = MT_MIN(MOST_LARGE_CHUNKS, mt_space_allowed_bytes() / ROOM_PER_LARGE_CHUNK);
     if (stream->sequence == PIECES_BEFORE_LARGE_CHUNK && large_chunks < most_large) {
         large_chunks++;
         return MT_MOST_PIECE_BYTES;

@@ -8,6 +8,7 @@ from harness import LIBRARY, retained_by
 from stepping import STEPS, StepsCase, kept
 
 CHURN = "churn=400000"
+TOO_LITTLE_KIB = 60  # with more, history is condensed to fit
 
 
 class FaultCase(StepsCase):
@@ -25,7 +26,7 @@ class FaultCase(StepsCase):
 
 
 class FullDisk(FaultCase):
-    def on_small_disk(self, script, free_kib):
+    def steps_on_small_disk(self, script, free_kib):
         """Takes the steps on a tmpfs that only they can see, and copies the trace out."""
         private = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else []), "sh", "-ec"]
         mount = "mkdir -p disk; mount -t tmpfs -o size=4m none disk; cd disk"
@@ -35,7 +36,14 @@ class FullDisk(FaultCase):
             LD_PRELOAD=$0 MEMTRACE_OPTS=mode=exact "$@"; rm -f filler; cp -r . ..""",
                             LIBRARY, STEPS, *script.split())
         self.assertEqual(done.stdout, "ok\n")
-        self.assert_one_line(done.stderr, "No space left on device")
+        return done.stderr
+
+    def on_small_disk(self, script, free_kib):
+        self.assert_one_line(self.steps_on_small_disk(script, free_kib), "No space left on device")
+
+    def test_history_is_condensed_to_fit(self):
+        self.assertEqual(self.steps_on_small_disk(f"keep {CHURN} fork {CHURN} {CHURN} keep", 800), "")
+        self.assert_whole(2)
 
     def test_full_from_the_start(self):
         self.on_small_disk("keep fork keep exec keep", 0)
@@ -46,25 +54,25 @@ class FullDisk(FaultCase):
         self.assertRegex(self.report().stderr, "not traced.*No space left")
 
     def test_filled_during_the_run(self):
-        self.on_small_disk(f"keep {CHURN} fork {CHURN}", 200)
+        self.on_small_disk(f"keep {CHURN} fork {CHURN}", TOO_LITTLE_KIB)
         self.assert_loss("No space left")
 
     def test_postponed_frees_are_written_once_there_is_room(self):
         for then in ("", "exec", "rest-ms=100 churn=1 limit-size=0"):
             with self.subTest(then):
-                self.on_small_disk(f"keep hold {CHURN} release remove-filler {then}", 200)
+                self.on_small_disk(f"keep hold {CHURN} release remove-filler {then}", TOO_LITTLE_KIB)
                 report = self.assert_loss("No space left")
                 self.assertEqual(retained_by(report, "keep_held"), (0, 0))
                 self.assertNotIn("frees", self.report().stderr)
 
     def test_frees_that_never_fit_are_owned_up_to(self):
-        self.on_small_disk(f"keep hold {CHURN} release", 200)
+        self.on_small_disk(f"keep hold {CHURN} release", TOO_LITTLE_KIB)
         self.assertRegex(self.report().stderr, "lost .* frees, so its retained memory is overstated")
 
     def test_filled_by_a_worker_that_cannot_reopen_the_trace(self):
         if os.getuid():
             self.skipTest("only root can drop privileges")
-        self.on_small_disk(f"keep setuid {CHURN}", 200)
+        self.on_small_disk(f"keep setuid {CHURN}", TOO_LITTLE_KIB)
         self.assert_loss("No space left")
 
 

@@ -58,6 +58,17 @@ class Screen(TopCase):
         self.tmux("send-keys", "q")
         self.await_screen("^status 0")
 
+    def test_goes_on_when_the_condenser_overtakes_it(self):
+        child = self.start(program("safety/steps"), *"hold wait keep release churn=1500000 wait".split(),
+                           env=traced_environment("mode=exact,max_size=1M"))
+        child.stdout.readline()
+        self.open_top()
+        self.await_screen(r"LARGEST\n> +1\.1 MiB[^\n]*keep_held")
+        child.stdin.write("\n")
+        child.stdin.flush()
+        child.stdout.readline()
+        self.assertNotIn("damage", self.await_screen(r"LARGEST\n> +9\.8 KiB[^\n]*keep_step"))
+
     def test_keys_sizes_and_hostile_names(self):
         self.serve(shutil.copy(FAMILY, self.folder / "\033[31m%n\n"))
         self.open_top("LC_ALL=C")

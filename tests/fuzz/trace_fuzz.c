@@ -1,10 +1,9 @@
 /* trace_fuzz.c: any bytes give a profile that holds together, or a refusal.
- * The first byte picks the query and what the rest is: a whole file, changes to a good one, or payloads,
- * which are wrapped in valid blocks so that they get past the checksums. */
+ * The first byte picks the query and what the rest is: a whole file, changes to a good one, payloads, or
+ * changes to a checkpoint. The last two are wrapped in valid blocks so that they get past the checksums. */
+#include "../unit/condensed_run.h"
 #include "../unit/random_run.h"
 #include "../unit/reading.h"
-
-#include <math.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
@@ -99,27 +98,6 @@ static void spoil_good_trace(struct builder *builder, struct mt_cursor input)
     }
 }
 
-static void check_profile(const struct mt_profile *profile)
-{
-    g_assert(profile->complete || profile->warnings[0]);
-    for (size_t i = 0; i < profile->row_count; i++) {
-        const struct mt_row *row = &profile->rows[i];
-        g_assert(row->process < profile->process_count && row->heap < profile->heap_count);
-        for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-            g_assert(row->node[style] > 0 && row->node[style] < profile->node_count[style]);
-        for (int metric = 0; metric < MT_METRIC_COUNT; metric++) {
-            double low, high;
-            mt_amount_interval(&row->amounts[metric], &profile->heaps[row->heap], &low, &high);
-            g_assert(isfinite(high) && low >= 0 && low <= high && row->amounts[metric].blocks >= 0);
-        }
-    }
-    for (size_t i = 0; i < profile->cohort_count; i++)
-        g_assert(profile->cohorts[i].row < profile->row_count &&
-                 profile->cohorts[i].died <= profile->moment_count);
-    for (size_t i = 0; i < profile->bucket_count; i++)
-        g_assert(profile->buckets[i].row < profile->row_count);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     struct mt_cursor input = {data, data + bytes, false};
@@ -129,12 +107,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         g_byte_array_append(g_byte_array_set_size(builder->file, 0), input.at, (guint)(input.end - input.at));
     else if (choice % 4 == 1)
         spoil_good_trace(builder, input);
-    else
+    else if (choice % 4 == 2)
         wrap_payloads(builder, input);
+    else
+        condensed_run_add(builder, input);
     struct reading reading;
     reading_open(&reading, builder->file->data, builder->file->len);
     if (reading_query(&reading, &queries[choice / 4 % G_N_ELEMENTS(queries)]))
-        check_profile(reading.profile);
+        profile_check(reading.profile);
     else
         g_assert(reading.error.message[0] && !strchr(reading.error.message, '\n'));
     reading_close(&reading);

@@ -1,5 +1,6 @@
 #include "reading.h"
 
+#include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -59,4 +60,25 @@ bool profile_warns(const struct mt_profile *profile, const char *words)
         if (strstr(*line, words))
             return true;
     return false;
+}
+
+void profile_check(const struct mt_profile *profile)
+{
+    g_assert(profile->complete || profile->warnings[0]);
+    for (size_t i = 0; i < profile->row_count; i++) {
+        const struct mt_row *row = &profile->rows[i];
+        g_assert(row->process < profile->process_count && row->heap < profile->heap_count);
+        for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
+            g_assert(row->node[style] > 0 && row->node[style] < profile->node_count[style]);
+        for (int metric = 0; metric < MT_METRIC_COUNT; metric++) {
+            double low, high;
+            mt_amount_interval(&row->amounts[metric], &profile->heaps[row->heap], &low, &high);
+            g_assert(isfinite(high) && low >= 0 && low <= high && row->amounts[metric].blocks >= 0);
+        }
+    }
+    for (size_t i = 0; i < profile->cohort_count; i++)
+        g_assert(profile->cohorts[i].row < profile->row_count &&
+                 profile->cohorts[i].died <= profile->moment_count);
+    for (size_t i = 0; i < profile->bucket_count; i++)
+        g_assert(profile->buckets[i].row < profile->row_count);
 }

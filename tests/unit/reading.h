@@ -22,3 +22,6 @@ const struct mt_profile *reading_query(struct reading *reading, const struct mt_
 struct mt_amount profile_sum(const struct mt_profile *profile, enum mt_metric metric,
                              enum mt_stack_style style, const char *stack);
 bool profile_warns(const struct mt_profile *profile, const char *words);
+
+/* Aborts unless the profile holds together, whatever bytes it came from. */
+void profile_check(const struct mt_profile *profile);

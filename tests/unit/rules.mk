@@ -15,3 +15,4 @@ $(BUILD)/unit/cache_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,cache aside a
 $(BUILD)/unit/dense_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,dense memory)
 $(BUILD)/unit/filter_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,filter memory)
 $(BUILD)/unit/sparse_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,sparse filter memory)
+$(BUILD)/unit/survivors_test: $(patsubst %,$(BUILD)/obj/src/tracer/condense/%.o,arena survivors table)

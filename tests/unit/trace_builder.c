@@ -1,5 +1,7 @@
 #include "trace_builder.h"
 
+#include "common/checkpoint.h"
+
 #include "symbols/symbols.h"
 
 #include <zstd.h>
@@ -95,6 +97,7 @@ struct builder_process *builder_process(struct builder *builder, int pid, const 
         .depth = 256,
         .state = MT_STATE_EXIT,
         .description = g_byte_array_new(),
+        .checkpoint = g_byte_array_new(),
         .builder = builder,
         .number = builder->next_process++,
         .next_definition = MT_FIRST_NAME,
@@ -156,6 +159,18 @@ static bool write_chunk(struct builder_writer *writer, enum mt_channel channel)
     return true;
 }
 
+/* Returns the word for the status. */
+static uint64_t write_checkpoint(struct builder_process *process)
+{
+    g_autoptr(GByteArray) records = process->checkpoint;
+    if (records->len == 0)
+        return 0;
+    struct mt_block_header block = {
+        .kind = MT_BLOCK_CHECKPOINT, .process = process->number, .writer = 1, .raw_bytes = records->len};
+    builder_block(process->builder, &block, records->data, records->len);
+    return (uint64_t)block.writer << MT_CHECKPOINT_BLOCK_BITS | 1;
+}
+
 void builder_end_process(struct builder_process *process)
 {
     g_autoptr(GByteArray) records = process->description;
@@ -174,7 +189,7 @@ void builder_end_process(struct builder_process *process)
         .lost_allocations = mt_guard(process->lost_allocations),
         .lost_frees = mt_guard(process->lost_frees),
         .fault = mt_guard(process->fault),
-        .checkpoint = mt_guard(0),
+        .checkpoint = mt_guard(write_checkpoint(process)),
         .outgrown = mt_guard(0),
     };
     block.kind = MT_BLOCK_STATUS;

@@ -31,6 +31,7 @@ struct builder_process {
     enum mt_state state;
     bool compiled;           /* names are given to addresses by embedded symbols, not at run time */
     GByteArray *description; /* further records for its PROCESS block */
+    GByteArray *checkpoint;  /* records for one CHECKPOINT block, if there are any */
     struct builder_writer writers[BUILDER_WRITERS];
 
     struct builder *builder;

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE
 #include "../hazards/keep.h"
 
+#include <memtrace/memtrace.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -49,6 +51,11 @@ NOINLINE void keep_churned(void)
 static void wait_for_line(void)
 {
     CHECK(write(STDOUT_FILENO, "waiting\n", 8) == 8 && read(STDIN_FILENO, &(char){0}, 1) == 1);
+}
+
+static void scan(void)
+{
+    memtrace_check_leaks();
 }
 
 static void rest_ms(void)
@@ -169,6 +176,7 @@ static const struct step {
     {"release", release},
     {"churn", keep_churned},
     {"wait", wait_for_line},
+    {"scan", scan},
     {"rest-ms", rest_ms},
     {"fork", fork_and_wait},
     {"preload", preload},

@@ -1,10 +1,14 @@
 /* Keeps blocks of four very different sizes, interleaved, among blocks that it frees. It makes the clock
  * leap, so that to `auto` mode it is a service with quiet hours, in which the live table fills up and is
- * thinned, and busy moments, in which the interval rises. */
+ * thinned, and busy moments, in which the interval rises. With an argument, it then waits for a line and
+ * writes enough history for all that to be condensed. */
 #define _GNU_SOURCE
+#include <memtrace/memtrace.h>
+
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     EXACT_ALLOCATIONS = 100000,
@@ -59,8 +63,21 @@ __attribute__((noinline)) void keep_nothing(void)
     free(sink);
 }
 
-int main(void)
+static int bury_history(void)
 {
+    memtrace_mark("kept");
+    if (write(STDOUT_FILENO, "waiting\n", 8) != 8 || read(STDIN_FILENO, &(char){0}, 1) != 1)
+        return 1;
+    for (int i = 0; i < 1500000; i++) {
+        memtrace_pool_alloc("noise", &leaped_seconds, (size_t)random());
+        memtrace_pool_free("noise", &leaped_seconds);
+    }
+    return 0;
+}
+
+int main(int count, char **words)
+{
+    (void)words;
     for (int i = 0; i < EXACT_ALLOCATIONS; i++)
         keep_nothing();
     for (int i = 0; i < 10000; i++) {
@@ -70,6 +87,8 @@ int main(void)
     for (int round = 0; round < ROUNDS; round++) {
         if (round % ROUNDS_PER_QUIET_SECOND == 0 && (round < FIRST_BUSY_ROUND || round > LAST_BUSY_ROUND))
             leaped_seconds++;
+        if (round == ROUNDS / 2)
+            memtrace_mark("half");
         keep_tiny(round);
         if (round % 2 == 0)
             keep_small();
@@ -80,5 +99,5 @@ int main(void)
         if (round % 4 == 0)
             keep_nothing();
     }
-    return 0;
+    return count > 1 ? bury_history() : 0;
 }
