@@ -62,10 +62,6 @@ class Exact(Hazards):
         self.assertEqual(retained_by(report, row["function"]), truth(row), row["function"])
 
 
-class Auto(Exact):
-    options = ""
-
-
 class Bytes(Hazards):
     options = f"mode=bytes,interval={INTERVAL},seed=1"
 
@@ -88,6 +84,16 @@ class AutoPastExact(Hazards):
         size, count = truth(row)
         if not count or size > 1 << 30:
             self.assertEqual(retained_by(report, row["function"]), (size, count), row["function"])
+
+
+class Auto(Exact):
+    options = ""
+    # These allocate for as long as they wait, so they may get past the exact phase.
+    OPEN_ENDED = {"dl_race", "exit_busy", "fork_busy"}
+
+    def check_row(self, report, row):
+        is_sampled = row["program"] in self.OPEN_ENDED and not report["exact"]
+        (AutoPastExact if is_sampled else Exact).check_row(self, report, row)
 
 
 class GlibcExact(Exact, Case):

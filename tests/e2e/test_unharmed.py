@@ -41,7 +41,7 @@ class Footprint(StepsCase):
 
 class Interrupted(Case):
     def check(self, action):
-        for how, options in (("step", "mode=exact"), ("timer", "mode=exact"), ("timer", "")):
+        for how, options in (("step", ""), ("timer", "mode=exact"), ("timer", "interval=1")):
             with self.subTest(how=how, options=options):
                 done = self.trace(program("safety/interrupted"), how, action, options=options)
                 landings, report = int(done.stdout), self.json()
