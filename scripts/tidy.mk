@@ -1,5 +1,5 @@
-# `make tidy` runs clang-tidy on every C and C++ file. A stamp for each spares those that have not changed.
-TIDY_SOURCES := $(shell find $(wildcard analyze preload src tests) -name node_modules -prune -o \
+# `make tidy` runs clang-tidy on the C and C++ files that we build. A stamp for each spares unchanged ones.
+TIDY_SOURCES := $(shell find $(wildcard analyze preload src tests) \( -name node_modules -o -name projects \) -prune -o \
     \( -name '*.c' -o -name '*.cpp' \) -print)
 TIDY_INPUTS := .clang-tidy $(shell find $(wildcard analyze include preload src tests) -name node_modules -prune \
     -o \( -name '*.h' -o -name .clang-tidy \) -print)

@@ -26,9 +26,9 @@ class Outcome:
     details: str = ""
 
 
-def run_unit_program(path):
+def run_unit_program(command):
     try:
-        done = subprocess.run([path], cwd=harness.ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+        done = subprocess.run(command, cwd=harness.ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.STDOUT, errors="replace", timeout=harness.TIME_LIMIT_S)
     except (OSError, subprocess.TimeoutExpired) as error:
         return Outcome(failed=1, details=str(error))
@@ -71,9 +71,11 @@ def find_jobs(words, unit_folder):
     for test in flattened(unittest.defaultTestLoader.discover(str(TESTS / "e2e"))):
         if is_wanted(test.id()):
             jobs.setdefault(test.id().rpartition(".")[0], (run_class, []))[1].append(test)
+    # A sanitized build has a malloc, and a leak check, of its own.
+    gate = [harness.MEMTRACE, "check", "--"] if unit_folder == (harness.BUILD / "unit").resolve() else []
     for source in sorted(TESTS.glob("unit/*_test.c")):
         if is_wanted(f"unit.{source.stem}"):
-            jobs[f"unit.{source.stem}"] = (run_unit_program, unit_folder / source.stem)
+            jobs[f"unit.{source.stem}"] = (run_unit_program, [*gate, unit_folder / source.stem])
     return jobs
 
 

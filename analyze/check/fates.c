@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "check/kin.h"
+#include "common/judge.h"
 #include "model/verdicts.h"
 #include "model/warnings.h"
 
@@ -114,10 +115,19 @@ static bool doubt_recording(struct court *court, const struct mt_process *proces
     return image->obstacle.kind || process->lost_events || process->damaged;
 }
 
+/* Under `check` the tracer has applied the rules. A kept trace may be judged under narrower ones. */
+static bool is_ruled_out(const struct mt_config *rules, const struct mt_process *process)
+{
+    const char *typed = process->command[0] ? process->command[0] : "";
+    struct mt_candidate candidate = {process->executable, typed, .is_command = true};
+    return !rules->judge && (rules->only.text[0] || rules->ignore.text[0]) &&
+           !mt_judge_wants(rules, &candidate);
+}
+
 static bool judge_process(struct court *court, const struct mt_process *process, const struct mt_image *image)
 {
     struct mt_judgement *judgement = court->judgement;
-    if (!(process->options & MT_OPTION_LEAKS)) {
+    if (!(process->options & MT_OPTION_LEAKS) || is_ruled_out(court->gate->rules, process)) {
         list_not_judged(court,
                         process->command[0] && *process->command[0] ? process->command[0] : process->name);
         return false;

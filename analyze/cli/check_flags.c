@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-enum { OF_CHECK = 1, OF_VERDICT = 2, OF_BOTH = OF_CHECK | OF_VERDICT };
-
 struct flag;
 /* `value` is NULL only for a flag that needs none. */
 typedef int take_fn(struct mt_check_request *, const struct flag *, const char *value, struct mt_error *);
@@ -13,7 +11,6 @@ typedef int take_fn(struct mt_check_request *, const struct flag *, const char *
 struct flag {
     const char *name, *value_name; /* a value in brackets is optional */
     take_fn *take;
-    unsigned commands;
     const char *help;
 };
 
@@ -95,31 +92,35 @@ static int take_pid(struct mt_check_request *request, const struct flag *flag, c
 }
 
 static const struct flag flags[] = {
-    {"suppressions", " FILE", take_suppressions, OF_BOTH,
-     "a LeakSanitizer or Valgrind file; may be repeated"},
-    {"gen-suppressions", "[=lsan|valgrind]", take_generate, OF_BOTH,
-     "print suppressions for the leaks on stdout"},
-    {"junit", " FILE", take_junit, OF_BOTH, "also write the verdict as JUnit XML"},
-    {"only", " GLOB", take_glob, OF_CHECK, "judge only these programs, installed or not; may be repeated"},
-    {"ignore", " GLOB", take_glob, OF_CHECK, "do not judge these programs; may be repeated"},
-    {"max-retained", " SIZE", take_limit, OF_BOTH, "fail if a process holds more at its end"},
-    {"max-peak", " SIZE", take_limit, OF_BOTH, "fail if a process ever holds more"},
-    {"show-reachable", "", take_reachable, OF_BOTH, "show what each test leaves reachable"},
-    {"pid", " N", take_pid, OF_VERDICT, "judge only this process's last program"},
+    {"suppressions", " FILE", take_suppressions, "a LeakSanitizer or Valgrind file; may be repeated"},
+    {"gen-suppressions", "[=lsan|valgrind]", take_generate, "print suppressions for the leaks on stdout"},
+    {"junit", " FILE", take_junit, "also write the verdict as JUnit XML"},
+    {"only", " GLOB", take_glob, "judge only these programs, installed or not; may be repeated"},
+    {"ignore", " GLOB", take_glob, "do not judge these programs; may be repeated"},
+    {"max-retained", " SIZE", take_limit, "fail if a process holds more at its end"},
+    {"max-peak", " SIZE", take_limit, "fail if a process ever holds more"},
+    {"show-reachable", "", take_reachable, "show what each test leaves reachable"},
+    {"pid", " N", take_pid, "judge only this process's last program"},
 };
 
-static const struct flag *find_flag(const char *word, unsigned command)
+/* A process's id is known only after the run. */
+static bool applies(const struct flag *flag, bool launches)
+{
+    return !launches || flag->take != take_pid;
+}
+
+static const struct flag *find_flag(const char *word, bool launches)
 {
     g_autofree char *name = g_strdelimit(g_ascii_strdown(word, (gssize)strcspn(word, "=")), "_", '-');
     for (const struct flag *flag = flags; flag < flags + G_N_ELEMENTS(flags); flag++)
-        if ((flag->commands & command) && g_str_has_prefix(name, "--") && g_str_equal(name + 2, flag->name))
+        if (applies(flag, launches) && g_str_has_prefix(name, "--") && g_str_equal(name + 2, flag->name))
             return flag;
     return NULL;
 }
 
 static int take_flag(struct mt_check_request *request, char ***words, struct mt_error *err)
 {
-    const struct flag *flag = find_flag(**words, request->launches ? OF_CHECK : OF_VERDICT);
+    const struct flag *flag = find_flag(**words, request->launches);
     if (!flag && request->launches)
         return mt_run_flags_take(request->options, words, err);
     if (!flag)
@@ -174,11 +175,11 @@ void mt_check_request_clear(struct mt_check_request *request)
     g_string_free(request->options, TRUE);
 }
 
-static void print_flags(FILE *out, unsigned command)
+static void print_flags(FILE *out, bool launches)
 {
     for (const struct flag *flag = flags; flag < flags + G_N_ELEMENTS(flags); flag++) {
         g_autofree char *usage = g_strconcat("--", flag->name, flag->value_name, NULL);
-        if (flag->commands & command)
+        if (applies(flag, launches))
             fprintf(out, "  %-20s%s %s\n", usage, strlen(usage) > 20 ? "\n                      " : "",
                     flag->help);
     }
@@ -186,11 +187,11 @@ static void print_flags(FILE *out, unsigned command)
 
 void mt_check_flags_print(FILE *out)
 {
-    print_flags(out, OF_CHECK);
+    print_flags(out, true);
     fputs("  and those of run. The trace is kept only with --out.\n", out);
 }
 
 void mt_check_flags_print_for_verdict(FILE *out)
 {
-    print_flags(out, OF_VERDICT);
+    print_flags(out, false);
 }

@@ -64,7 +64,9 @@ const struct mt_process *mt_describe_coarsest(const struct mt_report *report)
     const struct mt_profile *profiles[] = {report->profile, report->base};
     for (size_t side = 0; side < 2 && profiles[side]; side++)
         for (size_t i = 0; i < profiles[side]->process_count; i++)
-            if (!coarsest || profiles[side]->processes[i].interval > coarsest->interval)
+            /* Under `memtrace check`, a process that is not judged has the mode custom. */
+            if (!coarsest || coarsest->mode == MT_MODE_CUSTOM ||
+                profiles[side]->processes[i].interval > coarsest->interval)
                 coarsest = &profiles[side]->processes[i];
     return coarsest;
 }

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.13)
+project(executables C)
+enable_testing()
+add_executable(test_tidy cases.c)
+add_executable(test_cases cases.c)
+add_test(NAME tidy COMMAND test_tidy)
+add_test(NAME reads COMMAND test_cases read)
+add_test(NAME writes COMMAND test_cases write)

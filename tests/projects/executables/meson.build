@@ -1,0 +1,5 @@
+project('executables', 'c')
+test('tidy', executable('test_tidy', 'cases.c'))
+cases = executable('test_cases', 'cases.c')
+test('reads', cases, args: 'read')
+test('writes', cases, args: 'write')
