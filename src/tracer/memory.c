@@ -34,7 +34,7 @@ bool mt_memory_book(size_t bytes)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     MT_SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-    if ((booked_bytes += bytes) <= limit.rlim_cur / 4 && bytes <= limit.rlim_cur / 8)
+    if (atomic_fetch_add(&booked_bytes, bytes) + bytes <= limit.rlim_cur / 4 && bytes <= limit.rlim_cur / 8)
         return true;
     mt_memory_unbook(bytes);
     return false;

@@ -1,4 +1,5 @@
-/* A Python extension that allocates and catches exceptions. Its test builds it, against Python's headers. */
+/* A Python extension that allocates and catches exceptions. It needs Python's headers, so its test builds it,
+ * and its ending keeps it from make. */
 #include <Python.h>
 
 #include <stdexcept>
