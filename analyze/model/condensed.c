@@ -283,6 +283,34 @@ static void forget_figures(struct mt_replay *replay)
     }
 }
 
+static struct mt_rss rss_at(const struct mt_past_moment *moment)
+{
+    return (struct mt_rss){
+        .time_ns = MIN(moment->rss.time_ns, moment->time_ns),
+        .resident_bytes = (double)moment->rss.resident_bytes,
+        .file_bytes = (double)moment->rss.file_bytes,
+        .tracer_bytes = (double)moment->rss.tracer_bytes,
+        .malloc_bytes = (double)moment->rss.heap_bytes[MT_HEAP_MALLOC],
+        .mmap_bytes = (double)moment->rss.heap_bytes[MT_HEAP_MMAP],
+    };
+}
+
+/* A checkpoint has the sample before its peak. It knows how full only two heaps were then. */
+static void take_up_peak_rss(const struct loader *loader)
+{
+    struct mt_replay *replay = loader->replay;
+    const GArray *peaks = loader->peak_moments;
+    uint32_t peak = replay->level < peaks->len ? g_array_index(peaks, uint32_t, replay->level) : 0;
+    if (!peak)
+        return;
+    const struct mt_past_moment *moment = &loader->moments[peak - 1];
+    struct mt_rss_reading reading = {rss_at(moment), 0, moment->allocations};
+    for (uint64_t heap = MT_HEAP_MALLOC; heap <= MT_HEAP_MMAP; heap++)
+        if (replay->plan.heap == mt_heaps_name(replay->plan.heaps, heap, NULL))
+            reading.heap_bytes = (double)moment->rss.heap_bytes[heap];
+    replay->peak_reading = replay->last_reading = reading;
+}
+
 static void take_up_clock(const struct loader *loader)
 {
     struct mt_replay *replay = loader->replay;
@@ -295,14 +323,7 @@ static void take_up_clock(const struct loader *loader)
     replay->moment = replay->plan.moments ? mt_moments_after(replay->plan.moments, head->time_ns) : 0;
     struct mt_past_moment at =
         loader->counted ? loader->moments[loader->counted - 1] : (struct mt_past_moment){0};
-    replay->rss = (struct mt_rss){
-        .time_ns = MIN(at.rss.time_ns, at.time_ns),
-        .resident_bytes = (double)at.rss.resident_bytes,
-        .file_bytes = (double)at.rss.file_bytes,
-        .tracer_bytes = (double)at.rss.tracer_bytes,
-        .malloc_bytes = (double)at.rss.heap_bytes[MT_HEAP_MALLOC],
-        .mmap_bytes = (double)at.rss.heap_bytes[MT_HEAP_MMAP],
-    };
+    replay->rss = rss_at(&at);
     if (loader->counted < loader->moment_count) {
         replay->past_at = true;
         replay->at_ns = at.time_ns;
@@ -320,6 +341,7 @@ static void finish(const struct loader *loader)
         account->peak_allocation = mt_ledger_level(ledger, account->level)->peak_allocation;
     }
     mt_condensed_curve_draw(&loader->curve, loader->replay);
+    take_up_peak_rss(loader);
     take_up_clock(loader);
 }
 
