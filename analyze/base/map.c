@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/huge_pages.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -12,7 +14,8 @@ void mt_map_grow(struct mt_map *map)
         map->salt = mt_map_pair(g_random_int(), g_random_int());
     map->capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
     /* Not calloc: probing reads a fresh page before it writes to it, which would fault twice. */
-    map->slots = memset(g_new(struct mt_map_slot, map->capacity), 0, map->capacity * sizeof *map->slots);
+    map->slots = mt_huge_pages_for(g_new(struct mt_map_slot, map->capacity));
+    memset(map->slots, 0, map->capacity * sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
             *mt_map_probe(map, old.slots[i].key) = old.slots[i];

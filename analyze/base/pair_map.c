@@ -1,5 +1,7 @@
 #include "base/pair_map.h"
 
+#include "base/huge_pages.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -17,7 +19,7 @@ static void lengthen(struct mt_pair_map *map, size_t length)
 {
     if (length > map->capacity) {
         map->capacity = 2 * length;
-        map->firsts = g_renew(struct mt_pair_slot, map->firsts, map->capacity);
+        map->firsts = mt_huge_pages_for(g_renew(struct mt_pair_slot, map->firsts, map->capacity));
     }
     memset(map->firsts + map->length, 0, (length - map->length) * sizeof *map->firsts);
     map->length = length;

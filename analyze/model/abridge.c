@@ -48,13 +48,14 @@ static size_t list_inner_end(struct mt_abridger *abridger, uint32_t node, uint32
     uint32_t last_function = 0, functions = 0;
     for (size_t count = 0; node != stem && count < LONGEST_END; node = abridger->tree->nodes[node].parent) {
         uint32_t frame = end[count++] = abridger->tree->nodes[node].frame;
-        if (mt_frames_facts(frames, frame)->role == MT_ROLE_PROGRAM) {
+        const struct mt_frame_facts facts = *mt_frames_facts(frames, frame);
+        if (facts.role == MT_ROLE_PROGRAM && !mt_frame_is_in_runtime(facts.frame)) {
             uint32_t function = mt_frames_function(frames, mt_frames_simplified(frames, frame));
             functions += function != last_function;
             last_function = function;
         }
         /* The depth limit counts whole machine frames. */
-        if (functions >= abridger->functions && !mt_frames_facts(frames, frame)->frame->inlined)
+        if (functions >= abridger->functions && !facts.frame->inlined)
             return count;
     }
     return 0;

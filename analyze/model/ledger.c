@@ -1,5 +1,7 @@
 #include "model/ledger.h"
 
+#include "base/huge_pages.h"
+
 void mt_ledger_init(struct mt_ledger *ledger)
 {
     *ledger = (struct mt_ledger){
@@ -36,7 +38,7 @@ uint32_t mt_ledger_level_for(struct mt_ledger *ledger, const char *name)
 uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t level, uint32_t node, const char *scope)
 {
     struct mt_account account = {.level = level, .node = node, .selected = true, .scope = scope};
-    return g_array_append_val(ledger->accounts, account)->len - 1;
+    return mt_huge_pages_append(ledger->accounts, &account) - 1;
 }
 
 void mt_ledger_add_cpu(struct mt_ledger *ledger, uint32_t account, const struct mt_amount *amount)
@@ -50,9 +52,9 @@ void mt_ledger_tally(struct mt_ledger *ledger, uint32_t account, enum mt_histogr
                      double weight)
 {
     struct mt_bucket bucket = {account, kind, value ? (uint8_t)(64 - __builtin_clzll(value)) : 0, 0};
-    uint32_t key = kind << 8 | bucket.bucket, index = mt_pair_map_get(&ledger->bucket_indexes, account, key);
+    uint32_t key = mt_bucket_key(&bucket), index = mt_pair_map_get(&ledger->bucket_indexes, account, key);
     if (!index) {
-        index = g_array_append_val(ledger->buckets, bucket)->len;
+        index = mt_huge_pages_append(ledger->buckets, &bucket);
         mt_pair_map_add(&ledger->bucket_indexes, account, key, index);
     }
     g_array_index(ledger->buckets, struct mt_bucket, index - 1).count += weight;

@@ -1,5 +1,6 @@
 #include "model/moments.h"
 
+#include "base/huge_pages.h"
 #include "model/when.h"
 
 #include <inttypes.h>
@@ -116,7 +117,7 @@ void mt_cohorts_add(struct mt_cohorts *cohorts, const struct mt_cohort *part)
     if (index)
         mt_amount_add(&g_array_index(cohorts->list, struct mt_cohort, index - 1).amount, &part->amount);
     else
-        mt_pair_map_add(&cohorts->indexes, part->row, span, g_array_append_val(cohorts->list, *part)->len);
+        mt_pair_map_add(&cohorts->indexes, part->row, span, mt_huge_pages_append(cohorts->list, part));
 }
 
 void mt_cohorts_clear(struct mt_cohorts *cohorts)

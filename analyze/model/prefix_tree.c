@@ -1,5 +1,7 @@
 #include "model/prefix_tree.h"
 
+#include "base/huge_pages.h"
+
 void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frames *frames)
 {
     *tree = (struct mt_prefix_tree){
@@ -17,7 +19,7 @@ static uint32_t append(struct mt_prefix_tree *tree, uint32_t parent, uint32_t fr
 {
     if (tree->count == tree->capacity) {
         tree->capacity *= 2;
-        tree->nodes = g_renew(struct mt_prefix_node, tree->nodes, tree->capacity);
+        tree->nodes = mt_huge_pages_for(g_renew(struct mt_prefix_node, tree->nodes, tree->capacity));
     }
     const struct mt_frame_facts *facts = mt_frames_facts(tree->frames, frame);
     tree->nodes[tree->count] = (struct mt_prefix_node){
@@ -47,7 +49,7 @@ uint32_t mt_prefix_tree_child(struct mt_prefix_tree *tree, uint32_t parent, uint
 uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray *rows,
                                 enum mt_stack_style style)
 {
-    uint32_t *in_use = g_new0(uint32_t, tree->count);
+    uint32_t *in_use = mt_huge_pages_for(g_new0(uint32_t, tree->count));
     for (guint i = 0; i < rows->len; i++)
         in_use[g_array_index(rows, struct mt_row, i).node[style]] = true;
     for (uint32_t node = tree->count - 1; node > 0; node--)

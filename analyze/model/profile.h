@@ -50,6 +50,12 @@ struct mt_bucket {
     double count;
 };
 
+/* Tells a row's buckets apart. */
+static inline uint32_t mt_bucket_key(const struct mt_bucket *bucket)
+{
+    return (uint32_t)bucket->kind << 8 | bucket->bucket;
+}
+
 /* The blocks that share a stack, process, heap, entry point, test and verdict. Several rows may share a node.
  */
 struct mt_row {

@@ -20,8 +20,8 @@ struct mt_query {
     bool leaked_blocks; /* one by one, with the pointers between them */
     unsigned moments; /* about this many evenly spaced moments, plus marks and the end, with their cohorts */
     unsigned moments_if_long; /* stands in for `moments` if mt_run_is_long() */
-    /* If not 0, only so many named frames at the inner end of each simplified stack will be read, and its
-     * frames with no name. Other callers may then be missing, in both styles. */
+    /* If not 0, each simplified stack is read only up to so many named frames outside the runtime libraries,
+     * apart from its frames with no name. Other callers may then be missing, in both styles. */
     unsigned inner_functions;
 
     void (*progress)(double fraction, void *context); /* or NULL */

@@ -1,5 +1,7 @@
 #include "model/rows.h"
 
+#include "base/huge_pages.h"
+
 struct collector {
     struct mt_draft *draft;
     struct mt_replay *replay;
@@ -43,7 +45,7 @@ static uint32_t find_row(struct collector *collector, const struct mt_account *a
             .entry = stack.entry,
             .test = account->scope ? g_string_chunk_insert_const(draft->strings, account->scope) : NULL,
         };
-        row = g_array_append_val(draft->rows, fresh)->len;
+        row = mt_huge_pages_append(draft->rows, &fresh);
         mt_pair_map_add(&collector->by_stack, stack.node, kind, row);
     }
     return row;

@@ -1,5 +1,7 @@
 #include "model/simplify.h"
 
+#include "base/huge_pages.h"
+
 /* What a raw stack has become. */
 struct outcome {
     uint32_t node : 29;
@@ -39,7 +41,7 @@ void mt_simplify_rows(struct mt_frames *frames, const struct mt_prefix_tree *raw
                       struct mt_prefix_tree *simplified, GArray *rows)
 {
     g_autofree uint32_t *in_use = mt_prefix_tree_in_use(raw, rows, MT_STACKS_RAW);
-    g_autofree struct outcome *outcomes = g_new0(struct outcome, raw->count);
+    g_autofree struct outcome *outcomes = mt_huge_pages_for(g_new0(struct outcome, raw->count));
     for (uint32_t i = 1; i < raw->count; i++)
         if (in_use[i])
             outcomes[i] = step(frames, simplified, outcomes[raw->nodes[i].parent], raw->nodes[i].frame);

@@ -1,5 +1,6 @@
 /* html_columns.c: the bulk of the page's data, as columns that deflate well and decode in one pass.
  * web/columns.js describes the layout and each column. Only nodes that some row reaches are written. */
+#include "base/map.h"
 #include "base/text.h"
 #include "report/describe.h"
 #include "report/html.h"
@@ -24,7 +25,7 @@ struct encoder {
     const struct mt_html_sides *sides;
     bool exact;
     GPtrArray *column_names, *columns;
-    GHashTable *frame_ids; /* of pointers; ids start at 1 */
+    struct mt_map frame_ids; /* of pointers; ids start at 1 */
     GPtrArray *frames;
 };
 
@@ -94,12 +95,12 @@ static void put_amount(const struct amount_columns *columns, const struct mt_amo
 
 static uint32_t frame_id(struct encoder *encoder, const struct mt_frame *frame)
 {
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(encoder->frame_ids, frame));
-    if (id)
-        return id;
-    g_ptr_array_add(encoder->frames, (gpointer)frame);
-    g_hash_table_insert(encoder->frame_ids, (gpointer)frame, GUINT_TO_POINTER(encoder->frames->len));
-    return encoder->frames->len;
+    uint64_t *id = mt_map_claim(&encoder->frame_ids, (uintptr_t)frame);
+    if (!*id) {
+        g_ptr_array_add(encoder->frames, (gpointer)frame);
+        *id = encoder->frames->len;
+    }
+    return (uint32_t)*id;
 }
 
 /* Numbers the nodes that rows reach in depth-first order, from 1. `order` is the inverse of `place`. */
@@ -282,13 +283,13 @@ GByteArray *mt_html_columns(const struct mt_html_sides *sides)
     g_autoptr(GPtrArray) column_names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) frames = g_ptr_array_new();
-    g_autoptr(GHashTable) frame_ids = g_hash_table_new(NULL, NULL);
-    struct encoder encoder = {sides, all_exact(sides), column_names, columns, frame_ids, frames};
+    struct encoder encoder = {sides, all_exact(sides), column_names, columns, {.roomy = true}, frames};
     put_tree(&encoder, MT_STACKS_SIMPLIFIED, "simplified");
     put_tree(&encoder, MT_STACKS_RAW, "raw");
     put_frames(&encoder);
     put_rows(&encoder);
     put_cohorts(&encoder, sides->profiles[0]);
     put_buckets(&encoder, sides->profiles[0]);
+    mt_map_clear(&encoder.frame_ids);
     return join_columns(&encoder);
 }

@@ -2,7 +2,9 @@
  * - Nodes with the same path of names are one box on the page, so they stay or go together, on both sides of
  *   a comparison. Otherwise a box would show a part of its total, or a change that never happened.
  * - Amounts are only ever added up, never dropped. */
+#include "base/huge_pages.h"
 #include "base/pair_map.h"
+#include "model/moments.h"
 #include "report/html.h"
 
 #include <math.h>
@@ -65,7 +67,7 @@ static uint32_t path_to(struct paths *paths, uint32_t parent, const struct mt_fr
 static uint32_t *number_paths(struct paths *paths, const struct mt_profile *profile, int style)
 {
     const struct mt_node *nodes = profile->nodes[style];
-    uint32_t *of_nodes = g_new(uint32_t, profile->node_count[style]);
+    uint32_t *of_nodes = mt_huge_pages_for(g_new(uint32_t, profile->node_count[style]));
     of_nodes[0] = (uint32_t)style;
     for (size_t i = 1; i < profile->node_count[style]; i++)
         of_nodes[i] = path_to(paths, of_nodes[nodes[i].parent], nodes[i].frame);
@@ -77,7 +79,7 @@ static void weigh_tree(float *path_weights, const uint32_t *paths, const struct 
                        int style, const float *row_weights)
 {
     const struct mt_node *nodes = profile->nodes[style];
-    g_autofree float *weights = g_new0(float, profile->node_count[style]);
+    g_autofree float *weights = mt_huge_pages_for(g_new0(float, profile->node_count[style]));
     for (size_t i = 0; i < profile->row_count; i++)
         weights[profile->rows[i].node[style]] += row_weights[i];
     for (size_t i = profile->node_count[style] - 1; i > 0; i--) {
@@ -94,7 +96,7 @@ static struct paths weigh_paths(const struct mt_html_sides *whole)
             paths.of_nodes[side][style] = number_paths(&paths, whole->profiles[side], style);
     size_t count = MT_STACK_STYLE_COUNT + paths.children.count;
     mt_pair_map_clear(&paths.children);
-    paths.weights = g_new0(float, count);
+    paths.weights = mt_huge_pages_for(g_new0(float, count));
     for (size_t side = 0; side < whole->count; side++) {
         g_autofree float *row_weights = weigh_rows(whole->profiles[side]);
         for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
@@ -133,9 +135,10 @@ static uint32_t *cut_tree(struct mt_profile *out, int style, const uint32_t *pat
 {
     const struct mt_node *old = out->nodes[style];
     size_t old_count = out->node_count[style];
-    struct mt_node *nodes = g_new0(struct mt_node, old_count);
-    uint32_t *moved = g_new0(uint32_t, old_count), count = 1;
-    g_autofree uint32_t *other_under = g_new0(uint32_t, old_count);
+    struct mt_node *nodes = mt_huge_pages_for(g_new0(struct mt_node, old_count));
+    uint32_t *moved = mt_huge_pages_for(g_new0(uint32_t, old_count));
+    uint32_t count = 1;
+    g_autofree uint32_t *other_under = mt_huge_pages_for(g_new0(uint32_t, old_count));
     for (size_t i = 1; i < old_count; i++) {
         uint32_t parent = moved[old[i].parent];
         if (nodes[parent].frame == &other_frame) {
@@ -173,7 +176,7 @@ static gboolean same_row(gconstpointer first, gconstpointer second)
 /* Returns where each of the old rows went. */
 static uint32_t *merge_rows(struct mt_profile *out, uint32_t *const moved_nodes[MT_STACK_STYLE_COUNT])
 {
-    struct mt_row *rows = g_new(struct mt_row, out->row_count);
+    struct mt_row *rows = mt_huge_pages_for(g_new(struct mt_row, out->row_count));
     uint32_t *moved = g_new(uint32_t, out->row_count), count = 0;
     g_autoptr(GHashTable) known = g_hash_table_new(hash_row, same_row);
     for (size_t i = 0; i < out->row_count; i++) {
@@ -193,69 +196,37 @@ static uint32_t *merge_rows(struct mt_profile *out, uint32_t *const moved_nodes[
     return moved;
 }
 
-/* Sorts the items and adds each to an equal one before it. Returns how many are left. */
-static size_t add_up_equals(void *items, size_t count, size_t size, GCompareFunc compare,
-                            void (*add)(void *sum, const void *part))
-{
-    if (!count)
-        return 0;
-    qsort(items, count, size, compare);
-    char *first = items, *last = first;
-    for (const char *next = first + size; next < first + count * size; next += size) {
-        if (compare(last, next) == 0)
-            add(last, next);
-        else
-            memmove(last += size, next, size);
-    }
-    return (size_t)(last - first) / size + 1;
-}
-
-static void add_cohort(void *sum, const void *part)
-{
-    mt_amount_add(&((struct mt_cohort *)sum)->amount, &((const struct mt_cohort *)part)->amount);
-}
-
-static int compare_cohorts(const void *first, const void *second)
-{
-    const struct mt_cohort *a = first, *b = second;
-    if (a->row != b->row)
-        return a->row < b->row ? -1 : 1;
-    if (a->born != b->born)
-        return a->born - b->born;
-    return a->from != b->from ? a->from - b->from : a->died - b->died;
-}
-
 static void merge_cohorts(struct mt_profile *out, const uint32_t *moved_rows)
 {
-    struct mt_cohort *cohorts = g_memdup2(out->cohorts, out->cohort_count * sizeof *cohorts);
-    for (size_t i = 0; i < out->cohort_count; i++)
-        cohorts[i].row = moved_rows[cohorts[i].row];
-    out->cohorts = cohorts;
-    out->cohort_count =
-        add_up_equals(cohorts, out->cohort_count, sizeof *cohorts, compare_cohorts, add_cohort);
-}
-
-static void add_bucket(void *sum, const void *part)
-{
-    ((struct mt_bucket *)sum)->count += ((const struct mt_bucket *)part)->count;
-}
-
-static int compare_buckets(const void *first, const void *second)
-{
-    const struct mt_bucket *a = first, *b = second;
-    if (a->row != b->row)
-        return a->row < b->row ? -1 : 1;
-    return a->kind != b->kind ? a->kind - b->kind : a->bucket - b->bucket;
+    struct mt_cohorts merged = {0};
+    for (size_t i = 0; i < out->cohort_count; i++) {
+        struct mt_cohort cohort = out->cohorts[i];
+        cohort.row = moved_rows[cohort.row];
+        mt_cohorts_add(&merged, &cohort);
+    }
+    out->cohort_count = 0;
+    out->cohorts = merged.list ? g_array_steal(merged.list, &out->cohort_count) : NULL;
+    mt_cohorts_clear(&merged);
 }
 
 static void merge_buckets(struct mt_profile *out, const uint32_t *moved_rows)
 {
-    struct mt_bucket *buckets = g_memdup2(out->buckets, out->bucket_count * sizeof *buckets);
-    for (size_t i = 0; i < out->bucket_count; i++)
-        buckets[i].row = moved_rows[buckets[i].row];
+    struct mt_bucket *buckets = g_new(struct mt_bucket, out->bucket_count);
+    struct mt_pair_map places = {0};
+    for (size_t i = 0; i < out->bucket_count; i++) {
+        struct mt_bucket bucket = out->buckets[i];
+        bucket.row = moved_rows[bucket.row];
+        uint32_t key = mt_bucket_key(&bucket), twin = mt_pair_map_get(&places, bucket.row, key);
+        if (twin) {
+            buckets[twin - 1].count += bucket.count;
+        } else {
+            buckets[places.count] = bucket;
+            mt_pair_map_add(&places, bucket.row, key, (uint32_t)places.count + 1);
+        }
+    }
     out->buckets = buckets;
-    out->bucket_count =
-        add_up_equals(buckets, out->bucket_count, sizeof *buckets, compare_buckets, add_bucket);
+    out->bucket_count = places.count;
+    mt_pair_map_clear(&places);
 }
 
 struct mt_html_sides mt_html_merge(const struct mt_html_sides *whole, size_t max_nodes)

@@ -5,11 +5,7 @@
 #include "report/labels.h"
 #include "report/page.h"
 
-enum {
-    MT_PLACE_FRAMES = 3,
-    MT_PLACE_REACH =
-        MT_PLACE_FRAMES + 1, /* the named frames that are read: the innermost may be passed over */
-};
+enum { MT_PLACE_FRAMES = 3 };
 
 struct mt_place {
     struct {

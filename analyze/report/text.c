@@ -9,7 +9,7 @@ void mt_ask_text(const struct mt_report *report, struct mt_query *query)
     /* A leak's test is named by frames far out. */
     if (report->view == MT_VIEW_SUMMARY && report->stacks == MT_STACKS_SIMPLIFIED &&
         report->metric != MT_METRIC_LEAKED)
-        query->inner_functions = MT_PLACE_REACH;
+        query->inner_functions = MT_PLACE_FRAMES;
     if (report->view == MT_VIEW_SUMMARY && report->metric == MT_METRIC_RETAINED && !report->base) {
         query->metrics |= 1 << MT_METRIC_PEAK;
         query->all_heaps = true; /* for the advice about mappings */
