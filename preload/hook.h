@@ -48,15 +48,14 @@ struct mt_resize {
 };
 
 /* `block` may be NULL. */
-MT_INLINE struct mt_resize mt_resize_begin(void *block, enum mt_entry entry)
+MT_INLINE void mt_resize_begin(struct mt_resize *resize, void *block, enum mt_entry entry)
 {
-    struct mt_resize resize = {.block = block, .is_watched = mt_watch_covers_all()};
-    if (resize.is_watched)
-        resize.kept_bytes = mt_watch_resize_begin(block, entry);
+    *resize = (struct mt_resize){.block = block, .is_watched = mt_watch_covers_all()};
+    if (resize->is_watched)
+        resize->kept_bytes = mt_watch_resize_begin(block, entry);
     if (block && mt_filter_may_hold(block))
-        resize.taken = mt_record_resize_begin(block);
-    resize.cpu_clock = mt_timing_begin();
-    return resize;
+        resize->taken = mt_record_resize_begin(block);
+    resize->cpu_clock = mt_timing_begin();
 }
 
 /* `released` says whether the old block is gone. Returns `resized`. */

@@ -33,7 +33,8 @@ void *mallocx(size_t size, int flags)
 void *rallocx(void *block, size_t size, int flags)
 {
     __typeof__(rallocx) *real = REAL(rallocx);
-    struct mt_resize resize = mt_resize_begin(block, MT_ENTRY_RALLOCX);
+    struct mt_resize resize;
+    mt_resize_begin(&resize, block, MT_ENTRY_RALLOCX);
     void *resized = real ? real(block, size, flags) : emulate(block, size, flags);
     return mt_resize_end(&resize, resized, size, resized, MT_ENTRY_RALLOCX, MT_ORIGIN());
 }
@@ -42,7 +43,8 @@ void *rallocx(void *block, size_t size, int flags)
 size_t xallocx(void *block, size_t size, size_t extra, int flags)
 {
     __typeof__(xallocx) *real = REAL(xallocx);
-    struct mt_resize resize = mt_resize_begin(block, MT_ENTRY_XALLOCX);
+    struct mt_resize resize;
+    mt_resize_begin(&resize, block, MT_ENTRY_XALLOCX);
     size_t granted = real ? real(block, size, extra, flags) : malloc_usable_size(block);
     bool resized = granted >= size;
     mt_resize_end(&resize, resized ? block : NULL, resized ? size + MT_MIN(extra, granted - size) : 0,

@@ -69,7 +69,8 @@ void free_aligned_sized(void *block, size_t alignment, size_t size)
 
 static MT_NOINLINE void *realloc_slow(void *block, size_t size, enum mt_entry entry)
 {
-    struct mt_resize resize = mt_resize_begin(block, entry);
+    struct mt_resize resize;
+    mt_resize_begin(&resize, block, entry);
     void *resized = mt_next.realloc(block, size);
     /* NULL means "freed" for a size of 0, and "unchanged" otherwise. */
     return mt_resize_end(&resize, resized, size, resized || !size, entry, MT_ORIGIN());

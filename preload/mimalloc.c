@@ -107,7 +107,8 @@ MT_INLINE uintptr_t allocate(struct mt_extension *extension, const char *shape, 
     if (real && mt_thread.in_allocator)
         return real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
     struct request request = request_of(shape, traits, arguments);
-    struct mt_resize resize = mt_resize_begin(request.old, MT_ENTRY_MIMALLOC);
+    struct mt_resize resize;
+    mt_resize_begin(&resize, request.old, MT_ENTRY_MIMALLOC);
     if (request.text)
         resize.kept_bytes = request.size;
     uintptr_t result;
