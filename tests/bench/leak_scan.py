@@ -8,7 +8,7 @@ from measure import BUILD, spread, table
 BLOCKS, BLOCK_BYTES, RUNS = 5_000_000, 32, 3
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "mimalloc": "libmimalloc.so.2"}
 HEAPS = {"list, in order of allocation": ["list"], "tree, shuffled": ["tree"], "list, shuffled": ["shuffled"],
-         "list, all leaked": ["list", "lost"]}
+         "tree, shuffled and all leaked": ["tree", "lost"]}
 
 
 def scan_seconds(allocator, shape, *lost):
@@ -17,7 +17,8 @@ def scan_seconds(allocator, shape, *lost):
                        "MEMTRACE_OPTS": f"leaks=1,judge=system-rules,out={folder}/trace.bin"}
         seconds, leaked = subprocess.check_output([BUILD / "bench/leak_scan", shape, str(BLOCKS), *lost],
                                                   env=environment).split()
-    if int(leaked) != BLOCKS * BLOCK_BYTES * len(lost):
+    # A stale word may hold a branch of the lost tree.
+    if not 0.99 * len(lost) <= int(leaked) / (BLOCKS * BLOCK_BYTES) <= len(lost):
         raise SystemExit(f"wrong verdict for {shape}: {int(leaked)} bytes")
     return float(seconds)
 

@@ -78,8 +78,9 @@ class Roots(Scan):
         self.expect([MEMORY, "fresh"], {})
 
     def test_odd_places_hold_blocks(self):
-        for scene in "slack", "odd_places", "stopped":
+        for scene in "slack", "stopped":
             self.expect([MEMORY, scene], {"lost_block": 1})
+        self.expect([MEMORY, "odd_places"], {"lost_block": 100})
 
     def test_each_lost_ring_has_one_direct_block_unless_it_is_held(self):
         self.trace(MEMORY, "rings", options=QUIET)

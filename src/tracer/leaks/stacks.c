@@ -44,7 +44,8 @@ static struct mt_range whole_stack(const struct mt_readable *readable, uintptr_t
                   : (struct mt_range){0};
 }
 
-/* A coroutine's stack, or a signal handler's. Only the region says where one that is no block ends. */
+/* A coroutine's stack, or a signal handler's. Only the region says where one that is no block ends. Any block
+ * or mapping is read whole, so here the dead frames count too. */
 static void mark_foreign_stack(struct mt_marker *marker, uintptr_t in_use)
 {
     struct mt_indexed *block = mt_index_find(marker->index, in_use);

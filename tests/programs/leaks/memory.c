@@ -88,7 +88,7 @@ static void odd_places(void)
     roots[2] = (size_t *)calloc(1, sizeof(size_t)) + 1; /* as new T[0] */
     REQUIRE(putenv(strdup("MEMTRACE_OPTS=")) == 0);
     REQUIRE(dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL));
-    lost_block(1);
+    lost_block(100);
 }
 
 CASE void **lost_node(size_t size, void *first, void *second)

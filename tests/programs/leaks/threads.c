@@ -166,7 +166,6 @@ CASE void held_on_coroutine(void)
 {
     void *volatile local = malloc(9);
     ESCAPE(local);
-    lost_block(1);
     exit(0);
 }
 
@@ -175,6 +174,7 @@ static void coroutine(void)
     enum { BYTES = 64 << 10 };
     static ucontext_t context;
     void *volatile suspended = malloc(9);
+    lost_block(1);
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = malloc(BYTES), .ss_size = BYTES};
     makecontext(&context, held_on_coroutine, 0);
