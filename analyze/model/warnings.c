@@ -193,15 +193,21 @@ static void about_condensing(struct mt_warnings *warnings, const struct mt_repla
              "the history of %s is condensed up to %s; of the threads that had ended, %s", who, end,
              flags & MT_PAST_NAMES_LOST ? "most lost their tids, and some are now named [ended]"
                                         : "the older ones match by name only");
-    if (image->outgrown_bytes && replay->trace->file.bytes > image->max_size) {
-        g_autofree char *cap = mt_text_bytes((double)image->max_size);
-        g_autofree char *taken = mt_text_bytes(
-            (double)(image->outgrown_bytes + mt_run_file_slack(image->outgrown_bytes) + MT_PAGE_BYTES));
-        warn(warnings, replay->trace,
-             "%s outgrew max_size (%s) and took %s rather than lose blocks: its live blocks, stacks, marks "
-             "and threads need more room",
-             who, cap, taken);
-    }
+}
+
+static void about_size(struct mt_warnings *warnings, const struct mt_trace *trace,
+                       const struct mt_image *image, const char *who)
+{
+    uint64_t taken = MT_PAGE_BYTES + image->outgrown_bytes + mt_run_file_slack(image->outgrown_bytes);
+    taken = MIN(taken, trace->file.bytes);
+    if (!image->outgrown_bytes || taken <= image->max_size)
+        return;
+    g_autofree char *cap = mt_text_bytes((double)image->max_size);
+    g_autofree char *excess = mt_text_bytes((double)(taken - image->max_size));
+    warn(warnings, trace,
+         "%s outgrew max_size (%s) by %s rather than lose blocks: its live blocks, stacks, marks and threads "
+         "need more room",
+         who, cap, excess);
 }
 
 void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
@@ -210,6 +216,7 @@ void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_rep
     about_obstacle(warnings, replay->trace, &replay->image->obstacle);
     about_damage(warnings, replay, who);
     about_condensing(warnings, replay, who);
+    about_size(warnings, replay->trace, replay->image, who);
     about_scan(warnings, replay, who);
     about_losses(warnings, replay->trace, replay->image, who);
     if (replay->paused_ns || replay->paused) {

@@ -21,10 +21,11 @@ void mt_merge_start(struct mt_merge *merge)
 
 enum mt_event_kind mt_merge_turn(struct mt_merge *merge, enum mt_event_kind kind)
 {
-    if (kind == MT_EVENT_END) {
-        int more = merge->refill(merge->queue[0], merge->context);
-        if (more != 0)
-            return more > 0 ? MT_EVENT_STATE : MT_EVENT_BROKEN;
+    /* A stream that was refilled may have resumed at a later time than the merge's. */
+    int more = kind == MT_EVENT_END ? merge->refill(merge->queue[0], merge->context) : 1;
+    if (more < 0)
+        return MT_EVENT_BROKEN;
+    if (more == 0) {
         merge->queue[0] = merge->queue[--merge->count];
         if (merge->count == 0)
             return MT_EVENT_END;

@@ -32,6 +32,12 @@ static void measure_disk(int fd)
                         : MT_GUARDED_MAX;
 }
 
+static void measure_room_ahead(void)
+{
+    uint64_t end = mt_guarded_load(&mt_tracer.header->end), file_bytes = mt_tracer.header->file_bytes;
+    share_bytes = (file_bytes - MT_MIN(file_bytes, end)) / SHARE_OF_ROOM_AHEAD;
+}
+
 static int claim_by_descriptor(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
 {
     /* Address space first: claimed pages cannot be given back if there turns out to be none. */
@@ -73,9 +79,8 @@ static int claim_spare(int open_error, uint64_t bytes, uint8_t **memory, uint64_
     for (;;) {
         uint64_t seen = header->end;
         *offset = seen & MT_GUARDED_MAX;
-        uint64_t file_bytes = header->file_bytes;
-        share_bytes = (file_bytes - MT_MIN(file_bytes, *offset + bytes)) / SHARE_OF_ROOM_AHEAD;
-        if (*offset + bytes > file_bytes)
+        measure_room_ahead();
+        if (*offset + bytes > header->file_bytes)
             return fail(MT_FAULT_REOPEN, open_error);
         int rc = map_through_header(*offset, bytes, memory);
         if (rc < 0 || atomic_compare_exchange_strong(&header->end, &seen, mt_guard(*offset + bytes)))
@@ -106,6 +111,17 @@ int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
     if (rc < 0)
         mt_memory_unbook(bytes);
     return rc;
+}
+
+void mt_extent_measure_room(void)
+{
+    int fd;
+    if (mt_run_file_open(&mt_tracer.run, &fd) < 0) {
+        measure_room_ahead();
+        return;
+    }
+    measure_disk(fd);
+    MT_SYSCALL(SYS_close, fd);
 }
 
 uint64_t mt_extent_share_of_room(void)

@@ -10,8 +10,9 @@
 int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset);
 
 /* How much more this process should claim, at most, of the disk or of the room made ahead, going by what its
- * last claim found. */
+ * last claim or measurement found. */
 uint64_t mt_extent_share_of_room(void);
+void mt_extent_measure_room(void);
 
 /* Lengthens the file, without using disk, for processes that are about to lose the right to open it. */
 void mt_extent_make_room_ahead(void);

@@ -1,4 +1,4 @@
-"""max_size: a condensed trace gives the figures of a whole one, whenever it is read or its writer is killed."""
+"""max_size: a condensed trace gives the figures of a whole one, however it is read or ends."""
 import json
 import os
 import random
@@ -38,7 +38,8 @@ class BoundedCase(StepsCase):
         """Returns whether there were any figures."""
         result = self.report("--format", "json", *arguments)
         condensed, whole = json.loads(result.stdout), self.json("whole.bin", *arguments)
-        self.assertEqual((condensed["complete"], condensed["exact"], result.stderr), (True, whole["exact"], ""))
+        self.assertTrue(condensed["complete"])
+        self.assertEqual((condensed["exact"], result.stderr), (whole["exact"], ""))
         self.assertEqual(figures(condensed, keys), figures(whole, keys), arguments)
         return bool(whole["stacks"])
 
@@ -56,7 +57,7 @@ class Figures(BoundedCase):
             for metric in ("retained", "peak", "allocated", "temporary"):
                 self.assertTrue(self.assert_same("--metric", metric, *window) or metric == "peak")
         for heap in ("mmap", "pool"):
-            for window in ([], ["--at", "phase1"], ["--metric", "peak"], ["--since", "phase0", "--at", "phase2"]):
+            for window in ([], ["--at", "phase1"], ["--metric", "peak"], WINDOWS[3]):
                 self.assertTrue(self.assert_same("--heap", heap, *window))
         sizes = [self.report("--histogram", "size", "--until", "phase1", name).stdout.partition("value")[2]
                  for name in ("whole.bin", "trace.bin")]
@@ -112,6 +113,12 @@ class Figures(BoundedCase):
 
 
 class Size(BoundedCase):
+    def leave_room_ahead(self, room_bytes):
+        with open(self.folder / "trace.bin", "r+b") as trace:
+            end = int.from_bytes(os.pread(trace.fileno(), 6, END_OFFSET), "little")
+            trace.truncate(end + room_bytes)
+            os.pwrite(trace.fileno(), (end + room_bytes).to_bytes(8, "little"), FILE_BYTES_OFFSET)
+
     def test_many_writers_at_once_stay_within_the_cap(self):
         result = self.trace(SERVICE, "threads=12", "turns=0", "steps=30000", options="mode=exact,max_size=2M")
         self.assertLessEqual(self.size(), 2 * MIB)
@@ -121,7 +128,7 @@ class Size(BoundedCase):
         self.trace(SERVICE, "steps=20000", options="mode=exact,timing=1,max_size=1M")
         self.assertLessEqual(self.size(), MIB)
         warnings = (self.report("--top", "--at", f"{2 ** power}ms").stderr for power in range(2, 10))
-        self.assertRegex("".join(warnings), r"condensed up to .*--at is taken as .*resolution left there is \d")
+        self.assertRegex("".join(warnings), r"condensed .*--at is taken as .*resolution left there is \d")
         self.assertIn("lifetimes leave out older blocks", self.report("--histogram", "lifetime").stderr)
         self.assertEqual(self.json("--metric", "cpu")["total"]["blocks"],
                          self.json("--metric", "allocated")["total"]["blocks"])
@@ -145,10 +152,23 @@ class Size(BoundedCase):
         child = self.start_steps(f"keep setuid wait {CHURN} {CHURN} keep")
         self.reach_wait(child)
         # Siblings have taken all but 2 MiB of the room that was made ahead.
-        with open(self.folder / "trace.bin", "r+b") as trace:
-            end = int.from_bytes(os.pread(trace.fileno(), 6, END_OFFSET), "little")
-            os.pwrite(trace.fileno(), (end + 2 * MIB).to_bytes(8, "little"), FILE_BYTES_OFFSET)
+        self.leave_room_ahead(2 * MIB)
         self.assertEqual(self.finish(child), "")
+        self.assert_whole(2)
+
+    def test_a_passing_lack_of_room_is_forgotten(self):
+        child = self.start_steps(f"keep wait {CHURN} wait {CHURN} keep")
+        self.reach_wait(child)
+        trace, moved = self.folder / "trace.bin", self.folder / "moved.bin"
+        self.leave_room_ahead(MIB)
+        trace.rename(moved)
+        child.stdin.write("\n")
+        child.stdin.flush()
+        self.reach_wait(child)
+        self.assertLessEqual(self.size("moved.bin"), MIB + 65536)
+        moved.rename(trace)
+        self.assertEqual(self.finish(child), "")
+        self.assertGreater(self.size(), MIB + 65536)
         self.assert_whole(2)
 
 

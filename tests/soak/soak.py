@@ -64,10 +64,11 @@ def check_flatness(samples):
 def check_figures(trace, holdings):
     retained, allocated = report(trace), report(trace, "--metric", "allocated")
     kept, per_thread = holdings["kept"], holdings["steps"] // THREADS // PHASES
+    slots = holdings["slot_bytes"], holdings["slot_blocks"]
     return [
         check("the trace is exact and complete", retained["exact"] and retained["complete"]),
         check(f"retained: {holdings['slot_bytes']:,} bytes in slots and {kept:,} kept blocks",
-              total(retained, "cache_entry", "grow_buffer") == (holdings["slot_bytes"], holdings["slot_blocks"])
+              total(retained, "cache_entry", "grow_buffer") == slots
               and total(retained, "keep_for_ever") == (kept * KEPT_BYTES, kept)),
         check(f"allocated: {holdings['steps']:,} blocks",
               total(allocated, "cache_entry", "grow_buffer", "scratch")[1] == holdings["steps"]),

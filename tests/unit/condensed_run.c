@@ -10,7 +10,7 @@
 static void add_times(GByteArray *records, uint64_t offset)
 {
     RECORD(MT_RECORD_PAST, 6000, 5, 0, 0);
-    RECORD(MT_RECORD_PAST_POSITION, 0, 0, offset, 5000, 1);
+    RECORD(MT_RECORD_PAST_POSITION, 0, 0, offset, 7000, 1);
     RECORD(MT_RECORD_PAST_MOMENT, 0, 1000, 0, 1, 0, 0, 0, 0, 0, 0);
     RECORD(MT_RECORD_PAST_MOMENT, 1000, 0, 4, 0, 0, 0, 0, 0, 0, 0);
     RECORD(MT_RECORD_PAST_MOMENT, 2000, 1500, 5, 1, 2000, 8192, 4096, 0, 1150, 0);
@@ -40,9 +40,9 @@ void condensed_run_add(struct builder *builder, struct mt_cursor changes)
              b = builder_stack(process, MT_NODE_ROOT, "main;b");
     writer->wanted.time_ns = 2000;
     builder_allocate(writer, 5, b, 50);
-    add_times(process->checkpoint, writer->pieces[MT_CHANNEL_EVENTS]->len);
-    add_blocks(process->checkpoint, a, b);
     writer->wanted.time_ns = 7000;
+    add_times(process->checkpoint, builder_events(writer)->len);
+    add_blocks(process->checkpoint, a, b);
     builder_allocate(writer, 9, a, 7);
     builder_release(writer, 5, MT_TAG_FREE);
     while (changes.end - changes.at >= 2) {

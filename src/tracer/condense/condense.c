@@ -6,6 +6,7 @@
 
 #include "common/syscall.h"
 #include "tracer/condense/round.h"
+#include "tracer/extent.h"
 #include "tracer/space.h"
 #include "tracer/tracer.h"
 
@@ -44,11 +45,19 @@ static uint64_t spare_bytes(const struct mt_space_usage *usage)
     return MT_MAX(spare, MT_MAX(checkpoint / 2, usage->allowed / 8));
 }
 
-static bool is_due(void)
+static bool is_history_full(void)
 {
     struct mt_space_usage usage = mt_space_usage();
-    return usage.held[MT_SPACE_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES) &&
-           mt_tracer_now_ns() >= resume_at_ns;
+    return usage.held[MT_SPACE_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES);
+}
+
+static bool is_due(void)
+{
+    if (mt_tracer_now_ns() < resume_at_ns || !is_history_full())
+        return false;
+    /* A process that reuses its pages claims none, and would never learn that there is room again. */
+    mt_extent_measure_room();
+    return is_history_full();
 }
 
 static int begin_round(void)

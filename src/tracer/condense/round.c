@@ -22,8 +22,8 @@ enum {
     MOST_COARSENESS = 8,
     BYTES_PER_EXACT_SUM = 8,
     BYTES_PER_WEIGHTED_SUM = 32,
-    USUAL_MOST_SUMS = 1 << 17, /* for the sake of memory */
-    SUMS_PER_ACCOUNT = 4,
+    USUAL_MOST_SUMS = 1 << 18, /* for the sake of memory */
+    SUMS_PER_ACCOUNT = 16,
 
     /* How far a round's tables may outgrow those that it began with */
     SPARE_SUMS = 1 << 14,
