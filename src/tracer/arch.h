@@ -81,7 +81,7 @@ enum { MT_ARCH_STUBS = 6144, MT_ARCH_STUB_BYTES = 16 };
     __asm__(".pushsection .text." #row ",\"ax\",@progbits\n .balign 16\n" #row ":\n .cfi_startproc\n"    \
             ".set .Lstub, 0\n .rept 6144\n endbr64\n mov $.Lstub, %esi\n jmp " #target "\n .balign 16\n" \
             ".set .Lstub, .Lstub + 1\n .endr\n .cfi_endproc\n .popsection");                             \
-    extern MT_HIDDEN const char row[]
+    extern MT_HIDDEN const char(row)[]
 
 /* Whether the processor has the checksum instruction. */
 bool mt_arch_is_supported(void);

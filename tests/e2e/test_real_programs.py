@@ -116,7 +116,8 @@ class Tools(RealCase):
         headers = Path(sysconfig.get_path("include"))
         if not (headers / "Python.h").exists():
             self.skipTest("Python's headers are missing")
-        self.execute("c++", "-shared", "-fPIC", f"-I{headers}", "-o", "words.so", PROGRAMS / "safety/words.cc")
+        self.execute("c++", "-shared", "-fPIC", f"-I{headers}", "-o", "words.so",
+                     PROGRAMS / "safety/words.cc")
         self.assert_as_untraced(sys.executable, "-S", "-c",
                                 "import words; print([words.parse(w) for w in '1x3'])")
         self.assertEqual(retained_by(self.json(), "keep_parsed"), (2 * 4000, 2))
