@@ -11,7 +11,8 @@ struct court {
     const struct mt_gate *gate;
     const struct mt_trace *trace;
     struct mt_kin kin;
-    GPtrArray *unscanned;   /* "suite (forked, left through _exit)" */
+    GPtrArray *unscanned; /* "suite (forked, left through _exit)" */
+    bool began_paused;
     const char *executable; /* of the last judged process */
 };
 
@@ -145,6 +146,7 @@ static bool judge_process(struct court *court, const struct mt_process *process,
         mt_judgement_note(judgement, "Recording began paused: what was allocated while it was is not judged");
     judgement->reachable_bytes += (double)process->scan.reachable_bytes;
     judgement->several_programs |= court->executable && !g_str_equal(court->executable, process->executable);
+    court->began_paused |= (process->options & MT_OPTION_PAUSED) != 0;
     judgement->judged_any = true;
     court->executable = process->executable;
     return true;
@@ -181,6 +183,8 @@ static void judge_run(struct court *court)
                            untraced, why);
     if (trace->damage)
         mt_judgement_doubt(judgement, "trace", "is damaged: %s", trace->damage);
+    if (court->began_paused && judgement->profile->heaps[0].totals[MT_METRIC_ALLOCATED].blocks == 0)
+        mt_judgement_doubt(judgement, "run", "nothing was judged: recording was paused throughout");
     if (!court->executable)
         mt_judgement_doubt(judgement, "run", "nothing was judged%s",
                            judgement->doubts->len || court->unscanned->len || !judgement->not_judged->len ? ""

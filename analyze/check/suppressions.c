@@ -113,11 +113,15 @@ static int read_step(const struct reader *reader, GArray *steps)
 {
     static const char *const keywords[] = {
         [MT_STEP_FUNCTION] = "fun:", [MT_STEP_OBJECT] = "obj:", [MT_STEP_SOURCE] = "src:"};
-    struct mt_step step = {0};
-    char *glob = NULL;
-    while (step.kind < MT_STEP_ANY_FRAMES && !(glob = after(reader, keywords[step.kind])))
-        step.kind++;
-    if (glob ? !*g_strchug(glob) : !g_str_equal(reader->line, "..."))
+    struct mt_step step = {MT_STEP_ANY_FRAMES, NULL, 0};
+    char *glob = reader->line;
+    for (size_t kind = 0; kind < G_N_ELEMENTS(keywords); kind++) {
+        if (g_ascii_strncasecmp(reader->line, keywords[kind], strlen(keywords[kind])) == 0) {
+            step.kind = (enum mt_step_kind)kind;
+            glob += strlen(keywords[kind]);
+        }
+    }
+    if (step.kind == MT_STEP_ANY_FRAMES ? !g_str_equal(glob, "...") : !*g_strchug(glob))
         return reject(reader, "fun:NAME, obj:PATH, src:FILE[:LINE], '...' or '}'");
     if (steps->len == MOST_STEPS)
         return reject(reader, "'}' after at most 500 frames");

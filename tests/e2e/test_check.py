@@ -75,7 +75,8 @@ class Verdicts(CheckCase):
                              "end", "lose=5", status=23).stderr
         self.assertEqual(failures(verdict),
                          {"b": "48 B leaked in 2 blocks", "actor": "5 B leaked in 1 block"})
-        self.assertRegex(verdict, r"\n  lose_owner .* \(16 B in 1 block\)\n  make_item .* \(32 B in 1 block, indirect\)\n")
+        self.assertRegex(verdict, r"\n  lose_owner .* \(16 B in 1 block\)\n"
+                                  r"  make_item .* \(32 B in 1 block, indirect\)\n")
 
     def test_each_tests_reachable_bytes_on_request(self):
         verdict = self.check("--show-reachable", ACTOR, "begin=a", "keep=70", "keep=30", "lose=5", "end",
@@ -142,7 +143,8 @@ class Verdicts(CheckCase):
         self.assertEqual(self.json("kept.bin")["total"]["bytes"], 53)
 
     def test_a_trace_is_kept_when_the_verdict_leaves_stacks_out(self):
-        source = "#include <stdlib.h>\nvoid *volatile last;\nint main(void) {\n" + "last = malloc(8);\n" * 26 + "}"
+        source = "#include <stdlib.h>\nvoid *volatile last;\nint main(void) {\n"
+        source += "last = malloc(8);\n" * 26 + "}"
         self.execute("cc", "-g", "-xc", "-", "-o", "wide", stdin_text=source)
         verdict = self.check("./wide", status=23).stderr
         self.assertIn("\n  and 5 more (40 B in 5 blocks)\n", verdict)
@@ -172,6 +174,7 @@ class NoFalsePass(CheckCase):
     def test_nothing_judged(self):
         self.assertRegex(self.shell("ls", status=1), "ERROR run: nothing was judged.*\nNot judged: sh, ls\n")
         self.assertIn("nothing was judged", self.shell("exit 5", status=5))
+        self.assertIn("nothing was judged", self.shell('"$0" lose=5', "--paused", status=1))
         self.assertIn("nothing was judged",
                       self.check("--out", "/dev/null/trace.bin", ACTOR, status=1).stderr)
 
@@ -184,7 +187,8 @@ class NoFalsePass(CheckCase):
     def test_forked_children_are_judged_if_they_exit_and_else_listed(self):
         self.check(ACTOR, "fork", "lose=5", status=23)
         self.assertEqual(self.check(ACTOR, "fork", "_exit", "fork", "exec=true").stderr,
-                         "Not scanned: actor (forked, left through _exit), actor (forked, left through exec)\n")
+                         "Not scanned: actor (forked, left through _exit), "
+                         "actor (forked, left through exec)\n")
 
     def test_a_process_that_the_suite_kills_is_listed_if_another_was_judged(self):
         for kill in ('"$0" serve=60 | { read pid; kill $pid; }',
