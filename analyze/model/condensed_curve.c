@@ -3,7 +3,8 @@
 void mt_condensed_curve_take(struct mt_condensed_curve *past, struct mt_cursor *fields)
 {
     if (past->trend_count < MT_TREND_POINTS)
-        MT_TAKE_NUMBERS(fields, &past->trend[past->trend_count++]);
+        MT_TAKE_NUMBERS(fields, &past->trend[past->trend_count]);
+    past->trend_count = MIN(past->trend_count + 1, MT_TREND_POINTS);
 }
 
 /* MT_TREND_HEAPS if the plan does not ask for all of a heap that has a trend. */

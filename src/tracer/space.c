@@ -74,10 +74,12 @@ static struct mt_extent *claim_extent(int fd, uint64_t bytes)
     extent->memory = memory;
     extent->offset = offset;
     extent->bytes = bytes;
-    extent->used = extent->drafts = 0;
+    extent->used = 0;
+    extent->drafts = 0;
     extent->state = TAKEN;
-    if ((claimed_bytes += bytes) > allowed_by_option() && mt_tracer.status)
-        mt_guarded_store(&mt_tracer.status->outgrown, claimed_bytes);
+    uint64_t claimed = atomic_fetch_add(&claimed_bytes, bytes) + bytes;
+    if (claimed > allowed_by_option() && mt_tracer.status)
+        mt_guarded_store(&mt_tracer.status->outgrown, claimed);
     return extent;
 }
 

@@ -161,6 +161,8 @@ void mt_condense_after_fork(void)
         mt_round_end(current);
     current = NULL;
     habits = (struct mt_round_habits){0};
-    is_locked = is_under_way = false;
-    resume_at_ns = suspensions = failures = 0;
+    is_locked = false;
+    is_under_way = false;
+    resume_at_ns = 0;
+    suspensions = failures = 0;
 }

@@ -116,7 +116,8 @@ static void load_head(struct mt_past *past, struct mt_cursor *fields)
 static void load_trend(struct mt_past *past, struct mt_cursor *fields)
 {
     if (past->trend_count < MT_TREND_POINTS)
-        MT_TAKE_NUMBERS(fields, &past->trend[past->trend_count++]);
+        MT_TAKE_NUMBERS(fields, &past->trend[past->trend_count]);
+    past->trend_count = MT_MIN(past->trend_count + 1, MT_TREND_POINTS);
 }
 
 static void (*const loaders[])(struct mt_past *, struct mt_cursor *) = {

@@ -131,7 +131,8 @@ MT_INLINE bool on_allocate(struct mt_digest *digest, const struct mt_event *even
                            const struct mt_event_state *state)
 {
     struct mt_past *past = digest->past;
-    if (MT_UNLIKELY(memcmp(&state->context, &digest->context, sizeof state->context) || !digest->context_row))
+    if (MT_UNLIKELY(memcmp(&state->context, &digest->context, sizeof state->context) != 0 ||
+                    !digest->context_row))
         adopt_context(digest, &state->context);
     struct mt_account_key key = {digest->context_row, (uint32_t)state->node};
     uint32_t account = MT_TABLE_CLAIM(&past->accounts, &key);

@@ -86,7 +86,8 @@ static bool put_trend(struct mt_store *store)
 {
     if (store->done == store->past->trend_count)
         return false;
-    PUT(store, MT_RECORD_PAST_TREND, &store->past->trend[store->done++]);
+    PUT(store, MT_RECORD_PAST_TREND, &store->past->trend[store->done]);
+    store->done++;
     return true;
 }
 
