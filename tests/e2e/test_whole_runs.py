@@ -4,7 +4,7 @@ import os
 import shutil
 import unittest
 
-from harness import LIBRARY, MEMTRACE, PROGRAMS, retained_by
+from harness import LIBRARY, MEMTRACE, PROGRAMS, ROOT, retained_by
 from stepping import STEPS, StepsCase, kept
 
 
@@ -95,13 +95,15 @@ class Names(StepsCase):
 class Obstacles(StepsCase):
     """test_run.py has the static and setuid programs that `memtrace run` is given itself."""
 
+    def build_app(self, *arguments):
+        self.execute("cc", f"-I{ROOT}/include", "-o", "app", PROGRAMS / "safety/steps.c", *arguments)
+
     def assert_explained(self, pattern):
         self.assertRegex(self.report().stderr, pattern)
         self.assertFalse(self.json()["complete"])
 
     def test_malloc_in_the_executable(self):
-        self.execute("cc", "-O2", "-o", "app", PROGRAMS / "safety/steps.c",
-                     PROGRAMS / "safety/reentrant.lib.c")
+        self.build_app(PROGRAMS / "safety/reentrant.lib.c")
         self.assertEqual(self.trace("./app", "keep", "fork", "keep").stdout, "ok\n")
         self.assert_explained("app defines its own malloc")
         self.assertIn("defines its own malloc", self.execute(MEMTRACE, "run", "./app", "keep").stderr)
@@ -114,7 +116,7 @@ class Obstacles(StepsCase):
                 self.assert_explained(f"{allocator} is loaded ahead of memtrace")
 
     def test_a_static_program_behind_a_wrapper(self):
-        self.execute("cc", "-static", "-o", "app", PROGRAMS / "safety/steps.c")
+        self.build_app("-static")
         for wrapper in (["sh", "-c", "exec ./app"], ["bash", "-c", "./app; true"],
                         ["sh", "-c", "./app; true"], ["make", "--eval", "all: ; ./app"]):
             with self.subTest(wrapper):
