@@ -175,9 +175,11 @@ static void judge_run(struct court *court)
         if (obstacle->kind && mt_kin_deserves_judging(obstacle->path, court->gate->rules))
             doubt_obstacle(court, name, obstacle);
     }
-    mt_kin_each_stranger(&court->kin, judge_stranger, court);
     uint64_t untraced = mt_guarded_load(&trace->file.header.untraced_processes);
     g_autofree char *why = mt_warnings_fault(mt_guarded_load(&trace->file.header.fault));
+    /* Where the trace itself is at fault, a program's absence says nothing about the program. */
+    if (!untraced && !trace->damage)
+        mt_kin_each_stranger(&court->kin, judge_stranger, court);
     if (untraced)
         mt_judgement_doubt(judgement, "trace", "lacks %" G_GUINT64_FORMAT " of the run's processes: %s",
                            untraced, why);
