@@ -24,5 +24,6 @@ def scan_seconds(allocator, shape, *lost):
 
 
 table(f"One leak scan of {BLOCKS:,} live blocks, seconds", ALLOCATORS,
-      {name: [spread([scan_seconds(allocator, *words) for _ in range(RUNS)]) for allocator in ALLOCATORS.values()]
+      {name: [spread([scan_seconds(allocator, *words) for _ in range(RUNS)])
+              for allocator in ALLOCATORS.values()]
        for name, words in HEAPS.items()})

@@ -8,9 +8,10 @@ from reporting import needs
 
 ALLOCATORS = ["", "libjemalloc.so.2", "libmimalloc.so.2"]
 QUIET = "leaks=1,judge=system-rules"
-ENDINGS, LSAN, MEMORY, THREADS = (program(f"leaks/{name}") for name in ("endings", "lsan", "memory", "threads"))
-KINDS = {("lost_plain", "direct"): (100, 1), ("lost_list", "direct"): (64, 1), ("lost_list", "indirect"): (256, 4),
-         ("lost_cycle", "direct"): (64, 1), ("lost_cycle", "indirect"): (64, 1),
+ENDINGS, LSAN, MEMORY, THREADS = (program("leaks") / name for name in "endings lsan memory threads".split())
+KINDS = {("lost_plain", "direct"): (100, 1), ("lost_list", "direct"): (64, 1),
+         ("lost_list", "indirect"): (256, 4), ("lost_cycle", "direct"): (64, 1),
+         ("lost_cycle", "indirect"): (64, 1),
          ("lost_behind_freed", "direct"): (200, 1), ("lost_beside_top", "direct"): (2008, 1)}
 
 
@@ -101,7 +102,13 @@ class Roots(Scan):
     def test_the_scan_follows_every_handler(self):
         self.trace(program("hazards/late_free"), options="leaks=1")
         self.assertEqual(self.leaked(caller), {})
-        self.assertNotIn("keep_late_on_exit", self.trace(program("hazards/late_free"), options="report=1").stderr)
+        summary = self.trace(program("hazards/late_free"), options="report=1").stderr
+        self.assertIn("keep_late_born_in_dtor", summary)
+        self.assertNotIn("keep_late_on_exit", summary)
+
+    def test_a_block_from_a_function_that_the_allocator_lacks(self):
+        for allocator in self.loadable(ALLOCATORS):
+            self.trace(program("hazards/aligned_all"), options=QUIET, allocator=allocator)
 
     def test_scans_on_request(self):
         for options, printed in (QUIET, "30 0 5\n"), ("mode=exact", "30 0 5\n"), ("", "0 0 0\n"):
@@ -123,7 +130,8 @@ class Endings(Scan):
         self.trace(ENDINGS, "exit", options="leaks=1,exitcode=7", status=7)
         self.trace(ENDINGS, "error", options="leaks=1,exitcode=0", status=3)
         self.trace(ENDINGS, "error", options=QUIET, status=3)
-        self.assertIn("absent", self.trace(ENDINGS, "clean", options="leaks=1,suppressions=absent", status=1).stderr)
+        output = self.trace(ENDINGS, "clean", options="leaks=1,suppressions=absent", status=1)
+        self.assertIn("absent", output.stderr)
 
     def test_a_relative_suppression_file_survives_a_change_of_folder(self):
         (self.folder / "known").write_text("leak:lost_block\n")
@@ -135,17 +143,19 @@ class Endings(Scan):
             output = self.trace(ENDINGS, scene, options="report=1")
             self.assertEqual(output.stdout, "buffered\n")
             self.assertIn("lost_block", output.stderr)
-        self.assertEqual(self.execute(MEMTRACE, "run", "--report", "--", ENDINGS, "exit").stderr.count("lost_block"),
-                         self.trace(ENDINGS, "exit", options="report=1").stderr.count("lost_block"))
+        launched = self.execute(MEMTRACE, "run", "--report", "--", ENDINGS, "elsewhere")
+        self.assertEqual(launched.stderr.count("lost_block"), output.stderr.count("lost_block"))
 
     def test_the_analyzer_is_found_in_bin_or_missed_aloud(self):
         (self.folder / "lib").mkdir()
         moved = {"LD_PRELOAD": shutil.copy(LIBRARY, self.folder / "lib")}
         output = self.trace(ENDINGS, "exit", options="leaks=1", env=moved, status=23)
         self.assertRegex(output.stderr, r"cannot find memtrace .*\n.*5 B leaked in 1 block")
-        self.assertIn("cannot find", self.trace(ENDINGS, "clean", options="leaks=1", env=moved, status=1).stderr)
+        output = self.trace(ENDINGS, "clean", options="leaks=1", env=moved, status=1)
+        self.assertIn("cannot find", output.stderr)
         (self.folder / "bin").symlink_to(BUILD)
-        self.assertIn("lost_block", self.trace(ENDINGS, "exit", options="leaks=1", env=moved, status=23).stderr)
+        output = self.trace(ENDINGS, "exit", options="leaks=1", env=moved, status=23)
+        self.assertIn("lost_block", output.stderr)
 
     def test_a_process_that_is_not_judged_records_no_allocations(self):
         for options, command, is_judged in [("", ["sort", "/dev/null"], True),
@@ -177,7 +187,8 @@ class LeakSanitizerInterface(Scan):
 
     def test_wishes(self):
         (self.folder / "my file").write_text("leak:lost_\n")
-        for name, value, status in [("TURNED_OFF", "1", 0), ("DEFAULT_OPTIONS", "verbosity=1:detect_leaks=0", 0),
+        for name, value, status in [("TURNED_OFF", "1", 0),
+                                    ("DEFAULT_OPTIONS", "verbosity=1:detect_leaks=0", 0),
                                     ("DEFAULT_OPTIONS", "leak_check_at_exit=false", 0),
                                     ("DEFAULT_OPTIONS", "detect_leaks=1 exitcode=9", 9),
                                     ("DEFAULT_OPTIONS", "suppressions='my file',x", 0)]:
@@ -195,8 +206,9 @@ class Frameworks(Scan):
 
     def check_cunit(self, suite, outside):
         self.trace(suite, options=QUIET)
-        self.assertEqual(self.by_test(), {"one": 1 + 16, "one/fatal": 2 + 4 + 8, "inner": 32, "two/scoped": 64,
-                                          "two/shared": 128, "two/shared too": 256, outside: 512})
+        self.assertEqual(self.by_test(), {"one": 1 + 16, "one/fatal": 2 + 4 + 8, "inner": 32,
+                                          "two/scoped": 64, "two/shared": 128, "two/shared too": 256,
+                                          outside: 512})
 
     def test_cunit(self):
         self.check_cunit(program("leaks/cunit_fixtures"), "cunit_fixtures")
@@ -209,13 +221,13 @@ class Frameworks(Scan):
         untraced = self.execute(suite, status=1).stdout
         for options in "", QUIET:
             self.assertEqual(self.trace(suite, options=options, status=1).stdout, untraced)
-        self.assertEqual(self.by_test(), {"group": 1 + 64, "group/with fixtures": 2 + 4 + 8, "group/failing": 16,
-                                          "group/last": 32, "built": 128})
+        self.assertEqual(self.by_test(), {"group": 1 + 64, "group/with fixtures": 2 + 4 + 8,
+                                          "group/failing": 16, "group/last": 32, "built": 128})
         self.assertNotIn(LIBRARY.name, str(self.json("--metric", "leaked")["stacks"]))
 
     def test_another_cmocka_gets_its_table_as_it_is(self):
-        (self.folder / "other.c").write_text("const void *table;\nint _cmocka_run_group_tests(const char *name, "
-                                             "const void *tests) { return tests == table ? 42 : 1; }\n")
+        (self.folder / "other.c").write_text("const void *table;\nint _cmocka_run_group_tests(char *name, "
+                                             "void *tests) { return tests == table ? 42 : 1; }\n")
         (self.folder / "main.c").write_text('extern const void *table;\nint main(void) { return '
                                             '_cmocka_run_group_tests("g", table = "odd", 9L, 0L, 0L); }\n')
         self.execute("cc", "-shared", "-fPIC", "other.c", "-o", "other.so")

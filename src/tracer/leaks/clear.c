@@ -3,25 +3,42 @@
 #include "common/syscall.h"
 #include "tracer/compiler.h"
 #include "tracer/exports.h"
+#include "tracer/tracer.h"
 
 enum { ASK_KERNEL_FROM_BYTES = 4 * MT_PAGE_BYTES, PAGES_AT_ONCE = 256 };
 
-/* Of the allocator under malloc. Another may be loaded beside it, and be called by its own functions. */
+/* Of the allocator under malloc. Where it lacks a function, another serves the call: libc's pvalloc under
+ * jemalloc, or a second allocator's own interface. Asking about such a block would crash. */
 static size_t (*usable_size)(void *block);
-static bool is_jemalloc, is_mimalloc;
+static bool is_foreign[MT_ENTRY_COUNT];
 static _Atomic bool has_foreign_blocks;
+
+static const char *function_behind(enum mt_entry entry)
+{
+    static const char *const names[MT_ENTRY_COUNT] = {[MT_ENTRY_POSIX_MEMALIGN] = "posix_memalign",
+                                                      [MT_ENTRY_ALIGNED_ALLOC] = "aligned_alloc",
+                                                      [MT_ENTRY_MEMALIGN] = "memalign",
+                                                      [MT_ENTRY_VALLOC] = "valloc",
+                                                      [MT_ENTRY_PVALLOC] = "pvalloc",
+                                                      [MT_ENTRY_MALLOCX] = "mallocx",
+                                                      [MT_ENTRY_RALLOCX] = "rallocx",
+                                                      [MT_ENTRY_XALLOCX] = "xallocx",
+                                                      [MT_ENTRY_MIMALLOC] = "mi_malloc"};
+    bool is_aligned_new = entry >= MT_ENTRY_NEW_ALIGNED && entry <= MT_ENTRY_NEW_ARRAY_ALIGNED_NOTHROW;
+    return is_aligned_new ? "posix_memalign" : names[entry] ? names[entry] : "malloc";
+}
 
 void mt_clear_start(void)
 {
     const struct link_map *allocator = mt_exports_find_next("malloc").module;
     usable_size = mt_exports_find_in(allocator, "malloc_usable_size");
-    is_jemalloc = mt_exports_find_in(allocator, "mallocx");
-    is_mimalloc = mt_exports_find_in(allocator, "mi_malloc");
+    for (enum mt_entry entry = 0; entry < MT_ENTRY_COUNT; entry++)
+        is_foreign[entry] = !mt_exports_find_in(allocator, function_behind(entry));
 }
 
 static bool can_measure(enum mt_entry entry)
 {
-    bool is_own = entry < MT_ENTRY_MALLOCX || (entry == MT_ENTRY_MIMALLOC ? is_mimalloc : is_jemalloc);
+    bool is_own = !is_foreign[entry];
     if (!is_own)
         has_foreign_blocks = true;
     return is_own && usable_size;
@@ -70,7 +87,8 @@ void mt_clear_block(void *block, size_t size, size_t kept_bytes, enum mt_entry e
 size_t (*mt_clear_reach_of_blocks(void))(void *)
 {
     static const char *const askers[] = {"malloc_usable_size", "mi_usable_size", "sallocx"};
-    for (size_t i = 0; i < MT_COUNT(askers) && !has_foreign_blocks; i++)
+    /* Outside leak mode, a foreign block may have gone by unwatched. */
+    for (size_t i = 0; i < MT_COUNT(askers) && mt_tracer.config.leaks && !has_foreign_blocks; i++)
         if (mt_exports_is_imported(askers[i]))
             return usable_size;
     return NULL;

@@ -40,8 +40,7 @@ static void mark_words(struct mt_range range, void *context)
 {
     struct mt_marker *marker = context;
     const struct mt_index *index = marker->index;
-    MT_FOR_EACH_WORD(word, range)
-    {
+    for (const uintptr_t *word = mt_mark_first_word(range); word < mt_mark_end_of_words(range); word++) {
         uintptr_t address = *word;
         struct mt_indexed *block = mt_index_find(index, address);
         if (block && !(marker->reading_libc && is_next_chunk(block, address)))

@@ -35,6 +35,14 @@ MT_INLINE void mt_mark_read_block(const struct mt_marker *marker, const struct m
         visit(range, context);
 }
 
-#define MT_FOR_EACH_WORD(word, range)                                                                     \
-    for (const uintptr_t *word = (const uintptr_t *)(((range).start + sizeof *word - 1) & -sizeof *word); \
-         (uintptr_t)(word + 1) <= (range).end; word++)
+/* The aligned words of a range run from this... */
+MT_INLINE const uintptr_t *mt_mark_first_word(struct mt_range range)
+{
+    return (const uintptr_t *)((range.start + sizeof(uintptr_t) - 1) & -sizeof(uintptr_t));
+}
+
+/* ...to just before this. */
+MT_INLINE const uintptr_t *mt_mark_end_of_words(struct mt_range range)
+{
+    return (const uintptr_t *)(range.end & -sizeof(uintptr_t));
+}

@@ -113,8 +113,7 @@ static bool write_pair(struct mt_writer *writer, enum mt_record_kind kind, uint6
 static void write_edges(struct mt_range range, void *context)
 {
     struct edges *edges = context;
-    MT_FOR_EACH_WORD(word, range)
-    {
+    for (const uintptr_t *word = mt_mark_first_word(range); word < mt_mark_end_of_words(range); word++) {
         const struct mt_indexed *held = mt_index_find(edges->index, *word);
         if (!held || held->colour < MT_LOST || held == edges->holder || held == edges->last_held)
             continue;

@@ -85,7 +85,8 @@ static void odd_places(void)
     arena[100 * (size_t)MIB] = held_block(9);
 
     roots[1] = held_block(0);
-    roots[2] = (size_t *)calloc(1, sizeof(size_t)) + 1; /* as new T[0] */
+    size_t *count = calloc(1, sizeof *count);
+    roots[2] = count + 1; /* as new T[0] */
     REQUIRE(putenv(strdup("MEMTRACE_OPTS=")) == 0);
     REQUIRE(dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL));
     lost_block(100);
