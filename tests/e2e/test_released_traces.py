@@ -1,0 +1,44 @@
+"""A trace written by a release opens, whole, in every later one.
+
+tests/data/format-N holds traces of tests/programs/tracer/every_record.c, with their symbols embedded. They are never
+recorded again: a new format version adds a folder.
+"""
+import lzma
+
+from harness import ROOT, Case, retained_by
+
+
+class Format1(Case):
+    def unpack(self, name):
+        packed = ROOT / f"tests/data/format-1/{name}.bin.xz"
+        (self.folder / "trace.bin").write_bytes(lzma.decompress(packed.read_bytes()))
+
+    def assert_whole(self):
+        report = self.json()
+        self.assertTrue(report["complete"] and report["exact"])
+        self.assertEqual([process["ending"] for process in report["processes"]], ["exit", "exit"])
+        self.assertEqual([retained_by(report, name) for name in ("in_thread", "in_child", "after_mark", "swell")],
+                         [(1000, 1), (2000, 1), (3000, 1), (0, 0)])
+        self.assertEqual(retained_by(self.json("--metric", "peak"), "swell"), (1 << 20, 1))
+        self.assertEqual(self.json("--since", "middle")["total"]["bytes"], 3000)
+        self.assertEqual(self.json("--thread", "worker")["total"]["bytes"], 1000)
+        self.assertEqual([retained_by(self.json("--heap", heap), "map") for heap in ("mmap", "arena", "custom")],
+                         [(8192, 1), (500, 1), (7, 1)])
+
+    def test_with_timings_and_leak_verdicts(self):
+        self.unpack("leaks")
+        self.assert_whole()
+        (leak,) = self.json("--metric", "leaked")["stacks"]
+        self.assertEqual((leak["bytes"], leak["kind"], leak["test"]), (48, "direct", "losing"))
+        self.assertEqual(self.json("--metric", "cpu")["total"]["blocks"], 6)
+
+    def test_condensed(self):
+        self.unpack("condensed")
+        self.assert_whole()
+        self.assertEqual(retained_by(self.json("--metric", "allocated"), "churn")[1], 400000)
+
+    def test_sampled(self):
+        self.unpack("sampled")
+        report = self.json("--metric", "allocated")
+        self.assertTrue(report["complete"] and not report["exact"])
+        self.assertEqual((report["total"]["bytes"], report["total"]["blocks"]), (810731355, 403332))
