@@ -23,6 +23,7 @@ void mt_summary_rss(struct mt_page *page, bool near_peak)
 {
     const struct mt_profile *profile = page->report->profile;
     const struct mt_process *process = mt_describe_main_process(profile);
+    near_peak = near_peak && process && process->peak_rss.resident_bytes > 0;
     const struct mt_rss *rss = !process ? NULL : near_peak ? &process->peak_rss : &process->rss;
     if (!rss || rss->resident_bytes <= 0)
         return;
