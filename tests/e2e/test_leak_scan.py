@@ -201,7 +201,8 @@ class Frameworks(Scan):
         return self.leaked(lambda stack: stack["test"])
 
     def test_one_leak_blames_one_test(self):
-        self.trace(program("leaks/suite"), options=QUIET)
+        self.execute("cc", "-O2", "-g", ROOT / "tests/projects/make/suite.c", "-o", "suite", "-lcunit")
+        self.trace("./suite", options=QUIET)
         self.assertEqual(self.by_test(), {"connections/reconnect": 48})
 
     def check_cunit(self, suite, outside):

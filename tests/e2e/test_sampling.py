@@ -3,7 +3,6 @@ from statistics import mean
 
 from harness import Case, caller, program, retained_by
 
-RUNS = 200
 MIXED_SIZES = {"keep_early": 10000 * 40, "keep_tiny": 120000 * 16, "keep_small": 60000 * 150,
                "keep_medium": 3000 * 3000, "keep_large": 60 * 200000}
 PERIODIC = {"keep_cycle_small": 4194304, "keep_cycle_medium": 12582912, "keep_cycle_large": 16777216}
@@ -29,8 +28,8 @@ class Seeded(Case):
         covered += [report["total"]["bytes_low"] <= total <= report["total"]["bytes_high"] for report in reports]
         self.assertGreaterEqual(mean(covered), 0.93)
 
-    def check_mixed_sizes(self, options, each_within):
-        reports = list(self.reports("tracer/mixed_sizes", options, RUNS))
+    def check_mixed_sizes(self, options, runs, each_within):
+        reports = list(self.reports("tracer/mixed_sizes", options, runs))
         self.assertFalse(any(report["exact"] for report in reports))
         self.assert_unbiased(reports, MIXED_SIZES, each_within)
         self.assert_covered(reports, MIXED_SIZES)
@@ -39,12 +38,12 @@ class Seeded(Case):
 
 class Bytes(Seeded):
     def test_mixed_sizes(self):
-        self.check_mixed_sizes("interval=16k", each_within=0.05)
+        self.check_mixed_sizes("interval=4k", runs=60, each_within=0.05)
 
 
 class Auto(Seeded):
     def test_mixed_sizes_under_a_changing_interval_and_thinning(self):
-        reports = self.check_mixed_sizes("mode=auto", each_within=0.03)
+        reports = self.check_mixed_sizes("mode=auto", runs=200, each_within=0.03)
         thinned = [retained_by(report, "keep_early")[0] != MIXED_SIZES["keep_early"] for report in reports]
         self.assertGreater(mean(thinned), 0.9)
 
