@@ -45,7 +45,8 @@ static __inline__ const struct memtrace_api *memtrace_find_api(void)
     return api;
 }
 
-#define MEMTRACE_HAS(member) (memtrace_find_api()->bytes > offsetof(struct memtrace_api, member))
+#define MEMTRACE_HAS(member) \
+    (memtrace_find_api()->bytes > offsetof(struct memtrace_api, member) && memtrace_find_api()->member)
 
 /* While stopped, no new allocations are recorded; frees still are. */
 MEMTRACE_INLINE void memtrace_start(void)

@@ -99,8 +99,8 @@ struct mt_file_header {
     _Atomic uint64_t said_gone; /* a process has told the user that the file was deleted */
 
     _Atomic uint64_t
-        command_pid; /* writers only: the run's first process, until a shell or tool runs in it */
-    _Atomic uint64_t recycled;                /* bumped before a process reuses pages */
+        command_pid;           /* writers only: the run's first process, until a shell or tool runs in it */
+    _Atomic uint64_t recycled; /* bumped before a process reuses pages */
     _Atomic uint64_t marks_begun, marks_done; /* writers only: see mt_run_time_mark() */
 };
 

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "tracer/dense.h"
-#include "tracer/shortcut.h"
 #include "tracer/sampler.h"
+#include "tracer/shortcut.h"
 #include "tracer/tracer.h"
 
 /* What a reader of the event stream knows at its end. */

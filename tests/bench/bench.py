@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measure import BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, ratio, spread, table, under
+from measure import (BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, ratio, spread, table,
+                     under)
 
 MIB = 1 << 20
 PLAIN = TOOLS["untraced"]
@@ -55,7 +56,8 @@ def sampled(runs):
     workloads = {"churn, 100M pairs": churn(100_000_000), **{name: WORKLOADS[name] for name in REAL}}
     results = [under(["untraced", "auto", "bytes"], command, 3 * runs) for command in workloads.values()]
     table("Sampled modes: wall time, as a multiple of the untraced time", workloads,
-          {mode: [ratio(seconds[mode], seconds["untraced"]) for seconds in results] for mode in ("auto", "bytes")})
+          {mode: [ratio(seconds[mode], seconds["untraced"]) for seconds in results]
+           for mode in ("auto", "bytes")})
 
 
 def instruction_count(tool, command):
@@ -68,13 +70,13 @@ def instruction_count(tool, command):
 def instructions(_runs):
     """From the difference between a long and a short run, which leaves out start-up."""
     short, long = 200_000, 1_200_000
-    never = Tool({**TOOLS["bytes"].environment, "MEMTRACE_OPTS": "interval=1T,out=bytes.bin"}, output="bytes.bin")
+    never = Tool({**TOOLS["bytes"].environment, "MEMTRACE_OPTS": "interval=1T,out=no.bin"}, output="no.bin")
     tools = {"untraced": PLAIN, "not sampled": never, "bytes": TOOLS["bytes"], "exact": TOOLS["exact"]}
-    counts = {name: (instruction_count(tool, churn(long)) - instruction_count(tool, churn(short))) / (long - short)
+    counts = {name: instruction_count(tool, churn(long)) - instruction_count(tool, churn(short))
               for name, tool in tools.items()}
     base = counts.pop("untraced")
     table("Instructions added to a malloc and free on churn, by callgrind", counts,
-          {"instructions": [f"{count - base:.1f}" for count in counts.values()]})
+          {"instructions": [f"{(count - base) / (long - short):.1f}" for count in counts.values()]})
 
 
 def threads(runs):
@@ -84,9 +86,10 @@ def threads(runs):
                 for count in counts for name in ("untraced", mode)}
         seconds = interleaved(jobs, runs)
         for name in ("untraced", mode):
-            rows[name] = [spread([s * min(count, os.cpu_count()) / pairs * 1e9 for s in seconds[name, count]], 1)
-                          for count in counts]
-    table("Nanoseconds of one processor per malloc and free on churn", [f"{n} threads" for n in counts], rows)
+            rows[name] = [spread([s * min(n, os.cpu_count()) / pairs * 1e9 for s in seconds[name, n]], 1)
+                          for n in counts]
+    table("Nanoseconds of one processor per malloc and free on churn, by threads",
+          list(map(str, counts)), rows)
 
 
 def startup(runs):
@@ -161,7 +164,7 @@ def redis(runs):
                         "-r", 100_000, "-q"]
                 results.append(1 / PLAIN.run(load)[0])
     base = rates.pop("untraced")
-    table(f"redis-server's throughput, as a multiple of the untraced {900_000 * median(base):,.0f} requests a second",
+    table(f"redis-server's throughput, as a multiple of the untraced {900_000 * median(base):,.0f} a second",
           rates, {"SET, LPUSH and GET": [ratio(results, base) for results in rates.values()]})
 
 

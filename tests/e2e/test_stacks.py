@@ -43,7 +43,8 @@ class RealPrograms(Oracle):
         self.assert_agree("sqlite3", ":memory:", script[script.index("\n"):])
 
     def test_python(self):
-        self.assert_agree("/usr/bin/python3", "-S", "-c", "import keyword", every=4, env={"PYTHONMALLOC": "malloc"})
+        self.assert_agree("/usr/bin/python3", "-S", "-c", "import keyword", every=4,
+                          env={"PYTHONMALLOC": "malloc"})
 
     def test_clang(self):
         (self.folder / "small.cpp").write_text("template <class T> T twice(T x) { return x + x; }\n"

@@ -1,4 +1,5 @@
-/* Allocates in three phases, and waits for a line of input after the first two so that a test can set marks. */
+/* Allocates in three phases, and waits for a line of input after the first two so that a test can set marks.
+ */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdlib.h>
