@@ -45,89 +45,100 @@ static __inline__ const struct memtrace_api *memtrace_find_api(void)
     return api;
 }
 
-#define MEMTRACE_HAS(member) \
-    (memtrace_find_api()->bytes > offsetof(struct memtrace_api, member) && memtrace_find_api()->member)
+#define MEMTRACE_HAS(api, member) ((api)->bytes > offsetof(struct memtrace_api, member))
 
 /* While stopped, no new allocations are recorded; frees still are. */
 MEMTRACE_INLINE void memtrace_start(void)
 {
-    if (MEMTRACE_HAS(set_running))
-        memtrace_find_api()->set_running(1);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, set_running))
+        api->set_running(1);
 }
 
 MEMTRACE_INLINE void memtrace_stop(void)
 {
-    if (MEMTRACE_HAS(set_running))
-        memtrace_find_api()->set_running(0);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, set_running))
+        api->set_running(0);
 }
 
 /* Non-zero if the tracer is loaded and not stopped. */
 MEMTRACE_INLINE int memtrace_running(void)
 {
-    return MEMTRACE_HAS(running) && memtrace_find_api()->running();
+    const struct memtrace_api *api = memtrace_find_api();
+    return MEMTRACE_HAS(api, running) && api->running();
 }
 
 /* Names this moment, for --at, --since and --until. */
 MEMTRACE_INLINE void memtrace_mark(const char *name)
 {
-    if (MEMTRACE_HAS(mark))
-        memtrace_find_api()->mark(name);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, mark))
+        api->mark(name);
 }
 
 /* Records the caller's stack as an allocation of `weight` bytes in the heap `custom`. */
 MEMTRACE_INLINE void memtrace_sample(size_t weight)
 {
-    if (MEMTRACE_HAS(sample))
-        memtrace_find_api()->sample(weight);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, sample))
+        api->sample(weight);
     __asm__ __volatile__(""); /* a tail call would drop the caller from the stack */
 }
 
 /* Charges what all threads allocate until the matching end to `name`, such as a test's. Scopes nest. */
 MEMTRACE_INLINE void memtrace_scope_begin(const char *name)
 {
-    if (MEMTRACE_HAS(scope_begin))
-        memtrace_find_api()->scope_begin(name);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, scope_begin))
+        api->scope_begin(name);
 }
 
 MEMTRACE_INLINE void memtrace_scope_end(void)
 {
-    if (MEMTRACE_HAS(scope_end))
-        memtrace_find_api()->scope_end();
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, scope_end))
+        api->scope_end();
 }
 
 /* Scans for leaks now. Returns the bytes that are leaked and that no earlier call returned. */
 MEMTRACE_INLINE size_t memtrace_check_leaks(void)
 {
-    return MEMTRACE_HAS(check_leaks) ? memtrace_find_api()->check_leaks() : 0;
+    const struct memtrace_api *api = memtrace_find_api();
+    return MEMTRACE_HAS(api, check_leaks) ? api->check_leaks() : 0;
 }
 
 /* What this process has allocated with malloc or new and not freed; an estimate when sampling. It visits
  * every recorded block. */
 MEMTRACE_INLINE size_t memtrace_retained_bytes(void)
 {
-    return MEMTRACE_HAS(retained_bytes) ? memtrace_find_api()->retained_bytes() : 0;
+    const struct memtrace_api *api = memtrace_find_api();
+    return MEMTRACE_HAS(api, retained_bytes) ? api->retained_bytes() : 0;
 }
 
 /* This block, and what it holds, is no leak. */
 MEMTRACE_INLINE void memtrace_ignore(const void *pointer)
 {
-    if (MEMTRACE_HAS(ignore))
-        memtrace_find_api()->ignore(pointer);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, ignore))
+        api->ignore(pointer);
 }
 
 /* A custom allocator's blocks, as the heap named `pool`. They are sampled as malloc's are. Report a free
  * before the address can be given out again. A process may have 254 pools. */
 MEMTRACE_INLINE void memtrace_pool_alloc(const char *pool, const void *pointer, size_t size)
 {
-    if (MEMTRACE_HAS(pool_alloc))
-        memtrace_find_api()->pool_alloc(pool, pointer, size);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, pool_alloc))
+        api->pool_alloc(pool, pointer, size);
     __asm__ __volatile__("");
 }
 
 MEMTRACE_INLINE void memtrace_pool_free(const char *pool, const void *pointer)
 {
-    if (MEMTRACE_HAS(pool_free))
-        memtrace_find_api()->pool_free(pool, pointer);
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, pool_free))
+        api->pool_free(pool, pointer);
 }
 
 #undef MEMTRACE_HAS

@@ -60,7 +60,7 @@ uint32_t mt_tree_add(struct mt_stream *definitions, uint32_t parent, const uint3
     uint32_t first = mt_define_nodes(definitions, parent, sites, count);
     for (uint32_t i = count; first && i-- > 0;) {
         uint32_t node = first + i, above = i > 0 ? node - 1 : parent;
-        if (i > 0 && mt_tree_may_branch(above, sites[i]))
+        if (i > 0 && above < mt_tree.parent_limit)
             mt_tree.heirs[above] = sites[i];
         else if (!add_branch(above, sites[i], node))
             mt_cache_put(&mt_tree.overflow, (uint64_t)above << 32 | sites[i], node);

@@ -14,6 +14,8 @@ enum {
     MT_TREE_AGE_BITS = 14,    /* so many parents share a table of branches, with a slot for every two */
     MT_TREE_BUCKET_BITS = 10, /* buckets in one such table */
     MT_TREE_WAYS = 8,
+    MT_TREE_FIRST_BRANCHING =
+        1024, /* earlier parents use the cache, which costs a short process fewer pages */
     MT_TREE_NODE_BITS = 28,
     MT_TREE_SITE_BITS = 64 - MT_TREE_AGE_BITS - MT_TREE_NODE_BITS,
 };
@@ -33,7 +35,7 @@ void mt_tree_clear(void);
 
 MT_INLINE bool mt_tree_may_branch(uint32_t parent, uint32_t site)
 {
-    return parent < mt_tree.parent_limit && !(site >> MT_TREE_SITE_BITS);
+    return parent >= MT_TREE_FIRST_BRANCHING && parent < mt_tree.parent_limit && !(site >> MT_TREE_SITE_BITS);
 }
 
 MT_INLINE uint64_t mt_tree_label(uint32_t parent, uint32_t site)
@@ -52,9 +54,9 @@ MT_INLINE _Atomic uint64_t *mt_tree_bucket(uint32_t parent, uint32_t site)
 MT_INLINE uint32_t mt_tree_child(uint32_t parent, uint32_t site)
 {
     const uint64_t node_mask = (UINT64_C(1) << MT_TREE_NODE_BITS) - 1;
+    if (parent < mt_tree.parent_limit && mt_tree.heirs[parent] == site)
+        return parent + 1;
     if (MT_LIKELY(mt_tree_may_branch(parent, site))) {
-        if (mt_tree.heirs[parent] == site)
-            return parent + 1;
         _Atomic uint64_t *bucket = mt_tree_bucket(parent, site);
         unsigned ways = mt_arch_match_words(bucket, ~node_mask, mt_tree_label(parent, site));
         /* Pairs with the exchange in add_branch(), which publishes the chain's heirs. */

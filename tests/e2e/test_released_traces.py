@@ -1,7 +1,7 @@
 """A trace written by a release opens, whole, in every later one.
 
-tests/data/format-N holds traces of tests/programs/tracer/every_record.c, with their symbols embedded. They are never
-recorded again: a new format version adds a folder.
+tests/data/format-N holds traces of tests/programs/tracer/every_record.c, with their symbols embedded.
+They are never recorded again: a new format version adds a folder.
 """
 import lzma
 
@@ -17,12 +17,14 @@ class Format1(Case):
         report = self.json()
         self.assertTrue(report["complete"] and report["exact"])
         self.assertEqual([process["ending"] for process in report["processes"]], ["exit", "exit"])
-        self.assertEqual([retained_by(report, name) for name in ("in_thread", "in_child", "after_mark", "swell")],
+        names = "in_thread", "in_child", "after_mark", "swell"
+        self.assertEqual([retained_by(report, name) for name in names],
                          [(1000, 1), (2000, 1), (3000, 1), (0, 0)])
         self.assertEqual(retained_by(self.json("--metric", "peak"), "swell"), (1 << 20, 1))
         self.assertEqual(self.json("--since", "middle")["total"]["bytes"], 3000)
         self.assertEqual(self.json("--thread", "worker")["total"]["bytes"], 1000)
-        self.assertEqual([retained_by(self.json("--heap", heap), "map") for heap in ("mmap", "arena", "custom")],
+        heaps = "mmap", "arena", "custom"
+        self.assertEqual([retained_by(self.json("--heap", heap), "map") for heap in heaps],
                          [(8192, 1), (500, 1), (7, 1)])
 
     def test_with_timings_and_leak_verdicts(self):

@@ -25,7 +25,7 @@ class Seeded(Case):
         covered = [stack["bytes_low"] <= truths[caller(stack)] <= stack["bytes_high"]
                    for report in reports for stack in report["stacks"]]
         total = sum(truths.values())
-        covered += [report["total"]["bytes_low"] <= total <= report["total"]["bytes_high"] for report in reports]
+        covered += [each["total"]["bytes_low"] <= total <= each["total"]["bytes_high"] for each in reports]
         self.assertGreaterEqual(mean(covered), 0.93)
 
     def check_mixed_sizes(self, options, runs, each_within):
