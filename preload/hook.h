@@ -17,6 +17,7 @@
 /* Makes `call`, the real allocation of `size` bytes, and records it on behalf of this function's caller. */
 #define MT_RECORDED(call, size, entry)                                                      \
     __extension__({                                                                         \
+        mt_record_prepare(entry, MT_ORIGIN());                                              \
         uint64_t cpu_clock = mt_timing_begin();                                             \
         void *recorded = (call);                                                            \
         mt_record_allocation(recorded, size, entry, MT_ORIGIN(), mt_timing_end(cpu_clock)); \

@@ -1,15 +1,14 @@
 #include "tracer/cache.h"
 
-#include "common/syscall.h"
 #include "tracer/aside.h"
 #include "tracer/memory.h"
 
-#include <sys/mman.h>
+#include <errno.h>
 
 /* An erased entry keeps a value, so that probing goes on past it. */
 #define ERASED UINT64_MAX
 
-enum { DRAFT_PENDING = 1, HUGE_PAGE_BYTES = 2 << 20 };
+enum { DRAFT_PENDING = 1 };
 
 static struct mt_cache_entry *entries_of(mt_cache_table table)
 {
@@ -28,10 +27,8 @@ static size_t bytes_of(mt_cache_table table)
 
 static mt_cache_table new_table(unsigned bits)
 {
-    void *entries = mt_memory_map(bytes_of(bits));
-    /* Every page is touched soon, in no order. */
-    if (entries && bytes_of(bits) >= HUGE_PAGE_BYTES)
-        MT_SYSCALL(SYS_madvise, entries, bytes_of(bits), MADV_HUGEPAGE);
+    size_t bytes = bytes_of(bits);
+    void *entries = bytes >= MT_HUGE_PAGE_BYTES ? mt_memory_map_huge(bytes, 0) : mt_memory_map(bytes);
     return entries ? (uintptr_t)entries | bits : 0;
 }
 
@@ -90,7 +87,7 @@ static void grow_aside(void *argument)
     mt_cache_table old = cache->table, grown = 0;
     unsigned bits = old & MT_CACHE_BITS_MASK;
     if (is_crowded(cache, old, cache->count) && !(erasures & 0xffff)) {
-        grown = new_table(MT_MIN(bits + (bytes_of(old) < HUGE_PAGE_BYTES ? 2 : 1), cache->most_bits));
+        grown = new_table(MT_MIN(bits + (bytes_of(old) < MT_HUGE_PAGE_BYTES ? 2 : 1), cache->most_bits));
         if (!grown)
             cache->count = 0;
     }

@@ -9,20 +9,31 @@ enum {
     LISTS_PER_LEAF = 1 << (MT_DENSE_LEAF_BITS - MT_DENSE_REGION_BITS),
     GROUP_BYTES = MT_DENSE_GROUP_SLOTS * sizeof(mt_dense_slot),
     STOCK_BYTES = 1 << 20,
+    HUGE_STOCK_BYTES = MT_HUGE_PAGE_BYTES,
+    MOST_HUGE_STOCKS = 2,
     EAGER_GRIDS = 1 << 14,
+    LARGE_BYTES = 512, /* too few of these fit a region to pay for its list */
 };
 
 _Atomic(mt_dense_link *) *mt_dense_leaves;
 
-uint64_t mt_dense_id_limit;
+_Atomic uint64_t mt_dense_id_limit;
 
 /* A grid is faster than a group, so the first few MiB are spent on grids whether needed or not. */
 static _Atomic int eager_grids;
 
+static _Atomic int huge_stocks; /* that may still be granted */
+
+void mt_dense_admit(bool admits)
+{
+    mt_dense_id_limit = admits ? UINT64_C(1) << (64 - MT_DENSE_ID_SHIFT) : 0;
+}
+
 int mt_dense_start(bool thrifty)
 {
     eager_grids = thrifty ? EAGER_GRIDS / 8 : EAGER_GRIDS;
-    mt_dense_id_limit = UINT64_C(1) << MT_DENSE_ID_BITS;
+    huge_stocks = thrifty ? 0 : MOST_HUGE_STOCKS;
+    mt_dense_admit(true);
     mt_dense_leaves = mt_memory_map(LEAVES * sizeof *mt_dense_leaves);
     return mt_dense_leaves ? 0 : -ENOMEM;
 }
@@ -40,16 +51,25 @@ static mt_dense_link *leaf_for(uintptr_t address)
     return leaf;
 }
 
+/* A huge page is resident before it is used, so only a few writers get them, once they have used up a stock.
+ */
+static bool restock(struct mt_dense_stock *stock)
+{
+    bool is_huge = stock->is_huge || (stock->end && huge_stocks > 0 && huge_stocks-- > 0);
+    size_t bytes = is_huge ? HUGE_STOCK_BYTES : STOCK_BYTES;
+    char *memory = is_huge ? mt_memory_map_huge(bytes, 0) : mt_memory_map(bytes);
+    if (memory)
+        *stock = (struct mt_dense_stock){memory, memory + bytes, is_huge};
+    return memory;
+}
+
 /* Groups come from the stock's start and grids from its end, so that each group is one cache line. */
 static uintptr_t new_link(struct mt_dense_stock *stock, uintptr_t next)
 {
-    if (stock->end - stock->next < (ptrdiff_t)sizeof(struct mt_dense_grid)) {
-        char *memory = mt_memory_map(STOCK_BYTES);
-        if (!memory)
-            return 0;
-        *stock = (struct mt_dense_stock){memory, memory + STOCK_BYTES};
-    }
-    if (!next && (eager_grids <= 0 || eager_grids-- <= 0))
+    if (stock->end - stock->next < (ptrdiff_t)sizeof(struct mt_dense_grid) && !restock(stock))
+        return 0;
+    bool is_eager = eager_grids > 0 && eager_grids-- > 0;
+    if (!next && !is_eager)
         return (uintptr_t)(stock->next += GROUP_BYTES) - GROUP_BYTES;
     struct mt_dense_grid *grid = (struct mt_dense_grid *)(stock->end -= sizeof *grid);
     grid->next = next;
@@ -82,7 +102,8 @@ bool mt_dense_put_slow(struct mt_dense_stock *stock, uintptr_t address, uint64_t
     *displaced_id = mt_dense_take(address).id;
     mt_dense_link *list = mt_dense_list(leaf, address);
     for (uintptr_t link = *list; !fill_any(link, address, word); link = *list) {
-        uintptr_t fresh = new_link(stock, link);
+        bool is_worth_it = mt_dense_block(word).size < LARGE_BYTES || eager_grids > 0;
+        uintptr_t fresh = is_worth_it ? new_link(stock, link) : 0;
         if (!fresh)
             return false;
         atomic_compare_exchange_strong(list, &link, fresh);

@@ -13,8 +13,8 @@
 #include <stddef.h>
 
 enum {
-    MT_DENSE_SIZE_LIMIT = 512,
-    MT_DENSE_ID_BITS = 47,
+    MT_DENSE_SIZE_LIMIT = 1 << 13,
+    MT_DENSE_ID_SHIFT = 8 + 13,
     MT_DENSE_REGION_BITS = 10,
     MT_DENSE_LEAF_BITS = 28,
     MT_DENSE_GROUP_SLOTS = 8,
@@ -23,7 +23,7 @@ enum {
     MT_DENSE_IS_GRID = 1, /* in a link */
 };
 
-/* id << 17 | size << 8 | tag, or 0 */
+/* id << MT_DENSE_ID_SHIFT | size << 8 | tag, or 0 */
 typedef _Atomic uint64_t mt_dense_slot;
 typedef _Atomic uintptr_t mt_dense_link;
 
@@ -35,16 +35,20 @@ struct mt_dense_grid {
 /* A writer's stock of memory for groups and grids. */
 struct mt_dense_stock {
     char *next, *end;
+    bool is_huge;
 };
 
 /* NULL in modes that sample from the start. */
 extern MT_HIDDEN _Atomic(mt_dense_link *) *mt_dense_leaves;
 
-/* Only blocks with lower ids are put here. What is here is never thinned, so `auto` mode sets a low limit. */
-extern MT_HIDDEN uint64_t mt_dense_id_limit;
+/* Only blocks with lower ids are put here. Relaxed: a thread may follow a change late. */
+extern MT_HIDDEN _Atomic uint64_t mt_dense_id_limit;
 
 /* `thrifty` puts memory before speed. */
 int mt_dense_start(bool thrifty);
+
+/* What is here is never thinned, so `auto` mode admits only its first blocks. */
+void mt_dense_admit(bool admits);
 
 MT_INLINE bool mt_dense_can_hold(uintptr_t address)
 {
@@ -82,7 +86,8 @@ MT_INLINE uint8_t mt_dense_tag(uintptr_t address)
 
 MT_INLINE struct mt_live_block mt_dense_block(uint64_t word)
 {
-    return (struct mt_live_block){.id = word >> 17, .size = word >> 8 & (MT_DENSE_SIZE_LIMIT - 1)};
+    return (struct mt_live_block){.id = word >> MT_DENSE_ID_SHIFT,
+                                  .size = word >> 8 & (MT_DENSE_SIZE_LIMIT - 1)};
 }
 
 /* Starts the cache misses that putting this address will meet. */
@@ -119,11 +124,12 @@ MT_INLINE struct mt_live_block mt_dense_take(uintptr_t address)
 bool mt_dense_put_slow(struct mt_dense_stock *stock, uintptr_t address, uint64_t word,
                        uint64_t *displaced_id);
 
-/* Returns false if there is no memory. See mt_live_put() for `displaced_id`. */
+/* Returns false if there is no memory, or the block is too large to be worth more. See mt_live_put() for
+ * `displaced_id`. */
 MT_INLINE bool mt_dense_put(struct mt_dense_stock *stock, uintptr_t address, uint64_t id, uint64_t size,
                             uint64_t *displaced_id)
 {
-    uint64_t word = id << 17 | size << 8 | mt_dense_tag(address), vacant = 0;
+    uint64_t word = id << MT_DENSE_ID_SHIFT | size << 8 | mt_dense_tag(address), vacant = 0;
     uintptr_t link = mt_dense_first_link(address);
     mt_dense_slot *slot = NULL, *group = (mt_dense_slot *)link;
     if (link & MT_DENSE_IS_GRID) {

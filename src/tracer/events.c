@@ -115,7 +115,7 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     uint32_t unloads = mt_tracer.unloads;
     if (unloads != writer->unloads) {
         mt_path_forget(&writer->path);
-        memset(&writer->shortcuts, 0, sizeof writer->shortcuts);
+        mt_shortcuts_forget(&writer->shortcuts);
     }
     writer->unloads = unloads;
     if (!mt_stream_reserve(&writer->events, STATE_BYTES + MT_EVENT_ROOM_BYTES)) {

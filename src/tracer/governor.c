@@ -35,7 +35,7 @@ void mt_governor_restart(void)
 {
     total_samples = window_samples = window_bytes = window_cost_ns = 0;
     window_start_ns = mt_tracer_now_ns();
-    mt_dense_id_limit = mt_tracer.first_id + EXACT_ALLOCATIONS;
+    mt_dense_admit(true);
     reviewing = false;
     credit_ns = 0;
     floor_level = 0;
@@ -117,7 +117,8 @@ void mt_governor_end(struct mt_writer *writer, uint64_t size, mt_sampling sampli
     struct mt_tally taken = *tally;
     *tally = (struct mt_tally){0};
     if (total_samples < EXACT_ALLOCATIONS) {
-        total_samples += taken.samples;
+        if ((total_samples += taken.samples) >= EXACT_ALLOCATIONS)
+            mt_dense_admit(false);
         /* The first allocations are a gift: they neither cost credit nor earn it. */
         window_start_ns = now_ns;
         return;

@@ -16,7 +16,8 @@ enum { MT_LIVE_POOL_SHIFT = 56, MT_LIVE_POSTPONED = 255 };
 MT_INLINE bool mt_live_put(struct mt_dense_stock *stock, uintptr_t key, struct mt_live_block block,
                            uint64_t *displaced_id)
 {
-    if (block.size < MT_DENSE_SIZE_LIMIT && block.id < mt_dense_id_limit && !block.level &&
+    if (block.size < MT_DENSE_SIZE_LIMIT &&
+        block.id < atomic_load_explicit(&mt_dense_id_limit, memory_order_relaxed) && !block.level &&
         mt_dense_can_hold(key) && MT_LIKELY(mt_dense_put(stock, key, block.id, block.size, displaced_id))) {
         if (mt_filter.mask && !*displaced_id)
             mt_filter_add(key);

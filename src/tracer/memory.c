@@ -59,6 +59,16 @@ void *mt_memory_map(size_t bytes)
     return (void *)address;
 }
 
+void *mt_memory_map_huge(size_t bytes, size_t small_bytes)
+{
+    char *memory = mt_memory_map(bytes + MT_HUGE_PAGE_BYTES);
+    if (!memory)
+        return NULL;
+    memory += -((uintptr_t)memory + small_bytes) % MT_HUGE_PAGE_BYTES;
+    MT_SYSCALL(SYS_madvise, memory + small_bytes, bytes - small_bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
 void mt_memory_unmap(void *memory, size_t bytes)
 {
     for (size_t i = 0; i < region_count; i++) {

@@ -14,6 +14,12 @@ void mt_memory_unbook(size_t bytes);
 void *mt_memory_map(size_t bytes);
 void mt_memory_unmap(void *memory, size_t bytes);
 
+enum { MT_HUGE_PAGE_BYTES = 2 << 20 };
+
+/* For a table that is read all over, where huge pages save TLB misses. Its first `small_bytes`, a multiple of
+ * the page size, are ordinary pages, so that it costs little until it fills. It is never unmapped. */
+void *mt_memory_map_huge(size_t bytes, size_t small_bytes);
+
 /* Gives the pages back but keeps the addresses valid: threads that still look there read zeros. */
 void mt_memory_discard(void *memory, size_t bytes);
 

@@ -10,7 +10,8 @@ _Static_assert(MOST_CHECKS_PER_FRAME *MT_MAX_RECORDED_DEPTH <= UINT16_MAX, "chec
 size_t mt_path_bytes(uint32_t capacity)
 {
     return (capacity + 1) * (sizeof(struct mt_remembered) + sizeof(struct mt_walked) +
-                             MOST_CHECKS_PER_FRAME * sizeof(struct mt_check));
+                             MOST_CHECKS_PER_FRAME * sizeof(struct mt_check)) +
+           MT_CHECKS_PER_ROUND * sizeof(struct mt_check);
 }
 
 void mt_path_init(struct mt_path *path, void *memory, uint32_t capacity)
@@ -19,6 +20,9 @@ void mt_path_init(struct mt_path *path, void *memory, uint32_t capacity)
     path->frames = memory;
     path->walked = (struct mt_walked *)(path->frames + capacity + 1);
     path->checks = (struct mt_check *)(path->walked + capacity + 1);
+    static const uintptr_t zero;
+    for (int i = 0; i < MT_CHECKS_PER_ROUND; i++)
+        *path->checks++ = (struct mt_check){&zero, 0};
     mt_path_restart(path, MT_NODE_ROOT);
 }
 
@@ -27,6 +31,16 @@ struct mt_remembered *mt_path_restart(struct mt_path *path, uint32_t root)
     path->frames[0] = (struct mt_remembered){.slot = UINTPTR_MAX, .node = root};
     mt_path_forget(path);
     return path->frames;
+}
+
+uint32_t mt_path_verify(const struct mt_path *path, uint32_t count)
+{
+    if (MT_LIKELY(mt_path_holds(path, count)))
+        return count;
+    uint32_t good = 0;
+    while (good < count && *path->checks[good].address == path->checks[good].value)
+        good++;
+    return good;
 }
 
 static uint32_t site_of(const struct mt_walked *walked)

@@ -29,6 +29,8 @@ struct mt_check {
     uintptr_t value;
 };
 
+enum { MT_CHECKS_PER_ROUND = 8 };
+
 struct mt_path {
     struct mt_remembered *frames; /* outermost first, after frames[0], which stands for the root */
     struct mt_remembered *innermost;
@@ -53,15 +55,18 @@ struct mt_remembered *mt_path_restart(struct mt_path *path, uint32_t root);
 uint32_t mt_path_extend(struct mt_path *path, struct mt_stream *definitions, struct mt_remembered *outer,
                         uint32_t count);
 
-/* How many of the first `count` checks hold before one fails. */
-MT_INLINE uint32_t mt_path_verify(const struct mt_path *path, uint32_t count)
+/* Whether the first `count` checks hold. It has one branch to mispredict: it works outwards in whole rounds,
+ * and the last may run into the checks before the first, which always hold. */
+MT_INLINE bool mt_path_holds(const struct mt_path *path, uint32_t count)
 {
-    const struct mt_check *check = path->checks, *end = check + count;
-    for (; check + 4 <= end; check += 4)
-        if ((*check[0].address ^ check[0].value) | (*check[1].address ^ check[1].value) |
-            (*check[2].address ^ check[2].value) | (*check[3].address ^ check[3].value))
-            break;
-    while (check < end && *check->address == check->value)
-        check++;
-    return (uint32_t)(check - path->checks);
+    uintptr_t difference = 0;
+    for (const struct mt_check *end = path->checks + count; end > path->checks; end -= MT_CHECKS_PER_ROUND) {
+#pragma GCC unroll 8
+        for (int i = 1; i <= MT_CHECKS_PER_ROUND; i++)
+            difference |= *end[-i].address ^ end[-i].value;
+    }
+    return !difference;
 }
+
+/* How many of the first `count` checks hold before one fails. */
+uint32_t mt_path_verify(const struct mt_path *path, uint32_t count);

@@ -3,7 +3,16 @@
 
 #include "tracer/arch.h"
 #include "tracer/block.h"
-#include "tracer/tracer.h"
+#include "tracer/walk.h"
+#include "tracer/writer.h"
+
+/* Before the real allocator, so that its time hides some of the cache misses of recording. */
+MT_INLINE void mt_record_prepare(enum mt_entry entry, const struct mt_origin *origin)
+{
+    const struct mt_writer *writer = mt_thread.writer;
+    if (MT_LIKELY(writer))
+        mt_walk_prefetch(&writer->shortcuts, origin, entry);
+}
 
 /* After the real allocator has returned `block`, which may be NULL, for a call that mt_sampler_skips() did
  * not let by. The stack starts in `origin`'s caller. `cpu_time` is from timing.h. */

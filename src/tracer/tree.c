@@ -8,7 +8,8 @@ enum {
     BOUNDED_BITS = 17,
     UNBOUNDED_BITS = 26,
     BOUNDED_PARENTS = 1 << 19,
-    UNBOUNDED_PARENTS = 1 << 23
+    UNBOUNDED_PARENTS = 1 << 23,
+    SMALL_TREE_BYTES = 256 << 10,
 };
 
 struct mt_tree mt_tree;
@@ -19,15 +20,17 @@ static size_t branch_bytes(uint32_t parents)
            sizeof *mt_tree.branches;
 }
 
+static void *map_table(size_t bytes, bool bounded)
+{
+    return bounded ? mt_memory_map(bytes) : mt_memory_map_huge(bytes, SMALL_TREE_BYTES);
+}
+
 int mt_tree_start(bool bounded)
 {
     uint32_t parents = bounded ? BOUNDED_PARENTS : UNBOUNDED_PARENTS;
-    char *memory = mt_memory_map(branch_bytes(parents) + parents * sizeof *mt_tree.heirs);
-    if (memory) {
-        mt_tree.branches = (_Atomic uint64_t *)memory;
-        mt_tree.heirs = (uint32_t *)(memory + branch_bytes(parents));
-        mt_tree.parent_limit = parents;
-    }
+    mt_tree.branches = map_table(branch_bytes(parents), bounded);
+    mt_tree.heirs = mt_tree.branches ? map_table(parents * sizeof *mt_tree.heirs, bounded) : NULL;
+    mt_tree.parent_limit = mt_tree.heirs ? parents : 0;
     return mt_cache_start(&mt_tree.overflow, FIRST_BITS, bounded ? BOUNDED_BITS : UNBOUNDED_BITS);
 }
 

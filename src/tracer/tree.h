@@ -50,6 +50,13 @@ MT_INLINE _Atomic uint64_t *mt_tree_bucket(uint32_t parent, uint32_t site)
            MT_TREE_WAYS * ((size_t)(parent >> MT_TREE_AGE_BITS) << MT_TREE_BUCKET_BITS | bucket);
 }
 
+/* Starts the cache misses that mt_tree_child() will meet. */
+MT_INLINE void mt_tree_prefetch(uint32_t parent, uint32_t site)
+{
+    __builtin_prefetch(&mt_tree.heirs[parent]);
+    __builtin_prefetch(mt_tree_bucket(parent, site));
+}
+
 /* 0 if unknown. */
 MT_INLINE uint32_t mt_tree_child(uint32_t parent, uint32_t site)
 {

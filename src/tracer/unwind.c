@@ -44,9 +44,11 @@ static const struct index_row *row_before(const struct frame_index *index, uintp
         return NULL;
     const struct index_row *row = index->rows;
     intptr_t offset = (intptr_t)(ip - (uintptr_t)index);
-    for (uint32_t count = index->count; count > 1; count -= count / 2)
-        if (row[count / 2].function <= offset)
-            row += count / 2;
+    for (uint32_t count = index->count; count > 1; count -= count / 2) {
+        __builtin_prefetch(row + count / 4);
+        __builtin_prefetch(row + count - count / 4);
+        row += row[count / 2].function <= offset ? count / 2 : 0;
+    }
     return row;
 }
 

@@ -5,6 +5,7 @@
 #include "tracer/aside.h"
 #include "tracer/bounds.h"
 #include "tracer/tracer.h"
+#include "tracer/tree.h"
 #include "tracer/unwind.h"
 
 enum outcome { DONE, UNKNOWN_SITE, NEEDS_REGISTERS };
@@ -102,6 +103,8 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
             known--;
         if (known->slot == frame.slot && known->key == frame.key &&
             (!known->needs_bp || known->bp == frame.bp)) {
+            if (count) /* the checks pass the time until it comes */
+                mt_tree_prefetch(known->node, (uint32_t)(path->walked[count - 1].site >> 32));
             if (good_checks == UINT32_MAX)
                 good_checks = mt_path_verify(path, known->check_count);
             if (known->check_count <= good_checks &&
@@ -197,14 +200,13 @@ uint32_t mt_walk_slow(struct mt_path *path, struct mt_shortcuts *shortcuts, stru
                       const struct mt_origin *origin, uint64_t key)
 {
     uintptr_t slot = (uintptr_t)&origin->return_address;
-    struct mt_shortcut *shortcut = mt_shortcut_for(shortcuts, slot, key);
-    uint32_t node = mt_shortcut_take(shortcut, path, slot, key, origin->bp);
+    uint32_t node = mt_shortcut_take(mt_shortcut_for(shortcuts, slot, key), path, slot, key, origin->bp);
     if (node)
         return node;
     struct walk walk = {.path = path, .definitions = definitions, .origin = origin, .key = key};
     if (MT_UNLIKELY(walk_by_rules(&walk, false) != DONE))
         go_aside(&walk);
     else if (walk.joined)
-        mt_shortcut_keep(shortcut, path, walk.joined);
+        mt_shortcut_keep(shortcuts, path, walk.joined);
     return walk.node;
 }

@@ -36,6 +36,7 @@ static struct mt_writer *new_writer(uint32_t owner)
         return NULL;
     }
     mt_path_init(&writer->path, writer + 1, capacity);
+    mt_shortcuts_init(&writer->shortcuts);
     start_streams(writer);
     writer->owner_tid = owner;
     writer->next = all_writers;
