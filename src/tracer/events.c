@@ -15,7 +15,8 @@ enum {
     STATE_BYTES = 128 + MT_RSS_RECORD_BYTES,
     EAGER_STAMPS_PER_TICK = 64,
     PATIENCE = 256,
-    NAME_READS_AT_THREAD_START = 4, /* a thread is often named just after it starts */
+    NAME_READS_AT_THREAD_START = 4,         /* a thread is often named just after it starts */
+    NAME_WAIT_WHEN_SAMPLING_NS = 100000000, /* asking at each tick would cost more than the samples do */
 };
 
 static _Atomic bool said_paused, has_postponed;
@@ -76,6 +77,7 @@ static void say_thread(struct mt_writer *writer)
 {
     char name[sizeof writer->thread_name] = "";
     MT_SYSCALL(SYS_prctl, PR_GET_NAME, name);
+    writer->name_due_ns = writer->said.time_ns + NAME_WAIT_WHEN_SAMPLING_NS;
     if (writer->said.thread_serial == mt_thread.serial && memcmp(name, writer->thread_name, sizeof name) == 0)
         return;
     uint8_t *record = writer->events.records + writer->events.used;
@@ -129,7 +131,8 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     if (is_reset)
         MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
     bool is_young = writer->stamps_this_thread < NAME_READS_AT_THREAD_START;
-    if (is_reset || is_new_tick || is_young)
+    bool is_name_due = is_new_tick && (!mt_sampler_setting || writer->said.time_ns >= writer->name_due_ns);
+    if (is_reset || is_young || is_name_due)
         say_thread(writer);
     follow_changes(writer);
     if (mt_rss_is_due(writer->said.time_ns))

@@ -1,29 +1,38 @@
 #include "tracer/governor.h"
 
+#include "common/syscall.h"
 #include "tracer/aside.h"
 #include "tracer/events.h"
+#include "tracer/pace.h"
 #include "tracer/sparse.h"
 #include "tracer/thinning.h"
 
+#include <sys/resource.h>
+
+/* Of the run time, for recording allocations. Their frees, the fast paths and a colder cache make it 1%. */
+#define SHARE 0.005
+
 enum {
     EXACT_ALLOCATIONS = 100000,
-    MOST_LIVE_SAMPLES = 102000, /* besides the small ones among those first allocations */
-    RUN_TIME_PER_COST = 167,    /* the rest of the 1% goes to frees, the fast paths and a colder cache */
+    MOST_LIVE_SAMPLES = 102000, /* besides those first allocations that are in the dense table */
     FINEST_LEVEL = 4,           /* below this, every call is recorded */
-    COARSEST_LEVEL = 25,
-    TIMED_WHEN_EXACT = 16,   /* one in so many */
-    LONGEST_COST_NS = 20000, /* beyond this, the thread was probably not running */
+    TIMED_WHEN_EXACT = 16,      /* one in so many */
+    LONGEST_COST_NS = 20000,    /* beyond this, the thread was probably not running */
+    LONGEST_REVIEW_NS = 200000, /* likewise; it takes longer with more threads */
     SAMPLES_PER_REVIEW = 64,
     QUIET_REVIEW_NS = 100000000,
-    BURST_NS = 1000000000, /* the most quiet time that can be saved up to pay for a burst */
 };
 
-static _Atomic uint64_t total_samples, window_samples, window_bytes, window_cost_ns, window_start_ns;
+static _Atomic uint64_t first_samples; /* stops at about EXACT_ALLOCATIONS */
+static _Atomic uint64_t window_calls[MT_PACE_LEVELS], window_samples, window_cost_ns, window_start_ns;
 static _Atomic bool reviewing;
 
 /* Guarded by `reviewing`. */
 static unsigned level, floor_level;
-static double credit_ns; /* cost that has been earned and not spent */
+static struct mt_pace recent;
+static struct usage {
+    uint64_t cpu_ns, sleeps;
+} last_usage;
 
 static void set_level(unsigned new_level)
 {
@@ -33,50 +42,54 @@ static void set_level(unsigned new_level)
 
 void mt_governor_restart(void)
 {
-    total_samples = window_samples = window_bytes = window_cost_ns = 0;
+    first_samples = window_samples = window_cost_ns = 0;
+    for (unsigned size_class = 0; size_class < MT_PACE_LEVELS; size_class++)
+        window_calls[size_class] = 0;
     window_start_ns = mt_tracer_now_ns();
     mt_dense_admit(true);
     reviewing = false;
-    credit_ns = 0;
+    recent = (struct mt_pace){0};
+    last_usage = (struct usage){0};
     floor_level = 0;
     set_level(0);
 }
 
 uint64_t mt_governor_begin(const struct mt_writer *writer, mt_sampling sampling)
 {
-    return sampling || writer->tally.samples == TIMED_WHEN_EXACT - 1 ? mt_tracer_now_ns() : 0;
+    return sampling || writer->untimed_samples == TIMED_WHEN_EXACT - 1 ? mt_tracer_now_ns() : 0;
 }
 
-static unsigned log2_above(double value)
+/* Waiting for a processor is no part of the run time. It can be told from sleep only if no thread has slept.
+ */
+static uint64_t run_time_in(uint64_t elapsed_ns)
 {
-    return value > 1 && value < 0x1p62 ? 64 - (unsigned)__builtin_clzll((uint64_t)value) : value > 1 ? 63 : 0;
-}
-
-static unsigned affordable_level(uint64_t now_ns)
-{
-    uint64_t start_ns = atomic_exchange(&window_start_ns, now_ns);
-    double earned = now_ns > start_ns ? (double)(now_ns - start_ns) / RUN_TIME_PER_COST : 1;
-    double spent = (double)atomic_exchange(&window_cost_ns, 0) + 1;
-    double mean_bytes =
-        (double)atomic_exchange(&window_bytes, 0) / ((double)atomic_exchange(&window_samples, 0) + 1);
-    credit_ns = MT_MIN(credit_ns + earned - spent, (double)BURST_NS / RUN_TIME_PER_COST);
-    if (credit_ns < 0) {
-        credit_ns = 0;
-        /* While blocks are larger than the interval, it is their size that sets the rate. */
-        return MT_MAX(level + 1,
-                      log2_above((level ? (double)mt_level_interval(level) : mean_bytes) * spent / earned));
-    }
-    /* Each level down doubles the cost, and should still leave a margin. */
-    unsigned slack = log2_above(earned / spent / 2.2);
-    return level - MT_MIN(level, MT_MIN(slack, 4));
+    struct rusage self = {0};
+    if (MT_SYSCALL(SYS_getrusage, RUSAGE_SELF, &self) < 0)
+        return elapsed_ns;
+    long cpu_us = (self.ru_utime.tv_sec + self.ru_stime.tv_sec) * 1000000 + self.ru_utime.tv_usec +
+                  self.ru_stime.tv_usec;
+    struct usage before = last_usage;
+    last_usage = (struct usage){(uint64_t)cpu_us * 1000, (uint64_t)self.ru_nvcsw};
+    return last_usage.sleeps == before.sleeps ? MT_MIN(elapsed_ns, last_usage.cpu_ns - before.cpu_ns)
+                                              : elapsed_ns;
 }
 
 static void review(uint64_t now_ns)
 {
-    unsigned wanted = affordable_level(now_ns);
+    uint64_t start_ns = atomic_exchange(&window_start_ns, now_ns),
+             samples = atomic_exchange(&window_samples, 0);
+    struct mt_pace window = {.run_ns = (double)run_time_in(now_ns - MT_MIN(start_ns, now_ns)),
+                             .sample_ns =
+                                 (double)atomic_exchange(&window_cost_ns, 0) / (double)MT_MAX(samples, 1)};
+    for (unsigned size_class = 0; size_class < MT_PACE_LEVELS; size_class++)
+        window.calls[size_class] = (double)atomic_exchange(&window_calls[size_class], 0);
+    mt_pace_add(&recent, &window);
     if (floor_level && mt_sparse_count() < MOST_LIVE_SAMPLES / 8)
         floor_level--;
-    set_level(MT_MAX(MT_MIN(wanted, COARSEST_LEVEL), floor_level));
+    unsigned wanted = mt_pace_level_for(&recent, SHARE);
+    /* The levels between save next to nothing. */
+    set_level(MT_MAX(wanted && wanted < FINEST_LEVEL ? FINEST_LEVEL : wanted, floor_level));
+    window_cost_ns += MT_MIN(mt_tracer_now_ns() - now_ns, LONGEST_REVIEW_NS);
 }
 
 static void thin(struct mt_writer *writer)
@@ -106,26 +119,22 @@ static void visit_aside(void *argument)
     reviewing = false;
 }
 
-void mt_governor_end(struct mt_writer *writer, uint64_t size, mt_sampling sampling, uint64_t begun_ns)
+void mt_governor_end(struct mt_writer *writer, uint64_t size, unsigned sample_level, uint64_t begun_ns)
 {
-    struct mt_tally *tally = &writer->tally;
-    tally->samples++;
-    tally->bytes += size + 1;
+    uint64_t samples = ++writer->untimed_samples;
     if (!begun_ns)
         return;
-    uint64_t now_ns = mt_tracer_now_ns();
-    struct mt_tally taken = *tally;
-    *tally = (struct mt_tally){0};
-    if (total_samples < EXACT_ALLOCATIONS) {
-        if ((total_samples += taken.samples) >= EXACT_ALLOCATIONS)
-            mt_dense_admit(false);
-        /* The first allocations are a gift: they neither cost credit nor earn it. */
-        window_start_ns = now_ns;
-        return;
+    writer->untimed_samples = 0;
+    uint64_t now_ns = mt_tracer_now_ns(), stands_for = sample_level ? 1 : samples;
+    unsigned size_class = mt_pace_class_of(size);
+    window_calls[size_class] += stands_for * mt_pace_calls_per_sample(size_class, sample_level);
+    window_cost_ns += stands_for * MT_MIN(now_ns - begun_ns, LONGEST_COST_NS);
+    uint64_t in_window = window_samples += samples;
+    if (first_samples < EXACT_ALLOCATIONS) {
+        if ((first_samples += samples) < EXACT_ALLOCATIONS)
+            return;
+        mt_dense_admit(false);
     }
-    window_bytes += taken.bytes;
-    window_cost_ns += MT_MIN(now_ns - begun_ns, LONGEST_COST_NS) * (sampling ? 1 : taken.samples);
-    uint64_t samples = atomic_fetch_add(&window_samples, taken.samples) + taken.samples;
-    if (samples >= SAMPLES_PER_REVIEW || now_ns >= window_start_ns + QUIET_REVIEW_NS)
+    if (in_window >= SAMPLES_PER_REVIEW || now_ns >= window_start_ns + QUIET_REVIEW_NS)
         mt_aside_run(visit_aside, &(struct visit){writer, now_ns});
 }

@@ -9,4 +9,4 @@ void mt_governor_restart(void);
 
 /* Around the recording of each sample. The first returns what the second takes. */
 uint64_t mt_governor_begin(const struct mt_writer *writer, mt_sampling sampling);
-void mt_governor_end(struct mt_writer *writer, uint64_t size, mt_sampling sampling, uint64_t begun_ns);
+void mt_governor_end(struct mt_writer *writer, uint64_t size, unsigned sample_level, uint64_t begun_ns);

@@ -81,7 +81,7 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
     uint64_t begun_ns = governed ? mt_governor_begin(writer, allocation->sampling) : 0;
     uint64_t id = write_allocation(writer, allocation);
     if (governed && id)
-        mt_governor_end(writer, allocation->size, allocation->sampling, begun_ns);
+        mt_governor_end(writer, allocation->size, level_of(allocation->sampling), begun_ns);
     mt_writer_leave(writer);
     if (sampled) {
         mt_thread.last_id = id;

@@ -24,7 +24,7 @@ static void start_streams(struct mt_writer *writer)
     writer->events = (struct mt_stream){.writer = number, .channel = MT_CHANNEL_EVENTS};
     writer->definitions = (struct mt_stream){.writer = number, .channel = MT_CHANNEL_DEFINITIONS};
     writer->next_id = writer->id_limit = 0;
-    writer->tally = (struct mt_tally){0};
+    writer->untimed_samples = 0;
 }
 
 static struct mt_writer *new_writer(uint32_t owner)

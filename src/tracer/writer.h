@@ -29,10 +29,9 @@ struct mt_writer {
     struct mt_path path;
     struct mt_stream definitions;
     struct mt_dense_stock stock;
-    struct mt_tally {
-        uint64_t samples, bytes;
-    } tally; /* since the governor last heard of them */
+    unsigned untimed_samples; /* since the governor last heard of one */
     char thread_name[16];
+    uint64_t name_due_ns;
 
     struct mt_writer *nested; /* the next one of the same thread */
     struct mt_writer *next;   /* in the list of all */

@@ -14,5 +14,6 @@ $(BUILD)/unit/chance_test: $(BUILD)/obj/src/tracer/chance.o
 $(BUILD)/unit/cache_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,cache aside arch memory tracer)
 $(BUILD)/unit/dense_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,dense memory)
 $(BUILD)/unit/filter_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,filter memory)
+$(BUILD)/unit/pace_test: $(BUILD)/obj/src/tracer/pace.o
 $(BUILD)/unit/sparse_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,sparse filter memory)
 $(BUILD)/unit/survivors_test: $(patsubst %,$(BUILD)/obj/src/tracer/condense/%.o,arena survivors table)

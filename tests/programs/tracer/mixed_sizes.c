@@ -15,7 +15,7 @@ enum {
     ROUNDS = 120000,
     FIRST_BUSY_ROUND = 90000,
     LAST_BUSY_ROUND = 105000,
-    ROUNDS_PER_QUIET_SECOND = 60
+    ROUNDS_PER_QUIET_SECOND = 1000
 };
 
 static time_t leaped_seconds;
@@ -29,6 +29,12 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     int rc = real(clock, now);
     now->tv_sec += leaped_seconds;
     return rc;
+}
+
+static void sleep_a_second(void)
+{
+    usleep(1);
+    leaped_seconds++;
 }
 
 /* While every call is still recorded: only thinning can make its figure an estimate. */
@@ -81,12 +87,13 @@ int main(int count, char **words)
     for (int i = 0; i < EXACT_ALLOCATIONS; i++)
         keep_nothing();
     for (int i = 0; i < 10000; i++) {
-        leaped_seconds += i % ROUNDS_PER_QUIET_SECOND == 0;
+        if (i % ROUNDS_PER_QUIET_SECOND == 0)
+            sleep_a_second();
         keep_early();
     }
     for (int round = 0; round < ROUNDS; round++) {
         if (round % ROUNDS_PER_QUIET_SECOND == 0 && (round < FIRST_BUSY_ROUND || round > LAST_BUSY_ROUND))
-            leaped_seconds++;
+            sleep_a_second();
         if (round == ROUNDS / 2)
             memtrace_mark("half");
         keep_tiny(round);
