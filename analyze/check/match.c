@@ -1,5 +1,6 @@
 #include "check/match.h"
 
+#include "common/glob.h"
 #include "symbols/short_name.h"
 
 #include <libiberty/demangle.h>
@@ -103,25 +104,9 @@ bool mt_match_built_in(const struct mt_leak_stack *stack)
            any_frame_matches("tls_get_addr", stack);
 }
 
-/* Only `*` and `?` are special, over bytes. */
 static bool glob_matches(const char *glob, const char *text)
 {
-    const char *after_star = NULL, *retry = NULL;
-    while (*text) {
-        if (*glob == '*') {
-            after_star = ++glob;
-            retry = text;
-        } else if (*glob == '?' || *glob == *text) {
-            glob++;
-            text++;
-        } else if (after_star) {
-            glob = after_star;
-            text = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return !glob[strspn(glob, "*")];
+    return mt_glob_matches(glob, text, MT_GLOB_WILDCARDS);
 }
 
 /* Valgrind names an inlined function as its debug information does: with no scope or parameters, and with

@@ -1,5 +1,7 @@
 #include "common/judge.h"
 
+#include "common/glob.h"
+
 #include <string.h>
 
 /* Lists of globs, as in struct mt_globs. */
@@ -21,57 +23,15 @@ static const char tools[] =
 static const char wrappers[] = "env\0nice\0ionice\0nohup\0setsid\0stdbuf\0taskset\0chrt\0setarch\0prlimit\0"
                                "numactl\0time\0timeout\0flock\0unshare\0setpriv\0";
 
-/* Returns the glob after its first element if that matches `c`, and NULL otherwise. */
-static const char *match_one(const char *glob, char c)
-{
-    bool negated = glob[0] == '[' && (glob[1] == '!' || glob[1] == '^');
-    const char *first = glob + 1 + negated, *end = *glob == '[' && *first ? strchr(first + 1, ']') : NULL;
-    if (end) {
-        bool found = false;
-        for (const char *at = first; at < end; at++) {
-            char low = *at;
-            if (at[1] == '-' && at + 2 < end)
-                at += 2;
-            found |= c >= low && c <= *at;
-        }
-        return found != negated ? end + 1 : NULL;
-    }
-    if (*glob == '?')
-        return glob + 1;
-    glob += glob[0] == '\\' && glob[1];
-    return *glob == c ? glob + 1 : NULL;
-}
-
-static bool matches_whole(const char *glob, const char *text)
-{
-    const char *after_star = NULL, *retry = NULL;
-    while (*text) {
-        const char *rest = *glob && *glob != '*' ? match_one(glob, *text) : NULL;
-        if (*glob == '*') {
-            after_star = ++glob;
-            retry = text;
-        } else if (rest) {
-            glob = rest;
-            text++;
-        } else if (after_star) {
-            glob = after_star;
-            text = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return !glob[strspn(glob, "*")];
-}
-
 bool mt_judge_matches(const char *glob, const char *path)
 {
     bool has_folders = strchr(glob, '/');
     while (strncmp(glob, "./", 2) == 0)
         glob += 2;
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
-        if (has_folders && matches_whole(glob, path))
+        if (has_folders && mt_glob_matches(glob, path, MT_GLOB_SHELL))
             return true;
-    return matches_whole(glob, path);
+    return mt_glob_matches(glob, path, MT_GLOB_SHELL);
 }
 
 static bool any_matches(const char *globs, const char *path)
