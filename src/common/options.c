@@ -207,7 +207,10 @@ static int parse_glob(const struct mt_option *option, struct mt_span value, stru
     size_t used = 0;
     while (globs->text[used])
         used += strlen(globs->text + used) + 1;
-    return value.length ? copy_text(value, globs->text + used, sizeof globs->text - used - 1) : -EINVAL;
+    char *glob = globs->text + used;
+    int rc = value.length ? copy_text(value, glob, sizeof globs->text - used - 1) : -EINVAL;
+    glob[rc == 0 ? strlen(glob) + 1 : 0] = '\0';
+    return rc;
 }
 
 static size_t key_length(struct mt_span item)
@@ -286,7 +289,9 @@ const size_t mt_option_count = COUNT(mt_options) - KEYS_OF_CHECK;
 
 static void set_defaults(struct mt_config *config)
 {
-    memset(config, 0, sizeof *config);
+    /* Most of the struct is room for texts, whose pages a process need never touch. */
+    memset(config, 0, offsetof(struct mt_config, meta));
+    config->only.text[0] = config->ignore.text[0] = '\0';
     /* Other fallbacks describe the zero that is already there. */
     for (const struct mt_option *option = mt_options; option < mt_options + mt_option_count; option++)
         if (strcmp(option->fallback, "none") != 0)

@@ -25,14 +25,15 @@ struct mt_config {
     uint64_t max_size;
     char suppressions[PATH_MAX];
     uint64_t exitcode;
+    /* Set by `memtrace check`: scan only the processes that judge.h picks, print nothing, keep the status. */
+    bool judge;
+    size_t meta_count;
+
+    /* From here on, only what is in use is initialised. */
     struct mt_meta {
         char key[MT_MAX_META_KEY_BYTES + 1], value[MT_MAX_NAME_BYTES + 1];
     } meta[MT_MAX_META];
-    size_t meta_count;
-
-    /* Set by `memtrace check`: scan only the processes that judge.h picks, print nothing, keep the status. */
-    bool judge;
-    struct mt_globs only, ignore;
+    struct mt_globs only, ignore; /* for `judge` */
 };
 
 /* Text that need not end in a zero byte. */

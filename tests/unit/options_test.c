@@ -98,6 +98,14 @@ static void a_bad_item_is_named_and_passed_over(void)
     CU_ASSERT_EQUAL(parse("signal=KILL,signal=11,out=,mode,interval=0,meta.=x,timing=2"), 7);
 }
 
+static void nothing_is_left_of_what_the_config_held(void)
+{
+    memset(&config, 'x', sizeof config);
+    CU_ASSERT_EQUAL(parse("only=a,only=bc,meta.k=v"), 0);
+    CU_ASSERT(memcmp(config.only.text, "a\0bc\0", 6) == 0 && !config.ignore.text[0]);
+    CU_ASSERT(config.meta_count == 1 && strcmp(config.meta[0].value, "v") == 0 && !config.judge);
+}
+
 static void overlong_text_is_refused(void)
 {
     g_autofree char *text = g_strnfill(MT_MAX_OPTIONS_BYTES + 1, ',');
@@ -112,6 +120,7 @@ const CU_TestInfo unit_tests[] = {
     UNIT_TEST(values_as_users_type_them),
     UNIT_TEST(a_later_meta_key_replaces_an_earlier_one),
     UNIT_TEST(a_bad_item_is_named_and_passed_over),
+    UNIT_TEST(nothing_is_left_of_what_the_config_held),
     UNIT_TEST(overlong_text_is_refused),
     CU_TEST_INFO_NULL,
 };
