@@ -11,12 +11,13 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measure import (BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, ratio, spread, table,
-                     under)
+from measure import (BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, paired, ratio, spread,
+                     table, under)
 
 MIB = 1 << 20
 PLAIN = TOOLS["untraced"]
 REAL = ["sqlite3", "python3", "clang++"]
+LONG = {"churn, 100M pairs": churn(100_000_000), **{name: WORKLOADS[name] for name in REAL}}
 
 
 def summary(trace):
@@ -51,13 +52,17 @@ def peers(runs):
     table("Traces", WORKLOADS, traces)
 
 
-def sampled(runs):
-    """The small overheads need more runs than the peers can be given."""
-    workloads = {"churn, 100M pairs": churn(100_000_000), **{name: WORKLOADS[name] for name in REAL}}
-    results = [under(["untraced", "auto", "bytes"], command, 3 * runs) for command in workloads.values()]
-    table("Sampled modes: wall time, as a multiple of the untraced time", workloads,
-          {mode: [ratio(seconds[mode], seconds["untraced"]) for seconds in results]
-           for mode in ("auto", "bytes")})
+def cpu(runs):
+    """Settles the overheads that are smaller than the drift of wall times."""
+    rows = {}
+    for workload, command in LONG.items():
+        for name, base in (("untraced again", "untraced"), ("auto", "untraced"), ("bytes", "untraced"),
+                           ("exact", "untraced"), ("jemalloc prof", "jemalloc")):
+            # Exact churn lasts so much longer than the untraced that the two would hardly overlap.
+            cell = "" if name == "exact" and workload not in WORKLOADS else spread(
+                paired(TOOLS[name], TOOLS[base], command, runs + runs % 2), 3)
+            rows.setdefault(f"{name} / {base}", []).append(cell)
+    table("CPU time, of two runs that share one core", LONG, rows)
 
 
 def instruction_count(tool, command):
@@ -84,12 +89,13 @@ def threads(runs):
     for mode, pairs in (("exact", 10_000_000), ("auto", 60_000_000)):
         jobs = {(name, count): (TOOLS[name], churn(pairs // count, count))
                 for count in counts for name in ("untraced", mode)}
-        seconds = interleaved(jobs, runs)
+        cores = len(os.sched_getaffinity(0))
+        ns = {(name, count): [each * min(count, cores) / pairs * 1e9 for each in seconds]
+              for (name, count), seconds in interleaved(jobs, 2 * runs).items()}
         for name in ("untraced", mode):
-            rows[name] = [spread([s * min(n, os.cpu_count()) / pairs * 1e9 for s in seconds[name, n]], 1)
-                          for n in counts]
+            rows[name] = [*(spread(ns[name, count], 1) for count in counts), ratio(ns[name, 2], ns[name, 1])]
     table("Nanoseconds of one processor per malloc and free on churn, by threads",
-          list(map(str, counts)), rows)
+          [*map(str, counts), "2 / 1"], rows)
 
 
 def startup(runs):
@@ -99,20 +105,28 @@ def startup(runs):
           {"ms": [spread([(a - b) * 1e3 for a, b in zip(times, base)]) for times in seconds.values()]})
 
 
+def per_block(added, blocks):
+    return f"{max(added - 16 * MIB, 0) / blocks:.1f}"
+
+
 def memory(_runs):
     rows = {}
     for mode, blocks, size, count in (("auto", 50_000_000, 24, 1), ("auto", 1_000_000, 24, 256),
                                       ("exact", 50_000_000, 24, 1), ("exact", 10_000_000, 120, 1),
-                                      ("exact", 3_000_000, 480, 1), ("exact", 2_000_000, 1000, 1)):
+                                      ("exact", 3_000_000, 480, 1), ("exact", 2_000_000, 1000, 1),
+                                      ("exact", 10_000_000, 24, 64)):
         command = [BUILD / "bench/hold", blocks, size, count]
         added = 1024 * (int(TOOLS[mode].run(command)[1].stdout) - int(PLAIN.run(command)[1].stdout))
         rows[f"{mode}, {blocks:,} live blocks of {size} B, {count} threads"] = [
-            f"{added / MIB:.1f}", f"{added / blocks:.1f}"]
+            f"{added / MIB:.1f}", per_block(added, blocks) if mode == "exact" else ""]
     for name in REAL:
         peaks = {mode: peak_bytes(TOOLS[mode], WORKLOADS[name]) for mode in ("untraced", "auto", "exact")}
-        for mode in ("auto", "exact"):
-            rows[f"{mode}, {name}"] = [f"{(peaks[mode] - peaks['untraced']) / MIB:.1f}", ""]
-    table("Peak RSS added by the tracer", ["MiB", "bytes per live block"], rows)
+        auto, exact = (peaks[mode] - peaks["untraced"] for mode in ("auto", "exact"))
+        report = PLAIN.run([REPORT, "--metric", "peak", "--format", "text", TOOLS["exact"].trace()])[1]
+        blocks = int(re.search(rb"at the peak.*? in ([\d,]+) blocks", report.stdout)[1].replace(b",", b""))
+        rows[f"auto, {name}"] = [f"{auto / MIB:.1f}", ""]
+        rows[f"exact, {name}, {blocks:,} live blocks"] = [f"{exact / MIB:.1f}", per_block(exact, blocks)]
+    table("Peak RSS added by the tracer", ["MiB", "bytes a live block, beyond 16 MiB"], rows)
 
 
 def peak_bytes(tool, command):
@@ -122,12 +136,14 @@ def peak_bytes(tool, command):
 
 
 def analyzer(runs):
-    rows = {}
+    jobs = {}
     for pairs in (5_000_000, 50_000_000):
         TOOLS["exact"].run(churn(pairs))
-        job = summary(TOOLS["exact"].trace())
-        rows[f"summary of {pairs:,} churn pairs"] = [spread(interleaved({0: job}, runs)[0]),
-                                                     f"{peak_bytes(*job) / MIB:.0f}"]
+        jobs[f"summary of {pairs:,} churn pairs"] = summary(TOOLS["exact"].trace().rename(f"{pairs}.bin"))
+    seconds = interleaved(jobs, 2 * runs)
+    rows = {name: [spread(seconds[name]), f"{peak_bytes(*job) / MIB:.0f}"] for name, job in jobs.items()}
+    few, many = seconds.values()
+    rows["the second / the first"] = [ratio(many, few), ""]
     TOOLS["exact"].run(WORKLOADS["clang++"])
     bundle = PLAIN, [REPORT, "--bundle", "bundle", TOOLS["exact"].trace()]
     rows["--bundle of clang++"] = [spread(interleaved({0: bundle}, min(runs, 3))[0]),
@@ -169,7 +185,7 @@ def redis(runs):
 
 
 PARTS = {part.__name__: part
-         for part in (peers, sampled, instructions, threads, startup, memory, analyzer, html, redis)}
+         for part in (peers, cpu, instructions, threads, startup, memory, analyzer, html, redis)}
 
 
 def main():

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("MEMTRACE_BUILD", "build")
 SOURCES = ROOT / "tests/bench/workloads"
 REPORT = BUILD / "memtrace-report"
+HEAD_START_S = 0.1
 
 
 def churn(pairs, threads=1):
@@ -38,12 +39,15 @@ class Tool:
     def trace(self):
         return next(Path().glob(self.output))
 
-    def run(self, command):
-        """Returns the wall time in seconds and what was printed."""
+    def prepare(self, command):
+        """Removes the last run's file, and returns the words to run."""
         for old in Path().glob(self.output) if self.output else ():
             old.unlink()
-        words = [str(word) for word in (*self.prefix, *command)]
-        variables = self.variables()
+        return [str(word) for word in (*self.prefix, *command)]
+
+    def run(self, command):
+        """Returns the wall time in seconds and what was printed."""
+        words, variables = self.prepare(command), self.variables()
         start = time.perf_counter()
         done = subprocess.run(words, env=variables, capture_output=True, check=True)
         return time.perf_counter() - start, done
@@ -56,6 +60,7 @@ def memtrace(mode):
 
 TOOLS = {
     "untraced": Tool(),
+    "untraced again": Tool(),
     **{mode: memtrace(mode) for mode in ("auto", "bytes", "object", "exact")},
     "heaptrack": Tool(prefix=("heaptrack", "-o", "heaptrack"), output="heaptrack.*"),
     "jemalloc": Tool({"LD_PRELOAD": "libjemalloc.so.2"}),
@@ -76,6 +81,33 @@ def interleaved(jobs, runs):
 
 def under(names, command, runs):
     return interleaved({name: (TOOLS[name], command) for name in names}, runs)
+
+
+def cpu_seconds(process):
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return usage.ru_utime + usage.ru_stime
+
+
+def paired(tool, base, command, runs):
+    """CPU time under `tool` over that under `base`, for each run.
+
+    The two run at once on one core, so the kernel interleaves them every few ms and the machine's drift
+    meets both alike. One starts late, in turn: in lockstep they would warm the caches for each other.
+    """
+    core, ratios = {min(os.sched_getaffinity(0))}, []
+    for turn in range(runs):
+        processes = []
+        for each in (tool, base)[::-1 if turn % 2 else 1]:
+            processes.append(subprocess.Popen(each.prepare(command), env=each.variables(),
+                                              stdout=subprocess.DEVNULL,
+                                              preexec_fn=lambda: os.sched_setaffinity(0, core)))
+            time.sleep(HEAD_START_S)
+        first, second = map(cpu_seconds, processes)
+        ratios.append(second / first if turn % 2 else first / second)
+    return ratios
 
 
 def spread(values, digits=2):

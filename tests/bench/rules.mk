@@ -1,4 +1,4 @@
-# `make bench` prints the figures of docs/performance.md. BENCH picks parts: make bench BENCH='time --runs 3'
+# `make bench` prints the figures of docs/performance.md. BENCH picks parts: make bench BENCH='cpu --runs 4'
 BENCH_PROGRAMS := $(BUILD)/bench/churn $(BUILD)/bench/hold
 
 $(BUILD)/bench/%: tests/bench/workloads/%.c
