@@ -62,8 +62,27 @@ static void an_address_put_twice_displaces_its_first_block(void)
     CU_ASSERT_EQUAL(mt_dense_take(4096).id, 0);
 }
 
+static void large_blocks_take_only_so_much_memory(void)
+{
+    enum { LARGEST = MT_DENSE_SIZE_LIMIT - 1, TRIES = 1 << 15 };
+    const uint64_t last_id = mt_dense_id_limit - 1;
+    struct mt_dense_stock stock = {0};
+    uint64_t displaced_id = 0, address = UINT64_C(1) << 41;
+    int admitted = 0;
+    for (; admitted < TRIES && mt_dense_put(&stock, address, 7, LARGEST, &displaced_id); admitted++)
+        address += MT_DENSE_SIZE_LIMIT;
+    CU_ASSERT(admitted < TRIES && mt_dense_take(address).id == 0);
+
+    /* A small neighbour pays for the list. */
+    CU_ASSERT(mt_dense_put(&stock, address, 8, 24, &displaced_id));
+    CU_ASSERT(mt_dense_put(&stock, address + 32, last_id, LARGEST, &displaced_id));
+    struct mt_live_block block = mt_dense_take(address + 32);
+    CU_ASSERT(block.id == last_id && block.size == LARGEST && displaced_id == 0);
+}
+
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(neighbours_keep_their_own_blocks),
     UNIT_TEST(an_address_put_twice_displaces_its_first_block),
+    UNIT_TEST(large_blocks_take_only_so_much_memory),
     CU_TEST_INFO_NULL,
 };
