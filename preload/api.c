@@ -81,12 +81,21 @@ static bool add_weight(uintptr_t key, const struct mt_live_block *block, void *s
     return true;
 }
 
-static size_t retained_bytes(void)
+static MT_NOINLINE size_t sum_weights(void)
 {
     double sum = 0;
-    if (is_tracing())
-        mt_live_visit(add_weight, &sum);
+    mt_live_visit(add_weight, &sum);
     return (size_t)sum;
+}
+
+static size_t retained_bytes(void)
+{
+    if (!is_tracing())
+        return 0;
+    unsigned float_state = mt_arch_float_begin();
+    size_t bytes = sum_weights();
+    mt_arch_float_end(float_state);
+    return bytes;
 }
 
 /* 0 if the pool cannot be recorded. */

@@ -55,6 +55,22 @@ MT_INLINE unsigned mt_arch_match_words(const void *line, uint64_t mask, uint64_t
     return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(words, _mm_setzero_si128()));
 }
 
+/* Around floating-point arithmetic, which must neither trap nor leave flags for the program to see. The
+ * compiler may move arithmetic past these, so it belongs in a function that is not inlined. */
+MT_INLINE unsigned mt_arch_float_begin(void)
+{
+    unsigned program_state = _mm_getcsr();
+    _mm_setcsr(_MM_MASK_MASK | _MM_ROUND_NEAREST | _MM_FLUSH_ZERO_ON);
+    __asm__ volatile("" ::: "memory");
+    return program_state;
+}
+
+MT_INLINE void mt_arch_float_end(unsigned program_state)
+{
+    __asm__ volatile("" ::: "memory");
+    _mm_setcsr(program_state);
+}
+
 /* Calls `function` with the stack pointer at `top`. */
 void mt_arch_call_on_stack(void *argument, void (*function)(void *), void *top);
 

@@ -77,7 +77,9 @@ bool mt_aside_run(void (*work)(void *), void *argument)
     struct stack *stack = take_stack();
     if (stack) {
         mt_thread.aside = true;
+        unsigned float_state = mt_arch_float_begin();
         mt_arch_call_on_stack(argument, work, stack->memory + STACK_BYTES);
+        mt_arch_float_end(float_state);
         mt_thread.aside = false;
         /* Hands the stack to the exchange in take_stack(). */
         atomic_store_explicit(&stack->taken, false, memory_order_release);

@@ -1,5 +1,6 @@
 #include "tracer/sampler.h"
 
+#include "tracer/arch.h"
 #include "tracer/chance.h"
 
 _Atomic mt_sampling mt_sampler_setting;
@@ -19,24 +20,35 @@ uint64_t mt_sampler_random_state(void)
     return mt_chance_mix(process_seed + ++states_given * MT_GOLDEN);
 }
 
-static double draw_exponential(void)
+static MT_NOINLINE uint64_t draw_unguarded(enum mt_sampler_kind kind, uint64_t interval)
+{
+    double exponential = -mt_chance_log(mt_chance_uniform(&mt_thread.random));
+    /* Geometric gaps give each call the same chance, whatever the program's rhythm. */
+    return kind == MT_SAMPLER_OBJECT ? 1 + (uint64_t)(exponential / -mt_chance_log(1 - 1 / (double)interval))
+                                     : (uint64_t)(exponential * (double)interval);
+}
+
+/* The bytes or calls up to the next sample. */
+static uint64_t draw(enum mt_sampler_kind kind, uint64_t interval)
 {
     if (!mt_thread.random)
         mt_thread.random = mt_sampler_random_state();
-    return -mt_chance_log(mt_chance_uniform(&mt_thread.random));
+    unsigned float_state = mt_arch_float_begin();
+    uint64_t gap = draw_unguarded(kind, interval);
+    mt_arch_float_end(float_state);
+    return gap;
 }
 
 static void draw_gap(uint64_t interval)
 {
     mt_thread.interval = interval;
-    mt_thread.gap = interval ? (uint64_t)(draw_exponential() * (double)interval) : 0;
+    mt_thread.gap = interval ? draw(MT_SAMPLER_BYTES, interval) : 0;
 }
 
-/* Geometric gaps give each call the same chance, whatever the program's rhythm. */
 static bool takes_call(uint64_t interval)
 {
     if (!mt_thread.calls_left)
-        mt_thread.calls_left = 1 + (uint64_t)(draw_exponential() / -mt_chance_log(1 - 1 / (double)interval));
+        mt_thread.calls_left = draw(MT_SAMPLER_OBJECT, interval);
     return --mt_thread.calls_left == 0;
 }
 

@@ -27,6 +27,13 @@ class Footprint(StepsCase):
             with self.subTest(options):
                 self.assertLess(int(self.trace(program("safety/stack_use"), options=options).stdout), 4096)
 
+    def test_floating_point_neither_traps_nor_leaves_flags(self):
+        for options in ("", "interval=1.5k", "mode=object,interval=7", "mode=exact,max_size=1M"):
+            for traps in ([], ["trap"]):
+                with self.subTest(options=options, traps=traps):
+                    done = self.trace(program("safety/float_state"), *traps, options=options)
+                    self.assertEqual(done.stdout, "unchanged\n")
+
     def test_only_hooks_and_the_api_are_exported(self):
         def exports(library):
             listing = self.execute("nm", "-D", "--defined-only", library).stdout
