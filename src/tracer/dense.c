@@ -9,7 +9,6 @@ enum {
     LISTS_PER_LEAF = 1 << (MT_DENSE_LEAF_BITS - MT_DENSE_REGION_BITS),
     GROUP_BYTES = MT_DENSE_GROUP_SLOTS * sizeof(mt_dense_slot),
     STOCK_BYTES = 1 << 20,
-    HUGE_STOCK_BYTES = MT_HUGE_PAGE_BYTES,
     MOST_HUGE_STOCKS = 2,
     EAGER_GRIDS = 1 << 14,
     LARGE_BYTES = 512, /* too few of these fit a region to pay for its list */
@@ -56,8 +55,10 @@ static mt_dense_link *leaf_for(uintptr_t address)
 static bool restock(struct mt_dense_stock *stock)
 {
     bool is_huge = stock->is_huge || (stock->end && huge_stocks > 0 && huge_stocks-- > 0);
-    size_t bytes = is_huge ? HUGE_STOCK_BYTES : STOCK_BYTES;
-    char *memory = is_huge ? mt_memory_map_huge(bytes, 0) : mt_memory_map(bytes);
+    char *memory = is_huge ? mt_memory_map_huge(MT_HUGE_PAGE_BYTES, 0) : NULL;
+    size_t bytes = memory ? MT_HUGE_PAGE_BYTES : STOCK_BYTES;
+    if (!memory)
+        memory = mt_memory_map(bytes);
     if (memory)
         *stock = (struct mt_dense_stock){memory, memory + bytes, is_huge};
     return memory;

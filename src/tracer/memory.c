@@ -45,28 +45,48 @@ void mt_memory_unbook(size_t bytes)
     booked_bytes -= bytes;
 }
 
-void *mt_memory_map(size_t bytes)
+static char *map_pages(size_t bytes)
 {
-    if (!mt_memory_book(bytes))
-        return NULL;
     long address = MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address < 0) {
+    return address < 0 ? NULL : (char *)address;
+}
+
+/* `memory` is what mapping `bytes` booked bytes gave. */
+static void *settle(char *memory, size_t bytes)
+{
+    if (memory)
+        remember(memory, bytes);
+    else
         mt_memory_unbook(bytes);
-        return NULL;
-    }
-    remember((char *)address, bytes);
-    return (void *)address;
+    return memory;
+}
+
+void *mt_memory_map(size_t bytes)
+{
+    return mt_memory_book(bytes) ? settle(map_pages(bytes), bytes) : NULL;
 }
 
 void *mt_memory_map_huge(size_t bytes, size_t small_bytes)
 {
-    char *memory = mt_memory_map(bytes + MT_HUGE_PAGE_BYTES);
-    if (!memory)
+    bytes = (bytes + MT_PAGE_BYTES - 1) & -(size_t)MT_PAGE_BYTES;
+    if (!mt_memory_book(bytes))
         return NULL;
-    memory += -((uintptr_t)memory + small_bytes) % MT_HUGE_PAGE_BYTES;
+    char *roomy = map_pages(bytes + MT_HUGE_PAGE_BYTES);
+    if (!roomy)
+        return settle(map_pages(bytes), bytes);
+    size_t before = -((uintptr_t)roomy + small_bytes) % MT_HUGE_PAGE_BYTES;
+    char *memory = roomy + before;
+    if (before)
+        MT_SYSCALL(SYS_munmap, roomy, before);
+    MT_SYSCALL(SYS_munmap, memory + bytes, MT_HUGE_PAGE_BYTES - before);
     MT_SYSCALL(SYS_madvise, memory + small_bytes, bytes - small_bytes, MADV_HUGEPAGE);
-    return memory;
+    return settle(memory, bytes);
+}
+
+void mt_memory_keep_small(void *memory, size_t bytes)
+{
+    MT_SYSCALL(SYS_madvise, memory, bytes, MADV_NOHUGEPAGE);
 }
 
 void mt_memory_unmap(void *memory, size_t bytes)

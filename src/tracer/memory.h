@@ -17,8 +17,11 @@ void mt_memory_unmap(void *memory, size_t bytes);
 enum { MT_HUGE_PAGE_BYTES = 2 << 20 };
 
 /* For a table that is read all over, where huge pages save TLB misses. Its first `small_bytes`, a multiple of
- * the page size, are ordinary pages, so that it costs little until it fills. It is never unmapped. */
+ * the page size, are ordinary pages, so that it costs little until it fills. */
 void *mt_memory_map_huge(size_t bytes, size_t small_bytes);
+
+/* Makes a further part of such a table ordinary pages. */
+void mt_memory_keep_small(void *memory, size_t bytes);
 
 /* Gives the pages back but keeps the addresses valid: threads that still look there read zeros. */
 void mt_memory_discard(void *memory, size_t bytes);

@@ -20,17 +20,18 @@ static size_t branch_bytes(uint32_t parents)
            sizeof *mt_tree.branches;
 }
 
-static void *map_table(size_t bytes, bool bounded)
-{
-    return bounded ? mt_memory_map(bytes) : mt_memory_map_huge(bytes, SMALL_TREE_BYTES);
-}
-
 int mt_tree_start(bool bounded)
 {
     uint32_t parents = bounded ? BOUNDED_PARENTS : UNBOUNDED_PARENTS;
-    mt_tree.branches = map_table(branch_bytes(parents), bounded);
-    mt_tree.heirs = mt_tree.branches ? map_table(parents * sizeof *mt_tree.heirs, bounded) : NULL;
-    mt_tree.parent_limit = mt_tree.heirs ? parents : 0;
+    size_t heirs_at = branch_bytes(parents), bytes = heirs_at + parents * sizeof *mt_tree.heirs;
+    char *memory = bounded ? mt_memory_map(bytes) : mt_memory_map_huge(bytes, SMALL_TREE_BYTES);
+    if (memory) {
+        if (!bounded)
+            mt_memory_keep_small(memory + heirs_at, SMALL_TREE_BYTES);
+        mt_tree.branches = (_Atomic uint64_t *)memory;
+        mt_tree.heirs = (uint32_t *)(memory + heirs_at);
+        mt_tree.parent_limit = parents;
+    }
     return mt_cache_start(&mt_tree.overflow, FIRST_BITS, bounded ? BOUNDED_BITS : UNBOUNDED_BITS);
 }
 

@@ -95,11 +95,12 @@ class Limits(FaultCase):
         self.check_loss(f"keep use-up-address-space {CHURN}", "Cannot allocate memory")
 
     def test_little_address_space_from_the_start(self):
-        for mib in (16, 24, 40, 80, 300):
+        for mib in (16, 24, 40, 80, 280, 300, 600):
             with self.subTest(mib=mib):
                 done = self.execute("prlimit", f"--as={mib << 20}", "env", f"LD_PRELOAD={LIBRARY}",
                                     "MEMTRACE_OPTS=mode=exact", STEPS, "hold", "keep", CHURN)
                 if done.stderr:
+                    self.assertLess(mib, 200)
                     self.assert_one_line(done.stderr, "Cannot allocate memory")
                     self.assertFalse(self.json()["complete"])
                 else:
