@@ -99,23 +99,26 @@ static void thin(struct mt_writer *writer)
     set_level(MT_MAX(level, floor_level));
 }
 
-struct visit {
-    struct mt_writer *writer;
-    uint64_t now_ns;
-};
+static bool is_review_due(uint64_t now_ns)
+{
+    return window_samples >= SAMPLES_PER_REVIEW || now_ns >= window_start_ns + QUIET_REVIEW_NS;
+}
 
 /* Aside, so that no longjmp or fork can leave `reviewing` set. */
 static void visit_aside(void *argument)
 {
-    struct visit *visit = argument;
-    if (visit->writer->events.orphaned || atomic_exchange(&reviewing, true))
+    struct mt_writer *writer = argument;
+    if (writer->events.orphaned || atomic_exchange(&reviewing, true))
         return;
-    review(visit->now_ns);
+    mt_dense_admit(false);
+    uint64_t now_ns = mt_tracer_now_ns();
+    if (is_review_due(now_ns)) /* unless another thread has just been here */
+        review(now_ns);
     if (mt_sparse_count() > MOST_LIVE_SAMPLES)
-        thin(visit->writer);
+        thin(writer);
     /* Even if no sample ever follows, the trace must say that its figures are estimates from here on. */
-    if (mt_events_ready(visit->writer))
-        mt_events_set_context(visit->writer, mt_sampler_setting, visit->writer->said.heap);
+    if (mt_events_ready(writer))
+        mt_events_set_context(writer, mt_sampler_setting, writer->said.heap);
     reviewing = false;
 }
 
@@ -129,12 +132,8 @@ void mt_governor_end(struct mt_writer *writer, uint64_t size, unsigned sample_le
     unsigned size_class = mt_pace_class_of(size);
     window_calls[size_class] += stands_for * mt_pace_calls_per_sample(size_class, sample_level);
     window_cost_ns += stands_for * MT_MIN(now_ns - begun_ns, LONGEST_COST_NS);
-    uint64_t in_window = window_samples += samples;
-    if (first_samples < EXACT_ALLOCATIONS) {
-        if ((first_samples += samples) < EXACT_ALLOCATIONS)
-            return;
-        mt_dense_admit(false);
-    }
-    if (in_window >= SAMPLES_PER_REVIEW || now_ns >= window_start_ns + QUIET_REVIEW_NS)
-        mt_aside_run(visit_aside, &(struct visit){writer, now_ns});
+    window_samples += samples;
+    if ((first_samples >= EXACT_ALLOCATIONS || (first_samples += samples) >= EXACT_ALLOCATIONS) &&
+        is_review_due(now_ns))
+        mt_aside_run(visit_aside, writer);
 }

@@ -98,7 +98,9 @@ class Figures(BoundedCase):
         shutil.copy(self.folder / "trace.bin", self.folder / "whole.bin")
         self.assertNotIn("condensed", self.report("--at", "1s", "--top").stderr)
         child.communicate("\n")
-        self.assertIn("condensed", self.report("--at", "1s", "--top").stderr)
+        # A time in a quiet spell that has a kept moment is still answered exactly.
+        self.assertTrue(any("condensed" in self.report("--at", f"{second}s", "--top").stderr
+                            for second in range(1, 13)))
         self.assertNotEqual(harness.retained_by(self.json(), "keep_early")[1], 10000)
         for window in (["--at", "half"], ["--since", "half", "--at", "kept"], ["--metric", "peak"],
                        ["--metric", "allocated"], []):
