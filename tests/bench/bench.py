@@ -99,9 +99,10 @@ def threads(runs):
 
 
 def startup(runs):
-    seconds = under(["untraced", "auto", "exact"], ["/bin/echo", "hello"], 50 * runs)
+    seconds = under(["untraced", "auto", "exact", "jemalloc prof", "heaptrack"], ["/bin/echo", "hello"],
+                    40 * runs)
     base = seconds.pop("untraced")
-    table("Milliseconds added to /bin/echo", seconds,
+    table(f"Milliseconds added to /bin/echo, which takes {median(base) * 1e3:.2f}", seconds,
           {"ms": [spread([(a - b) * 1e3 for a, b in zip(times, base)]) for times in seconds.values()]})
 
 
@@ -118,15 +119,23 @@ def memory(_runs):
         command = [BUILD / "bench/hold", blocks, size, count]
         added = 1024 * (int(TOOLS[mode].run(command)[1].stdout) - int(PLAIN.run(command)[1].stdout))
         rows[f"{mode}, {blocks:,} live blocks of {size} B, {count} threads"] = [
-            f"{added / MIB:.1f}", per_block(added, blocks) if mode == "exact" else ""]
+            f"{added / MIB:.1f}", "", per_block(added, blocks) if mode == "exact" else ""]
     for name in REAL:
         peaks = {mode: peak_bytes(TOOLS[mode], WORKLOADS[name]) for mode in ("untraced", "auto", "exact")}
         auto, exact = (peaks[mode] - peaks["untraced"] for mode in ("auto", "exact"))
-        report = PLAIN.run([REPORT, "--metric", "peak", "--format", "text", TOOLS["exact"].trace()])[1]
-        blocks = int(re.search(rb"at the peak.*? in ([\d,]+) blocks", report.stdout)[1].replace(b",", b""))
-        rows[f"auto, {name}"] = [f"{auto / MIB:.1f}", ""]
-        rows[f"exact, {name}, {blocks:,} live blocks"] = [f"{exact / MIB:.1f}", per_block(exact, blocks)]
-    table("Peak RSS added by the tracer", ["MiB", "bytes a live block, beyond 16 MiB"], rows)
+        blocks = int(reported(r"at the peak.*? in ([\d,]+) blocks", "exact", "--metric", "peak"))
+        for mode, added in (("auto", auto), ("exact", exact)):
+            own = reported(r"tracer ([\d.]+)", mode) * MIB
+            rows[f"{mode}, {name}, {blocks:,} live blocks"] = [
+                f"{added / MIB:.1f}", f"{own / MIB:.1f}", per_block(own, blocks) if mode == "exact" else ""]
+    table("Peak RSS added by the tracer, MiB",
+          ["all", "without mapped files", "bytes a live block, beyond 16 MiB"], rows)
+
+
+def reported(pattern, mode, *options):
+    """A number in the summary of this mode's last trace."""
+    text = PLAIN.run([REPORT, *options, "--format", "text", TOOLS[mode].trace()])[1].stdout.decode()
+    return float(re.search(pattern, text)[1].replace(",", ""))
 
 
 def peak_bytes(tool, command):
