@@ -59,9 +59,10 @@ static bool restock(struct mt_dense_stock *stock)
     size_t bytes = memory ? MT_HUGE_PAGE_BYTES : STOCK_BYTES;
     if (!memory)
         memory = mt_memory_map(bytes);
-    if (memory)
-        *stock = (struct mt_dense_stock){memory, memory + bytes, is_huge};
-    return memory;
+    if (!memory)
+        return false;
+    *stock = (struct mt_dense_stock){memory, memory + bytes, is_huge};
+    return true;
 }
 
 /* Groups come from the stock's start and grids from its end, so that each group is one cache line. */
@@ -72,7 +73,8 @@ static uintptr_t new_link(struct mt_dense_stock *stock, uintptr_t next)
     bool is_eager = eager_grids > 0 && eager_grids-- > 0;
     if (!next && !is_eager)
         return (uintptr_t)(stock->next += GROUP_BYTES) - GROUP_BYTES;
-    struct mt_dense_grid *grid = (struct mt_dense_grid *)(stock->end -= sizeof *grid);
+    struct mt_dense_grid *grid = (struct mt_dense_grid *)stock->end - 1;
+    stock->end = (char *)grid;
     grid->next = next;
     return (uintptr_t)grid | MT_DENSE_IS_GRID;
 }

@@ -133,7 +133,8 @@ void mt_governor_end(struct mt_writer *writer, uint64_t size, unsigned sample_le
     window_calls[size_class] += stands_for * mt_pace_calls_per_sample(size_class, sample_level);
     window_cost_ns += stands_for * MT_MIN(now_ns - begun_ns, LONGEST_COST_NS);
     window_samples += samples;
-    if ((first_samples >= EXACT_ALLOCATIONS || (first_samples += samples) >= EXACT_ALLOCATIONS) &&
-        is_review_due(now_ns))
+    if (first_samples < EXACT_ALLOCATIONS)
+        first_samples += samples;
+    if (first_samples >= EXACT_ALLOCATIONS && is_review_due(now_ns))
         mt_aside_run(visit_aside, writer);
 }
