@@ -10,6 +10,7 @@ enum {
     GROUP_BYTES = MT_DENSE_GROUP_SLOTS * sizeof(mt_dense_slot),
     STOCK_BYTES = 1 << 20,
     MOST_HUGE_STOCKS = 2,
+    QUICK_SECONDS = 2,
     EAGER_GRIDS = 1 << 14,
     LARGE_BYTES = 512, /* too few of these fit a region to pay for its list */
 };
@@ -50,18 +51,21 @@ static mt_dense_link *leaf_for(uintptr_t address)
     return leaf;
 }
 
-/* A huge page is resident before it is used, so only a few writers get them, once they have used up a stock.
- */
+/* A huge page is resident before it is used, so only a few writers get them, and only while they use up their
+ * stock quickly. */
 static bool restock(struct mt_dense_stock *stock)
 {
-    bool is_huge = stock->is_huge || (stock->end && huge_stocks > 0 && huge_stocks-- > 0);
-    char *memory = is_huge ? mt_memory_map_huge(MT_HUGE_PAGE_BYTES, 0) : NULL;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    bool is_quick = stock->end && now.tv_sec - stock->second <= QUICK_SECONDS;
+    bool may_be_huge = stock->may_be_huge || (is_quick && huge_stocks > 0 && huge_stocks-- > 0);
+    char *memory = is_quick && may_be_huge ? mt_memory_map_huge(MT_HUGE_PAGE_BYTES, 0) : NULL;
     size_t bytes = memory ? MT_HUGE_PAGE_BYTES : STOCK_BYTES;
     if (!memory)
         memory = mt_memory_map(bytes);
     if (!memory)
         return false;
-    *stock = (struct mt_dense_stock){memory, memory + bytes, is_huge};
+    *stock = (struct mt_dense_stock){memory, memory + bytes, now.tv_sec, may_be_huge};
     return true;
 }
 

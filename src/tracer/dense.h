@@ -11,6 +11,7 @@
 
 #include <stdatomic.h>
 #include <stddef.h>
+#include <time.h>
 
 enum {
     MT_DENSE_SIZE_LIMIT = 1 << 13,
@@ -35,7 +36,8 @@ struct mt_dense_grid {
 /* A writer's stock of memory for groups and grids. */
 struct mt_dense_stock {
     char *next, *end;
-    bool is_huge;
+    time_t second; /* in which it was last refilled */
+    bool may_be_huge;
 };
 
 /* NULL in modes that sample from the start. */
