@@ -100,7 +100,7 @@ class Figures(BoundedCase):
         child.communicate("\n")
         # A time in a quiet spell that has a kept moment is still answered exactly.
         self.assertTrue(any("condensed" in self.report("--at", f"{second}s", "--top").stderr
-                            for second in range(1, 13)))
+                            for second in range(1, 41)))
         self.assertNotEqual(harness.retained_by(self.json(), "keep_early")[1], 10000)
         for window in (["--at", "half"], ["--since", "half", "--at", "kept"], ["--metric", "peak"],
                        ["--metric", "allocated"], []):

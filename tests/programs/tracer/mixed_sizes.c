@@ -69,6 +69,16 @@ __attribute__((noinline)) void keep_nothing(void)
     free(sink);
 }
 
+/* A large block is sampled at any interval, which lets the tracer notice that things are quiet. */
+static void calm_down(void)
+{
+    for (int second = 0; second < 20; second++) {
+        sleep_a_second();
+        sink = malloc(4 << 20);
+        free(sink);
+    }
+}
+
 static int bury_history(void)
 {
     memtrace_mark("kept");
@@ -86,6 +96,7 @@ int main(int count, char **words)
     (void)words;
     for (int i = 0; i < EXACT_ALLOCATIONS; i++)
         keep_nothing();
+    calm_down();
     for (int i = 0; i < 10000; i++) {
         if (i % ROUNDS_PER_QUIET_SECOND == 0)
             sleep_a_second();
