@@ -9,7 +9,7 @@
 
 #include <sys/resource.h>
 
-/* Of the run time, for recording allocations. Their frees, the fast paths and a colder cache make it 1%. */
+/* Of the run time, for recording allocations. Their frees, the fast paths and a colder cache add to it. */
 #define SHARE 0.005
 
 enum {

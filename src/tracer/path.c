@@ -43,11 +43,6 @@ uint32_t mt_path_verify(const struct mt_path *path, uint32_t count)
     return good;
 }
 
-static uint32_t site_of(const struct mt_walked *walked)
-{
-    return (uint32_t)(walked->site >> 32);
-}
-
 /* Lists the words that the walk read to get from `walked` to `caller`. */
 static void link_frames(struct mt_check *checks, const struct mt_walked *walked,
                         const struct mt_remembered *caller, struct mt_remembered *frame)
@@ -76,7 +71,7 @@ static MT_NOINLINE bool define_rest(const struct mt_path *path, struct mt_stream
     while (count) {
         uint32_t sites[MT_MOST_NODES_AT_ONCE], batch = MT_MIN(count, MT_MOST_NODES_AT_ONCE);
         for (uint32_t i = 0; i < batch; i++)
-            sites[i] = site_of(&path->walked[--count]);
+            sites[i] = mt_walked_site_id(&path->walked[--count]);
         uint32_t first = mt_tree_add(definitions, frame[-1].node, sites, batch);
         if (!first)
             return false;
@@ -93,7 +88,7 @@ uint32_t mt_path_extend(struct mt_path *path, struct mt_stream *definitions, str
     uint32_t node = outer->node, undefined = 0;
     for (const struct mt_walked *walked = path->walked + count; walked-- > path->walked; frame++) {
         if (MT_LIKELY(!undefined))
-            node = mt_tree_child(node, site_of(walked));
+            node = mt_tree_child(node, mt_walked_site_id(walked));
         undefined += node == 0;
         frame[1] =
             (struct mt_remembered){.slot = walked->slot, .key = walked->key, .bp = walked->bp, .node = node};

@@ -15,6 +15,11 @@ struct mt_walked {
     uint64_t site; /* the value from sites.h */
 };
 
+MT_INLINE uint32_t mt_walked_site_id(const struct mt_walked *walked)
+{
+    return (uint32_t)(walked->site >> 32);
+}
+
 struct mt_remembered {
     uintptr_t slot;
     uint64_t key;

@@ -104,7 +104,7 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
         if (known->slot == frame.slot && known->key == frame.key &&
             (!known->needs_bp || known->bp == frame.bp)) {
             if (count) /* the checks pass the time until it comes */
-                mt_tree_prefetch(known->node, (uint32_t)(path->walked[count - 1].site >> 32));
+                mt_tree_prefetch(known->node, mt_walked_site_id(&path->walked[count - 1]));
             if (good_checks == UINT32_MAX)
                 good_checks = mt_path_verify(path, known->check_count);
             if (known->check_count <= good_checks &&
