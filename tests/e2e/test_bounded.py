@@ -99,8 +99,10 @@ class Figures(BoundedCase):
         self.assertNotIn("condensed", self.report("--at", "1s", "--top").stderr)
         child.communicate("\n")
         # A time in a quiet spell that has a kept moment is still answered exactly.
-        self.assertTrue(any("condensed" in self.report("--at", f"{second}s", "--top").stderr
-                            for second in range(1, 41)))
+        merged = next((when for when in (f"{second}s" for second in range(1, 41))
+                       if "condensed" in self.report("--at", when, "--top").stderr), None)
+        self.assertIsNotNone(merged)
+        self.assertNotIn("condensed", self.report("--at", merged, "--top", "whole.bin").stderr)
         self.assertNotEqual(harness.retained_by(self.json(), "keep_early")[1], 10000)
         for window in (["--at", "half"], ["--since", "half", "--at", "kept"], ["--metric", "peak"],
                        ["--metric", "allocated"], []):
