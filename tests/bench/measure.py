@@ -61,7 +61,7 @@ def memtrace(mode):
 TOOLS = {
     "untraced": Tool(),
     "untraced again": Tool(),
-    **{mode: memtrace(mode) for mode in ("auto", "bytes", "object", "exact")},
+    **{mode: memtrace(mode) for mode in ("auto", "bytes", "object", "custom", "exact")},
     "heaptrack": Tool(prefix=("heaptrack", "-o", "heaptrack"), output="heaptrack.*"),
     "jemalloc": Tool({"LD_PRELOAD": "libjemalloc.so.2"}),
     "jemalloc prof": Tool({"LD_PRELOAD": "libjemalloc.so.2", "MALLOC_CONF": "prof:true"}),
