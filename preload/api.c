@@ -1,8 +1,8 @@
 /* api.c: what stands behind include/memtrace/memtrace.h. */
 #include "hook.h"
 
+#include "common/weight.h"
 #include "memtrace/memtrace.h"
-#include "tracer/chance.h"
 #include "tracer/control.h"
 #include "tracer/define.h"
 #include "tracer/fault.h"
@@ -74,9 +74,9 @@ static bool add_weight(uintptr_t key, const struct mt_live_block *block, void *s
     if (key >> MT_LIVE_POOL_SHIFT || block->id < mt_tracer.first_id)
         return true;
     uint8_t level = block->level == MT_LIVE_ROOT ? 0 : block->level;
-    uint64_t interval = config->mode == MT_MODE_BYTES ? config->interval : mt_level_interval(level);
-    double weight = config->mode == MT_MODE_OBJECT ? (double)config->interval
-                                                   : 1 / mt_chance_of_sample(block->size, interval);
+    bool is_fixed = config->mode == MT_MODE_BYTES || config->mode == MT_MODE_OBJECT;
+    double weight = mt_sample_weight(config->mode == MT_MODE_OBJECT ? MT_SAMPLER_OBJECT : MT_SAMPLER_BYTES,
+                                     is_fixed ? config->interval : mt_level_interval(level), block->size);
     *(double *)sum += (double)block->size * weight;
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "check/kin.h"
-#include "common/judge.h"
+#include "common/process_rules.h"
 #include "model/verdicts.h"
 #include "model/warnings.h"
 
@@ -122,7 +122,7 @@ static bool is_ruled_out(const struct mt_config *rules, const struct mt_process 
     const char *typed = process->command[0] ? process->command[0] : "";
     struct mt_candidate candidate = {process->executable, typed, .is_command = true};
     return !rules->judge && (rules->only.text[0] || rules->ignore.text[0]) &&
-           !mt_judge_wants(rules, &candidate);
+           !mt_process_rules_wants(rules, &candidate);
 }
 
 static bool judge_process(struct court *court, const struct mt_process *process, const struct mt_image *image)

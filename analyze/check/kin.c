@@ -1,6 +1,6 @@
 #include "check/kin.h"
 
-#include "common/judge.h"
+#include "common/process_rules.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -94,5 +94,5 @@ bool mt_kin_deserves_judging(const char *path, const struct mt_config *rules)
     g_autofree char *found = strchr(path, '/') ? g_strdup(path) : g_find_program_in_path(path);
     g_autofree char *resolved = found && g_path_is_absolute(found) ? realpath(found, NULL) : NULL;
     struct mt_candidate candidate = {.executable = resolved ? resolved : found, .started_as = path};
-    return found && mt_judge_wants(rules, &candidate);
+    return found && mt_process_rules_wants(rules, &candidate);
 }

@@ -1,7 +1,7 @@
 /* memtrace mark. */
 #include "cli/command.h"
 #include "cli/run_control.h"
-#include "common/record.h"
+#include "common/encoding.h"
 #include "common/run_file.h"
 #include "model/when.h"
 

@@ -7,7 +7,7 @@
 #include "cli/launch_program.h"
 #include "cli/launch_signals.h"
 #include "cli/run_flags.h"
-#include "common/record.h"
+#include "common/encoding.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* embedded.c: resolved frames to and from the records of NOTE blocks, as docs/format.md describes them. */
-#include "common/record.h"
+#include "common/encoding.h"
 #include "symbols/registry.h"
 
 enum { FRAME_FIELDS = 5, FRAME_EXPORTED = 1, MAX_FRAMES = 1024 };
@@ -86,7 +86,7 @@ static bool try_address(struct writer *writer, const struct mt_resolution *resol
 {
     guint before = writer->payload->len;
     put_address(writer, resolution);
-    if (writer->payload->len <= MT_MAX_BLOCK_BYTES)
+    if (writer->payload->len <= MT_MAX_PACKET_BYTES)
         return true;
     g_byte_array_set_size(writer->payload, before);
     finish_payload(writer);

@@ -7,7 +7,7 @@
 
 enum { MOMENTS_BASE = 1 << 16, MOMENTS_PER_FILE_BYTE = 1 };
 
-struct mt_checkpoint_block {
+struct mt_checkpoint_packet {
     uint32_t generation;
     struct mt_piece piece;
 };
@@ -17,9 +17,9 @@ struct opening {
     struct mt_image *image;
 };
 
-static struct mt_checkpoint_block *block_at(const struct mt_checkpoint *checkpoint, guint index)
+static struct mt_checkpoint_packet *block_at(const struct mt_checkpoint *checkpoint, guint index)
 {
-    return &g_array_index(checkpoint->blocks, struct mt_checkpoint_block, index);
+    return &g_array_index(checkpoint->blocks, struct mt_checkpoint_packet, index);
 }
 
 static const struct mt_past_moment *moment_at(const struct mt_checkpoint *checkpoint, guint index)
@@ -30,7 +30,7 @@ static const struct mt_past_moment *moment_at(const struct mt_checkpoint *checkp
 void mt_checkpoint_init(struct mt_checkpoint *checkpoint)
 {
     *checkpoint = (struct mt_checkpoint){
-        .blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_block)),
+        .blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_packet)),
         .moments = g_array_new(FALSE, FALSE, sizeof(struct mt_past_moment)),
     };
 }
@@ -43,21 +43,21 @@ void mt_checkpoint_clear(struct mt_checkpoint *checkpoint)
     g_array_unref(checkpoint->moments);
 }
 
-void mt_checkpoint_add_block(struct mt_checkpoint *checkpoint, uint32_t generation,
-                             const struct mt_piece *payload)
+void mt_checkpoint_add_packet(struct mt_checkpoint *checkpoint, uint32_t generation,
+                              const struct mt_piece *payload)
 {
-    g_array_append_val(checkpoint->blocks, ((struct mt_checkpoint_block){generation, *payload}));
+    g_array_append_val(checkpoint->blocks, ((struct mt_checkpoint_packet){generation, *payload}));
 }
 
 /* How many generations later than the wanted one; they wrap round, so half of them count as earlier. */
-static uint32_t lead_of(const struct mt_checkpoint_block *block, uint64_t word)
+static uint32_t lead_of(const struct mt_checkpoint_packet *block, uint64_t word)
 {
     return (block->generation - mt_checkpoint_generation(word)) % MT_CHECKPOINT_GENERATIONS;
 }
 
 static int compare_blocks(const void *left, const void *right, void *word)
 {
-    const struct mt_checkpoint_block *a = left, *b = right;
+    const struct mt_checkpoint_packet *a = left, *b = right;
     uint32_t a_lead = lead_of(a, *(uint64_t *)word), b_lead = lead_of(b, *(uint64_t *)word);
     if (a_lead != b_lead)
         return a_lead < b_lead ? -1 : 1;
@@ -74,7 +74,7 @@ static bool sort_blocks(struct mt_checkpoint *checkpoint)
         g_free(block_at(checkpoint, blocks->len - 1)->piece.copy);
         g_array_set_size(blocks, blocks->len - 1);
     }
-    guint count = mt_checkpoint_block_count(checkpoint->word);
+    guint count = mt_checkpoint_packet_count(checkpoint->word);
     for (guint i = 0; i < count; i++)
         if (i == blocks->len || lead_of(block_at(checkpoint, i), checkpoint->word) ||
             block_at(checkpoint, i)->piece.sequence != i)
@@ -86,7 +86,7 @@ int mt_checkpoint_read(const struct mt_checkpoint *checkpoint, struct mt_file *f
                        void *context)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
-    for (guint i = 0; i < mt_checkpoint_block_count(checkpoint->adopted_word); i++) {
+    for (guint i = 0; i < mt_checkpoint_packet_count(checkpoint->adopted_word); i++) {
         if (checkpoint->broken || mt_file_load(file, &block_at(checkpoint, i)->piece, raw) < 0)
             return -EIO;
         for (guint at = 0; at < raw->len;) {
@@ -108,7 +108,7 @@ static void take_position(const struct opening *opening, struct mt_cursor *field
     struct mt_past_position position;
     MT_TAKE_NUMBERS(fields, &position);
     fields->overrun |= position.writer > UINT32_MAX || position.sequence > MT_GUARDED_MAX ||
-                       position.offset > MT_MAX_BLOCK_BYTES || position.time_ns > MT_MAX_TIME_NS;
+                       position.offset > MT_MAX_PACKET_BYTES || position.time_ns > MT_MAX_TIME_NS;
     uint64_t key = mt_map_pair(opening->image->number, (uint32_t)position.writer);
     const struct mt_writer_streams *writer = mt_map_pointer(mt_map_get(&opening->trace->writers, key));
     if (!writer || fields->overrun)
@@ -157,7 +157,7 @@ static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
     checkpoint->broken = !sort_blocks(checkpoint);
     g_array_set_size(checkpoint->moments, 0);
     for (guint i = 0;
-         i < mt_checkpoint_block_count(checkpoint->word) && image->changing && !checkpoint->broken; i++)
+         i < mt_checkpoint_packet_count(checkpoint->word) && image->changing && !checkpoint->broken; i++)
         checkpoint->broken = mt_file_copy(&trace->file, &block_at(checkpoint, i)->piece) < 0;
     struct opening opening = {trace, image};
     if (mt_checkpoint_read(checkpoint, &trace->file, take_opening, &opening) < 0 ||

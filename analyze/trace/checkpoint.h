@@ -9,7 +9,7 @@ struct mt_image;
 
 struct mt_checkpoint {
     uint64_t word;  /* from the status; 0 if nothing is condensed */
-    GArray *blocks; /* struct mt_checkpoint_block: of any generation */
+    GArray *blocks; /* struct mt_checkpoint_packet: of any generation */
 
     /* Of the generation that was adopted last */
     uint64_t adopted_word;
@@ -20,8 +20,8 @@ struct mt_checkpoint {
 
 void mt_checkpoint_init(struct mt_checkpoint *checkpoint);
 void mt_checkpoint_clear(struct mt_checkpoint *checkpoint);
-void mt_checkpoint_add_block(struct mt_checkpoint *checkpoint, uint32_t generation,
-                             const struct mt_piece *payload);
+void mt_checkpoint_add_packet(struct mt_checkpoint *checkpoint, uint32_t generation,
+                              const struct mt_piece *payload);
 
 /* Once the image's event streams are settled: takes up the checkpoint that its status named and drops what
  * that supersedes. A running process may reuse the pages of the rest at any time, so these are copied.

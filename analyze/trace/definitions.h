@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "common/record.h"
+#include "common/encoding.h"
 
 #include <glib.h>
 

@@ -151,10 +151,11 @@ bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process)
     return is_locked(file, (off_t)process + 1);
 }
 
-static bool is_block(const struct mt_file *file, const struct mt_block_header *block, uint64_t offset)
+static bool is_block(const struct mt_file *file, const struct mt_packet_header *block, uint64_t offset)
 {
-    return block->magic == MT_BLOCK_MAGIC && block->crc == mt_block_crc(block, file->header.run_id, offset) &&
-           block->stored_bytes <= MT_MAX_BLOCK_BYTES && block->raw_bytes <= MT_MAX_BLOCK_BYTES;
+    return block->magic == MT_PACKET_MAGIC &&
+           block->crc == mt_packet_crc(block, file->header.run_id, offset) &&
+           block->stored_bytes <= MT_MAX_PACKET_BYTES && block->raw_bytes <= MT_MAX_PACKET_BYTES;
 }
 
 /* Steps over a hole, which in a sparse file may be of any length. */
@@ -163,12 +164,12 @@ static uint64_t skip_hole(const struct mt_file *file, uint64_t offset)
     off_t data = lseek(file->fd, (off_t)offset, SEEK_DATA);
     if (data < 0)
         return errno == ENXIO ? UINT64_MAX : offset;
-    return MAX(offset, (uint64_t)data & ~(uint64_t)(MT_BLOCK_ALIGNMENT - 1));
+    return MAX(offset, (uint64_t)data & ~(uint64_t)(MT_PACKET_ALIGNMENT - 1));
 }
 
 /* Moves `*offset` to the first block header that starts below `to`, if there is one. */
 static bool find_block(const struct mt_file *file, uint64_t *offset, uint64_t to,
-                       struct mt_block_header *block)
+                       struct mt_packet_header *block)
 {
     uint8_t window[SCAN_WINDOW_BYTES];
     /* Most blocks directly follow another. */
@@ -177,13 +178,13 @@ static bool find_block(const struct mt_file *file, uint64_t *offset, uint64_t to
         size_t bytes = MIN(wanted, file->bytes - at);
         if (mt_file_read(file, at, window, bytes) < 0)
             return false;
-        for (size_t i = 0; i + sizeof *block <= bytes && at < to; i += MT_BLOCK_ALIGNMENT) {
+        for (size_t i = 0; i + sizeof *block <= bytes && at < to; i += MT_PACKET_ALIGNMENT) {
             memcpy(block, window + i, sizeof *block);
             if (is_block(file, block, at)) {
                 *offset = at;
                 return true;
             }
-            at += MT_BLOCK_ALIGNMENT;
+            at += MT_PACKET_ALIGNMENT;
         }
         if (wanted == sizeof window)
             at = skip_hole(file, at);
@@ -202,9 +203,9 @@ static void keep_gap(struct mt_file *file, uint64_t from, uint64_t to)
 
 /* Returns where the last block ends, or the gap does. */
 static uint64_t scan_gap(struct mt_file *file, struct gap gap, const struct mt_map *seen_before,
-                         mt_block_fn *found, void *context)
+                         mt_packet_fn *found, void *context)
 {
-    struct mt_block_header block;
+    struct mt_packet_header block;
     for (uint64_t at = gap.from; find_block(file, &at, gap.to, &block); at = gap.from) {
         keep_gap(file, gap.from, at);
         struct mt_piece payload = {
@@ -218,7 +219,7 @@ static uint64_t scan_gap(struct mt_file *file, struct gap gap, const struct mt_m
         if (mt_map_get(seen_before, at) != (uint64_t)block.crc + 1)
             found(&block, &payload, context);
         *mt_map_claim(&file->seen, at) = (uint64_t)block.crc + 1;
-        gap.from = at + mt_block_span(block.stored_bytes);
+        gap.from = at + mt_packet_span(block.stored_bytes);
     }
     keep_gap(file, gap.from, gap.to);
     return MAX(gap.from, gap.to);
@@ -239,14 +240,14 @@ static struct mt_map start_over_if_recycled(struct mt_file *file)
     return seen;
 }
 
-void mt_file_scan(struct mt_file *file, mt_block_fn *found, void *context)
+void mt_file_scan(struct mt_file *file, mt_packet_fn *found, void *context)
 {
     struct mt_map seen_before = start_over_if_recycled(file);
     mt_guarded end;
     bool known = mt_file_read_guarded(file, offsetof(struct mt_file_header, end), &end, 1) == 0;
     read_size(file);
     uint64_t limit = known ? MIN(mt_guarded_load(&end), file->bytes) : file->bytes;
-    limit -= limit % MT_BLOCK_ALIGNMENT;
+    limit -= limit % MT_PACKET_ALIGNMENT;
 
     keep_gap(file, file->scanned_bytes, MAX(limit, file->scanned_bytes));
     g_autoptr(GArray) gaps = file->gaps;

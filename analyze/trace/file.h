@@ -51,10 +51,11 @@ bool mt_file_run_is_alive(const struct mt_file *file);
 bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process);
 
 /* `payload` says where the block's payload is. */
-typedef void mt_block_fn(const struct mt_block_header *block, const struct mt_piece *payload, void *context);
+typedef void mt_packet_fn(const struct mt_packet_header *block, const struct mt_piece *payload,
+                          void *context);
 
 /* Reports each block that no earlier scan has found. */
-void mt_file_scan(struct mt_file *file, mt_block_fn *found, void *context);
+void mt_file_scan(struct mt_file *file, mt_packet_fn *found, void *context);
 
 /* The committed part of the chunk with this payload. If the chunk is `changing` its bytes are copied, for the
  * caller to free. Returns -EIO if the chunk is damaged. */

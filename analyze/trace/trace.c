@@ -56,7 +56,7 @@ static struct mt_image *image_for(struct mt_trace *trace, uint32_t number)
     return image;
 }
 
-static struct mt_stream *stream_for(struct mt_trace *trace, const struct mt_block_header *block)
+static struct mt_stream *stream_for(struct mt_trace *trace, const struct mt_packet_header *block)
 {
     uint64_t *slot = mt_map_claim(&trace->writers, mt_map_pair(block->process, block->writer));
     if (!*slot) {
@@ -69,21 +69,21 @@ static struct mt_stream *stream_for(struct mt_trace *trace, const struct mt_bloc
     return ((struct mt_writer_streams *)mt_map_pointer(*slot))->channels[block->channel];
 }
 
-static void file_block(const struct mt_block_header *block, const struct mt_piece *payload, void *context)
+static void file_block(const struct mt_packet_header *block, const struct mt_piece *payload, void *context)
 {
     struct mt_trace *trace = context;
     bool known_channel = block->channel < MT_CHANNEL_COUNT;
-    if (block->kind == MT_BLOCK_SEALED && known_channel) {
+    if (block->kind == MT_PACKET_SEALED && known_channel) {
         g_array_append_val(stream_for(trace, block)->arrivals, *payload);
-    } else if (block->kind == MT_BLOCK_CHUNK && known_channel) {
+    } else if (block->kind == MT_PACKET_CHUNK && known_channel) {
         g_array_append_val(stream_for(trace, block)->chunks, *payload);
-    } else if (block->kind == MT_BLOCK_CHECKPOINT) {
-        mt_checkpoint_add_block(&image_for(trace, block->process)->checkpoint, block->writer, payload);
-    } else if (block->kind == MT_BLOCK_NOTE) {
+    } else if (block->kind == MT_PACKET_CHECKPOINT) {
+        mt_checkpoint_add_packet(&image_for(trace, block->process)->checkpoint, block->writer, payload);
+    } else if (block->kind == MT_PACKET_NOTE) {
         g_array_append_val(trace->notes, *payload);
-    } else if (block->kind == MT_BLOCK_STATUS) {
+    } else if (block->kind == MT_PACKET_STATUS) {
         image_for(trace, block->process)->status_offset = payload->offset;
-    } else if (block->kind == MT_BLOCK_PROCESS) {
+    } else if (block->kind == MT_PACKET_PROCESS) {
         struct mt_image *image = image_for(trace, block->process);
         if (!image->described && !image->listed)
             mt_records_describe(trace, image, payload);

@@ -2,19 +2,19 @@
  * meaning. The bytes taken are untrusted. Nothing here allocates. */
 #pragma once
 
-#include "common/record.h"
+#include "common/encoding.h"
 
-enum { MT_CHECKPOINT_BLOCK_BITS = 24, MT_CHECKPOINT_GENERATIONS = 1 << 24 };
+enum { MT_CHECKPOINT_PACKET_BITS = 24, MT_CHECKPOINT_GENERATIONS = 1 << 24 };
 enum { MT_TREND_POINTS = 256, MT_TREND_HEAPS = MT_HEAP_MMAP + 1 };
 
 static inline uint32_t mt_checkpoint_generation(uint64_t word)
 {
-    return (uint32_t)(word >> MT_CHECKPOINT_BLOCK_BITS);
+    return (uint32_t)(word >> MT_CHECKPOINT_PACKET_BITS);
 }
 
-static inline uint32_t mt_checkpoint_block_count(uint64_t word)
+static inline uint32_t mt_checkpoint_packet_count(uint64_t word)
 {
-    return word & ((1U << MT_CHECKPOINT_BLOCK_BITS) - 1);
+    return word & ((1U << MT_CHECKPOINT_PACKET_BITS) - 1);
 }
 
 /* A real is a number that holds a double's bytes in reverse, which keeps round values short. */

@@ -1,4 +1,4 @@
-/* record.h: builds and takes apart long records. Nothing here allocates. */
+/* encoding.h: builds and takes apart long records. Nothing here allocates. */
 #pragma once
 
 #include "common/format.h"

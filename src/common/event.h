@@ -2,7 +2,7 @@
  * Nothing here allocates. */
 #pragma once
 
-#include "common/record.h"
+#include "common/encoding.h"
 
 /* About 146 years. Sums of times cannot overflow below it. */
 #define MT_MAX_TIME_NS (UINT64_C(1) << 62)

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define MT_FILE_MAGIC "MEMTRACE"
-#define MT_BLOCK_MAGIC 0xb10c746dU
+#define MT_PACKET_MAGIC 0xb10c746dU
 #define MT_CRC_SEED 0xffffffffU
 
 enum {
@@ -17,8 +17,8 @@ enum {
     MT_FORMAT_MINOR = 0,
     MT_PAGE_BYTES = 4096,           /* the header's size, and the unit in which file space is claimed */
     MT_HEADER_FOLDER_OFFSET = 1024, /* writers only: the folder in which the run began, if it fits */
-    MT_BLOCK_ALIGNMENT = 16,
-    MT_MAX_BLOCK_BYTES = 1 << 20, /* of a payload, stored or expanded */
+    MT_PACKET_ALIGNMENT = 16,
+    MT_MAX_PACKET_BYTES = 1 << 20, /* of a payload, stored or expanded */
     MT_MAX_RECORD_BYTES = 1 << 16,
     MT_MAX_DEPTH = 4096,                      /* largest value of the option `depth` */
     MT_MAX_RECORDED_DEPTH = 4 * MT_MAX_DEPTH, /* of a chain of nodes */
@@ -104,21 +104,21 @@ struct mt_file_header {
     _Atomic uint64_t marks_begun, marks_done; /* writers only: see mt_run_time_mark() */
 };
 
-enum mt_block_kind {
-    MT_BLOCK_PROCESS = 1,
-    MT_BLOCK_STATUS,
-    MT_BLOCK_CHUNK,
-    MT_BLOCK_SEALED,
-    MT_BLOCK_NOTE,
-    MT_BLOCK_CHECKPOINT,
+enum mt_packet_kind {
+    MT_PACKET_PROCESS = 1,
+    MT_PACKET_STATUS,
+    MT_PACKET_CHUNK,
+    MT_PACKET_SEALED,
+    MT_PACKET_NOTE,
+    MT_PACKET_CHECKPOINT,
 };
 
 enum mt_codec { MT_CODEC_NONE, MT_CODEC_ZSTD };
 enum mt_channel { MT_CHANNEL_EVENTS, MT_CHANNEL_DEFINITIONS, MT_CHANNEL_COUNT };
 
-struct mt_block_header {
+struct mt_packet_header {
     _Atomic uint32_t magic; /* stored last */
-    uint32_t crc;           /* mt_block_crc() */
+    uint32_t crc;           /* mt_packet_crc() */
     uint16_t kind;
     uint8_t codec, channel;
     uint32_t process;
@@ -130,18 +130,18 @@ struct mt_block_header {
 };
 
 /* Covers the run and the position, so that a copy of a header is valid nowhere else. */
-static inline uint32_t mt_block_crc(const struct mt_block_header *block, uint64_t run_id, uint64_t offset)
+static inline uint32_t mt_packet_crc(const struct mt_packet_header *block, uint64_t run_id, uint64_t offset)
 {
-    size_t from = offsetof(struct mt_block_header, kind);
+    size_t from = offsetof(struct mt_packet_header, kind);
     uint32_t crc = mt_crc_word(mt_crc_word(MT_CRC_SEED, run_id), offset);
     return mt_crc(crc, (const char *)block + from, sizeof *block - from);
 }
 
 /* From one block's header to where the next may start. */
-static inline uint64_t mt_block_span(uint64_t stored_bytes)
+static inline uint64_t mt_packet_span(uint64_t stored_bytes)
 {
-    uint64_t mask = MT_BLOCK_ALIGNMENT - 1;
-    return (sizeof(struct mt_block_header) + stored_bytes + mask) & ~mask;
+    uint64_t mask = MT_PACKET_ALIGNMENT - 1;
+    return (sizeof(struct mt_packet_header) + stored_bytes + mask) & ~mask;
 }
 
 enum mt_state { MT_STATE_RUNNING, MT_STATE_EXIT, MT_STATE_EXEC };
@@ -317,5 +317,5 @@ static inline int64_t mt_unzigzag(uint64_t value)
 }
 
 _Static_assert(offsetof(struct mt_file_header, changes) == 128, "released layout");
-_Static_assert(sizeof(struct mt_block_header) == 48, "released layout");
+_Static_assert(sizeof(struct mt_packet_header) == 48, "released layout");
 _Static_assert(sizeof(struct mt_status) == 96, "released layout");

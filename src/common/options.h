@@ -25,7 +25,8 @@ struct mt_config {
     uint64_t max_size;
     char suppressions[PATH_MAX];
     uint64_t exitcode;
-    /* Set by `memtrace check`: scan only the processes that judge.h picks, print nothing, keep the status. */
+    /* Set by `memtrace check`: scan only the processes that process_rules.h picks, print nothing, keep the
+     * status. */
     bool judge;
     size_t meta_count;
 

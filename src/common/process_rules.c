@@ -1,4 +1,4 @@
-#include "common/judge.h"
+#include "common/process_rules.h"
 
 #include "common/glob.h"
 
@@ -23,7 +23,7 @@ static const char tools[] =
 static const char wrappers[] = "env\0nice\0ionice\0nohup\0setsid\0stdbuf\0taskset\0chrt\0setarch\0prlimit\0"
                                "numactl\0time\0timeout\0flock\0unshare\0setpriv\0";
 
-bool mt_judge_matches(const char *glob, const char *path)
+bool mt_process_rules_matches(const char *glob, const char *path)
 {
     bool has_folders = strchr(glob, '/');
     while (strncmp(glob, "./", 2) == 0)
@@ -37,7 +37,7 @@ bool mt_judge_matches(const char *glob, const char *path)
 static bool any_matches(const char *globs, const char *path)
 {
     for (; *globs; globs += strlen(globs) + 1)
-        if (mt_judge_matches(globs, path))
+        if (mt_process_rules_matches(globs, path))
             return true;
     return false;
 }
@@ -47,18 +47,18 @@ static bool is_listed(const char *globs, const struct mt_candidate *candidate)
     return any_matches(globs, candidate->executable) || any_matches(globs, candidate->started_as);
 }
 
-bool mt_judge_is_tool(const struct mt_candidate *candidate)
+bool mt_process_rules_is_tool(const struct mt_candidate *candidate)
 {
     return is_listed(tools, candidate);
 }
 
-bool mt_judge_wants(const struct mt_config *config, const struct mt_candidate *candidate)
+bool mt_process_rules_wants(const struct mt_config *config, const struct mt_candidate *candidate)
 {
     if (is_listed(config->ignore.text, candidate))
         return false;
     if (config->only.text[0])
         return is_listed(config->only.text, candidate);
-    bool is_tool = mt_judge_is_tool(candidate);
+    bool is_tool = mt_process_rules_is_tool(candidate);
     if (any_matches(system_places, candidate->executable) &&
         !any_matches(source_places, candidate->executable))
         return candidate->is_command && !is_tool && !is_listed(wrappers, candidate);

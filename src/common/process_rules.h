@@ -1,4 +1,4 @@
-/* judge.h: which processes `memtrace check` judges. Nothing here allocates. */
+/* process_rules.h: which processes `memtrace check` judges. Nothing here allocates. */
 #pragma once
 
 #include "common/options.h"
@@ -11,11 +11,11 @@ struct mt_candidate {
 
 /* In order: never if `ignore` matches; if there is an `only`, exactly if it matches; not a tool that is
  * installed anywhere; not a program that is installed on the system, unless it is the command. */
-bool mt_judge_wants(const struct mt_config *config, const struct mt_candidate *candidate);
+bool mt_process_rules_wants(const struct mt_config *config, const struct mt_candidate *candidate);
 
 /* A shell or a build tool. What it becomes by exec is not the user's command any more. */
-bool mt_judge_is_tool(const struct mt_candidate *candidate);
+bool mt_process_rules_is_tool(const struct mt_candidate *candidate);
 
 /* `*`, `?`, `[...]` and `\`. It must match a whole tail of the path that starts at a name. Only in a glob
  * with a slash do wildcards match one. */
-bool mt_judge_matches(const char *glob, const char *path);
+bool mt_process_rules_matches(const char *glob, const char *path);

@@ -268,11 +268,11 @@ int mt_run_file_claim(int fd, struct mt_file_header *header, uint64_t bytes, uin
     return 0;
 }
 
-void mt_block_publish(struct mt_block_header *block, uint64_t run_id, uint64_t offset)
+void mt_packet_publish(struct mt_packet_header *block, uint64_t run_id, uint64_t offset)
 {
-    block->crc = mt_block_crc(block, run_id, offset);
+    block->crc = mt_packet_crc(block, run_id, offset);
     /* Publishes the header and the payload to a reader that finds the magic. */
-    atomic_store_explicit(&block->magic, MT_BLOCK_MAGIC, memory_order_release);
+    atomic_store_explicit(&block->magic, MT_PACKET_MAGIC, memory_order_release);
 }
 
 static int write_at(int fd, const void *data, size_t bytes, uint64_t offset)
@@ -284,16 +284,16 @@ static int write_at(int fd, const void *data, size_t bytes, uint64_t offset)
 int mt_run_file_append_note(int fd, struct mt_file_header *header, enum mt_codec codec, const void *payload,
                             uint32_t stored_bytes, uint32_t raw_bytes)
 {
-    struct mt_block_header block = {.kind = MT_BLOCK_NOTE,
-                                    .codec = (uint8_t)codec,
-                                    .stored_bytes = stored_bytes,
-                                    .raw_bytes = raw_bytes,
-                                    .payload_crc = mt_crc(MT_CRC_SEED, payload, stored_bytes)};
-    uint64_t offset, bytes = (mt_block_span(stored_bytes) + MT_PAGE_BYTES - 1) & -(uint64_t)MT_PAGE_BYTES;
+    struct mt_packet_header block = {.kind = MT_PACKET_NOTE,
+                                     .codec = (uint8_t)codec,
+                                     .stored_bytes = stored_bytes,
+                                     .raw_bytes = raw_bytes,
+                                     .payload_crc = mt_crc(MT_CRC_SEED, payload, stored_bytes)};
+    uint64_t offset, bytes = (mt_packet_span(stored_bytes) + MT_PAGE_BYTES - 1) & -(uint64_t)MT_PAGE_BYTES;
     int rc = mt_run_file_claim(fd, header, bytes, &offset);
     if (rc < 0)
         return rc;
-    mt_block_publish(&block, header->run_id, offset);
+    mt_packet_publish(&block, header->run_id, offset);
     rc = write_at(fd, payload, stored_bytes, offset + sizeof block);
     if (rc == 0)
         rc = write_at(fd, &block, sizeof block, offset);

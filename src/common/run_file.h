@@ -37,7 +37,7 @@ int mt_run_file_claim(int fd, struct mt_file_header *header, uint64_t bytes, uin
 int mt_run_file_extend(int fd, struct mt_file_header *header, uint64_t from, uint64_t bytes);
 
 /* Makes a block visible. All its other fields, and its payload, are already in place. */
-void mt_block_publish(struct mt_block_header *block, uint64_t run_id, uint64_t offset);
+void mt_packet_publish(struct mt_packet_header *block, uint64_t run_id, uint64_t offset);
 
 /* Appends a NOTE block whose stored payload expands to `raw_bytes`. Safe beside running writers. */
 int mt_run_file_append_note(int fd, struct mt_file_header *header, enum mt_codec codec, const void *payload,

@@ -35,20 +35,3 @@ double mt_chance_log(double x)
         sum = sum * t * t + 1.0 / n;
     return ((int)(bits >> 52) - 1023) * M_LN2 + 2 * t * sum;
 }
-
-/* p(x) = 1 - exp(-x) by its series for a small x, and p(2x) = p(x) (2 - p(x)). */
-double mt_chance_of_sample(uint64_t size, uint64_t interval)
-{
-    if (!interval || size / interval > 40)
-        return 1;
-    double x = ((double)size + 1) / (double)interval, p = 0;
-    int halvings = 0;
-    for (; x > 0x1p-6; halvings++)
-        x /= 2;
-#pragma GCC unroll 7
-    for (int n = 7; n > 0; n--)
-        p = x * (1.0 / n) * (1 - p);
-    while (halvings--)
-        p *= 2 - p;
-    return p;
-}

@@ -10,6 +10,3 @@ uint64_t mt_chance_mix(uint64_t value);
 double mt_chance_uniform(uint64_t *state);
 
 double mt_chance_log(double x);
-
-/* The chance that sampling every `interval` bytes on average takes a block; 1 if `interval` is 0. */
-double mt_chance_of_sample(uint64_t size, uint64_t interval);

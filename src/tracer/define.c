@@ -1,6 +1,6 @@
 #include "tracer/define.h"
 
-#include "common/record.h"
+#include "common/encoding.h"
 #include "tracer/fault.h"
 #include "tracer/tracer.h"
 

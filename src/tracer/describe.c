@@ -1,8 +1,8 @@
 #include "tracer/describe.h"
 
-#include "common/judge.h"
+#include "common/encoding.h"
 #include "common/line.h"
-#include "common/record.h"
+#include "common/process_rules.h"
 #include "common/syscall.h"
 #include "tracer/define.h"
 #include "tracer/environment.h"
@@ -65,9 +65,9 @@ static void decide_whether_judged(void)
     mt_modules_path(mt_modules_executable(), resolved);
     struct mt_candidate self = {resolved, started_as ? started_as : resolved,
                                 mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid};
-    if (self.is_command && mt_judge_is_tool(&self))
+    if (self.is_command && mt_process_rules_is_tool(&self))
         mt_tracer.header->command_pid = 0;
-    if (!mt_judge_wants(config, &self)) {
+    if (!mt_process_rules_wants(config, &self)) {
         config->mode = MT_MODE_CUSTOM;
         config->leaks = config->mmap = config->timing = config->report = false;
     }

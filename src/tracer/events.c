@@ -1,6 +1,6 @@
 #include "tracer/events.h"
 
-#include "common/record.h"
+#include "common/encoding.h"
 #include "common/syscall.h"
 #include "tracer/condense/marks.h"
 #include "tracer/control.h"

@@ -101,7 +101,7 @@ static int publish_status(void)
         return rc;
     for (size_t i = 0; i < sizeof(struct mt_status) / sizeof(mt_guarded); i++)
         mt_guarded_store((mt_guarded *)draft.payload + i, 0);
-    draft.header->kind = MT_BLOCK_STATUS;
+    draft.header->kind = MT_PACKET_STATUS;
     mt_space_publish(&draft);
     mt_tracer.status = draft.payload;
     return 0;
@@ -120,7 +120,7 @@ static int announce_process(int fd, bool forked)
     }
     uint8_t records[MT_DESCRIPTION_BYTES];
     uint32_t bytes = (uint32_t)(mt_describe_process(records, forked ? &parent : NULL) - records);
-    struct mt_block_header model = {.kind = MT_BLOCK_PROCESS, .stored_bytes = bytes, .raw_bytes = bytes};
+    struct mt_packet_header model = {.kind = MT_PACKET_PROCESS, .stored_bytes = bytes, .raw_bytes = bytes};
     int rc = mt_space_start(fd, bytes + FIRST_CHUNKS_BYTES);
     if (rc == 0)
         rc = publish_status();

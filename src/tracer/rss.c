@@ -1,7 +1,7 @@
 #include "tracer/rss.h"
 
+#include "common/encoding.h"
 #include "common/line.h"
-#include "common/record.h"
 #include "common/syscall.h"
 #include "tracer/aside.h"
 #include "tracer/memory.h"

@@ -34,7 +34,7 @@ static struct compressor *take_compressor(void)
     return NULL;
 }
 
-int mt_seal(enum mt_lifetime lifetime, struct mt_block_header model, const void *piece)
+int mt_seal(enum mt_lifetime lifetime, struct mt_packet_header model, const void *piece)
 {
     struct compressor *compressor = take_compressor();
     model.stored_bytes = model.raw_bytes;

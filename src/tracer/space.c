@@ -172,7 +172,7 @@ static struct mt_extent *replace(enum mt_lifetime lifetime, struct mt_extent *fu
 
 int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_draft *draft)
 {
-    uint64_t span = mt_block_span(stored_bytes), at = 0;
+    uint64_t span = mt_packet_span(stored_bytes), at = 0;
     struct mt_extent *extent = current[lifetime];
     while (!extent || !take(extent, span, &at)) {
         struct mt_extent *fresh = fresh_extent(span);
@@ -185,8 +185,8 @@ int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_d
         if (span > largest_span)
             largest_span = span;
     }
-    draft->header = (struct mt_block_header *)(extent->memory + at);
-    *draft->header = (struct mt_block_header){
+    draft->header = (struct mt_packet_header *)(extent->memory + at);
+    *draft->header = (struct mt_packet_header){
         .process = mt_tracer.number, .stored_bytes = stored_bytes, .raw_bytes = stored_bytes};
     draft->payload = draft->header + 1;
     draft->offset = extent->offset + at;
@@ -196,11 +196,11 @@ int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_d
 
 void mt_space_publish(const struct mt_draft *draft)
 {
-    mt_block_publish(draft->header, mt_tracer.header->run_id, draft->offset);
+    mt_packet_publish(draft->header, mt_tracer.header->run_id, draft->offset);
     draft->extent->drafts--;
 }
 
-int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *model, const void *payload)
+int mt_space_append(enum mt_lifetime lifetime, const struct mt_packet_header *model, const void *payload)
 {
     struct mt_draft draft;
     int rc = mt_space_draft(lifetime, model->stored_bytes, &draft);
@@ -238,16 +238,16 @@ enum mt_lifetime mt_space_lifetime_of(size_t extent)
     return state == HELD ? extents[extent].lifetime : state == TAKEN ? MT_SPACE_LASTING : MT_LIFETIME_COUNT;
 }
 
-struct mt_block_header *mt_space_next_block(size_t index, const struct mt_block_header *block)
+struct mt_packet_header *mt_space_next_packet(size_t index, const struct mt_packet_header *block)
 {
     const struct mt_extent *extent = &extents[index];
     uint64_t at =
-        block ? (uint64_t)((uint8_t *)block - extent->memory) + mt_block_span(block->stored_bytes) : 0;
-    for (uint64_t used = extent->used; at + sizeof *block <= used; at += MT_BLOCK_ALIGNMENT) {
-        struct mt_block_header *next = (struct mt_block_header *)(extent->memory + at);
-        if (next->magic == MT_BLOCK_MAGIC &&
-            next->crc == mt_block_crc(next, mt_tracer.header->run_id, extent->offset + at) &&
-            at + mt_block_span(next->stored_bytes) <= used)
+        block ? (uint64_t)((uint8_t *)block - extent->memory) + mt_packet_span(block->stored_bytes) : 0;
+    for (uint64_t used = extent->used; at + sizeof *block <= used; at += MT_PACKET_ALIGNMENT) {
+        struct mt_packet_header *next = (struct mt_packet_header *)(extent->memory + at);
+        if (next->magic == MT_PACKET_MAGIC &&
+            next->crc == mt_packet_crc(next, mt_tracer.header->run_id, extent->offset + at) &&
+            at + mt_packet_span(next->stored_bytes) <= used)
             return next;
     }
     return NULL;
@@ -265,7 +265,7 @@ void mt_space_retire(enum mt_lifetime lifetime)
 
 static bool is_all_superseded(size_t extent, mt_superseded_fn *is_superseded, void *context)
 {
-    for (const struct mt_block_header *block = NULL; (block = mt_space_next_block(extent, block));)
+    for (const struct mt_packet_header *block = NULL; (block = mt_space_next_packet(extent, block));)
         if (!is_superseded(block, context))
             return false;
     return true;
@@ -278,8 +278,8 @@ void mt_space_recycle(size_t index, mt_superseded_fn *is_superseded, void *conte
         return;
     extent->used = extent->bytes;
     bool is_free = extent->drafts == 0 && is_all_superseded(index, is_superseded, context);
-    /* Without its magic a block is a gap, to readers and to mt_space_next_block(). */
-    for (struct mt_block_header *block = NULL; is_free && (block = mt_space_next_block(index, block));)
+    /* Without its magic a block is a gap, to readers and to mt_space_next_packet(). */
+    for (struct mt_packet_header *block = NULL; is_free && (block = mt_space_next_packet(index, block));)
         block->magic = 0;
     mt_space_drop_pages(index);
     if (is_free) {

@@ -8,7 +8,7 @@ enum mt_lifetime { MT_SPACE_LASTING, MT_SPACE_HISTORY, MT_SPACE_CHECKPOINT, MT_L
 
 /* A block that is being written. Its header is zero but for the process and the stored length. */
 struct mt_draft {
-    struct mt_block_header *header;
+    struct mt_packet_header *header;
     void *payload;
     uint64_t offset;
     struct mt_extent *extent;
@@ -21,7 +21,7 @@ int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_d
 void mt_space_publish(const struct mt_draft *draft);
 
 /* Drafts and publishes a block that never changes. `model` gives its kind, place in a stream and lengths. */
-int mt_space_append(enum mt_lifetime lifetime, const struct mt_block_header *model, const void *payload);
+int mt_space_append(enum mt_lifetime lifetime, const struct mt_packet_header *model, const void *payload);
 
 /* After a failure the file is left alone for a while. This ends that wait. */
 void mt_space_retry_now(void);
@@ -48,7 +48,7 @@ size_t mt_space_extent_count(void);
 enum mt_lifetime mt_space_lifetime_of(size_t extent);
 
 /* The first published block after `block` in that extent, or its first if `block` is NULL; or NULL. */
-struct mt_block_header *mt_space_next_block(size_t extent, const struct mt_block_header *block);
+struct mt_packet_header *mt_space_next_packet(size_t extent, const struct mt_packet_header *block);
 
 /* Takes an extent that was read off the program's RSS again. */
 void mt_space_drop_pages(size_t extent);
@@ -57,7 +57,7 @@ void mt_space_drop_pages(size_t extent);
 void mt_space_retire(enum mt_lifetime lifetime);
 
 /* Frees an extent for reuse if no thread can write in it and all its blocks are superseded. */
-typedef bool mt_superseded_fn(const struct mt_block_header *block, void *context);
+typedef bool mt_superseded_fn(const struct mt_packet_header *block, void *context);
 void mt_space_recycle(size_t extent, mt_superseded_fn *is_superseded, void *context);
 
 /* In a forked child: lets go of the parent's pages. With `keep_addresses`, scratch memory takes their place,

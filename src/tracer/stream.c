@@ -35,7 +35,7 @@ static bool open_chunk(struct mt_stream *stream, uint32_t capacity)
     stream->capacity = capacity;
     mt_stream_publish(stream, 0, MT_CRC_SEED);
     mt_guarded_store(&stream->chunk->sequence, stream->sequence);
-    draft.header->kind = MT_BLOCK_CHUNK;
+    draft.header->kind = MT_PACKET_CHUNK;
     draft.header->channel = (uint8_t)stream->channel;
     draft.header->writer = stream->writer;
     mt_space_publish(&draft);
@@ -45,11 +45,11 @@ static bool open_chunk(struct mt_stream *stream, uint32_t capacity)
 
 static bool seal_chunk(struct mt_stream *stream)
 {
-    struct mt_block_header model = {.kind = MT_BLOCK_SEALED,
-                                    .channel = (uint8_t)stream->channel,
-                                    .writer = stream->writer,
-                                    .raw_bytes = stream->used,
-                                    .sequence = stream->sequence};
+    struct mt_packet_header model = {.kind = MT_PACKET_SEALED,
+                                     .channel = (uint8_t)stream->channel,
+                                     .writer = stream->writer,
+                                     .raw_bytes = stream->used,
+                                     .sequence = stream->sequence};
     if (mt_seal(stream->channel == MT_CHANNEL_EVENTS ? MT_SPACE_HISTORY : MT_SPACE_LASTING, model,
                 stream->records) < 0)
         return false;

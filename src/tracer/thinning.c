@@ -1,5 +1,6 @@
 #include "tracer/thinning.h"
 
+#include "common/weight.h"
 #include "tracer/chance.h"
 #include "tracer/events.h"
 #include "tracer/live.h"
@@ -51,9 +52,9 @@ static bool thin(uintptr_t key, const struct mt_live_block *block, void *context
     if (!mt_events_ready(sweep->writer))
         return false;
     uint64_t interval = mt_level_interval(sweep->level);
-    bool keep = mt_chance_uniform(&sweep->random) *
-                    mt_chance_of_sample(block->size, mt_level_interval(block->level)) <=
-                mt_chance_of_sample(block->size, interval);
+    bool keep =
+        mt_chance_uniform(&sweep->random) * mt_sample_chance(block->size, mt_level_interval(block->level)) <=
+        mt_sample_chance(block->size, interval);
     if (!mt_sparse_revise(key, block, keep ? (uint8_t)sweep->level : 0) || block->id < mt_tracer.first_id)
         return true;
     if (keep)

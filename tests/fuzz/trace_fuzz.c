@@ -83,7 +83,7 @@ static void spoil_good_trace(struct builder *builder, struct mt_cursor input)
     builder->piece_bytes = 64;
     g_array_unref(random_run_add(builder, 1, 60, true));
     for (int count = take_byte(&input) % 8; count > 0; count--) {
-        struct mt_block_header block = {.kind = take_byte(&input) % 8};
+        struct mt_packet_header block = {.kind = take_byte(&input) % 8};
         block.channel = take_byte(&input) % 3;
         block.process = take_byte(&input) % 3;
         block.writer = take_byte(&input) % 6;

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "common/weight.h"
 #include "tracer/chance.h"
 
 #include <math.h>
@@ -21,11 +22,11 @@ static void the_chance_of_a_sample_matches_libm(void)
     double worst = 0;
     for (uint64_t interval = 1; interval <= UINT64_C(1) << 40; interval *= 7)
         for (uint64_t size = 0; size < UINT64_C(1) << 46; size = 2 * size + 1)
-            worst = fmax(worst, fabs(mt_chance_of_sample(size, interval) /
-                                         -expm1(-((double)size + 1) / (double)interval) -
-                                     1));
+            worst = fmax(
+                worst,
+                fabs(mt_sample_chance(size, interval) / -expm1(-((double)size + 1) / (double)interval) - 1));
     CU_ASSERT(worst < 1e-12);
-    CU_ASSERT_EQUAL(mt_chance_of_sample(5, 0), 1);
+    CU_ASSERT_EQUAL(mt_sample_chance(5, 0), 1);
 }
 
 const CU_TestInfo unit_tests[] = {

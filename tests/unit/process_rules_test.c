@@ -1,4 +1,4 @@
-#include "common/judge.h"
+#include "common/process_rules.h"
 #include "unit.h"
 
 #include <fnmatch.h>
@@ -14,7 +14,7 @@ static bool is_judged(const char *options, const char *executable, const char *s
 {
     g_autofree struct mt_config *config = g_new(struct mt_config, 1);
     mt_options_parse(options, config, complain, NULL);
-    return mt_judge_wants(
+    return mt_process_rules_wants(
         config, &(struct mt_candidate){executable, started_as ? started_as : executable, is_command});
 }
 
@@ -67,7 +67,7 @@ static void names_match_as_in_the_shell(void)
             g_strlcat(glob, pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))], sizeof glob);
         for (int length = g_rand_int_range(random, 0, 6); length;)
             name[--length] = "abc-*]"[g_rand_int_range(random, 0, 6)];
-        CU_ASSERT_EQUAL(mt_judge_matches(glob, name), fnmatch(glob, name, 0) == 0);
+        CU_ASSERT_EQUAL(mt_process_rules_matches(glob, name), fnmatch(glob, name, 0) == 0);
     }
 }
 

@@ -104,7 +104,7 @@ static void payloads_are_bounded_and_stand_alone(void)
     for (guint i = payloads->len; i-- > 0;) {
         size_t bytes;
         const uint8_t *payload = g_bytes_get_data(payloads->pdata[i], &bytes);
-        CU_ASSERT(bytes <= MT_MAX_BLOCK_BYTES);
+        CU_ASSERT(bytes <= MT_MAX_PACKET_BYTES);
         mt_symbols_load(symbols, payload, bytes);
     }
     const struct mt_module *module = own_module(symbols, "/gone/app");

@@ -24,10 +24,10 @@ void builder_free(struct builder *builder)
     g_free(builder);
 }
 
-guint builder_block(struct builder *builder, const struct mt_block_header *fields, const void *payload,
+guint builder_block(struct builder *builder, const struct mt_packet_header *fields, const void *payload,
                     size_t bytes)
 {
-    struct mt_block_header block = *fields;
+    struct mt_packet_header block = *fields;
     g_autofree void *packed = NULL;
     block.raw_bytes = (uint32_t)bytes;
     if (block.codec == MT_CODEC_ZSTD) {
@@ -36,15 +36,15 @@ guint builder_block(struct builder *builder, const struct mt_block_header *field
         payload = packed;
     }
     guint offset = builder->file->len;
-    bool changes = block.kind == MT_BLOCK_STATUS || block.kind == MT_BLOCK_CHUNK;
+    bool changes = block.kind == MT_PACKET_STATUS || block.kind == MT_PACKET_CHUNK;
     block.stored_bytes = (uint32_t)bytes;
     block.payload_crc = changes ? 0 : mt_crc(MT_CRC_SEED, payload, bytes);
-    block.crc = mt_block_crc(&block, RUN_ID, offset);
-    block.magic = MT_BLOCK_MAGIC;
-    static const uint8_t padding[MT_BLOCK_ALIGNMENT];
+    block.crc = mt_packet_crc(&block, RUN_ID, offset);
+    block.magic = MT_PACKET_MAGIC;
+    static const uint8_t padding[MT_PACKET_ALIGNMENT];
     g_byte_array_append(builder->file, (const uint8_t *)&block, sizeof block);
     g_byte_array_append(builder->file, payload, (guint)bytes);
-    g_byte_array_append(builder->file, padding, (guint)(offset + mt_block_span(bytes) - builder->file->len));
+    g_byte_array_append(builder->file, padding, (guint)(offset + mt_packet_span(bytes) - builder->file->len));
     return offset;
 }
 
@@ -77,7 +77,7 @@ static void record_with_two_texts(GByteArray *to, unsigned kind, const uint64_t 
 
 void builder_note(struct builder *builder, const void *records, size_t bytes)
 {
-    builder_block(builder, &(struct mt_block_header){.kind = MT_BLOCK_NOTE}, records, bytes);
+    builder_block(builder, &(struct mt_packet_header){.kind = MT_PACKET_NOTE}, records, bytes);
     builder->note_count++;
 }
 
@@ -121,20 +121,20 @@ struct builder_process *builder_fork(struct builder_process *parent, int pid)
     return child;
 }
 
-static struct mt_block_header stream_block(const struct builder_writer *writer, enum mt_block_kind kind,
-                                           enum mt_channel channel)
+static struct mt_packet_header stream_block(const struct builder_writer *writer, enum mt_packet_kind kind,
+                                            enum mt_channel channel)
 {
-    return (struct mt_block_header){.kind = kind,
-                                    .channel = channel,
-                                    .process = writer->process->number,
-                                    .writer = (uint32_t)(writer - writer->process->writers)};
+    return (struct mt_packet_header){.kind = kind,
+                                     .channel = channel,
+                                     .process = writer->process->number,
+                                     .writer = (uint32_t)(writer - writer->process->writers)};
 }
 
 void builder_seal(struct builder_writer *writer, enum mt_channel channel)
 {
     struct builder *builder = writer->process->builder;
     GByteArray *piece = writer->pieces[channel];
-    struct mt_block_header block = stream_block(writer, MT_BLOCK_SEALED, channel);
+    struct mt_packet_header block = stream_block(writer, MT_PACKET_SEALED, channel);
     block.sequence = writer->sequences[channel]++;
     block.codec = block.sequence % 64 == 1 ? MT_CODEC_NONE : MT_CODEC_ZSTD;
     guint offset = builder_block(builder, &block, piece->data, piece->len);
@@ -154,7 +154,7 @@ static bool write_chunk(struct builder_writer *writer, enum mt_channel channel)
     struct mt_chunk chunk = {mt_guard(writer->sequences[channel]),
                              (uint64_t)mt_crc(MT_CRC_SEED, piece->data, piece->len) << 32 | piece->len};
     g_byte_array_prepend(piece, (const uint8_t *)&chunk, sizeof chunk);
-    struct mt_block_header block = stream_block(writer, MT_BLOCK_CHUNK, channel);
+    struct mt_packet_header block = stream_block(writer, MT_PACKET_CHUNK, channel);
     builder_block(writer->process->builder, &block, piece->data, piece->len);
     return true;
 }
@@ -165,10 +165,10 @@ static uint64_t write_checkpoint(struct builder_process *process)
     g_autoptr(GByteArray) records = process->checkpoint;
     if (records->len == 0)
         return 0;
-    struct mt_block_header block = {
-        .kind = MT_BLOCK_CHECKPOINT, .process = process->number, .writer = 1, .raw_bytes = records->len};
+    struct mt_packet_header block = {
+        .kind = MT_PACKET_CHECKPOINT, .process = process->number, .writer = 1, .raw_bytes = records->len};
     builder_block(process->builder, &block, records->data, records->len);
-    return (uint64_t)block.writer << MT_CHECKPOINT_BLOCK_BITS | 1;
+    return (uint64_t)block.writer << MT_CHECKPOINT_PACKET_BITS | 1;
 }
 
 void builder_end_process(struct builder_process *process)
@@ -180,7 +180,7 @@ void builder_end_process(struct builder_process *process)
     builder_record(records, MT_RECORD_ARGUMENT, process->executable, NULL, 0);
     BUILDER_RECORD(records, MT_RECORD_OPTIONS, NULL, process->mode, process->interval, process->depth,
                    process->options, 0);
-    struct mt_block_header block = {.kind = MT_BLOCK_PROCESS, .process = process->number};
+    struct mt_packet_header block = {.kind = MT_PACKET_PROCESS, .process = process->number};
     builder_block(process->builder, &block, records->data, records->len);
 
     struct mt_status status = {
@@ -192,7 +192,7 @@ void builder_end_process(struct builder_process *process)
         .checkpoint = mt_guard(write_checkpoint(process)),
         .outgrown = mt_guard(0),
     };
-    block.kind = MT_BLOCK_STATUS;
+    block.kind = MT_PACKET_STATUS;
     guint offset = builder_block(process->builder, &block, &status, sizeof status);
     uint64_t chunks = 0;
     for (int i = 0; i < BUILDER_WRITERS; i++)

@@ -42,7 +42,7 @@ struct builder *builder_new(void);
 void builder_free(struct builder *builder);
 
 /* Returns the block's offset. */
-guint builder_block(struct builder *builder, const struct mt_block_header *fields, const void *payload,
+guint builder_block(struct builder *builder, const struct mt_packet_header *fields, const void *payload,
                     size_t bytes);
 
 /* Appends a record of numbers, followed by a string unless `text` is NULL. */

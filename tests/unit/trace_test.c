@@ -138,7 +138,7 @@ static void unknown_kinds_are_skipped(void)
 {
     struct builder_process *process = builder_process(builder_new(), 10, "/bin/app");
     struct builder_writer *writer = &process->writers[0];
-    builder_block(process->builder, &(struct mt_block_header){.kind = 99}, "news", 4);
+    builder_block(process->builder, &(struct mt_packet_header){.kind = 99}, "news", 4);
     BUILDER_RECORD(process->description, 0xcf, "news", 1);
     BUILDER_RECORD(writer->pieces[MT_CHANNEL_DEFINITIONS], 0xbf, "news", 1);
     BUILDER_RECORD(builder_events(writer), 0x8f, "news", 1);
@@ -160,7 +160,7 @@ static void bombs_are_stopped(void)
         GByteArray *events = writer->pieces[MT_CHANNEL_EVENTS];
         BUILDER_RECORD(events, MT_RECORD_NEXT_ID, NULL, piece << 32);
         guint used = events->len;
-        g_byte_array_set_size(events, piece == 1 ? used : MT_MAX_BLOCK_BYTES);
+        g_byte_array_set_size(events, piece == 1 ? used : MT_MAX_PACKET_BYTES);
         memset(events->data + used, MT_TAG_ALLOCATE, events->len - used);
         builder_seal(writer, MT_CHANNEL_EVENTS);
     }
@@ -197,7 +197,7 @@ static void write_running(int fd, uint64_t count)
     builder_end_process(process);
     uint8_t chunk[256] = {0};
     uint64_t sequence = count / 10, bytes = 0;
-    struct mt_block_header block = {.kind = MT_BLOCK_CHUNK};
+    struct mt_packet_header block = {.kind = MT_PACKET_CHUNK};
     guint chunk_offset = builder_block(builder, &block, chunk, sizeof chunk) + sizeof block;
     uint8_t *records = chunk + sizeof(struct mt_chunk);
     for (uint64_t piece = 0; piece <= sequence; piece++) {
@@ -208,7 +208,7 @@ static void write_running(int fd, uint64_t count)
             at = mempcpy(at, (uint8_t[]){MT_TAG_ALLOCATE | 1, 8}, 2);
         bytes = (uint64_t)(at - records);
         if (piece < sequence)
-            builder_block(builder, &(struct mt_block_header){.kind = MT_BLOCK_SEALED, .sequence = piece},
+            builder_block(builder, &(struct mt_packet_header){.kind = MT_PACKET_SEALED, .sequence = piece},
                           records, bytes);
     }
     uint64_t words[] = {mt_guard(sequence), (uint64_t)mt_crc(MT_CRC_SEED, records, bytes) << 32 | bytes};

@@ -133,7 +133,7 @@ static void (*const loaders[])(struct mt_past *, struct mt_cursor *) = {
     [MT_RECORD_PAST_AWAITED - MT_RECORD_PAST] = load_awaited,
 };
 
-int mt_load_block(struct mt_past *past, struct mt_sources *sources, const uint8_t *raw, size_t bytes)
+int mt_load_packet(struct mt_past *past, struct mt_sources *sources, const uint8_t *raw, size_t bytes)
 {
     for (struct mt_cursor records = {raw, raw + bytes, false}; records.at < records.end;) {
         uint8_t kind = *records.at++;

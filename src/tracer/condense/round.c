@@ -52,7 +52,7 @@ struct mt_round {
     struct mt_fold fold;
     struct mt_store store;
     struct mt_digest digest;
-    uint8_t raw[MT_MOST_CHECKPOINT_BLOCK_BYTES];
+    uint8_t raw[MT_MOST_CHECKPOINT_PACKET_BYTES];
 };
 
 static int enter(struct mt_round *round, phase_fn *phase)
@@ -132,7 +132,7 @@ static void note_folded(struct mt_round *round)
 
 static int load(struct mt_round *round)
 {
-    if (round->cursor == mt_checkpoint_block_count(round->last_checkpoint)) {
+    if (round->cursor == mt_checkpoint_packet_count(round->last_checkpoint)) {
         gather_marks(round);
         note_folded(round);
         round->loaded_accounts = round->past.accounts.count;
@@ -144,7 +144,7 @@ static int load(struct mt_round *round)
     if (bytes < 0)
         return (int)bytes;
     round->work_done += (uint64_t)bytes;
-    return mt_load_block(&round->past, &round->sources, round->raw, (size_t)bytes);
+    return mt_load_packet(&round->past, &round->sources, round->raw, (size_t)bytes);
 }
 
 static int begin_fold(struct mt_round *round)
@@ -190,7 +190,7 @@ static int begin_store(struct mt_round *round)
     if (habits->coarseness && round->past.sums.count < most_sums(round) / 4)
         habits->coarseness--;
     habits->generation = habits->generation % (MT_CHECKPOINT_GENERATIONS - 1) + 1;
-    size_t capacity = MT_MAX(round->goal.block_bytes, MT_LEAST_CHECKPOINT_BLOCK_BYTES);
+    size_t capacity = MT_MAX(round->goal.block_bytes, MT_LEAST_CHECKPOINT_PACKET_BYTES);
     round->store = (struct mt_store){.past = &round->past,
                                      .sources = &round->sources,
                                      .generation = habits->generation,
@@ -217,23 +217,23 @@ static int fold(struct mt_round *round)
 
 static int store(struct mt_round *round)
 {
-    int more = mt_store_block(&round->store);
+    int more = mt_store_packet(&round->store);
     round->work_done += 2 * round->store.capacity;
     if (more)
         return MT_MIN(more, 0);
     /* The commit. Until this store the last checkpoint and all the history since are whole. */
     mt_guarded_store(&mt_tracer.status->checkpoint,
-                     (uint64_t)round->store.generation << MT_CHECKPOINT_BLOCK_BITS |
+                     (uint64_t)round->store.generation << MT_CHECKPOINT_PACKET_BITS |
                          round->store.block_count);
     return enter(round, recycle);
 }
 
-static bool is_superseded(const struct mt_block_header *block, void *context)
+static bool is_superseded(const struct mt_packet_header *block, void *context)
 {
     struct mt_round *round = context;
-    if (block->kind == MT_BLOCK_CHECKPOINT)
+    if (block->kind == MT_PACKET_CHECKPOINT)
         return block->writer != round->store.generation;
-    return block->kind == MT_BLOCK_SEALED && block->channel == MT_CHANNEL_EVENTS &&
+    return block->kind == MT_PACKET_SEALED && block->channel == MT_CHANNEL_EVENTS &&
            block->writer < round->sources.writers.count &&
            block->sequence < mt_sources_writer(&round->sources, block->writer)->position.sequence;
 }

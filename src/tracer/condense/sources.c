@@ -15,7 +15,7 @@ struct piece {
     struct piece_key {
         uint64_t writer, sequence;
     } key;
-    const struct mt_block_header *sealed; /* or NULL, for the copy of a chunk */
+    const struct mt_packet_header *sealed; /* or NULL, for the copy of a chunk */
     size_t extent;
     const struct mt_chunk *chunk;
     uint8_t *copy;
@@ -56,7 +56,7 @@ static struct piece *find_piece(const struct mt_sources *sources, struct piece_k
 }
 
 /* A copy that is spoilt is not needed: the writer has sealed that piece meanwhile. */
-static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_block_header *block)
+static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_packet_header *block)
 {
     const struct mt_chunk *chunk = (const struct mt_chunk *)(block + 1);
     uint64_t sequence = mt_guarded_load(&chunk->sequence), commit = chunk->commit;
@@ -82,8 +82,8 @@ uint64_t mt_sources_copy_chunks(struct mt_sources *sources, size_t extent)
     uint64_t work = 0;
     if (mt_space_lifetime_of(extent) != MT_SPACE_LASTING)
         return 0;
-    for (const struct mt_block_header *block = NULL; (block = mt_space_next_block(extent, block));)
-        if (block->kind == MT_BLOCK_CHUNK && block->channel == MT_CHANNEL_EVENTS)
+    for (const struct mt_packet_header *block = NULL; (block = mt_space_next_packet(extent, block));)
+        if (block->kind == MT_PACKET_CHUNK && block->channel == MT_CHANNEL_EVENTS)
             work += WORK_PER_BLOCK + copy_chunk(sources, block) / 16;
     return work;
 }
@@ -93,15 +93,15 @@ uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent)
     uint64_t work = 0;
     if (mt_space_lifetime_of(extent) == MT_LIFETIME_COUNT)
         return 0;
-    for (const struct mt_block_header *block = NULL; (block = mt_space_next_block(extent, block));) {
+    for (const struct mt_packet_header *block = NULL; (block = mt_space_next_packet(extent, block));) {
         struct piece_key key = {block->writer, block->sequence};
         work += WORK_PER_BLOCK;
-        if (block->kind == MT_BLOCK_CHECKPOINT && block->writer == sources->generation) {
+        if (block->kind == MT_PACKET_CHECKPOINT && block->writer == sources->generation) {
             key.writer = CHECKPOINT_STREAM;
             sources->checkpoint_raw_bytes += block->raw_bytes;
-        } else if (block->kind == MT_BLOCK_SEALED && block->channel == MT_CHANNEL_EVENTS) {
+        } else if (block->kind == MT_PACKET_SEALED && block->channel == MT_CHANNEL_EVENTS) {
             mt_sources_writer(sources, block->writer);
-            sources->stored_bytes += mt_block_span(block->stored_bytes);
+            sources->stored_bytes += mt_packet_span(block->stored_bytes);
             sources->raw_bytes += block->raw_bytes;
         } else {
             continue;
@@ -116,7 +116,7 @@ uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent)
 
 static long expand(struct mt_sources *sources, const struct piece *piece, uint8_t *raw, size_t capacity)
 {
-    const struct mt_block_header *block = piece->sealed;
+    const struct mt_packet_header *block = piece->sealed;
     size_t bytes = block->stored_bytes;
     if (block->raw_bytes > capacity || mt_crc(MT_CRC_SEED, block + 1, bytes) != block->payload_crc)
         return -EIO;
@@ -149,7 +149,7 @@ static long load_piece(struct mt_sources *sources, struct mt_source *source, str
     sources->raw_bytes_read += bytes;
     if (!piece->sealed)
         return (long)bytes;
-    sources->stored_bytes_read += mt_block_span(piece->sealed->stored_bytes);
+    sources->stored_bytes_read += mt_packet_span(piece->sealed->stored_bytes);
     return source->piece ? expand(sources, piece, source->piece, source->piece_capacity) : -ENOMEM;
 }
 

@@ -1,6 +1,6 @@
 #include "tracer/condense/steps.h"
 
-#include "tracer/chance.h"
+#include "common/weight.h"
 #include "tracer/tracer.h"
 
 MT_INLINE void add_step(struct mt_digest *digest, struct mt_step step)
@@ -11,10 +11,7 @@ MT_INLINE void add_step(struct mt_digest *digest, struct mt_step step)
 
 MT_INLINE double sampler_weight(const struct mt_past_context *context, uint64_t bytes)
 {
-    if (MT_LIKELY(context->sampler_kind == MT_SAMPLER_EXACT))
-        return 1;
-    return context->sampler_kind == MT_SAMPLER_BYTES ? 1 / mt_chance_of_sample(bytes, context->interval)
-                                                     : (double)context->interval;
+    return mt_sample_weight(context->sampler_kind, context->interval, bytes);
 }
 
 void mt_steps_note_sampler(struct mt_kept_heap *heap, uint64_t kind, uint64_t interval)
@@ -86,7 +83,8 @@ static void on_change(struct mt_digest *digest, uint64_t id, const struct mt_odd
         return;
     }
     mt_steps_note_sampler(heap_of(past, whole.account), MT_SAMPLER_BYTES, change->interval);
-    double weight = weight_of(past, &whole), thinned = 1 / mt_chance_of_sample(whole.bytes, change->interval);
+    double weight = weight_of(past, &whole),
+           thinned = mt_sample_weight(MT_SAMPLER_BYTES, change->interval, whole.bytes);
     /* The chance of having been sampled came from the first size, so shrinking keeps the weight. */
     if (change->bytes && change->bytes >= whole.bytes)
         on_end(digest, id, MT_FATE_FREED);

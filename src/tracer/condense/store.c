@@ -224,7 +224,7 @@ static bool (*const sections[])(struct mt_store *) = {
     put_context, put_account,  put_sum,    put_survivor, put_whole_scan, put_open_scan,
 };
 
-int mt_store_block(struct mt_store *store)
+int mt_store_packet(struct mt_store *store)
 {
     store->at = store->raw;
     while (store->section < MT_COUNT(sections) &&
@@ -235,11 +235,11 @@ int mt_store_block(struct mt_store *store)
         }
     }
     close_record(store);
-    struct mt_block_header model = {.kind = MT_BLOCK_CHECKPOINT,
-                                    .writer = store->generation,
-                                    .raw_bytes = (uint32_t)(store->at - store->raw),
-                                    .sequence = store->block_count++};
-    if (store->block_count >> MT_CHECKPOINT_BLOCK_BITS)
+    struct mt_packet_header model = {.kind = MT_PACKET_CHECKPOINT,
+                                     .writer = store->generation,
+                                     .raw_bytes = (uint32_t)(store->at - store->raw),
+                                     .sequence = store->block_count++};
+    if (store->block_count >> MT_CHECKPOINT_PACKET_BITS)
         return -EFBIG;
     int rc = mt_seal(MT_SPACE_CHECKPOINT, model, store->raw);
     return rc < 0 ? rc : store->section < MT_COUNT(sections);

@@ -5,7 +5,7 @@
 #include "tracer/condense/past.h"
 #include "tracer/condense/sources.h"
 
-enum { MT_LEAST_CHECKPOINT_BLOCK_BYTES = 16 << 10, MT_MOST_CHECKPOINT_BLOCK_BYTES = 64 << 10 };
+enum { MT_LEAST_CHECKPOINT_PACKET_BYTES = 16 << 10, MT_MOST_CHECKPOINT_PACKET_BYTES = 64 << 10 };
 
 /* Zero at first, but for the fields before `block_count`. */
 struct mt_store {
@@ -28,4 +28,4 @@ struct mt_store {
 };
 
 /* Returns 1 if there is more to write, 0 if not, or a negative errno. */
-int mt_store_block(struct mt_store *store);
+int mt_store_packet(struct mt_store *store);
