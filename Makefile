@@ -3,11 +3,16 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
-BASE_FLAGS := -std=c11 -D_GNU_SOURCE -msse4.2 -Isrc -Iinclude
+ARCH := $(or $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))),x86_64)
+-include src/arch/$(ARCH)/flags.mk
+# Where scripts/setup unpacks libunwind's headers if their package cannot be installed.
+UNWIND_FLAGS := $(addprefix -isystem ,$(wildcard .deps/libunwind))
+UNWIND_LDFLAGS := $(addprefix -L,$(wildcard .deps/libunwind))
+BASE_FLAGS := -std=c11 -D_GNU_SOURCE $(ARCH_FLAGS) -Isrc -Iinclude $(UNWIND_FLAGS)
 
 ANALYZER_PACKAGES := glib-2.0 libdw libelf libzstd zlib jansson libprotobuf-c ncursesw
 ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
-MISSING := $(shell CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' scripts/missing-for-build)
+MISSING := $(shell CC='$(CC)' CPPFLAGS='$(CPPFLAGS) $(UNWIND_FLAGS)' scripts/missing-for-build)
 $(if $(MISSING),$(error cannot build without: $(MISSING). On Debian or Ubuntu, scripts/setup installs them))
 PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(ANALYZER_PACKAGES)))
 PACKAGE_LIBS := $(shell pkg-config --libs $(ANALYZER_PACKAGES))

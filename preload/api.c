@@ -3,23 +3,22 @@
 
 #include "common/weight.h"
 #include "memtrace/memtrace.h"
-#include "tracer/control.h"
-#include "tracer/define.h"
-#include "tracer/fault.h"
-#include "tracer/leaks/cunit.h"
-#include "tracer/leaks/finish.h"
-#include "tracer/lifecycle.h"
-#include "tracer/live.h"
-#include "tracer/names.h"
-#include "tracer/scope.h"
-#include "tracer/thinning.h"
+#include "tracer/events/control.h"
+#include "tracer/events/names.h"
+#include "tracer/frameworks/cunit.h"
+#include "tracer/leaks/at_exit.h"
+#include "tracer/live/live.h"
+#include "tracer/output/definitions.h"
+#include "tracer/output/fault.h"
+#include "tracer/record/scope.h"
+#include "tracer/sample/thinning.h"
 
 #include <errno.h>
 
 static bool is_tracing(void)
 {
     mt_next_start();
-    return mt_lifecycle_is_tracing();
+    return mt_tracer_is_tracing();
 }
 
 static void set_running(int running)
@@ -59,7 +58,7 @@ static void scope_begin(const char *name)
 
 static size_t check_leaks(void)
 {
-    return is_tracing() ? mt_finish_check_now() : 0;
+    return is_tracing() ? mt_check_leaks_now() : 0;
 }
 
 static void ignore(const void *pointer)
@@ -125,7 +124,7 @@ static void pool_alloc(const char *pool, const void *pointer, size_t size)
 
 static void pool_free(const char *pool, const void *pointer)
 {
-    uintptr_t key = pool && pointer && mt_filter_may_hold(pointer) && is_tracing()
+    uintptr_t key = pool && pointer && mt_free_filter_may_hold(pointer) && is_tracing()
                         ? pool_key(mt_names_id(pool), pointer)
                         : 0;
     if (key)

@@ -1,7 +1,8 @@
-/* kin.c: hooks that tell whom a process starts and whom it kills. */
+/* children.c: hooks that tell whom a process starts and whom it kills. */
 #include "hook.h"
 
-#include "tracer/kin.h"
+#include "tracer/process/children.h"
+#include "tracer/state/after_fork.h"
 
 #include <signal.h>
 #include <spawn.h>
@@ -11,6 +12,8 @@ static struct {
     __typeof__(killpg) *killpg;
     __typeof__(posix_spawn) *spawn, *spawn_by_name;
 } next;
+
+MT_KEPT_AFTER_FORK(next);
 
 /* Early, because kill() may be called from a signal handler, where dlsym() may not. */
 __attribute__((constructor)) static void find_functions(void)
@@ -27,7 +30,7 @@ __attribute__((constructor)) static void find_functions(void)
 MT_EXPORT int kill(pid_t target, int number)
 {
     find_functions();
-    mt_kin_note_kill(target, number);
+    mt_children_note_kill(target, number);
     return next.kill(target, number);
 }
 
@@ -35,7 +38,7 @@ MT_EXPORT int killpg(pid_t group, int number)
 {
     find_functions();
     if (group >= 0)
-        mt_kin_note_kill(-group, number);
+        mt_children_note_kill(-group, number);
     return next.killpg(group, number);
 }
 
@@ -48,7 +51,7 @@ MT_EXPORT int killpg(pid_t group, int number)
         pid_t own, *child = pid ? pid : &own;                                                   \
         int rc = next.function(child, path, actions, attributes, arguments, variables);         \
         if (rc == 0)                                                                            \
-            mt_kin_note_spawn(*child, path);                                                    \
+            mt_children_note_spawn(*child, path);                                               \
         return rc;                                                                              \
     }
 

@@ -3,12 +3,10 @@
  * sets the scope and jumps to the real function. A table that does not look like cmocka 1.1's or that is
  * longer than the row of stubs is passed on as it is, and its tests go by the name of their group. */
 #include "hook.h"
-#include "tracer/bounds.h"
-#include "tracer/exports.h"
-#include "tracer/lifecycle.h"
-#include "tracer/memory.h"
-#include "tracer/modules.h"
-#include "tracer/scope.h"
+#include "tracer/libc/exports.h"
+#include "tracer/os/memory.h"
+#include "tracer/record/scope.h"
+#include "tracer/state/after_fork.h"
 
 #define RUN_GROUP "_cmocka_run_group_tests"
 
@@ -31,7 +29,9 @@ struct group {
 MT_EXPORT int mt_hook_run_group(const char *name, const struct test *tests, size_t count, step_fn *setup,
                                 step_fn *teardown) __asm__(RUN_GROUP);
 
-static _Thread_local const struct group *running __attribute__((tls_model("initial-exec")));
+static MT_THREAD_LOCAL const struct group *running;
+
+MT_KEPT_AFTER_FORK(running);
 
 /* Each ends in a tail call, so no frame of ours lies in a test's stack, or in the way of its longjmp. */
 __attribute__((used)) static int run_step(void **state, unsigned number)
@@ -54,11 +54,11 @@ static bool is_known_layout(const struct link_map *cmocka, const struct test *te
     if (!mt_exports_find_in(cmocka, "cmocka_set_test_filter"))
         return false;
     for (const struct test *test = tests; test < tests + count; test++) {
-        if (!mt_bounds_is_readable((uintptr_t)&test->initial_state) ||
-            (test->name && !mt_bounds_is_readable((uintptr_t)test->name)))
+        if (!mt_memory_is_readable((uintptr_t)&test->initial_state) ||
+            (test->name && !mt_memory_is_readable((uintptr_t)test->name)))
             return false;
         for (int step = 0; step < STEPS; step++)
-            if (test->steps[step] && !mt_modules_link_map(test->steps[step]))
+            if (test->steps[step] && !mt_loader_module_at(test->steps[step]))
                 return false;
     }
     return true;
@@ -76,7 +76,7 @@ static void put_stubs(struct test *copy, const struct test *tests, size_t count)
 /* A library that has cmocka linked in means its own. */
 static struct mt_export find_cmocka(uintptr_t caller)
 {
-    struct mt_export own = {.module = mt_modules_link_map((const void *)(caller - 1))};
+    struct mt_export own = {.module = mt_loader_module_at((const void *)(caller - 1))};
     own.address = own.module ? mt_exports_find_in(own.module, RUN_GROUP) : NULL;
     return own.address && own.module->l_prev ? own : mt_exports_find_next(RUN_GROUP);
 }
@@ -88,7 +88,7 @@ int mt_hook_run_group(const char *name, const struct test *tests, size_t count, 
     __typeof__(mt_hook_run_group) *real = cmocka.address;
     if (!real)
         return -1;
-    if (!mt_tracer.config.leaks || !mt_lifecycle_is_tracing())
+    if (!mt_tracer.config.leaks || !mt_tracer_is_tracing())
         return real(name, tests, count, setup, teardown);
 
     bool has_stubs = STEPS * count <= MT_ARCH_STUBS && is_known_layout(cmocka.module, tests, count);

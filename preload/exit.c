@@ -1,12 +1,15 @@
-/* exit.c: makes the tracer's exit handler the last to run. Handlers run in reverse order, and libraries add
- * theirs before the tracer's constructor, so whoever comes first adds ours ahead of its own. */
-#include "exit.h"
+/* exit.c: hooks for the ways to exit. They make the tracer's exit handler the last to run. Handlers run in
+ * reverse order, and libraries add theirs before the tracer's constructor, so whoever comes first adds ours
+ * ahead of its own. */
 
 #include "hook.h"
-#include "tracer/exports.h"
-#include "tracer/leaks/finish.h"
+#include "tracer/leaks/at_exit.h"
+#include "tracer/libc/exports.h"
+#include "tracer/process/ending.h"
+#include "tracer/state/after_fork.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_STDERR_GUARDS = 8 };
 
@@ -15,22 +18,20 @@ MT_EXPORT int mt_hook_cxa_atexit(void (*handler)(void *), void *argument,
 
 static __typeof__(on_exit) *next_on_exit;
 static _Atomic(__typeof__(mt_hook_cxa_atexit) *) next_cxa_atexit;
-static int quick_status;
+static void (*next_exit)(int), (*next_quick_exit)(int);
+static int quick_status; /* the handlers of quick_exit() are not told it */
+
+MT_KEPT_AFTER_FORK(next_on_exit, next_cxa_atexit, next_exit, next_quick_exit, quick_status, guards);
 
 static void after_all_handlers(int status, void *unused)
 {
     (void)unused;
-    mt_finish_exit(status);
+    mt_at_exit_run(status);
 }
 
 static void after_quick_handlers(void)
 {
-    mt_finish_abruptly(quick_status, mt_exports_find_next("quick_exit").address);
-}
-
-void mt_exit_note_quick_status(int status)
-{
-    quick_status = status;
+    mt_at_exit_run_abruptly(quick_status, mt_exports_find_next("quick_exit").address);
 }
 
 __attribute__((constructor)) static void go_first(void)
@@ -53,7 +54,7 @@ MT_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
 static void keep_stderr(void *unused)
 {
     (void)unused;
-    mt_finish_keep_stderr();
+    mt_at_exit_keep_stderr();
 }
 
 static MT_COLD int add_guarded(void (*handler)(void *), void *module)
@@ -73,4 +74,37 @@ int mt_hook_cxa_atexit(void (*handler)(void *), void *argument, void *module)
     return !argument && (config->leaks || config->report) && !config->judge
                ? add_guarded(handler, module)
                : next_cxa_atexit(handler, argument, module);
+}
+
+/* Early, because a signal handler or a vfork child may call these, where dlsym() may not. */
+__attribute__((constructor)) static void find_functions(void)
+{
+    if (next_exit)
+        return;
+    mt_next_start();
+    next_quick_exit = mt_next_function("quick_exit");
+    next_exit = mt_next_function("_exit");
+}
+
+MT_EXPORT void _exit(int status)
+{
+    mt_ending_exit(status);
+    mt_at_exit_run_abruptly(status, NULL);
+    find_functions();
+    next_exit(status);
+    __builtin_unreachable();
+}
+
+MT_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+MT_EXPORT void quick_exit(int status)
+{
+    mt_ending_exit(status);
+    quick_status = status;
+    find_functions();
+    next_quick_exit(status);
+    __builtin_unreachable();
 }

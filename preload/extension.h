@@ -4,7 +4,7 @@
 #pragma once
 
 #include "hook.h"
-#include "tracer/exports.h"
+#include "tracer/libc/exports.h"
 
 /* None of these functions takes more than five integers or pointers. */
 typedef uintptr_t mt_extension_fn(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);

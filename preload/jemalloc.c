@@ -1,5 +1,6 @@
 /* jemalloc.c: hooks for jemalloc's own interface. */
 #include "extension.h"
+#include "tracer/state/after_fork.h"
 
 #include <malloc.h>
 
@@ -10,6 +11,8 @@ MT_EXPORT void dallocx(void *block, int flags);
 MT_EXPORT void sdallocx(void *block, size_t size, int flags);
 
 enum { LOG_ALIGNMENT_MASK = 0x3f, ZERO = 0x40 };
+
+MT_KEPT_AFTER_FORK(extension);
 
 #define REAL(function)                                                         \
     __extension__({                                                            \

@@ -1,5 +1,6 @@
 /* malloc.c: hooks for the C allocation functions. */
 #include "hook.h"
+#include "tracer/state/after_fork.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -7,6 +8,8 @@
 
 MT_EXPORT void free_sized(void *block, size_t size);
 MT_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+MT_KEPT_AFTER_FORK(first_free, first_realloc);
 
 #define ALLOCATION_HOOK(name, parameters, arguments, size, entry)                       \
     static MT_NOINLINE void *name##_slow parameters                                     \
@@ -40,13 +43,6 @@ MT_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
                                   : posix_memalign_slow(block, alignment, size);
 }
 
-MT_NOINLINE void mt_hook_free_slow(void *block)
-{
-    if (block)
-        mt_record_free(block, MT_CALLER());
-    mt_next.free(block);
-}
-
 MT_EXPORT void free(void *block)
 {
     mt_hook_free(block);
@@ -78,8 +74,8 @@ static MT_NOINLINE void *realloc_slow(void *block, size_t size, enum mt_entry en
 
 MT_INLINE void *resize(void *block, size_t size, enum mt_entry entry)
 {
-    return !mt_filter_may_hold(block) && mt_sampler_skips(size) ? mt_next.realloc(block, size)
-                                                                : realloc_slow(block, size, entry);
+    return !mt_free_filter_may_hold(block) && mt_sampler_skips(size) ? mt_next.realloc(block, size)
+                                                                     : realloc_slow(block, size, entry);
 }
 
 MT_EXPORT void *realloc(void *block, size_t size)

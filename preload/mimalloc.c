@@ -2,7 +2,9 @@
  *
  *   h heap    p block to resize    n count    s size    a alignment    o offset
  *   t text to copy, whose length gives the size    m most bytes of that text    r where the result goes */
+#include "common/page_size.h"
 #include "extension.h"
+#include "tracer/state/after_fork.h"
 
 #include <errno.h>
 
@@ -53,6 +55,8 @@ enum {
 #define RELEASERS(ROW) ROW(mi_free) ROW(mi_cfree) ROW(mi_free_size) ROW(mi_free_aligned) ROW(mi_free_size_aligned)
 // clang-format on
 
+MT_KEPT_AFTER_FORK(extension, destroy, visit);
+
 struct request {
     void *old, **result;
     const char *text;
@@ -73,7 +77,7 @@ MT_INLINE struct request request_of(const char *shape, unsigned traits, const ui
         .result = (void **)argument(shape, 'r', arguments, 0),
         .text = (const char *)argument(shape, 't', arguments, 0),
         .size = mt_product(argument(shape, 'n', arguments, 1), argument(shape, 's', arguments, 0)),
-        .alignment = argument(shape, 'a', arguments, traits & PAGE_ALIGNED ? MT_PAGE_BYTES : 0),
+        .alignment = argument(shape, 'a', arguments, traits & PAGE_ALIGNED ? mt_page_bytes() : 0),
     };
     if (request.text)
         request.size = strnlen(request.text, argument(shape, 'm', arguments, PTRDIFF_MAX)) + 1;
@@ -154,8 +158,8 @@ static bool forget_block(const void *heap, const void *area, char *block, size_t
 {
     (void)heap, (void)area, (void)unused;
     for (uintptr_t at = (uintptr_t)block; block && at < (uintptr_t)block + size; at += at & -at) {
-        struct mt_live_block taken =
-            mt_filter_may_hold((void *)at) ? mt_record_resize_begin((void *)at) : (struct mt_live_block){0};
+        struct mt_live_block taken = mt_free_filter_may_hold((void *)at) ? mt_record_resize_begin((void *)at)
+                                                                         : (struct mt_live_block){0};
         mt_record_resize_end((void *)at, &taken, true);
         if (taken.id)
             break;

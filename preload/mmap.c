@@ -2,15 +2,18 @@
  * malloc and while they start up, so the way to the real function neither allocates nor starts the tracer. */
 #include "hook.h"
 
-#include "tracer/exports.h"
-#include "tracer/leaks/gate.h"
-#include "tracer/mappings.h"
-#include "tracer/modules.h"
+#include "tracer/leaks/barrier.h"
+#include "tracer/libc/exports.h"
+#include "tracer/libc/libc.h"
+#include "tracer/process/mappings.h"
+#include "tracer/state/after_fork.h"
 
 #include <stdarg.h>
 #include <sys/mman.h>
 
 enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC };
+
+MT_KEPT_AFTER_FORK(known, has_tried);
 
 static void *look_up(_Atomic(void *) *known, const char *name)
 {
@@ -30,9 +33,9 @@ static void *look_up(_Atomic(void *) *known, const char *name)
  */
 static bool is_allocator(uintptr_t caller)
 {
-    const struct link_map *module = mt_modules_link_map((const void *)(caller - 1));
-    return mt_thread.in_allocator || (module && module->l_prev && mt_exports_find_in(module, "malloc") &&
-                                      !mt_exports_find_in(module, "gnu_get_libc_version"));
+    const struct link_map *module = mt_loader_module_at((const void *)(caller - 1));
+    return mt_thread.in_allocator ||
+           (module && module->l_prev && mt_exports_find_in(module, "malloc") && !mt_libc_is_module(module));
 }
 
 /* A library's constructor may map memory before anything has been allocated. Starting calls malloc, which is
@@ -42,13 +45,13 @@ static void start_if_safe(void)
     static _Atomic bool has_tried;
     if (has_tried || atomic_exchange(&has_tried, true))
         return;
-    if (mt_exports_find_first("malloc").module == mt_modules_link_map(&has_tried))
+    if (mt_exports_find_first("malloc").module == mt_loader_own_module())
         mt_next_start();
 }
 
 MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags)
 {
-    if (mapping == MAP_FAILED || mt_thread.aside)
+    if (mapping == MAP_FAILED || mt_thread.on_private_stack)
         return mapping;
     enum mt_mapping_kind kind = MT_MAPPING_FOREIGN;
     if (flags & MAP_ANONYMOUS && !is_allocator(MT_CALLER())) {
@@ -73,7 +76,7 @@ MT_EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, i
 
 MT_EXPORT int munmap(void *address, size_t bytes)
 {
-    mt_gate_pass(); /* a leak scan may be reading it */
+    mt_barrier_pass(); /* a leak scan may be reading it */
     uint64_t ticket = mt_mappings_ticket();
     int rc = NEXT(munmap)(address, bytes);
     if (rc == 0 && mt_mappings_are_kept())
@@ -92,7 +95,7 @@ MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...
 
     bool is_watched = mt_watch_covers_all();
     if (is_watched)
-        mt_gate_begin_move();
+        mt_barrier_begin_move();
     uint64_t ticket = mt_mappings_ticket();
     enum mt_mapping_kind kind = mt_mappings_kind_at((uintptr_t)old);
     void *mapping = NEXT(mremap)(old, old_bytes, bytes, flags, wanted);
@@ -102,7 +105,7 @@ MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...
         mt_mappings_map((uintptr_t)mapping, bytes, kind, MT_ENTRY_MREMAP, MT_ORIGIN());
     }
     if (is_watched)
-        mt_gate_end_move();
+        mt_barrier_end_move();
     return mt_keep_frame(mapping);
 }
 
@@ -120,7 +123,7 @@ MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protectio
 
 MT_EXPORT int mprotect(void *address, size_t bytes, int protection)
 {
-    mt_gate_pass();
+    mt_barrier_pass();
     return note_protection(NEXT(mprotect)(address, bytes, protection), address, bytes, protection);
 }
 

@@ -6,8 +6,8 @@
  * then all are passed on, and the tracer sees the malloc underneath. */
 #include "hook.h"
 
-#include "tracer/exports.h"
-#include "tracer/modules.h"
+#include "tracer/libc/exports.h"
+#include "tracer/state/after_fork.h"
 
 #include <stdlib.h>
 
@@ -21,6 +21,8 @@
     FORM(new_array_aligned, "_ZnamSt11align_val_t")                 \
     FORM(new_aligned_nothrow, "_ZnwmSt11align_val_tRKSt9nothrow_t") \
     FORM(new_array_aligned_nothrow, "_ZnamSt11align_val_tRKSt9nothrow_t")
+
+MT_KEPT_AFTER_FORK(policy, passed_to);
 
 #define DELETE_FORMS(FORM)                                              \
     FORM(delete_plain, "_ZdlPv")                                        \
@@ -50,7 +52,7 @@ static struct mt_binding passed_to[FORM_COUNT];
 static bool is_replaced(const char *symbol)
 {
     const struct link_map *next = mt_exports_find_next(symbol).module;
-    return mt_exports_find_first(symbol).module != mt_modules_link_map(symbols) ||
+    return mt_exports_find_first(symbol).module != mt_loader_own_module() ||
            (next && !mt_exports_find_in(next, get_new_handler_symbol) &&
             next != mt_exports_find_next("malloc").module);
 }

@@ -1,11 +1,11 @@
 #include "next.h"
 
-#include "tracer/aside.h"
-#include "tracer/exports.h"
 #include "tracer/leaks/watch.h"
+#include "tracer/libc/exports.h"
 #include "tracer/lifecycle.h"
-#include "tracer/memory.h"
-#include "tracer/modules.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/state/after_fork.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -14,8 +14,10 @@
 static enum { NOT_STARTED, STARTING, STARTED } phase;
 static bool is_bypassed;
 
-/* mimalloc builds its entry points on one another through the hooks. The flag tells those to stand aside. */
+/* mimalloc builds its entry points on one another through the hooks. The flag tells those not to record. */
 static struct mt_allocator reentrant;
+
+MT_KEPT_AFTER_FORK(mt_next, phase, is_bypassed, reentrant);
 
 #define FLAGGED(type, name, parameters, arguments) \
     static type flagged_##name parameters          \
@@ -41,7 +43,7 @@ void *mt_next_function(const char *name)
     return dlsym(RTLD_NEXT, name);
 }
 
-static void start_aside(void *unused)
+static void start_on_private_stack(void *unused)
 {
     (void)unused;
     struct mt_allocator next = {
@@ -50,8 +52,8 @@ static void start_aside(void *unused)
         mt_next_function("memalign"), mt_next_function("valloc"),         mt_next_function("pvalloc"),
     };
     mt_exports_start();
-    is_bypassed = mt_exports_find_first("malloc").module != mt_modules_link_map(&phase);
-    if (mt_exports_find_in(mt_modules_link_map(next.malloc), "mi_malloc")) {
+    is_bypassed = mt_exports_find_first("malloc").module != mt_loader_own_module();
+    if (mt_exports_find_in(mt_loader_module_at(next.malloc), "mi_malloc")) {
         reentrant = next;
         next = (struct mt_allocator){
             flagged_malloc,        next.free,        flagged_calloc, flagged_realloc, flagged_posix_memalign,
@@ -67,7 +69,7 @@ void mt_next_start(void)
     if (MT_LIKELY(phase != NOT_STARTED))
         return;
     phase = STARTING;
-    mt_aside_run(start_aside, NULL);
+    mt_private_stack_run(start_on_private_stack, NULL);
     phase = STARTED;
 }
 

@@ -1,7 +1,7 @@
 /* next.h: the allocator underneath, and the tracer's start on the first call to it. */
 #pragma once
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,21 +1,23 @@
-/* process.c: hooks that tell that a process forks, ends, or is about to lose access to the trace. */
-#include "exit.h"
+/* process.c: hooks that tell that a process forks, execs, or is about to lose access to the trace. */
 #include "hook.h"
 
 #include "common/syscall.h"
-#include "tracer/kin.h"
-#include "tracer/leaks/finish.h"
 #include "tracer/lifecycle.h"
+#include "tracer/process/children.h"
+#include "tracer/process/ending.h"
+#include "tracer/state/after_fork.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 
 // clang-format off
 #define FUNCTIONS(ROW) \
-    ROW(_exit) ROW(quick_exit) ROW(_Fork) ROW(daemon) \
+     ROW(_Fork) ROW(daemon) \
     ROW(execve) ROW(execvpe) ROW(fexecve) ROW(execveat) \
     ROW(setuid) ROW(seteuid) ROW(setreuid) ROW(setresuid) ROW(chroot)
 // clang-format on
+
+MT_KEPT_AFTER_FORK(next);
 
 #define POINTER(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = mt_next_function(#name);
@@ -38,27 +40,6 @@ __attribute__((constructor)) static void find_functions(void)
 
 #define NEXT(name) (find_functions(), next.name)
 
-MT_EXPORT void _exit(int status)
-{
-    mt_lifecycle_exit(status);
-    mt_finish_abruptly(status, NULL);
-    NEXT(_exit)(status);
-    __builtin_unreachable();
-}
-
-MT_EXPORT void _Exit(int status)
-{
-    _exit(status);
-}
-
-MT_EXPORT void quick_exit(int status)
-{
-    mt_lifecycle_exit(status);
-    mt_exit_note_quick_status(status);
-    NEXT(quick_exit)(status);
-    __builtin_unreachable();
-}
-
 /* A handler that interrupted the tracer may call this, and its child must not finish the parent's write. */
 MT_EXPORT pid_t _Fork(void)
 {
@@ -71,20 +52,20 @@ MT_EXPORT int daemon(int keep_folder, int keep_descriptors)
     int rc = NEXT(daemon)(keep_folder, keep_descriptors);
     mt_lifecycle_set_daemonizing(false);
     if (rc < 0)
-        mt_lifecycle_go_on();
+        mt_ending_cancel();
     return rc;
 }
 
 static void before_exec(const char *path)
 {
-    mt_lifecycle_exec(path);
-    mt_kin_note_vfork_exec(path);
+    mt_ending_exec(path);
+    mt_children_note_vfork_exec(path);
 }
 
 static int exec_failed(int rc)
 {
-    mt_kin_note_vfork_exec("");
-    mt_lifecycle_go_on();
+    mt_children_note_vfork_exec("");
+    mt_ending_cancel();
     return rc;
 }
 
@@ -163,7 +144,7 @@ EXEC_LIST_HOOK(execle, false, true)
 static void before_becoming(uid_t user)
 {
     if (user != (uid_t)-1 && user != 0 && user != (uid_t)MT_SYSCALL(SYS_geteuid))
-        mt_lifecycle_confine();
+        mt_ending_lose_access();
 }
 
 MT_EXPORT int setuid(uid_t user)
@@ -192,6 +173,6 @@ MT_EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved)
 
 MT_EXPORT int chroot(const char *path)
 {
-    mt_lifecycle_confine();
+    mt_ending_lose_access();
     return NEXT(chroot)(path);
 }

@@ -2,9 +2,9 @@
 # - libunwind reads unwind tables. Its static library is not position-independent.
 # - libgcc_s comes first because libunwind also exports _Unwind_*, and would take over C++ exceptions.
 # - zstd is linked in, hidden, so that it cannot clash with the program's own copy.
-TRACER_SOURCES := $(wildcard preload/*.c src/tracer/*.c src/tracer/*/*.c src/common/*.c)
+TRACER_SOURCES := $(wildcard preload/*.c src/tracer/*.c src/tracer/*/*.c src/common/*.c src/arch/$(ARCH)/*.c)
 TRACER_OBJECTS := $(TRACER_SOURCES:%.c=$(BUILD)/tracer/%.o)
-TRACER_LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed -lunwind-generic -l:libzstd.a
+TRACER_LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed $(UNWIND_LDFLAGS) -lunwind-generic -l:libzstd.a
 
 # Hooks rely on tail calls, whatever CFLAGS says, and exceptions pass through operator new.
 TRACER_FLAGS := -O2 -fPIC -fvisibility=hidden -fexceptions -fno-plt -fno-sanitize=all -fno-strict-aliasing \
@@ -15,6 +15,6 @@ $(BUILD)/tracer/%.o: %.c $(FLAGS_FILE)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TRACER_FLAGS) -MMD -MP -c -o $@ $<
 
 # Bound at load time: lazy binding takes locks and several KiB of the program's stack.
-$(BUILD)/libmemtrace.so: $(TRACER_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared -o $@ $^ $(TRACER_LIBS) \
-	    -Wl,-z,now,-z,defs,-z,nodelete,--gc-sections,--exclude-libs,ALL
+$(BUILD)/libmemtrace.so: $(TRACER_OBJECTS) preload/hidden.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared -o $@ $(TRACER_OBJECTS) $(TRACER_LIBS) \
+	    -Wl,-z,now,-z,defs,-z,nodelete,--gc-sections,--exclude-libs,ALL,--version-script=preload/hidden.map

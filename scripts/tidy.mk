@@ -7,12 +7,15 @@ TIDY_INPUTS := .clang-tidy $(shell find $(wildcard analyze include preload src t
 # The path analysis gets a small budget for each function: most of its time goes to the last few paths.
 TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=8000 -fno-caret-diagnostics
 $(BUILD)/tidy/%.c.ok: TIDY_LANGUAGE = $(ANALYZER_FLAGS) -I.
-$(BUILD)/tidy/tests/programs/%.c.ok: TIDY_LANGUAGE = -std=c11 -Iinclude
+$(BUILD)/tidy/tests/programs/%.c.ok: TIDY_LANGUAGE = -std=c11 -Iinclude $(UNWIND_FLAGS)
 $(BUILD)/tidy/%.cpp.ok: TIDY_LANGUAGE = -std=c++17 -fsized-deallocation -Iinclude
 
 $(BUILD)/tidy/%.ok: % $(TIDY_INPUTS) | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $< -- $(TIDY_LANGUAGE) $(TIDY_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
-.PHONY: tidy
+.PHONY: tidy lint-structure
+lint-structure: $(TRACER_OBJECTS)
+	python3 scripts/structure.py $(BUILD)/tracer
+
 tidy: $(TIDY_SOURCES:%=$(BUILD)/tidy/%.ok)

@@ -1,3 +1,4 @@
+/* compiler.h: hints to the compiler, and small macros that every folder uses. */
 #pragma once
 
 #define MT_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -7,6 +8,9 @@
 #define MT_COLD __attribute__((noinline, cold))
 #define MT_HIDDEN __attribute__((visibility("hidden"))) /* on data, saves a load at each use */
 #define MT_CACHE_ALIGNED _Alignas(64)
+
+/* Any other model may call the loader, which allocates. */
+#define MT_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 #define MT_COUNT(array) (sizeof(array) / sizeof(array)[0])
 #define MT_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -1,23 +1,13 @@
 /* crc.h: CRC-32C without the initial and final inversion, on the processor's own instruction. */
 #pragma once
 
-#include <nmmintrin.h>
+#if defined(__x86_64__)
+#include "arch/x86_64/crc_x86_64.h"
+#endif
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-
-/* Extends `crc` by the low `count` (1 to 7) bytes of `word`, whose other bytes are zero.
- * Leading zero bytes leave a zero state alone, so one instruction serves every length. */
-static inline uint32_t mt_crc_short(uint32_t crc, uint64_t word, unsigned count)
-{
-    uint64_t mixed = word ^ crc;
-    return (uint32_t)(_mm_crc32_u64(0, mixed << (64 - 8 * count)) ^ (mixed >> (8 * count)));
-}
-
-static inline uint32_t mt_crc_word(uint32_t crc, uint64_t word)
-{
-    return (uint32_t)_mm_crc32_u64(crc, word);
-}
 
 static inline uint32_t mt_crc(uint32_t crc, const void *data, size_t bytes)
 {
@@ -28,6 +18,6 @@ static inline uint32_t mt_crc(uint32_t crc, const void *data, size_t bytes)
         crc = mt_crc_word(crc, word);
     }
     while (bytes--)
-        crc = _mm_crc32_u8(crc, *at++);
+        crc = mt_crc_byte(crc, *at++);
     return crc;
 }

@@ -79,7 +79,6 @@ struct mt_past_awaited {
 
 uint8_t *mt_put_numbers(uint8_t *at, const void *numbers, size_t bytes);
 void mt_take_numbers(struct mt_cursor *fields, void *numbers, size_t bytes);
-#define MT_PUT_NUMBERS(at, numbers) mt_put_numbers(at, numbers, sizeof *(numbers))
 #define MT_TAKE_NUMBERS(fields, numbers) mt_take_numbers(fields, numbers, sizeof *(numbers))
 
 /* The records below hold a series of entries, each coded against the one before, or zeros. To take an entry,

@@ -2,7 +2,7 @@
  * Released numbers never change: add new ones at the end of their list. */
 #pragma once
 
-#include "common/crc.h"
+#include "arch/crc.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -15,7 +15,8 @@
 enum {
     MT_FORMAT_MAJOR = 1,
     MT_FORMAT_MINOR = 0,
-    MT_PAGE_BYTES = 4096,           /* the header's size, and the unit in which file space is claimed */
+    MT_HEADER_BYTES = 4096, /* file space is claimed in multiples of this too */
+    MT_PAGE_BYTES = MT_HEADER_BYTES,
     MT_HEADER_FOLDER_OFFSET = 1024, /* writers only: the folder in which the run began, if it fits */
     MT_PACKET_ALIGNMENT = 16,
     MT_MAX_PACKET_BYTES = 1 << 20, /* of a payload, stored or expanded */

@@ -1,5 +1,7 @@
 #include "common/run_file.h"
 
+#include "common/clock.h"
+#include "common/page_size.h"
 #include "common/run_path.h"
 #include "common/syscall.h"
 
@@ -8,20 +10,12 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#include <time.h>
 
 enum { MOST_DIVERSIONS = 100, MOST_SLACK_BYTES = 256 << 10 };
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 uint64_t mt_run_now_ns(const struct mt_file_header *header)
 {
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now = mt_clock_ns(CLOCK_MONOTONIC);
     return now > header->start_clock_ns ? now - header->start_clock_ns : 0;
 }
 
@@ -109,17 +103,18 @@ static int rename_unless_taken(const char *from, const char *to)
     return rc == -EEXIST ? -EBUSY : (int)rc;
 }
 
-static int take_name(const char *draft, const char *wanted, pid_t pid, char path[PATH_MAX], bool *diverted)
+static int take_name(const char *temporary, const char *wanted, pid_t pid, char path[PATH_MAX],
+                     bool *diverted)
 {
     memcpy(path, wanted, strlen(wanted) + 1);
     int rc = retire(path);
     if (rc == 0)
-        rc = rename_unless_taken(draft, path);
+        rc = rename_unless_taken(temporary, path);
     *diverted = rc == -EBUSY;
     for (unsigned attempt = 1; rc == -EBUSY && attempt <= MOST_DIVERSIONS; attempt++) {
         struct mt_line line = mt_line_over(path, PATH_MAX);
         mt_run_path_divert(wanted, pid, attempt, &line);
-        rc = line.cut ? -ENAMETOOLONG : rename_unless_taken(draft, path);
+        rc = line.cut ? -ENAMETOOLONG : rename_unless_taken(temporary, path);
     }
     return rc;
 }
@@ -135,7 +130,7 @@ static bool exceeds_size_limit(uint64_t bytes)
 static int write_header(int fd, uint64_t run_id, uint64_t unix_ns, pid_t pid)
 {
     union {
-        char bytes[MT_PAGE_BYTES];
+        char bytes[MT_HEADER_BYTES];
         struct mt_file_header header;
     } page = {{0}};
     struct mt_file_header *header = &page.header;
@@ -144,26 +139,27 @@ static int write_header(int fd, uint64_t run_id, uint64_t unix_ns, pid_t pid)
     header->minor = MT_FORMAT_MINOR;
     header->run_id = run_id;
     header->start_unix_ns = unix_ns;
-    header->start_clock_ns = clock_ns(CLOCK_MONOTONIC);
+    header->start_clock_ns = mt_clock_ns(CLOCK_MONOTONIC);
     header->crc = mt_crc(MT_CRC_SEED, header, offsetof(struct mt_file_header, end));
-    header->end = mt_guard(MT_PAGE_BYTES);
+    header->end = mt_guard(mt_page_round_up(MT_HEADER_BYTES));
     header->next_process = header->process_count = header->note_count = mt_guard(0);
     header->untraced_processes = header->fault = mt_guard(0);
-    header->file_bytes = MT_PAGE_BYTES;
+    header->file_bytes = MT_HEADER_BYTES;
     header->command_pid = (uint64_t)pid;
-    MT_SYSCALL(SYS_getcwd, page.bytes + MT_HEADER_FOLDER_OFFSET, MT_PAGE_BYTES - MT_HEADER_FOLDER_OFFSET);
+    MT_SYSCALL(SYS_getcwd, page.bytes + MT_HEADER_FOLDER_OFFSET, MT_HEADER_BYTES - MT_HEADER_FOLDER_OFFSET);
     if (exceeds_size_limit(sizeof page))
         return -EFBIG;
     long written = MT_SYSCALL(SYS_pwrite64, fd, &page, sizeof page, 0);
     return written < 0 ? (int)written : written == sizeof page ? 0 : -ENOSPC;
 }
 
-/* The file gets its header and its lock under a draft name, so no other run ever finds it without them. */
+/* The file gets its header and its lock under a temporary name, so no other run ever finds it without them.
+ */
 int mt_run_file_create(const char *out, const char *program, pid_t pid, struct mt_run_address *address,
                        bool *diverted, int *fd)
 {
-    char wanted[PATH_MAX], draft[PATH_MAX];
-    uint64_t unix_ns = clock_ns(CLOCK_REALTIME);
+    char wanted[PATH_MAX], temporary[PATH_MAX];
+    uint64_t unix_ns = mt_clock_ns(CLOCK_REALTIME);
     struct mt_line line = mt_line_over(wanted, sizeof wanted);
     int rc = mt_run_path_expand(out, program, pid, unix_ns / 1000000000, &line);
     if (rc < 0)
@@ -171,20 +167,20 @@ int mt_run_file_create(const char *out, const char *program, pid_t pid, struct m
     address->run_id = unix_ns ^ (uint64_t)pid << 42;
     address->out_crc = mt_crc(MT_CRC_SEED, out, strlen(out));
 
-    line = mt_line_over(draft, sizeof draft);
+    line = mt_line_over(temporary, sizeof temporary);
     mt_line_add_span(&line, wanted, (size_t)(strrchr(wanted, '/') - wanted));
     mt_line_add(&line, "/.memtrace-");
     mt_line_add_number(&line, address->run_id, 16, 16);
-    *fd = line.cut ? -ENAMETOOLONG : open_file(draft, O_CREAT | O_EXCL);
+    *fd = line.cut ? -ENAMETOOLONG : open_file(temporary, O_CREAT | O_EXCL);
     if (*fd < 0)
         return *fd;
     MT_SYSCALL(SYS_fchmod, *fd, 0600); /* whatever the umask: the file must be opened again */
     mt_run_file_lock_run(*fd);
     rc = write_header(*fd, address->run_id, unix_ns, pid);
     if (rc == 0)
-        rc = take_name(draft, wanted, pid, address->path, diverted);
+        rc = take_name(temporary, wanted, pid, address->path, diverted);
     if (rc < 0) {
-        MT_SYSCALL(SYS_unlinkat, AT_FDCWD, draft, 0);
+        MT_SYSCALL(SYS_unlinkat, AT_FDCWD, temporary, 0);
         MT_SYSCALL(SYS_close, *fd);
     }
     return rc;
@@ -215,7 +211,7 @@ int mt_run_file_open(const struct mt_run_address *address, int *fd)
 /* For file systems without fallocate. Appending cannot overwrite what another writer has put there. */
 static long append_zeros(int fd, uint64_t bytes)
 {
-    static char zeros[16 * MT_PAGE_BYTES];
+    static char zeros[64 << 10];
     struct iovec piece = {zeros, sizeof zeros};
     struct stat status = {0};
     long rc = MT_SYSCALL(SYS_fstat, fd, &status);
@@ -250,7 +246,7 @@ int mt_run_file_extend(int fd, struct mt_file_header *header, uint64_t from, uin
 uint64_t mt_run_file_slack(uint64_t claimed_bytes)
 {
     uint64_t eighth = claimed_bytes / 8;
-    return eighth < MOST_SLACK_BYTES ? eighth & -(uint64_t)MT_PAGE_BYTES : MOST_SLACK_BYTES;
+    return eighth < MOST_SLACK_BYTES ? mt_page_round_down(eighth) : MOST_SLACK_BYTES;
 }
 
 /* The file grows before `end` does, so a writer killed in between leaves nothing that looks like a cut. */
@@ -268,11 +264,11 @@ int mt_run_file_claim(int fd, struct mt_file_header *header, uint64_t bytes, uin
     return 0;
 }
 
-void mt_packet_publish(struct mt_packet_header *block, uint64_t run_id, uint64_t offset)
+void mt_packet_publish(struct mt_packet_header *packet, uint64_t run_id, uint64_t offset)
 {
-    block->crc = mt_packet_crc(block, run_id, offset);
+    packet->crc = mt_packet_crc(packet, run_id, offset);
     /* Publishes the header and the payload to a reader that finds the magic. */
-    atomic_store_explicit(&block->magic, MT_PACKET_MAGIC, memory_order_release);
+    atomic_store_explicit(&packet->magic, MT_PACKET_MAGIC, memory_order_release);
 }
 
 static int write_at(int fd, const void *data, size_t bytes, uint64_t offset)
@@ -284,19 +280,19 @@ static int write_at(int fd, const void *data, size_t bytes, uint64_t offset)
 int mt_run_file_append_note(int fd, struct mt_file_header *header, enum mt_codec codec, const void *payload,
                             uint32_t stored_bytes, uint32_t raw_bytes)
 {
-    struct mt_packet_header block = {.kind = MT_PACKET_NOTE,
-                                     .codec = (uint8_t)codec,
-                                     .stored_bytes = stored_bytes,
-                                     .raw_bytes = raw_bytes,
-                                     .payload_crc = mt_crc(MT_CRC_SEED, payload, stored_bytes)};
-    uint64_t offset, bytes = (mt_packet_span(stored_bytes) + MT_PAGE_BYTES - 1) & -(uint64_t)MT_PAGE_BYTES;
+    struct mt_packet_header packet = {.kind = MT_PACKET_NOTE,
+                                      .codec = (uint8_t)codec,
+                                      .stored_bytes = stored_bytes,
+                                      .raw_bytes = raw_bytes,
+                                      .payload_crc = mt_crc(MT_CRC_SEED, payload, stored_bytes)};
+    uint64_t offset, bytes = mt_page_round_up(mt_packet_span(stored_bytes));
     int rc = mt_run_file_claim(fd, header, bytes, &offset);
     if (rc < 0)
         return rc;
-    mt_packet_publish(&block, header->run_id, offset);
-    rc = write_at(fd, payload, stored_bytes, offset + sizeof block);
+    mt_packet_publish(&packet, header->run_id, offset);
+    rc = write_at(fd, payload, stored_bytes, offset + sizeof packet);
     if (rc == 0)
-        rc = write_at(fd, &block, sizeof block, offset);
+        rc = write_at(fd, &packet, sizeof packet, offset);
     if (rc == 0)
         mt_guarded_add(&header->note_count, 1);
     return rc;

@@ -36,10 +36,10 @@ int mt_run_file_claim(int fd, struct mt_file_header *header, uint64_t bytes, uin
 /* Makes the file at least `bytes` long, with disk blocks from `from` on. It never shrinks the file. */
 int mt_run_file_extend(int fd, struct mt_file_header *header, uint64_t from, uint64_t bytes);
 
-/* Makes a block visible. All its other fields, and its payload, are already in place. */
-void mt_packet_publish(struct mt_packet_header *block, uint64_t run_id, uint64_t offset);
+/* Makes a packet visible. All its other fields, and its payload, are already in place. */
+void mt_packet_publish(struct mt_packet_header *packet, uint64_t run_id, uint64_t offset);
 
-/* Appends a NOTE block whose stored payload expands to `raw_bytes`. Safe beside running writers. */
+/* Appends a NOTE packet whose stored payload expands to `raw_bytes`. Safe beside running writers. */
 int mt_run_file_append_note(int fd, struct mt_file_header *header, enum mt_codec codec, const void *payload,
                             uint32_t stored_bytes, uint32_t raw_bytes);
 
@@ -50,7 +50,7 @@ int mt_run_address_parse(const char *value, struct mt_run_address *address);
 /* The times of the latest marks, for processes that condense: a ring at the end of the mapped header. */
 static inline _Atomic uint64_t *mt_run_mark_times(struct mt_file_header *header)
 {
-    return (_Atomic uint64_t *)((char *)header + MT_PAGE_BYTES) - MT_RECENT_MARKS;
+    return (_Atomic uint64_t *)((char *)header + MT_HEADER_BYTES) - MT_RECENT_MARKS;
 }
 
 /* Gives a new mark its time, and enters that in the ring. */

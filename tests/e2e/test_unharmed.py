@@ -81,6 +81,15 @@ class RawFork(Case):
                 self.assertEqual([retained_by(report, f"keep_in_{who}")[1]
                                   for who in ("parent", "child", "grandchild")], [40, 80, 120])
 
+    def test_a_raw_child_whose_new_threads_notice_first(self):
+        for mode in ("auto", "bytes", "exact"):
+            with self.subTest(mode):
+                self.trace(program("safety/raw_clone_thread"), options=f"mode={mode}")
+                report = self.json()
+                self.assertTrue(report["complete"])
+                self.assertEqual(retained_by(report, "keep_in_thread"), (4 * (256 << 20), 4))
+                self.assertEqual(retained_by(report, "keep_in_first_thread"), ((256 << 20) + 1, 1))
+
 
 class RandomScripts(Case):
     THREADS = 3

@@ -1,7 +1,7 @@
 #include "racing.h"
 #include "unit.h"
 
-#include "tracer/filter.h"
+#include "tracer/live/free_filter.h"
 
 enum { BLOCKS = 64, TURNS = 500000 };
 
@@ -20,10 +20,10 @@ static unsigned add_and_remove(unsigned index)
         unsigned block = turn < TURNS ? race_random(&state) % BLOCKS : turn - TURNS;
         uintptr_t address = address_of(index, block);
         if (held[block]) {
-            faults += !mt_filter_may_hold((void *)address);
-            mt_filter_remove(address);
+            faults += !mt_free_filter_may_hold((void *)address);
+            mt_free_filter_remove(address);
         } else if (turn < TURNS) {
-            mt_filter_add(address);
+            mt_free_filter_add(address);
         }
         held[block] = !held[block];
     }
@@ -32,10 +32,10 @@ static unsigned add_and_remove(unsigned index)
 
 static void it_never_lets_a_held_block_by_and_ends_empty(void)
 {
-    CU_ASSERT_FATAL(mt_filter_start() == 0);
+    CU_ASSERT_FATAL(mt_free_filter_start() == 0);
     CU_ASSERT_EQUAL(race(add_and_remove), 0);
     for (unsigned i = 0; i < BLOCKS * RACERS; i++)
-        CU_ASSERT_FALSE(mt_filter_may_hold((void *)address_of(i % RACERS, i / RACERS)));
+        CU_ASSERT_FALSE(mt_free_filter_may_hold((void *)address_of(i % RACERS, i / RACERS)));
 }
 
 const CU_TestInfo unit_tests[] = {

@@ -1,6 +1,6 @@
 /* The condenser's table of live blocks, against a plain array, and when memory runs out. */
-#include "tracer/condense/survivors.h"
-#include "tracer/memory.h"
+#include "tracer/condense/kept_blocks.h"
+#include "tracer/os/memory.h"
 #include "unit.h"
 
 #include <glib.h>
@@ -24,7 +24,7 @@ void mt_memory_unmap(void *memory, size_t bytes)
 }
 
 /* Runs of ids, lone ones, and sizes on both sides of what fits a block. Returns the wrong answers. */
-static unsigned churn(struct mt_survivors *survivors)
+static unsigned churn(struct mt_kept_blocks *kept_blocks)
 {
     g_autofree uint64_t *sizes = g_new0(uint64_t, IDS);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -34,15 +34,15 @@ static unsigned churn(struct mt_survivors *survivors)
                                                   : g_rand_int(random);
         index %= IDS;
         uint64_t id = index < IDS / 10 ? (uint64_t)index << 20 : index;
-        uint32_t page;
-        struct mt_survivor *block = mt_survivors_find(survivors, id, &page);
-        wrong += (block ? mt_survivors_read(survivors, block).bytes : 0) != sizes[index];
+        uint32_t group;
+        struct mt_packed_block *block = mt_kept_blocks_find(kept_blocks, id, &group);
+        wrong += (block ? mt_kept_blocks_read(kept_blocks, block).bytes : 0) != sizes[index];
         if (block) {
-            mt_survivors_remove(survivors, page, block);
+            mt_kept_blocks_remove(kept_blocks, group, block);
             sizes[index] = 0;
         } else if (step / 100000 % 2 == 0 || step % 50 == 0) {
             sizes[index] = 1 + (g_rand_int(random) >> 11);
-            mt_survivors_set(survivors, mt_survivors_claim(survivors, id), 1, sizes[index], step);
+            mt_kept_blocks_set(kept_blocks, mt_kept_blocks_claim(kept_blocks, id), 1, sizes[index], step);
         }
     }
     return wrong;
@@ -51,9 +51,9 @@ static unsigned churn(struct mt_survivors *survivors)
 static void blocks_are_found_until_they_are_removed(void)
 {
     struct mt_arena arena = {0};
-    struct mt_survivors survivors = {0};
-    mt_survivors_init(&survivors, &arena);
-    CU_ASSERT(churn(&survivors) == 0 && !arena.failed);
+    struct mt_kept_blocks kept_blocks = {0};
+    mt_kept_blocks_init(&kept_blocks, &arena);
+    CU_ASSERT(churn(&kept_blocks) == 0 && !arena.failed);
     mt_arena_clear(&arena);
     CU_ASSERT(mapped_bytes == 0);
 }
@@ -62,9 +62,9 @@ static void a_lack_of_memory_is_noticed_and_harmless(void)
 {
     for (most_bytes = 1100 << 10; most_bytes < 2 << 20; most_bytes += 400 << 10) {
         struct mt_arena arena = {0};
-        struct mt_survivors survivors = {0};
-        mt_survivors_init(&survivors, &arena);
-        churn(&survivors);
+        struct mt_kept_blocks kept_blocks = {0};
+        mt_kept_blocks_init(&kept_blocks, &arena);
+        churn(&kept_blocks);
         CU_ASSERT(arena.failed);
         mt_arena_clear(&arena);
         CU_ASSERT(mapped_bytes == 0);

@@ -1,11 +1,11 @@
 #include "racing.h"
 #include "unit.h"
 
-#include "tracer/cache.h"
+#include "tracer/stack/lossy_map.h"
 
 enum { KEYS = 1 << 15, TURNS = 400000 };
 
-static struct mt_cache cache;
+static struct mt_lossy_map map;
 
 static uint64_t value_of(uint64_t key)
 {
@@ -14,7 +14,7 @@ static uint64_t value_of(uint64_t key)
 
 static uint64_t get(uint64_t key)
 {
-    return mt_cache_get(mt_cache_current(&cache), key);
+    return mt_lossy_map_get(mt_lossy_map_current(&map), key);
 }
 
 static unsigned put_what_is_missing(unsigned index)
@@ -24,7 +24,7 @@ static unsigned put_what_is_missing(unsigned index)
     for (int turn = 0; turn < TURNS; turn++) {
         uint64_t key = 1 + race_random(&state) % KEYS, value = get(key);
         if (!value)
-            mt_cache_put(&cache, key, value_of(key));
+            mt_lossy_map_put(&map, key, value_of(key));
         faults += value && value != value_of(key);
     }
     return faults;
@@ -32,14 +32,14 @@ static unsigned put_what_is_missing(unsigned index)
 
 static void a_full_cache_never_answers_wrongly(void)
 {
-    CU_ASSERT_FATAL(mt_cache_start(&cache, 4, 6) == 0);
+    CU_ASSERT_FATAL(mt_lossy_map_start(&map, 4, 6) == 0);
     CU_ASSERT_EQUAL(race(put_what_is_missing), 0);
 }
 
 static void a_growing_cache_keeps_nearly_everything(void)
 {
-    cache = (struct mt_cache){0};
-    CU_ASSERT_FATAL(mt_cache_start(&cache, 4, 20) == 0);
+    map = (struct mt_lossy_map){0};
+    CU_ASSERT_FATAL(mt_lossy_map_start(&map, 4, 20) == 0);
     CU_ASSERT_EQUAL(race(put_what_is_missing), 0);
     unsigned found = 0;
     for (uint64_t key = 1; key <= KEYS; key++)
@@ -54,14 +54,14 @@ static unsigned erase_or_grow(unsigned index)
     unsigned faults = 0;
     for (uint64_t round = 1; round <= (index ? ROUNDS : ROUNDS / 50); round++) {
         if (index) {
-            mt_cache_put(&cache, (uint64_t)index << 32 | round, round);
+            mt_lossy_map_put(&map, (uint64_t)index << 32 | round, round);
             continue;
         }
         for (uint64_t key = 1; key <= ERASED_KEYS; key++) {
             faults += get(key) != 0;
-            mt_cache_put(&cache, key, round);
+            mt_lossy_map_put(&map, key, round);
         }
-        mt_cache_erase(&cache, UINT64_MAX, 1, ERASED_KEYS + 1);
+        mt_lossy_map_erase(&map, UINT64_MAX, 1, ERASED_KEYS + 1);
     }
     return faults;
 }
@@ -69,8 +69,8 @@ static unsigned erase_or_grow(unsigned index)
 static void growth_never_brings_an_erased_key_back(void)
 {
     for (int attempt = 0; attempt < 60; attempt++) {
-        cache = (struct mt_cache){0};
-        CU_ASSERT_FATAL(mt_cache_start(&cache, 4, 14) == 0);
+        map = (struct mt_lossy_map){0};
+        CU_ASSERT_FATAL(mt_lossy_map_start(&map, 4, 14) == 0);
         CU_ASSERT_EQUAL(race(erase_or_grow), 0);
     }
 }

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "common/weight.h"
-#include "tracer/chance.h"
+#include "tracer/sample/random.h"
 
 #include <math.h>
 
@@ -10,11 +10,11 @@ static void the_logarithm_matches_libm(void)
     uint64_t state = 1;
     double worst = 0;
     for (int i = 0; i < 100000; i++) {
-        double x = pow(mt_chance_uniform(&state), 1 + i % 5);
-        worst = fmax(worst, fabs(mt_chance_log(x) / log(x) - 1));
+        double x = pow(mt_random_uniform(&state), 1 + i % 5);
+        worst = fmax(worst, fabs(mt_random_log(x) / log(x) - 1));
     }
     CU_ASSERT(worst < 1e-12);
-    CU_ASSERT_EQUAL(mt_chance_log(1), 0);
+    CU_ASSERT_EQUAL(mt_random_log(1), 0);
 }
 
 static void the_chance_of_a_sample_matches_libm(void)

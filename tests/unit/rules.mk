@@ -10,10 +10,12 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/analyzer.a
 .PHONY: unit-tests
 unit-tests: $(UNIT_TESTS)
 
-$(BUILD)/unit/chance_test: $(BUILD)/obj/src/tracer/chance.o
-$(BUILD)/unit/cache_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,cache aside arch memory tracer)
-$(BUILD)/unit/dense_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,dense memory)
-$(BUILD)/unit/filter_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,filter memory)
-$(BUILD)/unit/pace_test: $(BUILD)/obj/src/tracer/pace.o
-$(BUILD)/unit/sparse_test: $(patsubst %,$(BUILD)/obj/src/tracer/%.o,sparse filter memory)
-$(BUILD)/unit/survivors_test: $(patsubst %,$(BUILD)/obj/src/tracer/condense/%.o,arena survivors table)
+tracer_objects = $(patsubst %,$(BUILD)/obj/src/tracer/%.o,$1)
+$(BUILD)/unit/by_address_test: $(call tracer_objects,live/by_address os/memory)
+$(BUILD)/unit/cost_model_test: $(call tracer_objects,sample/cost_model)
+$(BUILD)/unit/free_filter_test: $(call tracer_objects,live/free_filter os/memory)
+$(BUILD)/unit/hashed_test: $(call tracer_objects,live/hashed live/free_filter os/memory)
+$(BUILD)/unit/kept_blocks_test: $(call tracer_objects,condense/arena condense/kept_blocks condense/table)
+$(BUILD)/unit/lossy_map_test: $(call tracer_objects,stack/lossy_map os/private_stack os/memory state/tracer) \
+    $(BUILD)/obj/src/arch/$(ARCH)/cpu.o
+$(BUILD)/unit/random_test: $(call tracer_objects,sample/random)

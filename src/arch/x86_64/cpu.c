@@ -1,4 +1,4 @@
-#include "tracer/arch.h"
+#include "arch/cpu.h"
 
 #include <string.h>
 #include <sys/platform/x86.h>
@@ -89,7 +89,7 @@ uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range regi
     return (uintptr_t)general[REG_RSP] - RED_ZONE_BYTES;
 }
 
-bool mt_arch_is_supported(void)
+const char *mt_arch_missing_feature(void)
 {
-    return CPU_FEATURE_PRESENT(SSE4_2);
+    return CPU_FEATURE_PRESENT(SSE4_2) ? NULL : "SSE 4.2";
 }

@@ -1,7 +1,7 @@
 #include "tracer/condense/arena.h"
 
-#include "tracer/compiler.h"
-#include "tracer/memory.h"
+#include "arch/compiler.h"
+#include "tracer/os/memory.h"
 
 #include <string.h>
 

@@ -1,71 +1,76 @@
-#include "tracer/condense/past.h"
+#include "tracer/condense/checkpoint_state.h"
 
-#include "tracer/tracer.h"
+#include "tracer/state/tracer.h"
 
-void mt_past_init(struct mt_past *past, struct mt_arena *arena)
+void mt_checkpoint_state_init(struct mt_checkpoint_state *checkpoint, struct mt_arena *arena)
 {
-    past->arena = arena;
-    past->head.flags = mt_tracer.config.paused ? MT_PAST_PAUSED : 0;
-    mt_table_init(&past->moments, arena, sizeof(struct mt_kept_moment), 0);
-    mt_table_init(&past->heaps, arena, sizeof(struct mt_kept_heap), sizeof(uint64_t));
-    mt_table_init(&past->threads, arena, sizeof(struct mt_kept_thread), sizeof(struct mt_thread_key));
-    mt_table_init(&past->contexts, arena, sizeof(struct mt_kept_context), sizeof(struct mt_past_context));
-    mt_table_init(&past->accounts, arena, sizeof(struct mt_kept_account), sizeof(struct mt_account_key));
-    mt_table_init(&past->sums, arena, sizeof(struct mt_kept_sum), sizeof(struct mt_sum_key));
-    mt_survivors_init(&past->survivors, arena);
+    checkpoint->arena = arena;
+    checkpoint->head.flags = mt_tracer.config.paused ? MT_PAST_PAUSED : 0;
+    mt_table_init(&checkpoint->moments, arena, sizeof(struct mt_kept_moment), 0);
+    mt_table_init(&checkpoint->heaps, arena, sizeof(struct mt_kept_heap), sizeof(uint64_t));
+    mt_table_init(&checkpoint->threads, arena, sizeof(struct mt_kept_thread), sizeof(struct mt_thread_key));
+    mt_table_init(&checkpoint->contexts, arena, sizeof(struct mt_kept_context),
+                  sizeof(struct mt_past_context));
+    mt_table_init(&checkpoint->accounts, arena, sizeof(struct mt_kept_account),
+                  sizeof(struct mt_account_key));
+    mt_table_init(&checkpoint->sums, arena, sizeof(struct mt_kept_sum), sizeof(struct mt_sum_key));
+    mt_kept_blocks_init(&checkpoint->kept_blocks, arena);
     /* The heaps of the trend come first, in rows that are one more than their numbers. */
     for (uint64_t heap = 0; heap < MT_TREND_HEAPS && !arena->failed; heap++)
-        mt_past_heap(past, heap);
+        mt_checkpoint_state_heap(checkpoint, heap);
 }
 
-uint32_t mt_past_heap(struct mt_past *past, uint64_t heap)
+uint32_t mt_checkpoint_state_heap(struct mt_checkpoint_state *checkpoint, uint64_t heap)
 {
-    return MT_TABLE_CLAIM(&past->heaps, &heap);
+    return MT_TABLE_CLAIM(&checkpoint->heaps, &heap);
 }
 
-uint32_t mt_past_thread(struct mt_past *past, uint64_t serial)
+uint32_t mt_checkpoint_state_thread(struct mt_checkpoint_state *checkpoint, uint64_t serial)
 {
     struct mt_thread_key key = {.serial = serial};
-    uint32_t row = MT_TABLE_CLAIM(&past->threads, &key);
-    MT_KEPT(past, thread, row)->count = 1;
+    uint32_t row = MT_TABLE_CLAIM(&checkpoint->threads, &key);
+    MT_KEPT(checkpoint, thread, row)->count = 1;
     return row;
 }
 
-uint32_t mt_past_ended_threads(struct mt_past *past, const char name[MT_THREAD_NAME_BYTES])
+uint32_t mt_checkpoint_state_ended_threads(struct mt_checkpoint_state *checkpoint,
+                                           const char name[MT_THREAD_NAME_BYTES])
 {
     struct mt_thread_key key = {0};
     memcpy(key.name, name, sizeof key.name);
-    uint32_t row = MT_TABLE_CLAIM(&past->threads, &key);
-    memcpy(MT_KEPT(past, thread, row)->name, key.name, sizeof key.name);
+    uint32_t row = MT_TABLE_CLAIM(&checkpoint->threads, &key);
+    memcpy(MT_KEPT(checkpoint, thread, row)->name, key.name, sizeof key.name);
     return row;
 }
 
-uint32_t mt_past_context(struct mt_past *past, const struct mt_past_context *key)
+uint32_t mt_checkpoint_state_context(struct mt_checkpoint_state *checkpoint,
+                                     const struct mt_past_context *key)
 {
-    uint32_t row = MT_TABLE_CLAIM(&past->contexts, key);
-    MT_KEPT(past, context, row)->heap_row = mt_past_heap(past, key->heap);
+    uint32_t row = MT_TABLE_CLAIM(&checkpoint->contexts, key);
+    MT_KEPT(checkpoint, context, row)->heap_row = mt_checkpoint_state_heap(checkpoint, key->heap);
     return row;
 }
 
-void mt_past_name_thread(char name[MT_THREAD_NAME_BYTES], struct mt_cursor text)
+void mt_checkpoint_state_name_thread(char name[MT_THREAD_NAME_BYTES], struct mt_cursor text)
 {
     memset(name, 0, MT_THREAD_NAME_BYTES);
     memcpy(name, text.at, MT_MIN((size_t)(text.end - text.at), MT_THREAD_NAME_BYTES));
 }
 
-void mt_past_add_moment(struct mt_past *past, const struct mt_past_moment *facts, uint32_t end_step)
+void mt_checkpoint_state_add_moment(struct mt_checkpoint_state *checkpoint,
+                                    const struct mt_past_moment *facts, uint32_t end_step)
 {
-    past->arena->failed |= past->moments.count + 2 >= 1 << MT_MOMENT_BITS;
-    *(struct mt_kept_moment *)mt_table_append(&past->moments) =
+    checkpoint->arena->failed |= checkpoint->moments.count + 2 >= 1 << MT_MOMENT_BITS;
+    *(struct mt_kept_moment *)mt_table_append(&checkpoint->moments) =
         (struct mt_kept_moment){.facts = *facts, .end_step = end_step};
 }
 
-uint32_t mt_past_moment_after(const struct mt_past *past, uint32_t step)
+uint32_t mt_checkpoint_state_moment_after(const struct mt_checkpoint_state *checkpoint, uint32_t step)
 {
-    uint32_t low = 1, high = past->moments.count + 1;
+    uint32_t low = 1, high = checkpoint->moments.count + 1;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (MT_KEPT(past, moment, middle)->end_step <= step)
+        if (MT_KEPT(checkpoint, moment, middle)->end_step <= step)
             low = middle + 1;
         else
             high = middle;
@@ -97,21 +102,21 @@ static bool is_whole(struct mt_cursor scan)
     return facts.failure == MT_SCAN_WHOLE;
 }
 
-void mt_past_carry(struct mt_past *past, uint8_t kind, struct mt_cursor fields)
+void mt_checkpoint_state_carry(struct mt_checkpoint_state *checkpoint, uint8_t kind, struct mt_cursor fields)
 {
-    struct mt_kept_scan *scan = &past->open_scan;
+    struct mt_kept_scan *scan = &checkpoint->open_scan;
     size_t bytes = (size_t)(fields.end - fields.at);
     if (kind < MT_RECORD_SCAN_BEGIN || kind >= MT_RECORD_PAST)
         return;
     if (kind == MT_RECORD_SCAN_BEGIN)
         scan->bytes = 0;
-    if (!make_room(past->arena, scan, MT_RECORD_PREFIX_BYTES + bytes))
+    if (!make_room(checkpoint->arena, scan, MT_RECORD_PREFIX_BYTES + bytes))
         return;
     scan->records[scan->bytes] = kind;
     scan->bytes = (size_t)(mt_put_bytes(scan->records + scan->bytes + 1, fields.at, bytes) - scan->records);
     if (kind == MT_RECORD_SCAN && is_whole(fields)) {
-        struct mt_kept_scan replaced = past->whole_scan;
-        past->whole_scan = *scan;
+        struct mt_kept_scan replaced = checkpoint->whole_scan;
+        checkpoint->whole_scan = *scan;
         *scan = (struct mt_kept_scan){replaced.records, 0, replaced.capacity};
     }
 }

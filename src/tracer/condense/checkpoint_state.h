@@ -1,17 +1,17 @@
-/* past.h: a checkpoint in memory, as a round of condensing builds it.
+/* checkpoint_state.h: a checkpoint in memory, as a round of condensing builds it.
  * Whatever changes a block is a numbered step, and a moment lies between two steps. A block keeps the step of
  * its birth, not a moment, so that moments can be added late and dropped again without touching any block. */
 #pragma once
 
 #include "common/event.h"
-#include "tracer/condense/survivors.h"
+#include "tracer/condense/kept_blocks.h"
 
 enum { MT_THREAD_NAME_BYTES = 16, MT_MOMENT_BITS = 24 };
 
 struct mt_kept_moment {
     struct mt_past_moment facts;
-    uint32_t end_step; /* the first that comes after it */
-    uint32_t heir;     /* while folding: the moment that takes its place */
+    uint32_t end_step;    /* the first that comes after it */
+    uint32_t merged_into; /* while coarsening: the moment that takes its place */
     bool is_peak;
 };
 
@@ -24,8 +24,8 @@ struct mt_kept_heap {
     uint32_t peak_end_step; /* 0 if it has had no peak */
 };
 
-/* Threads, contexts and accounts have an heir once theirs is merged into another, and a number once they
- * are written. */
+/* Threads, contexts and accounts have `merged_into` set once they are merged, and a number once they are
+ * written. */
 struct mt_kept_thread {
     struct mt_thread_key {
         uint64_t serial;                 /* 0 for the ended threads of one name */
@@ -33,20 +33,20 @@ struct mt_kept_thread {
     } key;
     char name[MT_THREAD_NAME_BYTES];
     uint64_t tid, count;
-    uint32_t heir, number;
+    uint32_t merged_into, number;
     bool is_running;
 };
 
 struct mt_kept_context {
     struct mt_past_context key; /* its thread is a row */
-    uint32_t heap_row, heir, number;
+    uint32_t heap_row, merged_into, number;
 };
 
 struct mt_kept_account {
     struct mt_account_key {
         uint32_t context, node;
     } key;
-    uint32_t heir, number;
+    uint32_t merged_into, number;
 };
 
 /* Moments are rows, and the row after the last stands for the steps since. */
@@ -64,39 +64,42 @@ struct mt_kept_scan {
     size_t bytes, capacity;
 };
 
-struct mt_past {
+struct mt_checkpoint_state {
     struct mt_arena *arena;
     struct mt_past_head head;
     uint32_t step;
     struct mt_past_rss rss; /* the latest */
     struct mt_table moments, heaps, threads, contexts, accounts, sums;
-    struct mt_survivors survivors;
+    struct mt_kept_blocks kept_blocks;
     struct mt_past_trend trend[MT_TREND_POINTS];
     size_t trend_count;
     struct mt_kept_scan whole_scan, open_scan;
 };
 
-void mt_past_init(struct mt_past *past, struct mt_arena *arena);
+void mt_checkpoint_state_init(struct mt_checkpoint_state *checkpoint, struct mt_arena *arena);
 
 /* These find or add a row. */
-uint32_t mt_past_heap(struct mt_past *past, uint64_t heap);
-uint32_t mt_past_thread(struct mt_past *past, uint64_t serial);
-uint32_t mt_past_ended_threads(struct mt_past *past, const char name[MT_THREAD_NAME_BYTES]);
-uint32_t mt_past_context(struct mt_past *past, const struct mt_past_context *key);
+uint32_t mt_checkpoint_state_heap(struct mt_checkpoint_state *checkpoint, uint64_t heap);
+uint32_t mt_checkpoint_state_thread(struct mt_checkpoint_state *checkpoint, uint64_t serial);
+uint32_t mt_checkpoint_state_ended_threads(struct mt_checkpoint_state *checkpoint,
+                                           const char name[MT_THREAD_NAME_BYTES]);
+uint32_t mt_checkpoint_state_context(struct mt_checkpoint_state *checkpoint,
+                                     const struct mt_past_context *key);
 
-void mt_past_name_thread(char name[MT_THREAD_NAME_BYTES], struct mt_cursor text);
+void mt_checkpoint_state_name_thread(char name[MT_THREAD_NAME_BYTES], struct mt_cursor text);
 
 /* Ends the stretch of steps since the last moment. */
-void mt_past_add_moment(struct mt_past *past, const struct mt_past_moment *facts, uint32_t end_step);
+void mt_checkpoint_state_add_moment(struct mt_checkpoint_state *checkpoint,
+                                    const struct mt_past_moment *facts, uint32_t end_step);
 
 /* The first moment after a step. */
-uint32_t mt_past_moment_after(const struct mt_past *past, uint32_t step);
+uint32_t mt_checkpoint_state_moment_after(const struct mt_checkpoint_state *checkpoint, uint32_t step);
 
 /* Takes in any long record of an event stream. Only the last whole scan is kept, and one under way. */
-void mt_past_carry(struct mt_past *past, uint8_t kind, struct mt_cursor fields);
+void mt_checkpoint_state_carry(struct mt_checkpoint_state *checkpoint, uint8_t kind, struct mt_cursor fields);
 
-MT_INLINE void mt_past_add_sum(struct mt_table *sums, struct mt_sum_key key,
-                               const struct mt_past_amount *part)
+MT_INLINE void mt_checkpoint_state_add_sum(struct mt_table *sums, struct mt_sum_key key,
+                                           const struct mt_past_amount *part)
 {
     uint32_t row = MT_TABLE_CLAIM(sums, &key);
     struct mt_past_amount *sum = &((struct mt_kept_sum *)mt_table_row(sums, row))->amount;
@@ -105,5 +108,5 @@ MT_INLINE void mt_past_add_sum(struct mt_table *sums, struct mt_sum_key key,
                                    sum->samples + part->samples};
 }
 
-/* A row of one of the tables, by its kind: MT_KEPT(past, heap, row). */
-#define MT_KEPT(past, kind, row) ((struct mt_kept_##kind *)mt_table_row(&(past)->kind##s, row))
+/* A row of one of the tables, by its kind: MT_KEPT(checkpoint, heap, row). */
+#define MT_KEPT(checkpoint, kind, row) ((struct mt_kept_##kind *)mt_table_row(&(checkpoint)->kind##s, row))

@@ -4,13 +4,12 @@
  * and the last 1/4 is for the checkpoint to grow in. */
 #include "tracer/condense/condense.h"
 
-#include "common/syscall.h"
+#include "common/clock.h"
 #include "tracer/condense/round.h"
-#include "tracer/extent.h"
-#include "tracer/space.h"
-#include "tracer/tracer.h"
-
-#include <time.h>
+#include "tracer/output/file_growth.h"
+#include "tracer/output/file_space.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 enum {
     WORK_AT_ONCE = 64 << 10,
@@ -32,23 +31,26 @@ static _Atomic uint64_t earned, leeway;
 
 /* Under the lock */
 static struct mt_round *current;
-static struct mt_round_habits habits;
+static struct mt_round_carry_over carry_over;
 static uint64_t written_at_start, headroom;
 static unsigned failures;
 
+/* Each round sets these, or they only count. */
+MT_KEPT_AFTER_FORK(slices, stuck_at_slice, earned, leeway, written_at_start, headroom);
+
 /* Never so little that rounds would do little but copy the checkpoint. */
-static uint64_t spare_bytes(const struct mt_space_usage *usage)
+static uint64_t spare_bytes(const struct mt_file_space_usage *usage)
 {
-    uint64_t checkpoint = usage->held[MT_SPACE_CHECKPOINT];
-    uint64_t room = usage->allowed + usage->reusable + usage->held[MT_SPACE_HISTORY];
+    uint64_t checkpoint = usage->held[MT_LIFETIME_CHECKPOINT];
+    uint64_t room = usage->allowed + usage->reusable + usage->held[MT_LIFETIME_HISTORY];
     uint64_t spare = room - MT_MIN(room, usage->claimed + checkpoint);
     return MT_MAX(spare, MT_MAX(checkpoint / 2, usage->allowed / 8));
 }
 
 static bool is_history_full(void)
 {
-    struct mt_space_usage usage = mt_space_usage();
-    return usage.held[MT_SPACE_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES);
+    struct mt_file_space_usage usage = mt_file_space_usage();
+    return usage.held[MT_LIFETIME_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES);
 }
 
 static bool is_due(void)
@@ -56,26 +58,26 @@ static bool is_due(void)
     if (mt_tracer_now_ns() < resume_at_ns || !is_history_full())
         return false;
     /* A process that reuses its pages claims none, and would never learn that there is room again. */
-    mt_extent_measure_room();
+    mt_file_growth_measure_room();
     return is_history_full();
 }
 
 static int begin_round(void)
 {
-    struct mt_space_usage usage = mt_space_usage();
-    uint64_t spare = spare_bytes(&usage), history = usage.held[MT_SPACE_HISTORY];
+    struct mt_file_space_usage usage = mt_file_space_usage();
+    uint64_t spare = spare_bytes(&usage), history = usage.held[MT_LIFETIME_HISTORY];
     struct mt_round_goal goal = {
         .history_share = 1 - (double)MT_MIN(spare / 16 * 5, history / 2) / ((double)history + 1),
-        .summed_bytes = MT_MAX(usage.allowed, usage.held[MT_SPACE_LASTING]) / 8,
-        .block_bytes = usage.allowed / 128,
+        .summed_bytes = MT_MAX(usage.allowed, usage.held[MT_LIFETIME_LASTING]) / 8,
+        .packet_bytes = usage.allowed / 128,
     };
     headroom = spare / 8;
     /* What the last round overshot by is owed by this one. */
     uint64_t due = earned, owed = MT_MIN(history - MT_MIN(history, spare / 8 * 5), headroom);
     earned = written_at_start = due - MT_MIN(due, owed);
     leeway = headroom / 2;
-    habits.start_ns = mt_tracer.start_ns;
-    current = mt_round_begin(&habits, &goal);
+    carry_over.start_ns = mt_tracer.start_ns;
+    current = mt_round_begin(&carry_over, &goal);
     return current ? 1 : -ENOMEM;
 }
 
@@ -95,7 +97,7 @@ static void work_until(uint64_t deadline_ns)
     while (more > 0 && (more = mt_round_advance(current, WORK_AT_ONCE)) > 0) {
         double progress = mt_round_progress(current);
         earned = written_at_start + (uint64_t)(progress * (double)headroom);
-        if (earned >= mt_space_history_written() || mt_tracer_now_ns() >= deadline_ns)
+        if (earned >= mt_file_space_history_written() || mt_tracer_now_ns() >= deadline_ns)
             return;
     }
     end_round(more);
@@ -114,7 +116,7 @@ static bool try_slice(void)
 
 static bool is_far_behind(void)
 {
-    return is_under_way && !suspensions && mt_space_history_written() > earned + leeway;
+    return is_under_way && !suspensions && mt_file_space_history_written() > earned + leeway;
 }
 
 /* Many writers can outrun one condenser, and the cap can then hold only if they wait for it. The thread that
@@ -124,7 +126,7 @@ static void hold_back(void)
     uint64_t slices_before = slices, until_ns = mt_tracer_now_ns() + MOST_STALL_NS;
     while (is_far_behind() && slices != stuck_at_slice) {
         if (!try_slice())
-            MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            mt_nap(NAP_NS);
         if (mt_tracer_now_ns() >= until_ns) {
             stuck_at_slice = slices_before;
             return;
@@ -137,7 +139,7 @@ void mt_condense_keep_up(void)
     if (suspensions || (!is_under_way && !is_due()))
         return;
     if (!is_under_way) {
-        earned = mt_space_history_written();
+        earned = mt_file_space_history_written();
         is_under_way = true;
     }
     try_slice();
@@ -154,15 +156,16 @@ void mt_condense_resume(void)
     suspensions--;
 }
 
-void mt_condense_after_fork(void)
+static void reset_after_fork(void)
 {
     /* After a raw clone(), another thread may have left the round half changed. */
     if (current && !is_locked)
         mt_round_end(current);
     current = NULL;
-    habits = (struct mt_round_habits){0};
+    carry_over = (struct mt_round_carry_over){0};
     is_locked = false;
     is_under_way = false;
     resume_at_ns = 0;
     suspensions = failures = 0;
 }
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

@@ -2,12 +2,9 @@
  * There is no helper thread: those that write history take turns at condensing it. */
 #pragma once
 
-/* Call aside, after sealing a piece of events. Does a slice of the work, if any is due. */
+/* Call on the private stack, after sealing a piece of events. Does a slice of the work, if any is due. */
 void mt_condense_keep_up(void);
 
 /* Between these two calls no slice begins, and no thread waits for one. */
 void mt_condense_suspend(void);
 void mt_condense_resume(void);
-
-/* In a forked child, which starts afresh. */
-void mt_condense_after_fork(void);

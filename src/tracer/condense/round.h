@@ -1,12 +1,12 @@
 /* round.h: one round of condensing, in small pieces of work that any thread may do next: it finds the
- * blocks, loads the last checkpoint, digests the oldest history, writes and commits a new checkpoint, and
- * frees the extents that this supersedes. Work is counted in bytes of events, or what takes as long. */
+ * packets, loads the last checkpoint, accumulates the oldest history, writes and commits a new checkpoint,
+ * and frees the extents that this supersedes. Work is counted in bytes of events, or what takes as long. */
 #pragma once
 
 #include <stdint.h>
 
 /* What outlasts a round. */
-struct mt_round_habits {
+struct mt_round_carry_over {
     uint64_t start_ns; /* of the process */
     uint64_t marks_passed;
     uint32_t generation; /* the last that was begun */
@@ -16,14 +16,14 @@ struct mt_round_habits {
 struct mt_round_goal {
     double history_share;  /* the oldest part of the history that should go */
     uint64_t summed_bytes; /* that the checkpoint's sums should take at most */
-    uint64_t block_bytes;  /* of each block of it, expanded */
+    uint64_t packet_bytes; /* of each packet of it, expanded */
 };
 
 /* NULL if there is no memory. */
-struct mt_round *mt_round_begin(struct mt_round_habits *habits, const struct mt_round_goal *goal);
+struct mt_round *mt_round_begin(struct mt_round_carry_over *carry_over, const struct mt_round_goal *goal);
 
 /* Does about this much work. Returns 1 if there is more, 0 if not, or a negative errno. After a failure the
- * trace is as it was, but for blocks that the next round frees. */
+ * trace is as it was, but for packets that the next round frees. */
 int mt_round_advance(struct mt_round *round, uint64_t work);
 
 /* The share of the round's work that is done, by an estimate. */

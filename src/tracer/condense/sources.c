@@ -1,13 +1,13 @@
 #include "tracer/condense/sources.h"
 
-#include "tracer/seal.h"
+#include "tracer/output/stream.h"
 
 #include <errno.h>
 
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
-enum { WORK_PER_BLOCK = 256, MOST_WRITERS = 1 << 22 };
+enum { WORK_PER_PACKET = 256, MOST_WRITERS = 1 << 22 };
 
 #define CHECKPOINT_STREAM UINT64_MAX
 
@@ -56,20 +56,20 @@ static struct piece *find_piece(const struct mt_sources *sources, struct piece_k
 }
 
 /* A copy that is spoilt is not needed: the writer has sealed that piece meanwhile. */
-static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_packet_header *block)
+static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_packet_header *packet)
 {
-    const struct mt_chunk *chunk = (const struct mt_chunk *)(block + 1);
+    const struct mt_chunk *chunk = (const struct mt_chunk *)(packet + 1);
     uint64_t sequence = mt_guarded_load(&chunk->sequence), commit = chunk->commit;
     uint32_t bytes = (uint32_t)commit;
-    mt_sources_writer(sources, block->writer);
+    mt_sources_writer(sources, packet->writer);
     uint8_t *copy =
-        sizeof *chunk + bytes <= block->stored_bytes ? mt_arena_take(sources->arena, bytes) : NULL;
+        sizeof *chunk + bytes <= packet->stored_bytes ? mt_arena_take(sources->arena, bytes) : NULL;
     if (!copy)
         return 0;
     memcpy(copy, chunk + 1, bytes);
     atomic_thread_fence(memory_order_acquire);
     if (mt_guarded_load(&chunk->sequence) == sequence && mt_crc(MT_CRC_SEED, copy, bytes) == commit >> 32) {
-        struct piece *piece = claim_piece(sources, (struct piece_key){block->writer, sequence});
+        struct piece *piece = claim_piece(sources, (struct piece_key){packet->writer, sequence});
         piece->chunk = chunk;
         piece->copy = copy;
         piece->copy_bytes = bytes;
@@ -80,53 +80,54 @@ static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_packet_he
 uint64_t mt_sources_copy_chunks(struct mt_sources *sources, size_t extent)
 {
     uint64_t work = 0;
-    if (mt_space_lifetime_of(extent) != MT_SPACE_LASTING)
+    if (mt_file_space_lifetime_of(extent) != MT_LIFETIME_LASTING)
         return 0;
-    for (const struct mt_packet_header *block = NULL; (block = mt_space_next_packet(extent, block));)
-        if (block->kind == MT_PACKET_CHUNK && block->channel == MT_CHANNEL_EVENTS)
-            work += WORK_PER_BLOCK + copy_chunk(sources, block) / 16;
+    for (const struct mt_packet_header *packet = NULL; (packet = mt_file_space_next_packet(extent, packet));)
+        if (packet->kind == MT_PACKET_CHUNK && packet->channel == MT_CHANNEL_EVENTS)
+            work += WORK_PER_PACKET + copy_chunk(sources, packet) / 16;
     return work;
 }
 
 uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent)
 {
     uint64_t work = 0;
-    if (mt_space_lifetime_of(extent) == MT_LIFETIME_COUNT)
+    if (mt_file_space_lifetime_of(extent) == MT_LIFETIME_COUNT)
         return 0;
-    for (const struct mt_packet_header *block = NULL; (block = mt_space_next_packet(extent, block));) {
-        struct piece_key key = {block->writer, block->sequence};
-        work += WORK_PER_BLOCK;
-        if (block->kind == MT_PACKET_CHECKPOINT && block->writer == sources->generation) {
+    for (const struct mt_packet_header *packet = NULL;
+         (packet = mt_file_space_next_packet(extent, packet));) {
+        struct piece_key key = {packet->writer, packet->sequence};
+        work += WORK_PER_PACKET;
+        if (packet->kind == MT_PACKET_CHECKPOINT && packet->writer == sources->generation) {
             key.writer = CHECKPOINT_STREAM;
-            sources->checkpoint_raw_bytes += block->raw_bytes;
-        } else if (block->kind == MT_PACKET_SEALED && block->channel == MT_CHANNEL_EVENTS) {
-            mt_sources_writer(sources, block->writer);
-            sources->stored_bytes += mt_packet_span(block->stored_bytes);
-            sources->raw_bytes += block->raw_bytes;
+            sources->checkpoint_raw_bytes += packet->raw_bytes;
+        } else if (packet->kind == MT_PACKET_SEALED && packet->channel == MT_CHANNEL_EVENTS) {
+            mt_sources_writer(sources, packet->writer);
+            sources->stored_bytes += mt_packet_span(packet->stored_bytes);
+            sources->raw_bytes += packet->raw_bytes;
         } else {
             continue;
         }
         struct piece *piece = claim_piece(sources, key);
-        piece->sealed = block;
+        piece->sealed = packet;
         piece->extent = extent;
     }
-    mt_space_drop_pages(extent);
+    mt_file_space_drop_pages(extent);
     return work;
 }
 
 static long expand(struct mt_sources *sources, const struct piece *piece, uint8_t *raw, size_t capacity)
 {
-    const struct mt_packet_header *block = piece->sealed;
-    size_t bytes = block->stored_bytes;
-    if (block->raw_bytes > capacity || mt_crc(MT_CRC_SEED, block + 1, bytes) != block->payload_crc)
+    const struct mt_packet_header *packet = piece->sealed;
+    size_t bytes = packet->stored_bytes;
+    if (packet->raw_bytes > capacity || mt_crc(MT_CRC_SEED, packet + 1, bytes) != packet->payload_crc)
         return -EIO;
-    if (block->codec == MT_CODEC_ZSTD)
-        bytes = ZSTD_decompressDCtx(sources->decompressor, raw, capacity, block + 1, bytes);
-    else if (bytes == block->raw_bytes)
-        memcpy(raw, block + 1, bytes);
-    long rc = bytes == block->raw_bytes ? (long)bytes : -EIO;
+    if (packet->codec == MT_CODEC_ZSTD)
+        bytes = ZSTD_decompressDCtx(sources->decompressor, raw, capacity, packet + 1, bytes);
+    else if (bytes == packet->raw_bytes)
+        memcpy(raw, packet + 1, bytes);
+    long rc = bytes == packet->raw_bytes ? (long)bytes : -EIO;
     if (piece->extent != sources->open_extent)
-        mt_space_drop_pages(sources->open_extent);
+        mt_file_space_drop_pages(sources->open_extent);
     sources->open_extent = piece->extent;
     return rc;
 }

@@ -1,4 +1,4 @@
-/* sources.h: reads this process's own blocks back from its mapped extents: the last checkpoint, and each
+/* sources.h: reads this process's own packets back from its mapped extents: the last checkpoint, and each
  * writer's events from where that left off. */
 #pragma once
 
@@ -36,7 +36,7 @@ uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent);
 
 struct mt_source *mt_sources_writer(struct mt_sources *sources, uint64_t writer);
 
-/* Expands a block of the checkpoint into `raw`. Returns its length, or a negative errno. */
+/* Expands a packet of the checkpoint into `raw`. Returns its length, or a negative errno. */
 long mt_sources_read_checkpoint(struct mt_sources *sources, uint32_t index, uint8_t *raw, size_t capacity);
 
 /* Readies the merge, once each writer has its position. No writer may be added afterwards. */

@@ -3,7 +3,7 @@
  * move them all. */
 #pragma once
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
 #include "tracer/condense/arena.h"
 
 #include <stdint.h>

@@ -1,10 +1,13 @@
-#include "tracer/control.h"
+#include "tracer/events/control.h"
 
-#include "tracer/tracer.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <signal.h>
 
 static _Atomic uint64_t obeyed_command;
+
+MT_KEPT_AFTER_FORK(obeyed_command);
 
 bool mt_control_is_paused(void)
 {

@@ -1,12 +1,13 @@
-#include "tracer/events.h"
+#include "tracer/events/events.h"
 
 #include "common/encoding.h"
 #include "common/syscall.h"
-#include "tracer/condense/marks.h"
-#include "tracer/control.h"
-#include "tracer/fault.h"
-#include "tracer/live.h"
-#include "tracer/rss.h"
+#include "tracer/events/control.h"
+#include "tracer/events/rss.h"
+#include "tracer/live/live.h"
+#include "tracer/output/fault.h"
+#include "tracer/output/marks.h"
+#include "tracer/state/after_fork.h"
 
 #include <sys/prctl.h>
 
@@ -19,7 +20,9 @@ enum {
     NAME_WAIT_WHEN_SAMPLING_NS = 100000000, /* asking at each tick would cost more than the samples do */
 };
 
-static _Atomic bool said_paused, has_postponed;
+static _Atomic bool wrote_paused, has_postponed;
+
+MT_KEPT_AFTER_FORK(has_postponed);
 
 void mt_events_put_numbers(struct mt_writer *writer, enum mt_record_kind kind, const uint64_t *numbers,
                            size_t count)
@@ -37,12 +40,12 @@ void mt_events_take_ids(struct mt_writer *writer)
 
 void mt_events_set_context(struct mt_writer *writer, mt_sampling sampling, uint32_t heap)
 {
-    if (sampling != writer->said.sampling)
+    if (sampling != writer->written.sampling)
         MT_EVENT(writer, MT_RECORD_SAMPLER, sampling & 3, sampling >> 2);
-    if (heap != writer->said.heap)
+    if (heap != writer->written.heap)
         MT_EVENT(writer, MT_RECORD_HEAP, heap);
-    writer->said.sampling = sampling;
-    writer->said.heap = heap;
+    writer->written.sampling = sampling;
+    writer->written.heap = heap;
 }
 
 static uint8_t *put_short_number(uint8_t *at, uint64_t number)
@@ -69,31 +72,32 @@ static void reset_state(struct mt_writer *writer)
 {
     if (writer->events.used)
         mt_events_put_numbers(writer, MT_RECORD_RESET, NULL, 0);
-    writer->said = (struct mt_stream_state){0};
+    writer->written = (struct mt_stream_state){0};
     writer->needs_reset = false;
 }
 
-static void say_thread(struct mt_writer *writer)
+static void write_thread(struct mt_writer *writer)
 {
     char name[sizeof writer->thread_name] = "";
     MT_SYSCALL(SYS_prctl, PR_GET_NAME, name);
-    writer->name_due_ns = writer->said.time_ns + NAME_WAIT_WHEN_SAMPLING_NS;
-    if (writer->said.thread_serial == mt_thread.serial && memcmp(name, writer->thread_name, sizeof name) == 0)
+    writer->name_due_ns = writer->written.time_ns + NAME_WAIT_WHEN_SAMPLING_NS;
+    if (writer->written.thread_serial == mt_thread.serial &&
+        memcmp(name, writer->thread_name, sizeof name) == 0)
         return;
     uint8_t *record = writer->events.records + writer->events.used;
     uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_THREAD), mt_thread.serial);
     at = mt_put_text(mt_put_number(at, mt_thread.tid), name, sizeof name);
     mt_stream_commit(&writer->events, mt_record_end(record, at));
     memcpy(writer->thread_name, name, sizeof name);
-    writer->said.thread_serial = mt_thread.serial;
+    writer->written.thread_serial = mt_thread.serial;
 }
 
 static void stamp(struct mt_writer *writer)
 {
     uint64_t now = mt_tracer_now_ns();
-    if (now > writer->said.time_ns) {
-        MT_EVENT(writer, MT_RECORD_TIME, now - writer->said.time_ns);
-        writer->said.time_ns = now;
+    if (now > writer->written.time_ns) {
+        MT_EVENT(writer, MT_RECORD_TIME, now - writer->written.time_ns);
+        writer->written.time_ns = now;
     }
     if (mt_tracer.unforked->last_to_stamp != writer)
         atomic_store_explicit(&mt_tracer.unforked->last_to_stamp, writer, memory_order_relaxed);
@@ -103,10 +107,10 @@ static void follow_changes(struct mt_writer *writer)
 {
     mt_marks_collect();
     uint32_t scope = mt_tracer.scope;
-    if (scope != writer->said.scope)
-        MT_EVENT(writer, MT_RECORD_SCOPE, writer->said.scope = scope);
+    if (scope != writer->written.scope)
+        MT_EVENT(writer, MT_RECORD_SCOPE, writer->written.scope = scope);
     writer->paused = mt_control_is_paused();
-    if (said_paused != writer->paused && atomic_exchange(&said_paused, writer->paused) != writer->paused)
+    if (wrote_paused != writer->paused && atomic_exchange(&wrote_paused, writer->paused) != writer->paused)
         MT_EVENT(writer, MT_RECORD_PAUSE, writer->paused);
 }
 
@@ -116,8 +120,8 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     uint64_t changes = mt_tracer.header->changes;
     uint32_t unloads = mt_tracer.unloads;
     if (unloads != writer->unloads) {
-        mt_path_forget(&writer->path);
-        mt_shortcuts_forget(&writer->shortcuts);
+        mt_last_stack_forget(&writer->last_stack);
+        mt_recent_stacks_forget(&writer->recent_stacks);
     }
     writer->unloads = unloads;
     if (!mt_stream_reserve(&writer->events, STATE_BYTES + MT_EVENT_ROOM_BYTES)) {
@@ -131,11 +135,11 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     if (is_reset)
         MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
     bool is_young = writer->stamps_this_thread < NAME_READS_AT_THREAD_START;
-    bool is_name_due = is_new_tick && (!mt_sampler_setting || writer->said.time_ns >= writer->name_due_ns);
+    bool is_name_due = is_new_tick && (!mt_tracer.sampling || writer->written.time_ns >= writer->name_due_ns);
     if (is_reset || is_young || is_name_due)
-        say_thread(writer);
+        write_thread(writer);
     follow_changes(writer);
-    if (mt_rss_is_due(writer->said.time_ns))
+    if (mt_rss_is_due(writer->written.time_ns))
         mt_rss_sample(&writer->events);
 
     writer->stamps_this_thread += is_young;
@@ -155,7 +159,7 @@ static bool write_if_postponed(uintptr_t key, const struct mt_live_block *block,
     if (!mt_stream_has_room(&writer->events, 2 * (size_t)MT_EVENT_ROOM_BYTES) &&
         !bring_up_to_date(writer, writer->tick))
         return false;
-    if (mt_sparse_revise(key, block, 0) && block->id >= mt_tracer.first_id) {
+    if (mt_hashed_revise(key, block, 0) && block->id >= mt_tracer.first_id) {
         mt_events_free(writer, block->id, false);
         mt_guarded_add(&mt_tracer.status->lost_frees, UINT64_MAX);
     }
@@ -167,7 +171,7 @@ bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick)
     if (!bring_up_to_date(writer, tick))
         return false;
     if (has_postponed && atomic_exchange(&has_postponed, false) &&
-        !mt_sparse_visit(write_if_postponed, writer)) {
+        !mt_hashed_visit(write_if_postponed, writer)) {
         has_postponed = true;
         return false;
     }
@@ -180,12 +184,13 @@ void mt_events_postpone_free(uint64_t id)
         return;
     uint64_t displaced_id = 0;
     mt_fault_count(&mt_tracer.status->lost_frees);
-    mt_sparse_put((uintptr_t)MT_LIVE_POSTPONED << MT_LIVE_POOL_SHIFT | id, &(struct mt_live_block){.id = id},
+    mt_hashed_put((uintptr_t)MT_LIVE_POSTPONED << MT_LIVE_POOL_SHIFT | id, &(struct mt_live_block){.id = id},
                   &displaced_id);
     has_postponed = true;
 }
 
-void mt_events_after_fork(void)
+static void reset_after_fork(void)
 {
-    said_paused = false;
+    wrote_paused = false;
 }
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

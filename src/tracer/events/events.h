@@ -5,9 +5,8 @@
  * take turns are ordered exactly, and busy ones to within a few hundred events. */
 #pragma once
 
-#include "tracer/writer.h"
-
-#include <time.h>
+#include "common/clock.h"
+#include "tracer/events/writer.h"
 
 /* What mt_events_ready() leaves room for: an allocation, a free, and the records that set their state. */
 enum { MT_EVENT_ROOM_BYTES = 128 };
@@ -16,8 +15,7 @@ bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick);
 
 MT_INLINE uint64_t mt_events_tick(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    struct timespec now = mt_clock_read(CLOCK_MONOTONIC_COARSE);
     return (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
 }
 
@@ -64,11 +62,11 @@ MT_INLINE unsigned mt_events_bytes_of(uint64_t number)
 MT_INLINE void mt_events_allocate(struct mt_writer *writer, uint32_t node, uint64_t size,
                                   mt_sampling sampling, uint32_t heap)
 {
-    if (MT_UNLIKELY(sampling != writer->said.sampling || heap != writer->said.heap))
+    if (MT_UNLIKELY(sampling != writer->written.sampling || heap != writer->written.heap))
         mt_events_set_context(writer, sampling, heap);
-    uint64_t change = mt_zigzag((int64_t)node - writer->said.last_node);
+    uint64_t change = mt_zigzag((int64_t)node - writer->written.last_node);
     unsigned node_bytes = mt_events_bytes_of(change), size_bytes = mt_events_bytes_of(size);
-    writer->said.last_node = node;
+    writer->written.last_node = node;
     writer->next_id++;
     if (MT_UNLIKELY(node_bytes + size_bytes > 6))
         mt_events_put_long_allocation(writer, change, size);
@@ -83,14 +81,14 @@ void mt_events_put_long_free(struct mt_writer *writer, unsigned tag, uint64_t di
 MT_INLINE void mt_events_free(struct mt_writer *writer, uint64_t id, bool temporary)
 {
     uint64_t back = mt_zigzag((int64_t)(writer->next_id - 1 - id));
-    uint64_t near = mt_zigzag((int64_t)(id - writer->said.last_freed_id));
+    uint64_t near = mt_zigzag((int64_t)(id - writer->written.last_freed_id));
     /* Blocks often die in the order of their birth; a tie goes to the form that repeats more. */
     bool is_near = !temporary & (near < back / 16);
     uint64_t distance = is_near ? near : back;
     unsigned tag = MT_TAG_FREE + is_near * (MT_TAG_FREE_NEAR - MT_TAG_FREE) +
                    temporary * (MT_TAG_FREE_TEMPORARY - MT_TAG_FREE);
     unsigned bytes = mt_events_bytes_of(distance);
-    writer->said.last_freed_id = id;
+    writer->written.last_freed_id = id;
     if (MT_UNLIKELY(bytes > 6))
         mt_events_put_long_free(writer, tag, distance);
     else
@@ -99,5 +97,3 @@ MT_INLINE void mt_events_free(struct mt_writer *writer, uint64_t id, bool tempor
 
 /* For a free that cannot be written now. It is counted as lost until there is room for it. */
 void mt_events_postpone_free(uint64_t id);
-
-void mt_events_after_fork(void);

@@ -1,8 +1,9 @@
-#include "tracer/names.h"
+#include "tracer/events/names.h"
 
-#include "tracer/define.h"
-#include "tracer/memory.h"
-#include "tracer/writer.h"
+#include "tracer/events/writer.h"
+#include "tracer/os/memory.h"
+#include "tracer/output/definitions.h"
+#include "tracer/state/after_fork.h"
 
 enum { LISTS = 1024 };
 
@@ -15,6 +16,9 @@ struct name {
 
 static _Atomic(struct name *) lists[LISTS];
 static _Atomic uint32_t pools[MT_MOST_POOLS];
+
+/* A child refers to its parent's definitions. */
+MT_KEPT_AFTER_FORK(lists, pools, current);
 
 static uint32_t search(const struct name *name, const char *text)
 {

@@ -1,33 +1,37 @@
-#include "tracer/rss.h"
+#include "tracer/events/rss.h"
 
 #include "common/encoding.h"
 #include "common/line.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/memory.h"
-#include "tracer/tracer.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <fcntl.h>
 
 enum { SHORTEST_WAIT_NS = 4000000, LONGEST_WAIT_NS = 500000000, AGE_PER_WAIT = 16, WAIT_PER_COST = 1000 };
 
-static uint64_t start_ns;
 static _Atomic uint64_t due_ns;
 
-void mt_rss_restart(uint64_t now_ns)
+MT_KEPT_AFTER_FORK(last_cost_ns);
+
+static void reset_after_fork(void)
 {
-    start_ns = now_ns;
-    due_ns = now_ns + SHORTEST_WAIT_NS;
+    due_ns = mt_tracer.start_ns + SHORTEST_WAIT_NS;
 }
+MT_RESET_AFTER_FORK(MT_FORK_JOINED, reset_after_fork);
 
 bool mt_rss_is_due(uint64_t now_ns)
 {
     uint64_t due = due_ns;
-    uint64_t wait = MT_MIN(MT_MAX((now_ns - start_ns) / AGE_PER_WAIT, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
+    uint64_t wait =
+        MT_MIN(MT_MAX((now_ns - mt_tracer.start_ns) / AGE_PER_WAIT, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
     return now_ns >= due && atomic_compare_exchange_strong(&due_ns, &due, now_ns + wait);
 }
 
-static void sample_aside(void *argument)
+static void sample_on_private_stack(void *argument)
 {
     struct mt_stream *events = argument;
     uint64_t before_ns = mt_tracer_now_ns();
@@ -41,7 +45,7 @@ static void sample_aside(void *argument)
     uint64_t bytes[3]; /* mapped, resident, file-backed */
     const char *at = text;
     for (size_t i = 0; i < MT_COUNT(bytes); i++, at++)
-        bytes[i] = mt_scan_number(&at, 10) * MT_PAGE_BYTES;
+        bytes[i] = mt_scan_number(&at, 10) * mt_page_bytes();
     if (bytes[1] <= bytes[2])
         return;
     uint64_t own = mt_memory_resident_bytes();
@@ -57,5 +61,5 @@ static void sample_aside(void *argument)
 
 void mt_rss_sample(struct mt_stream *events)
 {
-    mt_aside_run(sample_aside, events);
+    mt_private_stack_run(sample_on_private_stack, events);
 }

@@ -1,7 +1,7 @@
 /* rss.h: samples the process's resident memory, in passing, from whichever thread is recording. */
 #pragma once
 
-#include "tracer/stream.h"
+#include "tracer/output/stream.h"
 
 enum { MT_RSS_RECORD_BYTES = 32 };
 
@@ -10,5 +10,3 @@ bool mt_rss_is_due(uint64_t now_ns);
 
 /* The stream must have room for MT_RSS_RECORD_BYTES. */
 void mt_rss_sample(struct mt_stream *events);
-
-void mt_rss_restart(uint64_t now_ns);

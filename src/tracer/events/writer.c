@@ -1,12 +1,14 @@
-#include "tracer/writer.h"
+#include "tracer/events/writer.h"
 
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/bounds.h"
-#include "tracer/fault.h"
-#include "tracer/memory.h"
-#include "tracer/sites.h"
-#include "tracer/tree.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/os/stack_bounds.h"
+#include "tracer/output/fault.h"
+#include "tracer/output/file_space.h"
+#include "tracer/stack/sites.h"
+#include "tracer/stack/stack_tree.h"
+#include "tracer/state/after_fork.h"
 
 #include <signal.h>
 
@@ -14,9 +16,12 @@ enum { OWNERS_ASKED = 8, MOST_NESTED = 64, RECORDED_PER_SHOWN_DEPTH = MT_MAX_REC
 
 #define NO_OWNER 0
 #define OWNER_UNKNOWN UINT32_MAX
+#define LEFT_BY_PARENT UINTPTR_MAX /* as `busy_at` */
 
 static _Atomic(struct mt_writer *) all_writers, next_to_ask;
 static _Atomic uint32_t writer_count;
+
+MT_KEPT_AFTER_FORK(next_to_ask);
 
 static void start_streams(struct mt_writer *writer)
 {
@@ -30,13 +35,13 @@ static void start_streams(struct mt_writer *writer)
 static struct mt_writer *new_writer(uint32_t owner)
 {
     uint32_t capacity = RECORDED_PER_SHOWN_DEPTH * (uint32_t)mt_tracer.config.depth;
-    struct mt_writer *writer = mt_memory_map(sizeof *writer + mt_path_bytes(capacity));
+    struct mt_writer *writer = mt_memory_map(sizeof *writer + mt_last_stack_bytes(capacity));
     if (!writer) {
         mt_fault_note(MT_FAULT_MEMORY, -ENOMEM);
         return NULL;
     }
-    mt_path_init(&writer->path, writer + 1, capacity);
-    mt_shortcuts_init(&writer->shortcuts);
+    mt_last_stack_init(&writer->last_stack, writer + 1, capacity);
+    mt_recent_stacks_init(&writer->recent_stacks);
     start_streams(writer);
     writer->owner_tid = owner;
     writer->next = all_writers;
@@ -67,17 +72,17 @@ static void recover(struct mt_writer *writer)
 {
     mt_stream_recover(&writer->events);
     mt_stream_recover(&writer->definitions);
-    mt_path_forget(&writer->path);
+    mt_last_stack_forget(&writer->last_stack);
     writer->needs_reset = true;
     writer->tick = 0;
     if (writer->busy_at) {
         writer->next_id = writer->id_limit = 0;
-        writer->stock = (struct mt_dense_stock){0};
+        writer->stock = (struct mt_by_address_stock){0};
     }
     writer->busy_at = 0;
 }
 
-static void acquire_aside(void *argument)
+static void acquire_on_private_stack(void *argument)
 {
     struct mt_writer **place = argument;
     if (*place)
@@ -106,18 +111,22 @@ static void acquire_aside(void *argument)
 static bool was_jumped_out_of(uintptr_t busy_at, uintptr_t frame)
 {
     stack_t alternate = {0};
-    return frame + MT_LEAST_SIGNAL_FRAME_BYTES > busy_at && mt_bounds_is_on_own_stack(frame) &&
-           mt_bounds_is_on_own_stack(busy_at) && MT_SYSCALL(SYS_sigaltstack, NULL, &alternate) == 0 &&
+    return frame + MT_LEAST_SIGNAL_FRAME_BYTES > busy_at && mt_stack_bounds_contain(frame) &&
+           mt_stack_bounds_contain(busy_at) && MT_SYSCALL(SYS_sigaltstack, NULL, &alternate) == 0 &&
            !(alternate.ss_flags & SS_ONSTACK);
 }
 
 struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
 {
     struct mt_writer **place = &mt_thread.writer;
+    if (*place && (*place)->busy_at == LEFT_BY_PARENT) {
+        *place = NULL;
+        mt_thread.serial = 0;
+    }
     for (int depth = 0; depth < MOST_NESTED; depth++) {
         /* Twice: a handler that forks as signals are unblocked takes the new writer away. */
         for (int tries = 0; tries < 2 && !*place; tries++)
-            mt_aside_run(acquire_aside, place);
+            mt_private_stack_run(acquire_on_private_stack, place);
         struct mt_writer *writer = *place;
         if (!writer)
             return NULL;
@@ -132,11 +141,11 @@ struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
 }
 
 /* The interrupted work may have cached ids whose definitions went nowhere. */
-static void clear_caches_aside(void *unused)
+static void clear_caches_on_private_stack(void *unused)
 {
     (void)unused;
-    mt_cache_clear(&mt_sites);
-    mt_tree_clear();
+    mt_lossy_map_clear(&mt_sites);
+    mt_stack_tree_clear();
     mt_tracer.unloads++;
     mt_tracer_announce_change();
 }
@@ -144,16 +153,13 @@ static void clear_caches_aside(void *unused)
 void mt_writer_leave_orphan(void)
 {
     if (mt_tracer_is_on())
-        mt_aside_run(clear_caches_aside, NULL);
+        mt_private_stack_run(clear_caches_on_private_stack, NULL);
 }
 
-bool mt_writers_after_fork(void)
+/* Returns true if the fork came from a signal handler that interrupted the tracer. */
+static bool drop_own_writers_after_fork(void)
 {
     bool interrupted = false;
-    for (struct mt_writer *writer = all_writers; writer; writer = writer->next) {
-        writer->events.orphaned = writer->definitions.orphaned = true;
-        writer->owner_tid = NO_OWNER;
-    }
     for (struct mt_writer *writer = mt_thread.writer; writer; writer = writer->nested) {
         if (writer->busy_at) {
             writer->owner_tid = OWNER_UNKNOWN;
@@ -164,6 +170,21 @@ bool mt_writers_after_fork(void)
     }
     mt_thread.writer = NULL;
     mt_thread.serial = 0;
-    writer_count = 0;
     return interrupted;
 }
+
+/* After a raw clone(), a thread that the child has started may be the first to notice. The thread that called
+ * clone() then still points at one of the parent's writers, and must find out by itself. */
+static void reset_after_fork(void)
+{
+    bool is_first_thread = MT_SYSCALL(SYS_gettid) == mt_tracer.pid;
+    for (struct mt_writer *writer = all_writers; writer; writer = writer->next) {
+        writer->events.orphaned = writer->definitions.orphaned = true;
+        writer->owner_tid = is_first_thread ? NO_OWNER : OWNER_UNKNOWN;
+        if (!is_first_thread)
+            writer->busy_at = LEFT_BY_PARENT;
+    }
+    writer_count = 0;
+    mt_file_space_after_fork(drop_own_writers_after_fork());
+}
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

@@ -3,10 +3,9 @@
  * writer. */
 #pragma once
 
-#include "tracer/dense.h"
-#include "tracer/sampler.h"
-#include "tracer/shortcut.h"
-#include "tracer/tracer.h"
+#include "tracer/live/by_address.h"
+#include "tracer/stack/recent_stacks.h"
+#include "tracer/state/tracer.h"
 
 /* What a reader of the event stream knows at its end. */
 struct mt_stream_state {
@@ -18,17 +17,17 @@ struct mt_stream_state {
 struct mt_writer {
     uintptr_t busy_at; /* the stack frame that is using it, or 0 */
     struct mt_stream events;
-    struct mt_stream_state said;
+    struct mt_stream_state written;
     uint64_t next_id, id_limit;
     uint64_t tick, changes; /* as they were at the last time stamp */
     int patience;           /* events before another thread's stamp calls for a new one */
     uint32_t unloads;
     bool paused;
-    bool needs_reset; /* `said` may differ from what was committed */
+    bool needs_reset; /* `written` may differ from what was committed */
     unsigned stamps_this_tick, stamps_this_thread;
-    struct mt_path path;
+    struct mt_last_stack last_stack;
     struct mt_stream definitions;
-    struct mt_dense_stock stock;
+    struct mt_by_address_stock stock;
     unsigned untimed_samples; /* since the governor last heard of one */
     char thread_name[16];
     uint64_t name_due_ns;
@@ -37,7 +36,7 @@ struct mt_writer {
     struct mt_writer *next;   /* in the list of all */
     _Atomic uint32_t owner_tid;
 
-    struct mt_shortcuts shortcuts;
+    struct mt_recent_stacks recent_stacks;
 };
 
 struct mt_writer *mt_writer_enter_slow(uintptr_t frame);
@@ -67,6 +66,3 @@ MT_INLINE void mt_writer_leave(struct mt_writer *writer)
     if (MT_UNLIKELY(writer->events.orphaned))
         mt_writer_leave_orphan();
 }
-
-/* In a forked child. Returns true if the fork came from a signal handler that interrupted the tracer. */
-bool mt_writers_after_fork(void);

@@ -1,8 +1,10 @@
-#include "tracer/leaks/cunit.h"
+#include "tracer/frameworks/cunit.h"
 
-#include "tracer/bounds.h"
-#include "tracer/leaks/program.h"
-#include "tracer/scope.h"
+#include "arch/compiler.h"
+#include "tracer/frameworks/program_symbols.h"
+#include "tracer/os/memory.h"
+#include "tracer/record/scope.h"
+#include "tracer/state/after_fork.h"
 
 #include <stdatomic.h>
 
@@ -16,15 +18,17 @@ static union {
 
 static _Atomic(const void *) followed[PARTS];
 
+MT_KEPT_AFTER_FORK(current, followed);
+
 void mt_cunit_start(void)
 {
     static const char *const names[PARTS] = {"CU_get_current_suite", "CU_get_current_test"};
-    mt_program_functions(names, current.found, PARTS);
+    mt_program_symbols_find(names, current.found, PARTS);
 }
 
 static const char *name_of(const char *const *part)
 {
-    return mt_bounds_is_readable((uintptr_t)part) && mt_bounds_is_readable((uintptr_t)*part) ? *part : NULL;
+    return mt_memory_is_readable((uintptr_t)part) && mt_memory_is_readable((uintptr_t)*part) ? *part : NULL;
 }
 
 /* Threads that race here set the same scope. A suite's own set-up and clean-up run with no test. */

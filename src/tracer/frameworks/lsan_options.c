@@ -1,13 +1,15 @@
-#include "tracer/leaks/wishes.h"
+#include "tracer/frameworks/lsan_options.h"
 
 #include "common/encoding.h"
 #include "common/line.h"
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/fault.h"
-#include "tracer/leaks/analyzer.h"
-#include "tracer/leaks/program.h"
-#include "tracer/writer.h"
+#include "tracer/events/writer.h"
+#include "tracer/frameworks/program_symbols.h"
+#include "tracer/os/message.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/output/fault.h"
+#include "tracer/output/join.h"
+#include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
 
@@ -16,6 +18,8 @@ enum { IS_TURNED_OFF, DEFAULT_OPTIONS, DEFAULT_SUPPRESSIONS, FUNCTIONS };
 
 static void *functions[FUNCTIONS];
 static bool detects_leaks = true, checks_at_exit = true;
+
+MT_KEPT_AFTER_FORK(functions, detects_leaks, checks_at_exit, read_by);
 
 /* With no `text`, the record has no fields. */
 static void define(enum mt_record_kind kind, const char *text, size_t bytes)
@@ -44,11 +48,11 @@ static void define_suppressions(const char *text)
 static void copy_suppressions(struct mt_span name)
 {
     char path[PATH_MAX], text[TEXT_BYTES_PER_RECORD];
-    mt_analyzer_resolve(name, path);
+    mt_join_resolve_path(name, path);
     long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {
         if (!mt_tracer.config.judge)
-            mt_say("__lsan_default_options: cannot read ", path, ": ", mt_fault_words((int)fd), NULL);
+            mt_say("__lsan_default_options: cannot read ", path, ": ", mt_message_error_text((int)fd), NULL);
         return;
     }
     define_suppressions("\n");
@@ -99,15 +103,15 @@ static const char *text_from(void *function)
     return text ? text : "";
 }
 
-bool mt_wishes_allow_scan(bool is_last, bool at_exit)
+bool mt_lsan_options_allow_scan(bool is_last, bool at_exit)
 {
     static const char *const names[FUNCTIONS] = {"__lsan_is_turned_off", "__lsan_default_options",
                                                  "__lsan_default_suppressions"};
     static _Atomic pid_t read_by; /* a forked child has a trace of its own */
     if (atomic_exchange(&read_by, mt_tracer.pid) != mt_tracer.pid) {
-        mt_program_functions(names, functions, FUNCTIONS);
+        mt_program_symbols_find(names, functions, FUNCTIONS);
         define_suppressions(text_from(functions[DEFAULT_SUPPRESSIONS]));
-        mt_aside_run(obey_options, (void *)text_from(functions[DEFAULT_OPTIONS]));
+        mt_private_stack_run(obey_options, (void *)text_from(functions[DEFAULT_OPTIONS]));
     }
     bool allowed = detects_leaks && (checks_at_exit || !at_exit) &&
                    !(functions[IS_TURNED_OFF] && ((int (*)(void))functions[IS_TURNED_OFF])());

@@ -1,11 +1,11 @@
-#include "tracer/leaks/program.h"
+#include "tracer/frameworks/program_symbols.h"
 
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/exports.h"
-#include "tracer/modules.h"
+#include "tracer/libc/exports.h"
+#include "tracer/os/private_stack.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -74,10 +74,10 @@ static void search_executable(void *argument)
     MT_SYSCALL(SYS_munmap, mapping, file.st_size);
 }
 
-void mt_program_functions(const char *const *names, void **functions, size_t count)
+void mt_program_symbols_find(const char *const *names, void **functions, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         functions[i] = mt_exports_find_first(names[i]).address;
-    struct search search = {names, functions, count, .bias = mt_modules_executable()->l_addr};
-    mt_aside_run(search_executable, &search);
+    struct search search = {names, functions, count, .bias = mt_loader_executable()->l_addr};
+    mt_private_stack_run(search_executable, &search);
 }

@@ -1,6 +1,6 @@
 #include "tracer/leaks/array.h"
 
-#include "common/format.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
 
 #include <sys/mman.h>
@@ -11,7 +11,7 @@ int mt_array_reserve(struct mt_array *array, size_t bytes)
 {
     if (bytes <= array->capacity_bytes)
         return 0;
-    bytes = (bytes + MT_PAGE_BYTES - 1) & -(size_t)MT_PAGE_BYTES;
+    bytes = mt_page_round_up(bytes);
     long address = array->items
                        ? MT_SYSCALL(SYS_mremap, array->items, array->capacity_bytes, bytes, MREMAP_MAYMOVE)
                        : MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,

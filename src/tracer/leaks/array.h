@@ -1,7 +1,7 @@
 /* array.h: a growing array in the tracer's own memory. All zero is an empty one. */
 #pragma once
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,18 +1,19 @@
-#include "tracer/leaks/finish.h"
+#include "tracer/leaks/at_exit.h"
 
 #include "common/line.h"
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/exports.h"
-#include "tracer/fault.h"
-#include "tracer/leaks/analyzer.h"
+#include "tracer/frameworks/lsan_options.h"
+#include "tracer/leaks/run_analyzer.h"
 #include "tracer/leaks/scan.h"
 #include "tracer/leaks/watch.h"
-#include "tracer/leaks/wishes.h"
-#include "tracer/lifecycle.h"
+#include "tracer/libc/exports.h"
+#include "tracer/libc/libc.h"
+#include "tracer/os/message.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/process/ending.h"
+#include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 enum { HIGH_DESCRIPTOR = 200 };
 enum outcome { CLEAN, LEAKS, UNDECIDED };
@@ -21,35 +22,37 @@ enum outcome { CLEAN, LEAKS, UNDECIDED };
 static _Atomic pid_t had_last_scan, kept_stderr_for;
 static int kept_stderr = -1;
 
-bool mt_finish_is_wanted(void)
+MT_KEPT_AFTER_FORK(had_last_scan, kept_stderr_for, kept_stderr);
+
+bool mt_at_exit_is_wanted(void)
 {
-    return (mt_tracer.config.leaks || mt_tracer.config.report) && mt_lifecycle_is_tracing() &&
+    return (mt_tracer.config.leaks || mt_tracer.config.report) && mt_tracer_is_tracing() &&
            MT_SYSCALL(SYS_getpid) == mt_tracer.pid;
 }
 
-void mt_finish_keep_stderr(void)
+void mt_at_exit_keep_stderr(void)
 {
-    if (mt_finish_is_wanted() && atomic_exchange(&kept_stderr_for, mt_tracer.pid) != mt_tracer.pid)
+    if (mt_at_exit_is_wanted() && atomic_exchange(&kept_stderr_for, mt_tracer.pid) != mt_tracer.pid)
         kept_stderr = (int)MT_SYSCALL(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
 }
 
 static void restore_stderr(void)
 {
-    if (MT_SYSCALL(SYS_fcntl, STDERR_FILENO, F_GETFD) == -EBADF && mt_fault_is_first_stderr(kept_stderr))
-        MT_SYSCALL(SYS_dup2, kept_stderr, STDERR_FILENO);
+    if (MT_SYSCALL(SYS_fcntl, STDERR_FILENO, F_GETFD) == -EBADF && mt_message_is_first_stderr(kept_stderr))
+        MT_SYSCALL(SYS_dup3, kept_stderr, STDERR_FILENO, 0);
 }
 
 static void print_summary(void *unused)
 {
     (void)unused;
     if (mt_tracer.config.report && !mt_tracer.config.judge)
-        mt_analyzer_summary();
+        mt_run_analyzer_summary();
 }
 
 /* Without the analyzer there are no names and no suppressions, but the scan's own count still decides. */
 static enum outcome ask_analyzer(const struct mt_scan *scan, bool quiet)
 {
-    int status = mt_analyzer_verdict(quiet);
+    int status = mt_run_analyzer_verdict(quiet);
     if (status >= 0)
         return status == 0 ? CLEAN : status == MT_ANALYZER_FOUND_LEAKS ? LEAKS : UNDECIDED;
     if (!scan->leaked_blocks)
@@ -66,7 +69,7 @@ static enum outcome ask_analyzer(const struct mt_scan *scan, bool quiet)
 
 static _Noreturn void end_process(int status)
 {
-    mt_lifecycle_exit(status);
+    mt_ending_exit(status);
     for (;;)
         MT_SYSCALL(SYS_exit_group, status);
 }
@@ -89,41 +92,41 @@ static void conclude_process(const struct mt_scan *scan, void *context)
 static bool claim_last_scan(bool at_exit)
 {
     return mt_tracer.config.leaks && atomic_exchange(&had_last_scan, mt_tracer.pid) != mt_tracer.pid &&
-           mt_wishes_allow_scan(true, at_exit);
+           mt_lsan_options_allow_scan(true, at_exit);
 }
 
-/* Streams are flushed first, since a halted thread may hold their locks. fcloseall() is what exit() calls. */
+/* Streams are flushed first, since a paused thread may hold their locks.  */
 static void finish(int status, const void *through, bool flush)
 {
     bool scans = claim_last_scan(true);
     if (flush)
-        fcloseall();
+        mt_libc_flush_streams();
     restore_stderr();
-    mt_lifecycle_exit(status);
+    mt_ending_exit(status);
     if (scans)
         mt_scan_run(&(struct mt_scan){.occasion = MT_SCAN_AT_EXIT,
                                       .through = through,
                                       .conclude = conclude_process,
                                       .context = &status});
-    mt_aside_run(print_summary, NULL);
+    mt_private_stack_run(print_summary, NULL);
 }
 
-void mt_finish_exit(int status)
+void mt_at_exit_run(int status)
 {
-    if (mt_finish_is_wanted())
+    if (mt_at_exit_is_wanted())
         finish(status, mt_exports_find_next("exit").address, true);
 }
 
-void mt_finish_abruptly(int status, const void *through)
+void mt_at_exit_run_abruptly(int status, const void *through)
 {
-    if (mt_finish_is_wanted() && !mt_tracer.is_forked)
+    if (mt_at_exit_is_wanted() && !mt_tracer.is_forked)
         finish(status, through, false);
 }
 
-size_t mt_finish_check_now(void)
+size_t mt_check_leaks_now(void)
 {
     struct mt_scan scan = {.occasion = MT_SCAN_ON_REQUEST, .counts_new = true};
-    if (!mt_scan_is_possible() || had_last_scan == mt_tracer.pid || !mt_wishes_allow_scan(false, false))
+    if (!mt_scan_is_possible() || had_last_scan == mt_tracer.pid || !mt_lsan_options_allow_scan(false, false))
         return 0;
     mt_watch_all_calls();
     mt_scan_run(&scan);
@@ -144,17 +147,17 @@ static void judge_scan(void *argument)
         report->outcome = ask_analyzer(&report->scan, quiet);
 }
 
-bool mt_finish_report_now(bool is_final)
+bool mt_report_leaks_now(bool is_final)
 {
     struct report report = {.scan.occasion = is_final ? MT_SCAN_FINAL : MT_SCAN_ON_REQUEST};
     if (!mt_tracer.config.leaks || !mt_scan_is_possible() ||
         !(is_final ? claim_last_scan(false)
-                   : had_last_scan != mt_tracer.pid && mt_wishes_allow_scan(false, false)))
+                   : had_last_scan != mt_tracer.pid && mt_lsan_options_allow_scan(false, false)))
         return false;
     mt_scan_run(&report.scan);
     if (is_final && mt_tracer.config.judge)
         return report.scan.leaked_blocks;
-    mt_aside_run(judge_scan, &report);
+    mt_private_stack_run(judge_scan, &report);
     if (is_final && report.outcome != CLEAN && mt_tracer.config.exitcode)
         end_process(report.outcome == LEAKS ? (int)mt_tracer.config.exitcode : 1);
     return report.outcome == LEAKS;

@@ -1,6 +1,6 @@
-#include "tracer/leaks/index.h"
+#include "tracer/leaks/block_index.h"
 
-#include "tracer/live.h"
+#include "tracer/live/live.h"
 
 #include <errno.h>
 
@@ -9,14 +9,14 @@ enum { BLOCKS, IDENTITIES, SPAN_NUMBERS, TABLES };
 
 struct copied {
     uintptr_t start : 63, is_root : 1;
-    struct mt_identity identity;
+    struct mt_block_identity identity;
 };
 
-/* The table is copied once, since a thread that could not be halted may change it between two visits. */
+/* The table is copied once, since a thread that could not be paused may change it between two visits. */
 struct copy {
     struct mt_array blocks; /* of struct copied */
     struct mt_array spans;  /* of uint32_t: those in use, in rising order */
-    struct mt_index *index;
+    struct mt_block_index *index;
     bool failed;
 };
 
@@ -46,46 +46,47 @@ static bool copy_block(uintptr_t key, const struct mt_live_block *block, void *c
 }
 
 /* Leaves in each granule's entry the count of blocks that start in it or below. */
-static void count_blocks(struct mt_index *index, const struct copy *copy)
+static void count_blocks(struct mt_block_index *index, const struct copy *copy)
 {
     const struct copied *blocks = copy->blocks.items;
     for (uint32_t i = 0; i < index->count; i++)
-        ++*mt_index_granule(index, blocks[i].start);
+        ++*mt_block_index_granule(index, blocks[i].start);
     uint32_t total = 0;
     for (size_t i = 0; i < copy->spans.count; i++) {
         uintptr_t span = ((const uint32_t *)copy->spans.items)[i];
-        uint32_t *table = mt_index_granule(index, span << MT_SPAN_BITS);
+        uint32_t *table = mt_block_index_granule(index, span << MT_SPAN_BITS);
         for (size_t granule = 0; granule < TABLE_ENTRIES; granule++)
             table[granule] = total += table[granule];
     }
 }
 
 /* Fills each granule's places from the top, in order. */
-static void place_blocks(struct mt_index *index, const struct copy *copy)
+static void place_blocks(struct mt_block_index *index, const struct copy *copy)
 {
     const struct copied *first = copy->blocks.items;
     for (const struct copied *block = first + index->count; block-- > first;) {
         uintptr_t start = block->start;
-        uint32_t place = --*mt_index_granule(index, start);
+        uint32_t place = --*mt_block_index_granule(index, start);
         for (; place + 1 < index->count && index->blocks[place + 1].start < start &&
                index->blocks[place + 1].start >> MT_GRANULE_BITS == start >> MT_GRANULE_BITS;
              place++) {
             index->blocks[place] = index->blocks[place + 1];
             index->identities[place] = index->identities[place + 1];
         }
-        index->blocks[place] =
-            (struct mt_indexed){.start = start, .bytes = block->identity.size, .is_root = block->is_root};
+        index->blocks[place] = (struct mt_indexed_block){
+            .start = start, .bytes = block->identity.size, .is_root = block->is_root};
         index->identities[place] = block->identity;
     }
 }
 
-static void measure_blocks(struct mt_index *index, size_t (*reach)(void *))
+static void measure_blocks(struct mt_block_index *index, size_t (*reach)(void *))
 {
-    for (struct mt_indexed *block = index->blocks; reach && block < index->blocks + index->count; block++) {
+    for (struct mt_indexed_block *block = index->blocks; reach && block < index->blocks + index->count;
+         block++) {
         size_t bytes = reach((void *)block->start);
         block->bytes = MT_MAX(bytes, (size_t)block->bytes);
     }
-    const struct mt_indexed *last = &index->blocks[index->count - 1];
+    const struct mt_indexed_block *last = &index->blocks[index->count - 1];
     index->lowest = index->blocks[0].start;
     index->extent = MT_MIN(last->start + last->bytes + 1, UINT64_C(1) << MT_ADDRESS_BITS) - index->lowest;
 }
@@ -95,7 +96,7 @@ static void *reserve(struct mt_array *memory, size_t bytes)
     return mt_array_reserve(memory, bytes) == 0 ? memory->items : NULL;
 }
 
-static int sort_blocks(struct mt_index *index, const struct copy *copy)
+static int sort_blocks(struct mt_block_index *index, const struct copy *copy)
 {
     size_t count = copy->blocks.count;
     index->blocks = reserve(&index->memory[BLOCKS], count * sizeof *index->blocks);
@@ -109,9 +110,9 @@ static int sort_blocks(struct mt_index *index, const struct copy *copy)
     return 0;
 }
 
-int mt_index_build(struct mt_index *index, size_t (*reach)(void *))
+int mt_block_index_build(struct mt_block_index *index, size_t (*reach)(void *))
 {
-    *index = (struct mt_index){0};
+    *index = (struct mt_block_index){0};
     index->spans = reserve(&index->memory[SPAN_NUMBERS], SPANS * sizeof *index->spans);
     if (!index->spans)
         return -ENOMEM;
@@ -125,13 +126,13 @@ int mt_index_build(struct mt_index *index, size_t (*reach)(void *))
     return rc;
 }
 
-void mt_index_free(struct mt_index *index)
+void mt_block_index_free(struct mt_block_index *index)
 {
     for (size_t i = 0; i < MT_COUNT(index->memory); i++)
         mt_array_free(&index->memory[i]);
 }
 
-uint32_t mt_index_count_up_to(const struct mt_index *index, uintptr_t address)
+uint32_t mt_block_index_count_up_to(const struct mt_block_index *index, uintptr_t address)
 {
     uint32_t low = 0;
     for (uint32_t high = index->count; low < high;) {

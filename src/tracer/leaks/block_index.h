@@ -1,13 +1,13 @@
-/* index.h: a scan's copy of the live table, sorted by address, which finds the block that a word points into.
- * A counting sort by granules of address gives both the order and the table that leads into it. */
+/* block_index.h: a scan's copy of the live table, sorted by address, which finds the block that a word points
+ * into. A counting sort by granules of address gives both the order and the table that leads into it. */
 #pragma once
 
-#include "tracer/arch.h"
+#include "arch/cpu.h"
 #include "tracer/leaks/array.h"
 
 enum { MT_GRANULE_BITS = 8, MT_SPAN_BITS = 26, MT_SPAN_GRANULES = 1 << (MT_SPAN_BITS - MT_GRANULE_BITS) };
 
-struct mt_indexed {
+struct mt_indexed_block {
     uintptr_t start;
     uint64_t bytes : 48; /* how far the block reaches */
     uint64_t colour : 8; /* for the scan's use; starts at 0 */
@@ -15,9 +15,9 @@ struct mt_indexed {
     uint64_t needs_care : 1; /* long, or not all readable */
 };
 
-struct mt_index {
-    struct mt_indexed *blocks;
-    struct mt_identity {
+struct mt_block_index {
+    struct mt_indexed_block *blocks;
+    struct mt_block_identity {
         uint64_t id, size;
     } * identities; /* of each block */
     uint32_t count;
@@ -31,20 +31,20 @@ struct mt_index {
 
 /* `reach` says how many bytes of a block are in use, and may be NULL. Returns 0 or -ENOMEM. Either way, free
  * the index. */
-int mt_index_build(struct mt_index *index, size_t (*reach)(void *block));
-void mt_index_free(struct mt_index *index);
+int mt_block_index_build(struct mt_block_index *index, size_t (*reach)(void *block));
+void mt_block_index_free(struct mt_block_index *index);
 
-uint32_t mt_index_count_up_to(const struct mt_index *index, uintptr_t address);
+uint32_t mt_block_index_count_up_to(const struct mt_block_index *index, uintptr_t address);
 
 /* Where the address's granule is in `tables`. Its span must have a table. */
-MT_INLINE uint32_t *mt_index_granule(const struct mt_index *index, uintptr_t address)
+MT_INLINE uint32_t *mt_block_index_granule(const struct mt_block_index *index, uintptr_t address)
 {
     return index->tables + (size_t)(index->spans[address >> MT_SPAN_BITS] - 1) * (MT_SPAN_GRANULES + 1) +
            (address >> MT_GRANULE_BITS & (MT_SPAN_GRANULES - 1));
 }
 
 /* An array of no C++ objects is only its count, and its pointer lies just past that. */
-MT_INLINE bool mt_index_holds(const struct mt_indexed *block, uintptr_t address)
+MT_INLINE bool mt_block_index_holds(const struct mt_indexed_block *block, uintptr_t address)
 {
     uintptr_t offset = address - block->start;
     return offset < block->bytes || !offset ||
@@ -53,19 +53,19 @@ MT_INLINE bool mt_index_holds(const struct mt_indexed *block, uintptr_t address)
 }
 
 /* NULL if `address` is in no block. */
-MT_INLINE struct mt_indexed *mt_index_find(const struct mt_index *index, uintptr_t address)
+MT_INLINE struct mt_indexed_block *mt_block_index_find(const struct mt_block_index *index, uintptr_t address)
 {
     if (MT_LIKELY(address - index->lowest >= index->extent))
         return NULL;
     __builtin_prefetch((const void *)address); /* a list is a chain of misses: overlap them */
     uint32_t count;
     if (index->spans[address >> MT_SPAN_BITS]) {
-        const uint32_t *granule = mt_index_granule(index, address);
+        const uint32_t *granule = mt_block_index_granule(index, address);
         __builtin_prefetch(index->blocks + granule[0]);
         for (count = granule[1]; count > granule[0] && index->blocks[count - 1].start > address;)
             count--;
     } else {
-        count = mt_index_count_up_to(index, address);
+        count = mt_block_index_count_up_to(index, address);
     }
-    return mt_index_holds(&index->blocks[count - 1], address) ? &index->blocks[count - 1] : NULL;
+    return mt_block_index_holds(&index->blocks[count - 1], address) ? &index->blocks[count - 1] : NULL;
 }

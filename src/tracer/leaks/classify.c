@@ -1,34 +1,39 @@
-#include "tracer/leaks/verdicts.h"
+#include "tracer/leaks/classify.h"
 
-#include "tracer/events.h"
+#include "tracer/events/events.h"
+#include "tracer/state/after_fork.h"
 
 #include <errno.h>
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
-static int collect_lost(struct mt_verdicts *verdicts, const struct mt_index *index)
+/* A child's ids go on from its parent's. */
+MT_KEPT_AFTER_FORK(counted);
+
+static int collect_lost(struct mt_classification *classification, const struct mt_block_index *index)
 {
     for (uint32_t i = 0; i < index->count; i++) {
-        const struct mt_identity *identity = &index->identities[i];
+        const struct mt_block_identity *identity = &index->identities[i];
         if (identity->id < mt_tracer.first_id)
             continue;
         if (index->blocks[i].colour == MT_REACHABLE) {
-            verdicts->reachable_bytes += identity->size;
-            verdicts->reachable_blocks++;
+            classification->reachable_bytes += identity->size;
+            classification->reachable_blocks++;
             continue;
         }
-        uint32_t *place = mt_array_push(&verdicts->lost, sizeof *place);
+        uint32_t *place = mt_array_push(&classification->lost, sizeof *place);
         if (!place)
             return -ENOMEM;
         *place = i;
         index->blocks[i].colour = MT_LOST;
-        verdicts->leaked_bytes += identity->size;
+        classification->leaked_bytes += identity->size;
     }
     return 0;
 }
 
 /* A radix sort, which swaps `lost` and `spare` at each digit. */
-static void sort_by_id(struct mt_array *lost, struct mt_array *spare, const struct mt_identity *identities)
+static void sort_by_id(struct mt_array *lost, struct mt_array *spare,
+                       const struct mt_block_identity *identities)
 {
     spare->count = lost->count;
     for (unsigned shift = 0; shift < 64 && mt_tracer.next_id >> shift; shift += DIGIT_BITS) {
@@ -47,12 +52,12 @@ static void sort_by_id(struct mt_array *lost, struct mt_array *spare, const stru
 }
 
 /* Returns false if an earlier flood has taken the block. */
-static bool flood_from(struct mt_marker *marker, struct mt_indexed *block)
+static bool flood_from(struct mt_marker *marker, struct mt_indexed_block *block)
 {
     if (block->colour != marker->from)
         return false;
-    mt_mark_block(marker, block);
-    mt_mark_flood(marker);
+    mt_marker_block(marker, block);
+    mt_marker_flood(marker);
     return true;
 }
 
@@ -60,7 +65,7 @@ static bool flood_from(struct mt_marker *marker, struct mt_indexed *block)
  * that is still untouched is held by nothing but its own cycle: it is the one direct leak there. */
 static void find_direct(const struct mt_array *lost, uint32_t *leaders, struct mt_marker *marker)
 {
-    struct mt_indexed *blocks = marker->index->blocks;
+    struct mt_indexed_block *blocks = marker->index->blocks;
     const uint32_t *numbers = lost->items;
     size_t count = 0;
     marker->from = MT_LOST;
@@ -75,29 +80,29 @@ static void find_direct(const struct mt_array *lost, uint32_t *leaders, struct m
             blocks[leaders[count]].colour = MT_LOST_DIRECT;
 }
 
-int mt_verdicts_decide(struct mt_verdicts *verdicts, struct mt_marker *marker)
+int mt_classify_blocks(struct mt_classification *classification, struct mt_marker *marker)
 {
-    *verdicts = (struct mt_verdicts){0};
+    *classification = (struct mt_classification){0};
     struct mt_array spare = {0};
-    int rc = collect_lost(verdicts, marker->index);
+    int rc = collect_lost(classification, marker->index);
     if (rc == 0)
-        rc = mt_array_reserve(&spare, verdicts->lost.count * sizeof(uint32_t));
-    if (rc < 0 || !verdicts->lost.count)
+        rc = mt_array_reserve(&spare, classification->lost.count * sizeof(uint32_t));
+    if (rc < 0 || !classification->lost.count)
         return rc;
-    sort_by_id(&verdicts->lost, &spare, marker->index->identities);
-    find_direct(&verdicts->lost, spare.items, marker);
+    sort_by_id(&classification->lost, &spare, marker->index->identities);
+    find_direct(&classification->lost, spare.items, marker);
     mt_array_free(&spare);
     return 0;
 }
 
 struct edges {
-    const struct mt_index *index;
+    const struct mt_block_index *index;
     struct mt_writer *writer;
-    const struct mt_indexed *holder, *last_held;
+    const struct mt_indexed_block *holder, *last_held;
     bool has_room;
 };
 
-static uint64_t id_of(const struct mt_index *index, const struct mt_indexed *block)
+static uint64_t id_of(const struct mt_block_index *index, const struct mt_indexed_block *block)
 {
     return index->identities[block - index->blocks].id;
 }
@@ -113,8 +118,8 @@ static bool write_pair(struct mt_writer *writer, enum mt_record_kind kind, uint6
 static void write_edges(struct mt_range range, void *context)
 {
     struct edges *edges = context;
-    for (const uintptr_t *word = mt_mark_first_word(range); word < mt_mark_end_of_words(range); word++) {
-        const struct mt_indexed *held = mt_index_find(edges->index, *word);
+    for (const uintptr_t *word = mt_marker_first_word(range); word < mt_marker_end_of_words(range); word++) {
+        const struct mt_indexed_block *held = mt_block_index_find(edges->index, *word);
         if (!held || held->colour < MT_LOST || held == edges->holder || held == edges->last_held)
             continue;
         edges->last_held = held;
@@ -123,36 +128,38 @@ static void write_edges(struct mt_range range, void *context)
     }
 }
 
-int mt_verdicts_write(const struct mt_verdicts *verdicts, const struct mt_marker *marker,
+int mt_classify_write(const struct mt_classification *classification, const struct mt_marker *marker,
                       struct mt_writer *writer)
 {
-    const struct mt_index *index = marker->index;
-    const uint32_t *lost = verdicts->lost.items;
+    const struct mt_block_index *index = marker->index;
+    const uint32_t *lost = classification->lost.items;
     struct edges edges = {.index = index, .writer = writer, .has_room = true};
-    for (size_t i = 0; i < verdicts->lost.count && edges.has_room; i++) {
+    for (size_t i = 0; i < classification->lost.count && edges.has_room; i++) {
         bool is_indirect = index->blocks[lost[i]].colour == MT_LOST_INDIRECT;
         edges.has_room = write_pair(writer, MT_RECORD_VERDICT, index->identities[lost[i]].id,
                                     is_indirect ? MT_VERDICT_INDIRECT : MT_VERDICT_DIRECT);
     }
-    for (size_t i = 0; i < verdicts->lost.count && edges.has_room; i++) {
+    for (size_t i = 0; i < classification->lost.count && edges.has_room; i++) {
         edges.holder = edges.last_held = &index->blocks[lost[i]];
-        mt_mark_read_block(marker, edges.holder, write_edges, &edges);
+        mt_marker_read_block(marker, edges.holder, write_edges, &edges);
     }
     return edges.has_room ? 0 : -ENOSPC;
 }
 
 /* A stale word can hide a leak from one scan and not from the next, so ids are never forgotten. */
-uint64_t mt_verdicts_take_new_bytes(const struct mt_verdicts *verdicts, const struct mt_index *index)
+uint64_t mt_classify_take_new_bytes(const struct mt_classification *classification,
+                                    const struct mt_block_index *index)
 {
     static struct mt_array counted; /* of uint64_t: ids in rising order */
     struct mt_array merged = {0};
-    if (mt_array_reserve(&merged, (counted.count + verdicts->lost.count) * sizeof(uint64_t)) < 0)
-        return verdicts->leaked_bytes;
+    if (mt_array_reserve(&merged, (counted.count + classification->lost.count) * sizeof(uint64_t)) < 0)
+        return classification->leaked_bytes;
     const uint64_t *old = counted.items;
     uint64_t *all = merged.items, new_bytes = 0;
     size_t taken = 0;
-    for (size_t i = 0; i < verdicts->lost.count; i++) {
-        const struct mt_identity *leak = &index->identities[((const uint32_t *)verdicts->lost.items)[i]];
+    for (size_t i = 0; i < classification->lost.count; i++) {
+        const struct mt_block_identity *leak =
+            &index->identities[((const uint32_t *)classification->lost.items)[i]];
         while (taken < counted.count && old[taken] <= leak->id)
             all[merged.count++] = old[taken++];
         if (!merged.count || all[merged.count - 1] != leak->id) {

@@ -1,20 +1,21 @@
-/* verdicts.h: sorts what the marking left unseen into direct and indirect leaks, and writes them down. */
+/* classify.h: sorts what the marking left unseen into direct and indirect leaks, and writes them down. */
 #pragma once
 
-#include "tracer/leaks/mark.h"
-#include "tracer/writer.h"
+#include "tracer/events/writer.h"
+#include "tracer/leaks/marker.h"
 
-struct mt_verdicts {
+struct mt_classification {
     struct mt_array lost; /* of uint32_t: this process's leaked blocks, oldest first */
     uint64_t leaked_bytes, reachable_bytes, reachable_blocks;
 };
 
 /* Returns 0 or -ENOMEM. Either way, free `lost`. */
-int mt_verdicts_decide(struct mt_verdicts *verdicts, struct mt_marker *marker);
+int mt_classify_blocks(struct mt_classification *classification, struct mt_marker *marker);
 
 /* Writes the VERDICT and HOLDS records. Returns 0 or -ENOSPC. */
-int mt_verdicts_write(const struct mt_verdicts *verdicts, const struct mt_marker *marker,
+int mt_classify_write(const struct mt_classification *classification, const struct mt_marker *marker,
                       struct mt_writer *writer);
 
 /* The bytes of the leaked blocks that no earlier call has counted. */
-uint64_t mt_verdicts_take_new_bytes(const struct mt_verdicts *verdicts, const struct mt_index *index);
+uint64_t mt_classify_take_new_bytes(const struct mt_classification *classification,
+                                    const struct mt_block_index *index);

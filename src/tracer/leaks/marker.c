@@ -1,12 +1,15 @@
-#include "tracer/leaks/mark.h"
+#include "tracer/leaks/marker.h"
 
-enum { LONG_BLOCK_BYTES = 64 << 10, CHUNK_ALIGNMENT = 16 };
+#include "tracer/libc/libc.h"
 
-int mt_mark_start(struct mt_marker *marker, struct mt_index *index, const struct mt_readable *readable)
+enum { LONG_BLOCK_BYTES = 64 << 10 };
+
+int mt_marker_start(struct mt_marker *marker, struct mt_block_index *index,
+                    const struct mt_readable *readable)
 {
     *marker = (struct mt_marker){.index = index, .readable = readable, .from = MT_UNSEEN, .to = MT_REACHABLE};
     const struct mt_region *region = NULL;
-    for (struct mt_indexed *block = index->blocks; block < index->blocks + index->count; block++) {
+    for (struct mt_indexed_block *block = index->blocks; block < index->blocks + index->count; block++) {
         if (!region || block->start >= region->end)
             region = mt_readable_region(readable, block->start);
         block->needs_care =
@@ -16,12 +19,12 @@ int mt_mark_start(struct mt_marker *marker, struct mt_index *index, const struct
     return mt_array_reserve(&marker->pending, index->count * sizeof(uint32_t));
 }
 
-void mt_mark_free(struct mt_marker *marker)
+void mt_marker_free(struct mt_marker *marker)
 {
     mt_array_free(&marker->pending);
 }
 
-void mt_mark_block(struct mt_marker *marker, struct mt_indexed *block)
+void mt_marker_block(struct mt_marker *marker, struct mt_indexed_block *block)
 {
     if (block->colour != marker->from)
         return;
@@ -29,35 +32,28 @@ void mt_mark_block(struct mt_marker *marker, struct mt_indexed *block)
     ((uint32_t *)marker->pending.items)[marker->pending.count++] = (uint32_t)(block - marker->index->blocks);
 }
 
-/* glibc lends a block the first word of the next chunk's header, which is where its arena points. */
-static bool is_next_chunk(const struct mt_indexed *block, uintptr_t address)
-{
-    return address != block->start && address % CHUNK_ALIGNMENT == 0 &&
-           address + sizeof address >= block->start + block->bytes;
-}
-
 static void mark_words(struct mt_range range, void *context)
 {
     struct mt_marker *marker = context;
-    const struct mt_index *index = marker->index;
-    for (const uintptr_t *word = mt_mark_first_word(range); word < mt_mark_end_of_words(range); word++) {
+    const struct mt_block_index *index = marker->index;
+    for (const uintptr_t *word = mt_marker_first_word(range); word < mt_marker_end_of_words(range); word++) {
         uintptr_t address = *word;
-        struct mt_indexed *block = mt_index_find(index, address);
-        if (block && !(marker->reading_libc && is_next_chunk(block, address)))
-            mt_mark_block(marker, block);
+        struct mt_indexed_block *block = mt_block_index_find(index, address);
+        if (block && !(marker->reading_libc && mt_libc_is_next_chunk(block->start, block->bytes, address)))
+            mt_marker_block(marker, block);
     }
 }
 
-void mt_mark_range(struct mt_marker *marker, struct mt_range range)
+void mt_marker_range(struct mt_marker *marker, struct mt_range range)
 {
     if (range.start < range.end)
         mt_readable_visit(marker->readable, range, mark_words, marker);
 }
 
-void mt_mark_flood(struct mt_marker *marker)
+void mt_marker_flood(struct mt_marker *marker)
 {
     const uint32_t *pending = marker->pending.items;
     while (marker->pending.count)
-        mt_mark_read_block(marker, &marker->index->blocks[pending[--marker->pending.count]], mark_words,
-                           marker);
+        mt_marker_read_block(marker, &marker->index->blocks[pending[--marker->pending.count]], mark_words,
+                             marker);
 }

@@ -1,19 +1,20 @@
-/* halt.h: brings the process's other threads to the gate, without ptrace. Must run aside. */
+/* pause_threads.h: brings the process's other threads to the barrier, without ptrace. Must run on the private
+ * stack. */
 #pragma once
 
 #include "tracer/leaks/array.h"
-#include "tracer/leaks/gate.h"
+#include "tracer/leaks/barrier.h"
 
 #include <signal.h>
 
 struct mt_other_thread {
     int tid;
-    const struct mt_halted *halted; /* NULL if it could not be halted, or has ended */
+    const struct mt_paused_thread *paused; /* NULL if it could not be paused, or has ended */
     bool settled, ended, signalled;
     unsigned times_asleep;
 };
 
-struct mt_halt {
+struct mt_thread_pause {
     struct mt_array threads; /* of struct mt_other_thread, by rising tid */
     bool caught_in_move;
     bool has_handler;
@@ -21,8 +22,8 @@ struct mt_halt {
 };
 
 /* Returns 0, -ENOMEM, or another error if /proc does not list the threads. Either way, end it. */
-int mt_halt_begin(struct mt_halt *halt);
-void mt_halt_end(struct mt_halt *halt);
+int mt_pause_threads(struct mt_thread_pause *pause);
+void mt_resume_threads(struct mt_thread_pause *pause);
 
 /* NULL if there is none. */
-struct mt_other_thread *mt_halt_find(const struct mt_halt *halt, int tid);
+struct mt_other_thread *mt_thread_pause_find(const struct mt_thread_pause *pause, int tid);

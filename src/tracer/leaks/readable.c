@@ -1,16 +1,17 @@
 #include "tracer/leaks/readable.h"
 
-#include "common/format.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/maps.h"
+#include "tracer/os/proc_maps.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 enum { LONG_RANGE_BYTES = 64 << 10, PAGES_AT_ONCE = 4096 };
 
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
-static bool add_region(const struct mt_map *map, void *context)
+static bool add_region(const struct mt_proc_mapping *map, void *context)
 {
     struct mt_array *regions = context;
     if (!map->readable)
@@ -29,7 +30,7 @@ static bool add_region(const struct mt_map *map, void *context)
 int mt_readable_open(struct mt_readable *readable)
 {
     *readable = (struct mt_readable){.pagemap = -1};
-    int rc = mt_maps_visit(add_region, &readable->regions);
+    int rc = mt_proc_maps_visit(add_region, &readable->regions);
     if (rc < 0)
         return rc;
     readable->pagemap =
@@ -78,14 +79,14 @@ static uintptr_t visit_touched(int pagemap, struct mt_range range, mt_range_visi
 {
     uint64_t entries[PAGES_AT_ONCE];
     while (range.start < range.end) {
-        uintptr_t page = range.start / MT_PAGE_BYTES;
-        size_t wanted = MT_MIN((range.end - 1) / MT_PAGE_BYTES + 1 - page, PAGES_AT_ONCE);
+        uintptr_t page = range.start / mt_page_bytes();
+        size_t wanted = MT_MIN((range.end - 1) / mt_page_bytes() + 1 - page, PAGES_AT_ONCE);
         long got =
             MT_SYSCALL(SYS_pread64, pagemap, entries, wanted * sizeof *entries, page * sizeof *entries);
         if (got < (long)sizeof *entries)
             break;
         for (size_t i = 0; i < (size_t)got / sizeof *entries; i++) {
-            uintptr_t end = MT_MIN((page + i + 1) * MT_PAGE_BYTES, range.end);
+            uintptr_t end = MT_MIN((page + i + 1) * mt_page_bytes(), range.end);
             if (entries[i] & PRESENT_OR_SWAPPED)
                 visit((struct mt_range){range.start, end}, context);
             range.start = end;

@@ -1,7 +1,7 @@
-/* readable.h: which memory a scan may read, and which is worth reading. Must run aside. */
+/* readable.h: which memory a scan may read, and which is worth reading. Must run on the private stack. */
 #pragma once
 
-#include "tracer/arch.h"
+#include "arch/cpu.h"
 #include "tracer/leaks/array.h"
 
 struct mt_region {

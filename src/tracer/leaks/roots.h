@@ -2,9 +2,9 @@
  * regions that were declared to be roots. The tracer's memory and the allocator's are left out. */
 #pragma once
 
-#include "tracer/leaks/mark.h"
+#include "tracer/leaks/marker.h"
 
-/* Must run aside, with the other threads halted. */
+/* Must run on the private stack, with the other threads paused. */
 void mt_roots_mark(struct mt_marker *marker);
 
 /* Regions that the program declares. One is removed with the values that added it. */

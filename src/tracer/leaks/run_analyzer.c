@@ -1,12 +1,13 @@
 /* A child that execs always signals its parent when it ends. So the analyzer is the child of a go-between,
  * which does not exec and has no exit signal. Both share this process's memory, as after vfork(). */
-#include "tracer/leaks/analyzer.h"
+#include "tracer/leaks/run_analyzer.h"
 
 #include "common/line.h"
 #include "common/syscall.h"
-#include "tracer/fault.h"
-#include "tracer/maps.h"
-#include "tracer/tracer.h"
+#include "tracer/os/message.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/output/join.h"
+#include "tracer/state/tracer.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -15,7 +16,7 @@
 
 enum { CHILD_STACK_BYTES = 8 << 10, MOST_VARIABLES = 4096, PID_BYTES = 16 };
 
-struct errand {
+struct launch {
     char path[PATH_MAX];
     const char **words;
     const char *variables[MOST_VARIABLES];
@@ -23,19 +24,8 @@ struct errand {
     int outcome; /* the exit status, or a negative errno */
 };
 
-void mt_analyzer_resolve(struct mt_span name, char path[PATH_MAX])
-{
-    const char *folder = (const char *)mt_tracer.header + MT_HEADER_FOLDER_OFFSET;
-    struct mt_line line = mt_line_over(path, PATH_MAX);
-    if (name.text[0] != '/' && folder[0]) {
-        mt_line_add_span(&line, folder, strnlen(folder, MT_PAGE_BYTES - MT_HEADER_FOLDER_OFFSET));
-        mt_line_add(&line, "/");
-    }
-    mt_line_add_span(&line, name.text, name.length);
-}
-
 /* The mapping's path has its symlinks resolved. */
-static bool copy_own_folder(const struct mt_map *map, void *line)
+static bool copy_own_folder(const struct mt_proc_mapping *map, void *line)
 {
     const char *slash = strrchr(map->path, '/');
     bool is_own = (uintptr_t)copy_own_folder - map->start < map->end - map->start;
@@ -49,7 +39,7 @@ static int find_program(const char *name, char path[PATH_MAX])
     static const char *const places[] = {"", "../bin/", "../../bin/"};
     char folder[PATH_MAX];
     struct mt_line line = mt_line_over(folder, sizeof folder);
-    mt_maps_visit(copy_own_folder, &line);
+    mt_proc_maps_visit(copy_own_folder, &line);
     for (size_t i = 0; folder[0] && i < MT_COUNT(places); i++) {
         line = mt_line_over(path, PATH_MAX);
         mt_line_add(&line, folder);
@@ -72,55 +62,56 @@ static void copy_environment(const char *variables[MOST_VARIABLES])
 
 static int become_analyzer(void *argument)
 {
-    struct errand *errand = argument;
-    long sink = errand->quiet || !mt_fault_is_first_stderr(STDERR_FILENO)
+    struct launch *launch = argument;
+    long sink = launch->quiet || !mt_message_is_first_stderr(STDERR_FILENO)
                     ? MT_SYSCALL(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY)
                     : STDERR_FILENO;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (MT_SYSCALL(SYS_dup2, sink, fd) < 0)
+        if (sink != fd && MT_SYSCALL(SYS_dup3, sink, fd, 0) < 0)
             MT_SYSCALL(SYS_close, fd);
     /* A closed stderr must not cost the verdict's status. */
     uint64_t blocked = UINT64_C(1) << (SIGPIPE - 1);
     MT_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
-    errand->outcome = (int)MT_SYSCALL(SYS_execve, errand->path, errand->words, errand->variables);
+    launch->outcome = (int)MT_SYSCALL(SYS_execve, launch->path, launch->words, launch->variables);
     return 0;
 }
 
 /* Returns the wait status, or a negative errno. */
-static int run_child(int (*work)(void *), struct errand *errand, size_t stack_bytes)
+static int run_child(int (*work)(void *), struct launch *launch, size_t stack_bytes)
 {
     _Alignas(16) char stack[stack_bytes];
-    int status = 0, child = clone(work, stack + sizeof stack, CLONE_VM | CLONE_VFORK, errand);
+    int status = 0, child = clone(work, stack + sizeof stack, CLONE_VM | CLONE_VFORK, launch);
     long rc = child < 0 ? -errno : MT_SYSCALL(SYS_wait4, child, &status, __WALL, NULL);
     return rc < 0 ? (int)rc : status;
 }
 
 static int go_between(void *argument)
 {
-    struct errand *errand = argument;
+    struct launch *launch = argument;
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    errand->outcome = 0;
-    int status = run_child(become_analyzer, errand, CHILD_STACK_BYTES);
-    if (errand->outcome == 0)
-        errand->outcome = status < 0 ? status : WIFEXITED(status) ? WEXITSTATUS(status) : -EINTR;
+    launch->outcome = 0;
+    int status = run_child(become_analyzer, launch, CHILD_STACK_BYTES);
+    if (launch->outcome == 0)
+        launch->outcome = status < 0 ? status : WIFEXITED(status) ? WEXITSTATUS(status) : -EINTR;
     return 0;
 }
 
 static int run(const char **words, bool quiet)
 {
-    struct errand errand = {.words = words, .quiet = quiet, .outcome = -EINTR};
-    if (find_program(words[0], errand.path) < 0) {
+    struct launch launch = {.words = words, .quiet = quiet, .outcome = -EINTR};
+    if (find_program(words[0], launch.path) < 0) {
         if (!quiet)
             mt_say("cannot find ", words[0], " beside the library or in ../bin; the trace is ",
                    mt_tracer.run.path, NULL);
         return -ENOENT;
     }
-    copy_environment(errand.variables);
-    int rc = run_child(go_between, &errand, 2 * (size_t)CHILD_STACK_BYTES);
-    rc = rc < 0 ? rc : errand.outcome;
+    copy_environment(launch.variables);
+    int rc = run_child(go_between, &launch, 2 * (size_t)CHILD_STACK_BYTES);
+    rc = rc < 0 ? rc : launch.outcome;
     if (rc < 0 && !quiet)
-        mt_say("cannot run ", errand.path, ": ", rc == -EINTR ? "It was killed" : mt_fault_words(rc), NULL);
+        mt_say("cannot run ", launch.path, ": ", rc == -EINTR ? "It was killed" : mt_message_error_text(rc),
+               NULL);
     return rc;
 }
 
@@ -131,18 +122,18 @@ static const char *own_pid(char text[PID_BYTES])
     return text;
 }
 
-int mt_analyzer_verdict(bool quiet)
+int mt_run_analyzer_verdict(bool quiet)
 {
     const char *name = mt_tracer.config.suppressions;
     char pid[PID_BYTES], path[PATH_MAX];
-    mt_analyzer_resolve((struct mt_span){name, strlen(name)}, path);
+    mt_join_resolve_path((struct mt_span){name, strlen(name)}, path);
     const char *plain[] = {"memtrace", "verdict", "--pid", own_pid(pid), mt_tracer.run.path, NULL};
     const char *suppressing[] = {"memtrace", "verdict",          "--pid", pid, "--suppressions",
                                  path,       mt_tracer.run.path, NULL};
     return run(name[0] ? suppressing : plain, quiet);
 }
 
-int mt_analyzer_summary(void)
+int mt_run_analyzer_summary(void)
 {
     char pid[PID_BYTES];
     const char *words[] = {"memtrace-report", "--pid", own_pid(pid), mt_tracer.run.path,

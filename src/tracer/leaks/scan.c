@@ -1,19 +1,20 @@
 #include "tracer/leaks/scan.h"
 
+#include "common/clock.h"
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/bounds.h"
 #include "tracer/condense/condense.h"
-#include "tracer/events.h"
-#include "tracer/leaks/clear.h"
+#include "tracer/events/events.h"
+#include "tracer/leaks/classify.h"
 #include "tracer/leaks/roots.h"
-#include "tracer/leaks/stacks.h"
-#include "tracer/leaks/verdicts.h"
-#include "tracer/mappings.h"
-#include "tracer/modules.h"
-#include "tracer/unwind.h"
-
-#include <pthread.h>
+#include "tracer/leaks/thread_roots.h"
+#include "tracer/leaks/wipe.h"
+#include "tracer/libc/loader.h"
+#include "tracer/libc/thread_layout.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/process/mappings.h"
+#include "tracer/stack/unwind.h"
+#include "tracer/state/after_fork.h"
 
 enum { MOST_FRAMES_OF_EXIT = 16, EXIT_FUNCTION_BYTES = 64 };
 
@@ -23,8 +24,8 @@ struct work {
     struct mt_scan *scan;
     struct mt_registers registers;
     struct mt_writer *writer;
-    struct mt_halt halt;
-    struct mt_verdicts verdicts;
+    struct mt_thread_pause pause;
+    struct mt_classification classification;
     unsigned flags;
 };
 
@@ -37,7 +38,7 @@ bool mt_scan_is_possible(void)
 static bool read_stack(uintptr_t address, uintptr_t *value, void *unused)
 {
     (void)unused;
-    if (!mt_bounds_is_readable(address))
+    if (!mt_memory_is_readable(address))
         return false;
     memcpy(value, (const void *)address, sizeof *value);
     return true;
@@ -47,17 +48,17 @@ static bool read_stack(uintptr_t address, uintptr_t *value, void *unused)
  * those calls' pointers. If the way out cannot be found, they stay roots. */
 static void step_out(struct mt_registers *registers, const void *through)
 {
-    const struct link_map *own = mt_modules_link_map(&scanning_tid);
+    const struct link_map *own = mt_loader_own_module();
     struct mt_registers frame = *registers;
     for (int depth = 0; depth < MOST_FRAMES_OF_EXIT; depth++) {
         uintptr_t address = frame.value[MT_REGISTER_IP];
-        if (!through && mt_modules_link_map((const void *)(address - 1)) != own) {
+        if (!through && mt_loader_module_at((const void *)(address - 1)) != own) {
             *registers = frame;
             return;
         }
         if (address - (uintptr_t)through <= EXIT_FUNCTION_BYTES)
             through = NULL;
-        if (mt_unwind_step(&frame, depth == 0, read_stack, NULL) != MT_STEP_CALLER)
+        if (mt_unwind_step(&frame, depth == 0, read_stack, NULL) != MT_UNWIND_CALLER)
             return;
     }
 }
@@ -66,43 +67,44 @@ static void mark_reachable(struct work *work, struct mt_marker *marker)
 {
     step_out(&work->registers, work->scan->through);
     mt_arch_keep_callee_saved(&work->registers);
-    struct mt_halted own = {.descriptor = (uintptr_t)pthread_self(),
-                            .stack = work->registers.value[MT_REGISTER_SP],
-                            .registers = {{(uintptr_t)&work->registers, (uintptr_t)(&work->registers + 1)}}};
-    if (!mt_stacks_mark(marker, &work->halt, &own) || work->halt.caught_in_move)
+    struct mt_paused_thread own = {
+        .descriptor = mt_thread_layout_own_descriptor(),
+        .stack = work->registers.value[MT_REGISTER_SP],
+        .registers = {{(uintptr_t)&work->registers, (uintptr_t)(&work->registers + 1)}}};
+    if (!mt_thread_roots_mark(marker, &work->pause, &own) || work->pause.caught_in_move)
         work->flags |= MT_SCAN_REGISTERS_UNREAD;
     mt_roots_mark(marker);
-    mt_mark_flood(marker);
+    mt_marker_flood(marker);
 }
 
 static int judge_blocks(struct work *work, const struct mt_readable *readable)
 {
-    struct mt_index index;
+    struct mt_block_index index;
     struct mt_marker marker = {0};
-    int rc = mt_index_build(&index, mt_clear_reach_of_blocks());
+    int rc = mt_block_index_build(&index, mt_wipe_reach_of_blocks());
     if (rc == 0)
-        rc = mt_mark_start(&marker, &index, readable);
+        rc = mt_marker_start(&marker, &index, readable);
     if (rc == 0) {
         mark_reachable(work, &marker);
-        rc = mt_verdicts_decide(&work->verdicts, &marker);
+        rc = mt_classify_blocks(&work->classification, &marker);
     }
     if (rc == 0 && work->scan->counts_new)
-        work->scan->new_bytes = mt_verdicts_take_new_bytes(&work->verdicts, &index);
+        work->scan->new_bytes = mt_classify_take_new_bytes(&work->classification, &index);
     if (rc == 0) {
-        work->scan->leaked_bytes = work->verdicts.leaked_bytes;
-        work->scan->leaked_blocks = work->verdicts.lost.count;
-        rc = mt_verdicts_write(&work->verdicts, &marker, work->writer);
+        work->scan->leaked_bytes = work->classification.leaked_bytes;
+        work->scan->leaked_blocks = work->classification.lost.count;
+        rc = mt_classify_write(&work->classification, &marker, work->writer);
     }
-    mt_array_free(&work->verdicts.lost);
-    mt_mark_free(&marker);
-    mt_index_free(&index);
+    mt_array_free(&work->classification.lost);
+    mt_marker_free(&marker);
+    mt_block_index_free(&index);
     return rc;
 }
 
 static enum mt_scan_failure scan_memory(struct work *work)
 {
     struct mt_readable readable = {.pagemap = -1};
-    int rc = mt_halt_begin(&work->halt);
+    int rc = mt_pause_threads(&work->pause);
     if (rc == 0)
         rc = mt_readable_open(&readable);
     if (rc == 0)
@@ -114,7 +116,7 @@ static enum mt_scan_failure scan_memory(struct work *work)
                            : MT_SCAN_NO_PROC;
 }
 
-static void scan_aside(void *argument)
+static void scan_on_private_stack(void *argument)
 {
     struct work *work = argument;
     struct mt_scan *scan = work->scan;
@@ -126,7 +128,8 @@ static void scan_aside(void *argument)
         scan->failure = scan_memory(work);
         if (mt_events_catch_up(writer, mt_events_tick()))
             MT_EVENT(writer, MT_RECORD_SCAN, scan->occasion, work->flags, scan->failure,
-                     work->verdicts.reachable_bytes, work->verdicts.reachable_blocks, scan->leaked_blocks);
+                     work->classification.reachable_bytes, work->classification.reachable_blocks,
+                     scan->leaked_blocks);
         else
             scan->failure = MT_SCAN_NO_ROOM;
     }
@@ -135,10 +138,10 @@ static void scan_aside(void *argument)
     if (scan->conclude)
         scan->conclude(scan, scan->context);
     if (has_begun)
-        mt_halt_end(&work->halt);
+        mt_resume_threads(&work->pause);
 }
 
-/* A second scanner waits here, where the first can halt it. Returns false in a signal handler that has
+/* A second scanner waits here, where the first can pause it. Returns false in a signal handler that has
  * interrupted the first. */
 static bool take_turn(void)
 {
@@ -146,8 +149,8 @@ static bool take_turn(void)
     for (int holder = 0; !atomic_compare_exchange_strong(&scanning_tid, &holder, own); holder = 0) {
         if (holder == own)
             return false;
-        mt_gate_pass();
-        mt_aside_nap();
+        mt_barrier_pass();
+        mt_nap(MT_SHORT_NAP_NS);
     }
     return true;
 }
@@ -160,14 +163,14 @@ void mt_scan_run(struct mt_scan *scan)
     struct work work = {.scan = scan};
     mt_arch_capture(&work.registers);
     mt_condense_suspend();
-    mt_aside_run(scan_aside, &work);
+    mt_private_stack_run(scan_on_private_stack, &work);
     if (scan->occasion != MT_SCAN_AT_EXIT)
         mt_condense_resume();
     scanning_tid = 0;
 }
 
-void mt_scan_after_fork(void)
+static void reset_after_fork(void)
 {
     scanning_tid = 0;
-    mt_gate_after_fork();
 }
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

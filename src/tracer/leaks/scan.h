@@ -1,9 +1,9 @@
-/* scan.h: one leak scan, from halting the threads to the verdicts in the trace. docs/leak-scan.md tells how.
+/* scan.h: one leak scan, from pausing the threads to the verdicts in the trace. docs/leak-scan.md tells how.
  */
 #pragma once
 
+#include "arch/cpu.h"
 #include "common/format.h"
-#include "tracer/arch.h"
 
 struct mt_scan {
     enum mt_scan_occasion occasion;
@@ -11,7 +11,7 @@ struct mt_scan {
         *through; /* the libc function, such as exit, whose caller's frame is the first root; or NULL */
     bool counts_new;
 
-    /* Runs aside after the scan, with the other threads still halted. May be NULL. */
+    /* Runs on the private stack after the scan, with the other threads still paused. May be NULL. */
     void (*conclude)(const struct mt_scan *scan, void *context);
     void *context;
 
@@ -25,5 +25,3 @@ bool mt_scan_is_possible(void);
 
 /* The calling thread's roots start where the program called into the tracer, or called `through`. */
 void mt_scan_run(struct mt_scan *scan);
-
-void mt_scan_after_fork(void);

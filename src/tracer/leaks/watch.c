@@ -1,21 +1,24 @@
 #include "tracer/leaks/watch.h"
 
-#include "tracer/fault.h"
-#include "tracer/leaks/clear.h"
-#include "tracer/leaks/cunit.h"
-#include "tracer/leaks/gate.h"
-#include "tracer/leaks/stacks.h"
-#include "tracer/live.h"
+#include "tracer/frameworks/cunit.h"
+#include "tracer/leaks/barrier.h"
+#include "tracer/leaks/thread_roots.h"
+#include "tracer/leaks/wipe.h"
+#include "tracer/live/live.h"
+#include "tracer/output/fault.h"
+#include "tracer/state/after_fork.h"
 
-static _Thread_local unsigned disabled __attribute__((tls_model("initial-exec")));
+static MT_THREAD_LOCAL unsigned disabled;
 static mt_free_fn *real_free;
+
+MT_KEPT_AFTER_FORK(disabled, real_free);
 
 void mt_watch_start(void)
 {
     if (mt_tracer.config.mode != MT_MODE_EXACT)
         return;
-    mt_clear_start();
-    mt_stacks_start();
+    mt_wipe_start();
+    mt_thread_roots_start();
     mt_tracer.watched_bytes = mt_tracer.config.leaks ? UINTPTR_MAX : mt_tracer.loader_bytes;
 }
 
@@ -34,20 +37,20 @@ static bool comes_dirty(enum mt_entry entry)
 
 void mt_watch_before_record(void *block, size_t size, enum mt_entry entry)
 {
-    mt_gate_pass();
+    mt_barrier_pass();
     mt_cunit_follow();
     if (block && comes_dirty(entry))
-        mt_clear_block(block, size, 0, entry);
+        mt_wipe_block(block, size, 0, entry);
 }
 
 static bool make_root(uintptr_t address)
 {
-    mt_gate_begin_move();
+    mt_barrier_begin_move();
     struct mt_live_block block = mt_live_take(address);
     block.level = MT_LIVE_ROOT;
-    if (block.id && !mt_sparse_put(address, &block, &(uint64_t){0}))
+    if (block.id && !mt_hashed_put(address, &block, &(uint64_t){0}))
         mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
-    mt_gate_end_move();
+    mt_barrier_end_move();
     return block.id;
 }
 
@@ -60,15 +63,15 @@ void mt_watch_after_record(void *block, uintptr_t caller)
 
 size_t mt_watch_resize_begin(void *block, enum mt_entry entry)
 {
-    mt_gate_begin_move();
-    return mt_clear_kept_bytes(block, entry);
+    mt_barrier_begin_move();
+    return mt_wipe_kept_bytes(block, entry);
 }
 
 static void end_resize(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
 {
     if (resized)
-        mt_clear_block(resized, size, kept_bytes, entry);
-    mt_gate_end_move();
+        mt_wipe_block(resized, size, kept_bytes, entry);
+    mt_barrier_end_move();
 }
 
 void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
@@ -79,7 +82,7 @@ void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_
 /* A stale pointer to a freed block holds whichever block gets that address next. */
 static void free_and_wipe(void *block)
 {
-    mt_gate_pass();
+    mt_barrier_pass();
     mt_arch_call_and_wipe((uintptr_t)block, 0, 0, 0, 0, real_free);
 }
 
@@ -104,14 +107,14 @@ void mt_watch_ignore(const void *pointer)
     if (!mt_tracer.watched_bytes || !address || make_root(address))
         return;
     for (uintptr_t start = address & -sizeof start;
-         address - start < MT_DENSE_SIZE_LIMIT && mt_dense_can_hold(start); start -= sizeof start) {
-        mt_dense_slot *slot = mt_dense_find(start);
-        if (slot && address - start < mt_dense_block(*slot).size) {
+         address - start < MT_BY_ADDRESS_SIZE_LIMIT && mt_by_address_can_hold(start); start -= sizeof start) {
+        mt_by_address_slot *slot = mt_by_address_find(start);
+        if (slot && address - start < mt_by_address_block(*slot).size) {
             make_root(start);
             return;
         }
     }
-    if (!mt_sparse_visit(find_holder, &address))
+    if (!mt_hashed_visit(find_holder, &address))
         make_root(address);
 }
 

@@ -2,10 +2,10 @@
  * `exact` only the loader's are, until the program first asks for a scan. */
 #pragma once
 
-#include "tracer/arch.h"
-#include "tracer/tracer.h"
+#include "arch/cpu.h"
+#include "tracer/state/tracer.h"
 
-/* Call once, aside, before the first block is recorded. */
+/* Call once, on the private stack, before the first block is recorded. */
 void mt_watch_start(void);
 void mt_watch_all_calls(void);
 

@@ -1,17 +1,21 @@
-#include "tracer/leaks/clear.h"
+#include "tracer/leaks/wipe.h"
 
+#include "arch/compiler.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/compiler.h"
-#include "tracer/exports.h"
-#include "tracer/tracer.h"
+#include "tracer/libc/exports.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
-enum { ASK_KERNEL_FROM_BYTES = 4 * MT_PAGE_BYTES, PAGES_AT_ONCE = 256 };
+enum { ASK_KERNEL_FROM_PAGES = 4, PAGES_AT_ONCE = 256 };
 
 /* Of the allocator under malloc. Where it lacks a function, another serves the call: libc's pvalloc under
  * jemalloc, or a second allocator's own interface. Asking about such a block would crash. */
 static size_t (*usable_size)(void *block);
 static bool is_foreign[MT_ENTRY_COUNT];
 static _Atomic bool has_foreign_blocks;
+
+MT_KEPT_AFTER_FORK(usable_size, is_foreign, has_foreign_blocks);
 
 static const char *function_behind(enum mt_entry entry)
 {
@@ -28,7 +32,7 @@ static const char *function_behind(enum mt_entry entry)
     return is_aligned_new ? "posix_memalign" : names[entry] ? names[entry] : "malloc";
 }
 
-void mt_clear_start(void)
+void mt_wipe_start(void)
 {
     const struct link_map *allocator = mt_exports_find_next("malloc").module;
     usable_size = mt_exports_find_in(allocator, "malloc_usable_size");
@@ -44,7 +48,7 @@ static bool can_measure(enum mt_entry entry)
     return is_own && usable_size;
 }
 
-size_t mt_clear_kept_bytes(void *block, enum mt_entry entry)
+size_t mt_wipe_kept_bytes(void *block, enum mt_entry entry)
 {
     return !block ? 0 : can_measure(entry) ? usable_size(block) : SIZE_MAX;
 }
@@ -59,32 +63,33 @@ static void clear_if_dirty(char *start, const char *end)
 
 static void clear_pages(char *start, char *end)
 {
-    bool ask_kernel = end - start >= ASK_KERNEL_FROM_BYTES;
+    bool ask_kernel = (size_t)(end - start) >= ASK_KERNEL_FROM_PAGES * mt_page_bytes();
     uint8_t resident[PAGES_AT_ONCE];
-    char *page = start - (uintptr_t)start % MT_PAGE_BYTES;
-    for (size_t i = 0; page < end; page += MT_PAGE_BYTES, i = (i + 1) % PAGES_AT_ONCE) {
+    char *page = start - (uintptr_t)start % mt_page_bytes();
+    for (size_t i = 0; page < end; page += mt_page_bytes(), i = (i + 1) % PAGES_AT_ONCE) {
         if (ask_kernel && i == 0)
-            ask_kernel = MT_SYSCALL(SYS_mincore, page,
-                                    MT_MIN(end - page, (long)PAGES_AT_ONCE * MT_PAGE_BYTES), resident) == 0;
+            ask_kernel =
+                MT_SYSCALL(SYS_mincore, page, MT_MIN((size_t)(end - page), PAGES_AT_ONCE * mt_page_bytes()),
+                           resident) == 0;
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel has filled it
         if (!ask_kernel || resident[i] & 1)
-            clear_if_dirty(MT_MAX(page, start), MT_MIN(page + MT_PAGE_BYTES, end));
+            clear_if_dirty(MT_MAX(page, start), MT_MIN(page + mt_page_bytes(), end));
     }
 }
 
 /* The slack past `size` is cleared too: a later resize in place makes it part of the block. */
-void mt_clear_block(void *block, size_t size, size_t kept_bytes, enum mt_entry entry)
+void mt_wipe_block(void *block, size_t size, size_t kept_bytes, enum mt_entry entry)
 {
     size_t from = MT_MIN(kept_bytes, size), to = can_measure(entry) ? usable_size(block) : size;
     if (from >= to)
         return;
-    if (to - from < MT_PAGE_BYTES)
+    if (to - from < mt_page_bytes())
         memset((char *)block + from, 0, to - from);
     else
         clear_pages((char *)block + from, (char *)block + to);
 }
 
-size_t (*mt_clear_reach_of_blocks(void))(void *)
+size_t (*mt_wipe_reach_of_blocks(void))(void *)
 {
     static const char *const askers[] = {"malloc_usable_size", "mi_usable_size", "sallocx"};
     /* Outside leak mode, a foreign block may have gone by unwatched. */

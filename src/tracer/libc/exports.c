@@ -1,6 +1,8 @@
-#include "tracer/exports.h"
+#include "tracer/libc/exports.h"
 
-#include "tracer/modules.h"
+#include "tracer/state/after_fork.h"
+
+#include <string.h>
 
 enum { VERSION_HIDDEN = 0x8000 };
 
@@ -12,6 +14,8 @@ struct tables {
 };
 
 static const struct link_map *last_lasting;
+
+MT_KEPT_AFTER_FORK(last_lasting);
 
 static struct tables tables_of(const struct link_map *module)
 {
@@ -83,19 +87,14 @@ static struct mt_export find_from(const struct link_map *module, const char *nam
     return (struct mt_export){0};
 }
 
-static const struct link_map *own_module(void)
-{
-    return mt_modules_link_map((const void *)own_module);
-}
-
 struct mt_export mt_exports_find_first(const char *name)
 {
-    return find_from(mt_modules_executable(), name);
+    return find_from(mt_loader_executable(), name);
 }
 
 struct mt_export mt_exports_find_next(const char *name)
 {
-    return find_from(own_module()->l_next, name);
+    return find_from(mt_loader_own_module()->l_next, name);
 }
 
 /* In both kinds of hash table, the second word is a count of symbols that includes the undefined ones. */
@@ -112,15 +111,15 @@ static bool imports(const struct link_map *module, const char *name)
 
 bool mt_exports_is_imported(const char *name)
 {
-    const struct link_map *module = mt_modules_executable();
-    while (module && (module == own_module() || !imports(module, name)))
+    const struct link_map *module = mt_loader_executable();
+    while (module && (module == mt_loader_own_module() || !imports(module, name)))
         module = module->l_next;
     return module;
 }
 
 void mt_exports_start(void)
 {
-    for (const struct link_map *module = own_module(); module; module = module->l_next)
+    for (const struct link_map *module = mt_loader_own_module(); module; module = module->l_next)
         last_lasting = module;
 }
 
@@ -135,7 +134,7 @@ static bool is_lasting(const struct link_map *wanted)
 void *mt_exports_bind_slow(struct mt_binding *binding, const char *name)
 {
     void *known = binding->address;
-    const struct link_map *holder = known ? mt_modules_link_map(known) : NULL;
+    const struct link_map *holder = known ? mt_loader_module_at(known) : NULL;
     if (holder && mt_exports_find_in(holder, name) == known)
         return known;
     struct mt_export found = mt_exports_find_next(name);

@@ -2,9 +2,9 @@
  * disturb dlerror() when there is none, and it sees libraries that were loaded with RTLD_LOCAL. */
 #pragma once
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
+#include "tracer/libc/loader.h"
 
-#include <link.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 

@@ -1,8 +1,9 @@
 /* A word counts its blocks. Once two of them have shared a bit, no bit can be told to be free, so all stay
  * set until the word's last block goes. Nothing is ever stuck for good, so the filter cannot saturate. */
-#include "tracer/filter.h"
+#include "tracer/live/free_filter.h"
 
-#include "tracer/memory.h"
+#include "tracer/os/memory.h"
+#include "tracer/state/after_fork.h"
 
 #include <errno.h>
 
@@ -13,21 +14,23 @@ enum { WORDS = 1 << 16 };
 
 static _Atomic uint64_t stop = UINT32_MAX, pass = 0;
 
-struct mt_filter mt_filter = {0, &stop};
+struct mt_free_filter mt_free_filter = {0, &stop};
 
-int mt_filter_start(void)
+MT_KEPT_AFTER_FORK(mt_free_filter, stop, pass);
+
+int mt_free_filter_start(void)
 {
     _Atomic uint64_t *words = mt_memory_map(WORDS * sizeof *words);
     if (!words)
         return -ENOMEM;
-    mt_filter = (struct mt_filter){WORDS - 1, words};
+    mt_free_filter = (struct mt_free_filter){WORDS - 1, words};
     return 0;
 }
 
-void mt_filter_pass_all(void)
+void mt_free_filter_pass_all(void)
 {
-    mt_filter.mask = 0;
-    mt_filter.words = &pass;
+    mt_free_filter.mask = 0;
+    mt_free_filter.words = &pass;
 }
 
 static uint64_t bit_of(uintptr_t address)
@@ -35,21 +38,21 @@ static uint64_t bit_of(uintptr_t address)
     return UINT64_C(1) << (address >> 5 & 31);
 }
 
-void mt_filter_add(uintptr_t address)
+void mt_free_filter_add(uintptr_t address)
 {
-    if (!mt_filter.mask)
+    if (!mt_free_filter.mask)
         return;
-    _Atomic uint64_t *word = mt_filter_word(address);
+    _Atomic uint64_t *word = mt_free_filter_word(address);
     uint64_t bit = bit_of(address), seen = atomic_load_explicit(word, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(word, &seen, (seen + ONE_BLOCK) | (seen & bit ? SHARED : bit))) {
     }
 }
 
-void mt_filter_remove(uintptr_t address)
+void mt_free_filter_remove(uintptr_t address)
 {
-    if (!mt_filter.mask)
+    if (!mt_free_filter.mask)
         return;
-    _Atomic uint64_t *word = mt_filter_word(address);
+    _Atomic uint64_t *word = mt_free_filter_word(address);
     uint64_t bit = bit_of(address), seen = atomic_load_explicit(word, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(
         word, &seen, seen < 2 * ONE_BLOCK ? 0 : (seen - ONE_BLOCK) & ~(seen & SHARED ? 0 : bit))) {

@@ -1,10 +1,11 @@
-#include "tracer/sparse.h"
+#include "tracer/live/hashed.h"
 
-#include "tracer/arch.h"
-#include "tracer/filter.h"
-#include "tracer/memory.h"
+#include "arch/cpu.h"
+#include "tracer/live/free_filter.h"
+#include "tracer/os/memory.h"
+#include "tracer/state/after_fork.h"
 
-enum { WAYS = 8, MOST_LEVELS = 48, FIRST_BUCKETS = 128, QUICK_GROWTH_BUCKETS = 8192, LEVEL_BITS = 6 };
+enum { WAYS = 8, MOST_TIERS = 48, FIRST_BUCKETS = 128, QUICK_GROWTH_BUCKETS = 8192, LEVEL_BITS = 6 };
 
 /* Setting the key claims a slot and clearing it gives the slot up. In between, `token` publishes the entry,
  * and whoever swaps it for 0 has removed the entry. Ids are unique, so a token never returns to a slot with a
@@ -17,39 +18,41 @@ struct bucket {
     } values[WAYS];
 };
 
-static struct level {
+static struct tier {
     _Atomic(struct bucket *) buckets; /* publishes `count` */
     _Atomic uint64_t count;
-} levels[MOST_LEVELS];
+} tiers[MOST_TIERS];
 
 static MT_CACHE_ALIGNED _Atomic size_t entry_count;
 
+MT_KEPT_AFTER_FORK(tiers, entry_count);
+
 /* Fourfold while small; then by half of the total, which keeps the cost under 48 bytes an entry. */
-static uint64_t buckets_at(const struct level *level)
+static uint64_t buckets_at(const struct tier *tier)
 {
     uint64_t count = FIRST_BUCKETS, total = count;
-    for (const struct level *before = levels; before < level; before++) {
+    for (const struct tier *before = tiers; before < tier; before++) {
         count = count < QUICK_GROWTH_BUCKETS ? 4 * count : MT_MAX(count, total / 2);
         total += count;
     }
     return count;
 }
 
-static MT_COLD bool add_level(struct level *level)
+static MT_COLD bool add_tier(struct tier *tier)
 {
-    level->count = buckets_at(level);
-    struct bucket *fresh = mt_memory_map(level->count * sizeof *fresh), *none = NULL;
-    if (fresh && !atomic_compare_exchange_strong(&level->buckets, &none, fresh))
-        mt_memory_unmap(fresh, level->count * sizeof *fresh);
-    return level->buckets;
+    tier->count = buckets_at(tier);
+    struct bucket *fresh = mt_memory_map(tier->count * sizeof *fresh), *none = NULL;
+    if (fresh && !atomic_compare_exchange_strong(&tier->buckets, &none, fresh))
+        mt_memory_unmap(fresh, tier->count * sizeof *fresh);
+    return tier->buckets;
 }
 
-/* Each level hashes anew, so keys that collide in one are spread over the next. */
-static struct bucket *bucket_in(const struct level *level, uint64_t *hash)
+/* Each tier hashes anew, so keys that collide in one are spread over the next. */
+static struct bucket *bucket_in(const struct tier *tier, uint64_t *hash)
 {
     *hash = (*hash ^ *hash >> 29) * MT_GOLDEN;
-    struct bucket *buckets = level->buckets;
-    return buckets + ((*hash >> 32) * level->count >> 32);
+    struct bucket *buckets = tier->buckets;
+    return buckets + ((*hash >> 32) * tier->count >> 32);
 }
 
 /* A bit for each way that holds `key`. */
@@ -60,9 +63,9 @@ static unsigned ways_with(struct bucket *bucket, uintptr_t key)
 
 static void count_entry(uintptr_t key, int change)
 {
-    if (!mt_filter.mask)
+    if (!mt_free_filter.mask)
         return;
-    (change > 0 ? mt_filter_add : mt_filter_remove)(key);
+    (change > 0 ? mt_free_filter_add : mt_free_filter_remove)(key);
     atomic_fetch_add_explicit(&entry_count, (size_t)change, memory_order_relaxed);
 }
 
@@ -121,12 +124,11 @@ static bool fill(struct bucket *bucket, uintptr_t key, const struct mt_live_bloc
     return false;
 }
 
-bool mt_sparse_put(uintptr_t key, const struct mt_live_block *block, uint64_t *displaced_id)
+bool mt_hashed_put(uintptr_t key, const struct mt_live_block *block, uint64_t *displaced_id)
 {
     uint64_t hash = key;
-    for (struct level *level = levels; level < levels + MOST_LEVELS && (level->buckets || add_level(level));
-         level++) {
-        struct bucket *bucket = bucket_in(level, &hash);
+    for (struct tier *tier = tiers; tier < tiers + MOST_TIERS && (tier->buckets || add_tier(tier)); tier++) {
+        struct bucket *bucket = bucket_in(tier, &hash);
         if (!*displaced_id)
             *displaced_id = take_from(bucket, key).id;
         if (fill(bucket, key, block))
@@ -135,20 +137,20 @@ bool mt_sparse_put(uintptr_t key, const struct mt_live_block *block, uint64_t *d
     return false;
 }
 
-struct mt_live_block mt_sparse_take(uintptr_t key)
+struct mt_live_block mt_hashed_take(uintptr_t key)
 {
     struct mt_live_block block = {0};
     uint64_t hash = key;
-    for (struct level *level = levels; !block.id && level < levels + MOST_LEVELS && level->buckets; level++)
-        block = take_from(bucket_in(level, &hash), key);
+    for (struct tier *tier = tiers; !block.id && tier < tiers + MOST_TIERS && tier->buckets; tier++)
+        block = take_from(bucket_in(tier, &hash), key);
     return block;
 }
 
-bool mt_sparse_revise(uintptr_t key, const struct mt_live_block *block, uint8_t new_level)
+bool mt_hashed_revise(uintptr_t key, const struct mt_live_block *block, uint8_t new_level)
 {
     uint64_t hash = key;
-    for (struct level *level = levels; level < levels + MOST_LEVELS && level->buckets; level++) {
-        struct bucket *bucket = bucket_in(level, &hash);
+    for (struct tier *tier = tiers; tier < tiers + MOST_TIERS && tier->buckets; tier++) {
+        struct bucket *bucket = bucket_in(tier, &hash);
         for (unsigned ways = ways_with(bucket, key); ways; ways &= ways - 1)
             if (replace_token(bucket, __builtin_ctz(ways), block,
                               new_level ? token_of(block->id, new_level) : 0))
@@ -157,10 +159,10 @@ bool mt_sparse_revise(uintptr_t key, const struct mt_live_block *block, uint8_t 
     return false;
 }
 
-bool mt_sparse_visit(mt_live_visitor *visit, void *context)
+bool mt_hashed_visit(mt_live_visitor *visit, void *context)
 {
-    for (struct level *level = levels; level < levels + MOST_LEVELS && level->buckets; level++) {
-        for (struct bucket *bucket = level->buckets, *end = bucket + level->count; bucket < end; bucket++) {
+    for (struct tier *tier = tiers; tier < tiers + MOST_TIERS && tier->buckets; tier++) {
+        for (struct bucket *bucket = tier->buckets, *end = bucket + tier->count; bucket < end; bucket++) {
             for (int way = 0; way < WAYS; way++) {
                 uintptr_t key = bucket->keys[way];
                 struct mt_live_block block = key ? read_entry(bucket, way, key) : (struct mt_live_block){0};
@@ -172,7 +174,7 @@ bool mt_sparse_visit(mt_live_visitor *visit, void *context)
     return true;
 }
 
-size_t mt_sparse_count(void)
+size_t mt_hashed_count(void)
 {
     return entry_count;
 }

@@ -1,4 +1,4 @@
-/* block.h: what the live table knows about a block. */
+/* live_block.h: what the live table knows about a block. */
 #pragma once
 
 #include <stdbool.h>

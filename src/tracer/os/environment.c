@@ -1,19 +1,15 @@
-#include "tracer/environment.h"
+#include "tracer/os/environment.h"
 
 #include "common/line.h"
-#include "tracer/memory.h"
-#include "tracer/modules.h"
-#include "tracer/tracer.h"
+#include "tracer/libc/loader.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <unistd.h>
 
-/* Points at argc, which the kernel puts before the arguments and the environment. */
-extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
-char **mt_environment_arguments(void)
-{
-    return (char **)__libc_stack_end + 1;
-}
+MT_KEPT_AFTER_FORK(run);
 
 static char **find(char **variables, const char *name)
 {
@@ -25,8 +21,8 @@ static char **find(char **variables, const char *name)
 
 const char *mt_environment_get(const char *name)
 {
-    char **arguments = mt_environment_arguments();
-    const char *variable = *find(environ ? environ : arguments + *(long *)__libc_stack_end + 1, name);
+
+    const char *variable = *find(environ ? environ : mt_loader_first_environment(), name);
     return variable ? variable + strlen(name) + 1 : NULL;
 }
 
@@ -38,11 +34,11 @@ static bool spells(const char *entry, size_t length, const char *text)
 static void make_preload_absolute(char **variable)
 {
     static const char separators[] = ": ";
-    const struct link_map *own = mt_modules_link_map(&mt_tracer);
+    const struct link_map *own = mt_loader_own_module();
     char path[PATH_MAX];
     if (!*variable || own->l_name[0] == '/')
         return;
-    mt_modules_path(own, path);
+    mt_proc_maps_module_path(own, path);
     const char *slash = strrchr(own->l_name, '/'); /* a bare name may be found through a relative folder */
     size_t capacity = strlen(*variable) + strlen(path) + 1;
     for (const char *entry = strchr(*variable, '=') + 1; *entry; entry += strspn(entry, separators)) {

@@ -1,34 +1,21 @@
-#include "tracer/memory.h"
+#include "tracer/os/memory.h"
 
-#include "common/format.h"
+#include "arch/compiler.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/compiler.h"
+#include "tracer/os/slot_list.h"
+#include "tracer/state/after_fork.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-enum { MOST_REGIONS = 1 << 16 };
+enum { PAGES_AT_ONCE = 4096, LONGEST_RANGE_BYTES = 1 << 20 };
 
-/* Only for the RSS figure, so a stale or missing entry does no harm. */
-static struct {
-    _Atomic(char *) start;
-    _Atomic size_t bytes;
-} regions[MOST_REGIONS];
-static _Atomic size_t region_count, booked_bytes;
+/* From start to length. Only for the RSS figure, so a stale or missing entry does no harm. */
+static struct mt_slot_list regions;
+static _Atomic size_t booked_bytes;
 
-static void remember(char *start, size_t bytes)
-{
-    for (size_t i = 0; i < MOST_REGIONS; i++) {
-        char *vacant = NULL;
-        if (regions[i].start || !atomic_compare_exchange_strong(&regions[i].start, &vacant, start))
-            continue;
-        regions[i].bytes = bytes;
-        size_t count = region_count;
-        while (count <= i && !atomic_compare_exchange_weak(&region_count, &count, i + 1)) {
-        }
-        return;
-    }
-}
+MT_KEPT_AFTER_FORK(regions, booked_bytes);
 
 bool mt_memory_book(size_t bytes)
 {
@@ -56,7 +43,7 @@ static char *map_pages(size_t bytes)
 static void *settle(char *memory, size_t bytes)
 {
     if (memory)
-        remember(memory, bytes);
+        mt_slot_list_add(&regions, (uintptr_t)memory, bytes);
     else
         mt_memory_unbook(bytes);
     return memory;
@@ -69,7 +56,7 @@ void *mt_memory_map(size_t bytes)
 
 void *mt_memory_map_huge(size_t bytes, size_t small_bytes)
 {
-    bytes = (bytes + MT_PAGE_BYTES - 1) & -(size_t)MT_PAGE_BYTES;
+    bytes = mt_page_round_up(bytes);
     if (!mt_memory_book(bytes))
         return NULL;
     char *roomy = map_pages(bytes + MT_HUGE_PAGE_BYTES);
@@ -91,13 +78,9 @@ void mt_memory_keep_small(void *memory, size_t bytes)
 
 void mt_memory_unmap(void *memory, size_t bytes)
 {
-    for (size_t i = 0; i < region_count; i++) {
-        if (regions[i].start == memory) {
-            regions[i].bytes = 0;
-            regions[i].start = NULL;
-            break;
-        }
-    }
+    struct mt_slot *region = mt_slot_list_find(&regions, (uintptr_t)memory);
+    if (region)
+        mt_slot_list_remove(&regions, (uintptr_t)memory, region->value);
     MT_SYSCALL(SYS_munmap, memory, bytes);
     mt_memory_unbook(bytes);
 }
@@ -110,17 +93,38 @@ void mt_memory_discard(void *memory, size_t bytes)
 uint64_t mt_memory_resident_bytes(void)
 {
     uint64_t pages = 0;
-    uint8_t resident[MT_PAGE_BYTES] = {0};
-    for (size_t i = 0; i < region_count; i++) {
-        char *start = regions[i].start;
-        size_t count = (regions[i].bytes + MT_PAGE_BYTES - 1) / MT_PAGE_BYTES;
+    uint8_t resident[PAGES_AT_ONCE] = {0};
+    for (size_t i = 0; i < regions.count; i++) {
+        char *start = (char *)regions.slots[i].key;
+        size_t count = mt_page_round_up(regions.slots[i].value) / mt_page_bytes();
         for (size_t done = 0, step; done < count; done += step) {
             step = MT_MIN(count - done, sizeof resident);
-            if (MT_SYSCALL(SYS_mincore, start + done * MT_PAGE_BYTES, step * MT_PAGE_BYTES, resident) < 0)
+            if (MT_SYSCALL(SYS_mincore, start + done * mt_page_bytes(), step * mt_page_bytes(), resident) < 0)
                 break;
             for (size_t page = 0; page < step; page++)
                 pages += resident[page] & 1;
         }
     }
-    return pages * MT_PAGE_BYTES;
+    return pages * mt_page_bytes();
+}
+
+/* The kernel copies the signal set before it rejects the meaningless first argument. Every sandbox allows
+ * this call. */
+bool mt_memory_is_readable(uintptr_t address)
+{
+    return address >= mt_page_bytes() &&
+           MT_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+uintptr_t mt_memory_first_unreadable(uintptr_t from, uintptr_t to)
+{
+    uintptr_t page = mt_page_round_down(from);
+    while (page < to && mt_memory_is_readable(page))
+        page += mt_page_bytes();
+    return page;
+}
+
+bool mt_memory_range_is_readable(uintptr_t from, uintptr_t to)
+{
+    return to - from <= LONGEST_RANGE_BYTES && mt_memory_first_unreadable(from, to) >= to;
 }

@@ -1,4 +1,4 @@
-/* memory.h: the tracer's own memory, straight from the kernel. */
+/* memory.h: the tracer's own memory, straight from the kernel, and whether other memory can be read. */
 #pragma once
 
 #include <stdbool.h>
@@ -28,3 +28,12 @@ void mt_memory_discard(void *memory, size_t bytes);
 
 /* Pages that were only read count too, so this can be a little high. */
 uint64_t mt_memory_resident_bytes(void);
+
+/* These ask the kernel, so they are safe on any address. */
+bool mt_memory_is_readable(uintptr_t address);
+
+/* The first page, from that of `from` on, that cannot be read; at least `to` if there is none before it. */
+uintptr_t mt_memory_first_unreadable(uintptr_t from, uintptr_t to);
+
+/* Whether all pages from `from`'s up to, but not including, `to` can be read. Gives up on long ranges. */
+bool mt_memory_range_is_readable(uintptr_t from, uintptr_t to);

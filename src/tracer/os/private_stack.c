@@ -1,18 +1,19 @@
-#include "tracer/aside.h"
+#include "tracer/os/private_stack.h"
 
+#include "arch/cpu.h"
+#include "common/clock.h"
 #include "common/syscall.h"
-#include "tracer/arch.h"
-#include "tracer/memory.h"
-#include "tracer/thread.h"
+#include "tracer/os/memory.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/thread.h"
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 enum {
     STACK_BYTES = 128 << 10,
     MOST_STACKS = 4096,
-    NAP_NS = 50000,
+
     MOST_NAPS = 4000,
     MOST_FORK_NAPS = 20000
 };
@@ -27,13 +28,9 @@ static _Alignas(16) char first_stack[STACK_BYTES];
 
 /* Sequentially consistent: a thread raises `working` and then reads `forking`; fork does the reverse. */
 static _Atomic unsigned working, forking;
-static _Thread_local bool is_forking __attribute__((tls_model("initial-exec")));
+static MT_THREAD_LOCAL bool is_forking;
 
-void mt_aside_nap(void)
-{
-    struct timespec length = {.tv_nsec = NAP_NS};
-    MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &length, NULL);
-}
+MT_KEPT_AFTER_FORK(first_stack);
 
 /* Like malloc itself, this holds still during a fork. The wait is bounded, since this thread may hold a lock
  * that the fork is about to take. */
@@ -43,7 +40,7 @@ static void begin_work(void)
     for (unsigned naps = 0; forking && !is_forking && naps < MOST_NAPS; naps++) {
         working--;
         while (forking && ++naps < MOST_NAPS)
-            mt_aside_nap();
+            mt_nap(MT_SHORT_NAP_NS);
         working++;
     }
 }
@@ -63,9 +60,9 @@ static struct stack *take_stack(void)
     return NULL;
 }
 
-bool mt_aside_run(void (*work)(void *), void *argument)
+bool mt_private_stack_run(void (*work)(void *), void *argument)
 {
-    if (mt_thread.aside) {
+    if (mt_thread.on_private_stack) {
         work(argument);
         return true;
     }
@@ -76,11 +73,11 @@ bool mt_aside_run(void (*work)(void *), void *argument)
     begin_work();
     struct stack *stack = take_stack();
     if (stack) {
-        mt_thread.aside = true;
+        mt_thread.on_private_stack = true;
         unsigned float_state = mt_arch_float_begin();
         mt_arch_call_on_stack(argument, work, stack->memory + STACK_BYTES);
         mt_arch_float_end(float_state);
-        mt_thread.aside = false;
+        mt_thread.on_private_stack = false;
         /* Hands the stack to the exchange in take_stack(). */
         atomic_store_explicit(&stack->taken, false, memory_order_release);
     }
@@ -90,25 +87,26 @@ bool mt_aside_run(void (*work)(void *), void *argument)
     return stack != NULL;
 }
 
-/* Bounded too: a thread may be stuck aside, on a file system that has stopped answering. */
-void mt_aside_before_fork(void)
+/* Bounded too: a thread may be stuck on a private stack, on a file system that has stopped answering. */
+void mt_private_stack_before_fork(void)
 {
     is_forking = true;
     forking++;
     for (unsigned naps = 0; working && naps < MOST_FORK_NAPS; naps++)
-        mt_aside_nap();
+        mt_nap(MT_SHORT_NAP_NS);
 }
 
-void mt_aside_after_fork_in_parent(void)
+void mt_private_stack_after_fork_in_parent(void)
 {
     forking--;
     is_forking = false;
 }
 
-void mt_aside_after_fork_in_child(void)
+static void reset_after_fork(void)
 {
     for (size_t i = 0; i < MOST_STACKS && (i == 0 || stacks[i].memory); i++)
         stacks[i].taken = false;
     working = forking = 0;
     is_forking = false;
 }
+MT_RESET_AFTER_FORK(MT_FORK_LOCKS, reset_after_fork);

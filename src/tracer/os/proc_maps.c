@@ -1,16 +1,19 @@
-#include "tracer/maps.h"
+#include "tracer/os/proc_maps.h"
 
 #include "common/line.h"
 #include "common/syscall.h"
+#include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
+#include <sys/auxv.h>
+
+MT_KEPT_AFTER_FORK(executable);
 
 /* start-end perms offset device inode path */
-static struct mt_map parse(const char *line)
+static struct mt_proc_mapping parse(const char *line)
 {
-    struct mt_map map = {.start = mt_scan_number(&line, 16)};
+    struct mt_proc_mapping map = {.start = mt_scan_number(&line, 16)};
     line++;
     map.end = mt_scan_number(&line, 16);
     line++;
@@ -25,7 +28,7 @@ static struct mt_map parse(const char *line)
     return map;
 }
 
-int mt_maps_visit(bool (*visit)(const struct mt_map *map, void *context), void *context)
+int mt_proc_maps_visit(bool (*visit)(const struct mt_proc_mapping *map, void *context), void *context)
 {
     long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -39,7 +42,7 @@ int mt_maps_visit(bool (*visit)(const struct mt_map *map, void *context), void *
         for (char *newline; more && (newline = memchr(line, '\n', (size_t)(end - line)));
              line = newline + 1) {
             *newline = '\0';
-            struct mt_map map = parse(line);
+            struct mt_proc_mapping map = parse(line);
             more = visit(&map, context);
         }
         held = (size_t)(end - line);
@@ -47,4 +50,37 @@ int mt_maps_visit(bool (*visit)(const struct mt_map *map, void *context), void *
     }
     MT_SYSCALL(SYS_close, fd);
     return got < 0 ? (int)got : 0;
+}
+
+struct path_search {
+    uintptr_t address;
+    struct mt_line *path;
+};
+
+static bool copy_if_holder(const struct mt_proc_mapping *map, void *context)
+{
+    struct path_search *search = context;
+    if (map->start <= search->address && search->address < map->end && map->path[0] == '/')
+        mt_line_add(search->path, map->path);
+    return map->end <= search->address;
+}
+
+void mt_proc_maps_module_path(const struct link_map *map, char path[PATH_MAX])
+{
+    static const char deleted[] = " (deleted)";
+    struct mt_line line = mt_line_over(path, PATH_MAX);
+    bool is_main = !map->l_name[0];
+    /* With no AT_BASE the loader itself was run, and /proc/self/exe names it. */
+    if (is_main && getauxval(AT_BASE)) {
+        static char executable[PATH_MAX]; /* first asked for at start-up; after chroot there is no /proc */
+        if (!executable[0])
+            MT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, PATH_MAX - 1);
+        mt_line_add(&line, executable);
+    } else if (map->l_name[0] != '/') { /* relative to a folder that the program may have left */
+        mt_proc_maps_visit(copy_if_holder, &(struct path_search){(uintptr_t)map->l_ld, &line});
+    }
+    if (line.length > strlen(deleted) && strcmp(path + line.length - strlen(deleted), deleted) == 0)
+        path[line.length - strlen(deleted)] = '\0';
+    if (!line.length)
+        mt_line_add(&line, is_main ? (const char *)getauxval(AT_EXECFN) : map->l_name);
 }

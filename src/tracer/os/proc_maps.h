@@ -1,14 +1,19 @@
-/* maps.h: reads /proc/self/maps without allocating. Must run aside. */
+/* proc_maps.h: reads /proc/self/maps without allocating. Must run on the private stack. */
 #pragma once
 
+#include <limits.h>
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-struct mt_map {
+struct mt_proc_mapping {
     uintptr_t start, end;
     bool readable, writable, shared;
     const char *path; /* "" for anonymous memory; valid during the visit */
 };
 
 /* Visits mappings in rising order until `visit` returns false. Returns 0 or a negative errno. */
-int mt_maps_visit(bool (*visit)(const struct mt_map *map, void *context), void *context);
+int mt_proc_maps_visit(bool (*visit)(const struct mt_proc_mapping *map, void *context), void *context);
+
+/* The absolute path of the file behind a link_map. Must run on the private stack. */
+void mt_proc_maps_module_path(const struct link_map *map, char path[PATH_MAX]);

@@ -1,55 +1,29 @@
-#include "tracer/bounds.h"
+#include "tracer/os/stack_bounds.h"
 
-#include "common/format.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
+#include "tracer/libc/loader.h"
+#include "tracer/libc/thread_layout.h"
+#include "tracer/os/memory.h"
 
-#include <pthread.h>
-#include <sys/auxv.h>
+#include <stdatomic.h>
 
-enum { LONGEST_RANGE_BYTES = 1 << 20, LONGEST_GROWTH_BYTES = 16 << 20 };
+enum { LONGEST_GROWTH_BYTES = 16 << 20 };
 
-extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
-static uintptr_t page_of(uintptr_t address)
-{
-    return address & -(uintptr_t)MT_PAGE_BYTES;
-}
-
-/* The kernel copies the signal set before it rejects the meaningless first argument. Every sandbox allows
- * this call. */
-bool mt_bounds_is_readable(uintptr_t address)
-{
-    return address >= MT_PAGE_BYTES &&
-           MT_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
-}
-
-static uintptr_t first_unreadable(uintptr_t from, uintptr_t to)
-{
-    uintptr_t page = page_of(from);
-    while (page < to && mt_bounds_is_readable(page))
-        page += MT_PAGE_BYTES;
-    return page;
-}
-
-bool mt_bounds_are_readable(uintptr_t from, uintptr_t to)
-{
-    return to - from <= LONGEST_RANGE_BYTES && first_unreadable(from, to) >= to;
-}
-
-/* glibc puts a thread's descriptor at the top of its stack. Only the first thread's lies elsewhere, below. */
 static uintptr_t top_of_own_stack(uintptr_t address)
 {
-    uintptr_t descriptor = (uintptr_t)pthread_self(), first_stack = (uintptr_t)__libc_stack_end;
+    uintptr_t thread_top = mt_thread_layout_stack_top(mt_thread_layout_own_descriptor()),
+              first_stack = mt_loader_first_stack_top();
     if (MT_SYSCALL(SYS_gettid) != MT_SYSCALL(SYS_getpid))
-        return descriptor;
+        return thread_top;
     /* In a child that another thread forked, that thread is the first. */
-    return address < descriptor && descriptor - address < LONGEST_GROWTH_BYTES &&
-                   first_unreadable(address, descriptor) >= descriptor
-               ? descriptor
+    return address < thread_top && thread_top - address < LONGEST_GROWTH_BYTES &&
+                   mt_memory_first_unreadable(address, thread_top) >= thread_top
+               ? thread_top
                : first_stack;
 }
 
-bool mt_bounds_extend_own_stack(uintptr_t address)
+bool mt_stack_bounds_extend(uintptr_t address)
 {
     struct mt_thread *thread = &mt_thread;
     if (!thread->stack_high) {
@@ -61,11 +35,11 @@ bool mt_bounds_extend_own_stack(uintptr_t address)
     if (address >= thread->stack_high || address < thread->stack_floor ||
         thread->stack_low - address > LONGEST_GROWTH_BYTES)
         return false;
-    uintptr_t hole = first_unreadable(address, thread->stack_low);
+    uintptr_t hole = mt_memory_first_unreadable(address, thread->stack_low);
     if (hole < thread->stack_low) {
         thread->stack_floor = hole;
         return false;
     }
-    thread->stack_low = page_of(address);
+    thread->stack_low = mt_page_round_down(address);
     return true;
 }

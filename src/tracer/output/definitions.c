@@ -1,12 +1,15 @@
-#include "tracer/define.h"
+#include "tracer/output/definitions.h"
 
 #include "common/encoding.h"
-#include "tracer/fault.h"
-#include "tracer/tracer.h"
+#include "tracer/output/fault.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 enum { FIXED_BYTES = MT_RECORD_PREFIX_BYTES + 10 * MT_MAX_VARINT_BYTES, MOST_ID_BYTES = 5 };
 
 struct mt_next_ids mt_next_ids = {1, 1, MT_FIRST_NODE, MT_FIRST_NAME};
+
+MT_KEPT_AFTER_FORK(mt_next_ids);
 
 /* Stops short of wrapping round, by more than racing threads can overshoot. */
 static uint32_t take_ids(_Atomic uint32_t *next, uint32_t count)

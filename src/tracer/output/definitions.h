@@ -1,8 +1,8 @@
-/* define.h: gives ids to modules, sites, stack nodes and names, and writes their definitions.
+/* definitions.h: gives ids to modules, sites, stack nodes and names, and writes their definitions.
  * An id is returned only once its definition is committed, so any thread may use it. 0 means no room. */
 #pragma once
 
-#include "tracer/stream.h"
+#include "tracer/output/stream.h"
 
 struct mt_module_facts {
     unsigned flags;

@@ -1,9 +1,11 @@
-#include "tracer/extent.h"
+#include "tracer/output/file_growth.h"
 
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/fault.h"
-#include "tracer/memory.h"
-#include "tracer/tracer.h"
+#include "tracer/os/memory.h"
+#include "tracer/output/fault.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <sys/mman.h>
 #include <sys/statfs.h>
@@ -17,6 +19,8 @@ enum {
 
 static _Atomic bool confined;
 static _Atomic uint64_t share_bytes = MT_GUARDED_MAX;
+
+MT_KEPT_AFTER_FORK(confined, share_bytes);
 
 static int fail(enum mt_fault fault, long code)
 {
@@ -103,7 +107,7 @@ static int claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
     return rc;
 }
 
-int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
+int mt_file_growth_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
 {
     if (!mt_memory_book(bytes))
         return fail(MT_FAULT_MAP, -ENOMEM);
@@ -113,7 +117,7 @@ int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
     return rc;
 }
 
-void mt_extent_measure_room(void)
+void mt_file_growth_measure_room(void)
 {
     int fd;
     if (mt_run_file_open(&mt_tracer.run, &fd) < 0) {
@@ -124,23 +128,23 @@ void mt_extent_measure_room(void)
     MT_SYSCALL(SYS_close, fd);
 }
 
-uint64_t mt_extent_share_of_room(void)
+uint64_t mt_file_growth_share_of_room(void)
 {
     return share_bytes;
 }
 
-void mt_extent_make_room_ahead(void)
+void mt_file_growth_make_room_ahead(void)
 {
     int fd;
     confined = true;
     if (mt_run_file_open(&mt_tracer.run, &fd) < 0)
         return;
     uint64_t bytes = mt_guarded_load(&mt_tracer.header->end) + ROOM_AHEAD_BYTES;
-    mt_run_file_extend(fd, mt_tracer.header, bytes - MT_PAGE_BYTES, bytes);
+    mt_run_file_extend(fd, mt_tracer.header, bytes - mt_page_bytes(), bytes);
     MT_SYSCALL(SYS_close, fd);
 }
 
-bool mt_extent_is_confined(void)
+bool mt_file_growth_is_confined(void)
 {
     return confined;
 }

@@ -1,21 +1,21 @@
-/* extent.h: claims and maps pages of the trace file. No descriptor is kept: the file is reopened each time,
- * and where that fails, what the file already has beyond its end is reached through the header's mapping.
- * Must run aside. */
+/* file_growth.h: claims and maps pages of the trace file. No descriptor is kept: the file is reopened each
+ * time, and where that fails, what the file already has beyond its end is reached through the header's
+ * mapping. Must run on the private stack. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* `fd` is the open trace, or negative. Returns 0 or a negative errno, having noted the fault. */
-int mt_extent_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset);
+int mt_file_growth_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset);
 
 /* How much more this process should claim, at most, of the disk or of the room made ahead, going by what its
  * last claim or measurement found. */
-uint64_t mt_extent_share_of_room(void);
-void mt_extent_measure_room(void);
+uint64_t mt_file_growth_share_of_room(void);
+void mt_file_growth_measure_room(void);
 
 /* Lengthens the file, without using disk, for processes that are about to lose the right to open it. */
-void mt_extent_make_room_ahead(void);
+void mt_file_growth_make_room_ahead(void);
 
 /* Whether this process, or one that it was forked from, did so. */
-bool mt_extent_is_confined(void);
+bool mt_file_growth_is_confined(void);

@@ -1,10 +1,11 @@
-#include "tracer/space.h"
+#include "tracer/output/file_space.h"
 
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/extent.h"
-#include "tracer/fault.h"
-#include "tracer/memory.h"
-#include "tracer/tracer.h"
+#include "tracer/os/memory.h"
+#include "tracer/output/fault.h"
+#include "tracer/output/file_growth.h"
+#include "tracer/state/tracer.h"
 
 #include <sys/mman.h>
 
@@ -21,9 +22,9 @@ enum state { ABSENT, TAKEN, HELD, FREE };
 struct mt_extent {
     uint8_t *memory;
     uint64_t offset, bytes;
-    _Atomic uint64_t used;    /* `bytes` once it is closed: a thread that still points here gets nothing */
-    _Atomic uint32_t drafts;  /* raised before `used` is, and lowered once the block is published */
-    _Atomic enum state state; /* publishes the other fields */
+    _Atomic uint64_t used; /* `bytes` once it is closed: a thread that still points here gets nothing */
+    _Atomic uint32_t unpublished; /* raised before `used` is, and lowered once the packet is published */
+    _Atomic enum state state;     /* publishes the other fields */
     enum mt_lifetime lifetime;
 };
 
@@ -33,12 +34,7 @@ static _Atomic(struct mt_extent *) current[MT_LIFETIME_COUNT];
 static _Atomic uint64_t claimed_bytes, held_bytes[MT_LIFETIME_COUNT], history_written, retry_at_ns;
 static _Atomic uint64_t largest_span; /* of history: a smaller extent may never be reused */
 
-static uint64_t whole_pages(uint64_t bytes)
-{
-    return (bytes + MT_PAGE_BYTES - 1) & -(uint64_t)MT_PAGE_BYTES;
-}
-
-size_t mt_space_extent_count(void)
+size_t mt_file_space_extent_count(void)
 {
     size_t count = extent_count;
     return MT_MIN(count, MOST_EXTENTS);
@@ -47,12 +43,12 @@ size_t mt_space_extent_count(void)
 static uint64_t allowed_by_option(void)
 {
     uint64_t cap = mt_tracer.config.max_size;
-    return cap - MT_PAGE_BYTES - mt_run_file_slack(cap / 9 * 8);
+    return cap - mt_page_round_up(MT_HEADER_BYTES) - mt_run_file_slack(cap / 9 * 8);
 }
 
-uint64_t mt_space_allowed_bytes(void)
+uint64_t mt_file_space_allowed_bytes(void)
 {
-    uint64_t by_room = claimed_bytes + mt_extent_share_of_room();
+    uint64_t by_room = claimed_bytes + mt_file_growth_share_of_room();
     return MT_MIN(allowed_by_option(), by_room);
 }
 
@@ -60,12 +56,12 @@ static struct mt_extent *claim_extent(int fd, uint64_t bytes)
 {
     uint8_t *memory;
     uint64_t offset;
-    bytes = whole_pages(bytes);
+    bytes = mt_page_round_up(bytes);
     if (extent_count >= MOST_EXTENTS) {
         mt_fault_note(MT_FAULT_GROW, -EFBIG);
         return NULL;
     }
-    if (mt_extent_claim(fd, bytes, &memory, &offset) < 0)
+    if (mt_file_growth_claim(fd, bytes, &memory, &offset) < 0)
         return NULL;
     size_t index = extent_count++;
     if (index >= MOST_EXTENTS)
@@ -75,7 +71,7 @@ static struct mt_extent *claim_extent(int fd, uint64_t bytes)
     extent->offset = offset;
     extent->bytes = bytes;
     extent->used = 0;
-    extent->drafts = 0;
+    extent->unpublished = 0;
     extent->state = TAKEN;
     uint64_t claimed = atomic_fetch_add(&claimed_bytes, bytes) + bytes;
     if (claimed > allowed_by_option() && mt_tracer.status)
@@ -86,14 +82,14 @@ static struct mt_extent *claim_extent(int fd, uint64_t bytes)
 /* Small for a small trace, so that thousands of short processes stay small together. */
 static uint64_t next_extent_bytes(uint64_t span)
 {
-    uint64_t claimed = claimed_bytes, allowed = mt_space_allowed_bytes();
+    uint64_t claimed = claimed_bytes, allowed = mt_file_space_allowed_bytes();
     uint64_t most = MT_MAX(claimed / 256, MT_MIN(USUAL_EXTENT_BYTES, allowed / 32));
     return MT_MAX(MT_MIN(claimed / 4, most), MT_MAX(span, LEAST_EXTENT_BYTES));
 }
 
 static struct mt_extent *reuse_extent(uint64_t span)
 {
-    for (size_t i = mt_space_extent_count(); i-- > 0;) {
+    for (size_t i = mt_file_space_extent_count(); i-- > 0;) {
         struct mt_extent *extent = &extents[i];
         enum state state = extent->state;
         if (state == FREE && extent->bytes >= span &&
@@ -119,7 +115,7 @@ static struct mt_extent *fresh_extent(uint64_t span)
     return extent;
 }
 
-void mt_space_retry_now(void)
+void mt_file_space_retry_now(void)
 {
     retry_at_ns = 0;
 }
@@ -131,24 +127,24 @@ static void hold(struct mt_extent *extent, enum mt_lifetime lifetime)
     extent->state = HELD;
 }
 
-int mt_space_start(int fd, uint64_t least_bytes)
+int mt_file_space_start(int fd, uint64_t least_bytes)
 {
     struct mt_extent *extent = claim_extent(fd, least_bytes);
     if (!extent)
         return -ENOSPC;
-    current[MT_SPACE_LASTING] = extent;
-    hold(extent, MT_SPACE_LASTING);
+    current[MT_LIFETIME_LASTING] = extent;
+    hold(extent, MT_LIFETIME_LASTING);
     return 0;
 }
 
 static bool take(struct mt_extent *extent, uint64_t span, uint64_t *at)
 {
-    extent->drafts++;
+    extent->unpublished++;
     *at = extent->used;
     while (*at + span <= extent->bytes)
         if (atomic_compare_exchange_weak(&extent->used, at, *at + span))
             return true;
-    extent->drafts--;
+    extent->unpublished--;
     return false;
 }
 
@@ -166,11 +162,12 @@ static struct mt_extent *replace(enum mt_lifetime lifetime, struct mt_extent *fu
     if (atomic_compare_exchange_strong(&fresh->used, &untouched, fresh->bytes))
         fresh->state = FREE;
     else
-        hold(fresh, MT_SPACE_HISTORY);
+        hold(fresh, MT_LIFETIME_HISTORY);
     return full;
 }
 
-int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_draft *draft)
+int mt_file_space_reserve(enum mt_lifetime lifetime, uint32_t stored_bytes,
+                          struct mt_reserved_packet *reserved)
 {
     uint64_t span = mt_packet_span(stored_bytes), at = 0;
     struct mt_extent *extent = current[lifetime];
@@ -180,70 +177,72 @@ int mt_space_draft(enum mt_lifetime lifetime, uint32_t stored_bytes, struct mt_d
             return -ENOSPC;
         extent = replace(lifetime, extent, fresh);
     }
-    if (lifetime == MT_SPACE_HISTORY) {
+    if (lifetime == MT_LIFETIME_HISTORY) {
         history_written += span;
         if (span > largest_span)
             largest_span = span;
     }
-    draft->header = (struct mt_packet_header *)(extent->memory + at);
-    *draft->header = (struct mt_packet_header){
+    reserved->header = (struct mt_packet_header *)(extent->memory + at);
+    *reserved->header = (struct mt_packet_header){
         .process = mt_tracer.number, .stored_bytes = stored_bytes, .raw_bytes = stored_bytes};
-    draft->payload = draft->header + 1;
-    draft->offset = extent->offset + at;
-    draft->extent = extent;
+    reserved->payload = reserved->header + 1;
+    reserved->offset = extent->offset + at;
+    reserved->extent = extent;
     return 0;
 }
 
-void mt_space_publish(const struct mt_draft *draft)
+void mt_file_space_publish(const struct mt_reserved_packet *reserved)
 {
-    mt_packet_publish(draft->header, mt_tracer.header->run_id, draft->offset);
-    draft->extent->drafts--;
+    mt_packet_publish(reserved->header, mt_tracer.header->run_id, reserved->offset);
+    reserved->extent->unpublished--;
 }
 
-int mt_space_append(enum mt_lifetime lifetime, const struct mt_packet_header *model, const void *payload)
+int mt_file_space_append(enum mt_lifetime lifetime, const struct mt_packet_header *model, const void *payload)
 {
-    struct mt_draft draft;
-    int rc = mt_space_draft(lifetime, model->stored_bytes, &draft);
+    struct mt_reserved_packet reserved;
+    int rc = mt_file_space_reserve(lifetime, model->stored_bytes, &reserved);
     if (rc < 0)
         return rc;
-    memcpy(draft.payload, payload, model->stored_bytes);
-    *draft.header = *model;
-    draft.header->process = mt_tracer.number;
-    draft.header->payload_crc = mt_crc(MT_CRC_SEED, payload, model->stored_bytes);
-    mt_space_publish(&draft);
+    memcpy(reserved.payload, payload, model->stored_bytes);
+    *reserved.header = *model;
+    reserved.header->process = mt_tracer.number;
+    reserved.header->payload_crc = mt_crc(MT_CRC_SEED, payload, model->stored_bytes);
+    mt_file_space_publish(&reserved);
     return 0;
 }
 
-struct mt_space_usage mt_space_usage(void)
+struct mt_file_space_usage mt_file_space_usage(void)
 {
-    struct mt_space_usage usage = {.allowed = mt_space_allowed_bytes(), .claimed = claimed_bytes};
+    struct mt_file_space_usage usage = {.allowed = mt_file_space_allowed_bytes(), .claimed = claimed_bytes};
     for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++)
         usage.held[lifetime] = held_bytes[lifetime];
     uint64_t span = largest_span;
-    for (size_t i = mt_space_extent_count(); i-- > 0;)
+    for (size_t i = mt_file_space_extent_count(); i-- > 0;)
         if (extents[i].state == FREE && extents[i].bytes >= span)
             usage.reusable += extents[i].bytes;
     return usage;
 }
 
-uint64_t mt_space_history_written(void)
+uint64_t mt_file_space_history_written(void)
 {
     return history_written;
 }
 
-enum mt_lifetime mt_space_lifetime_of(size_t extent)
+enum mt_lifetime mt_file_space_lifetime_of(size_t extent)
 {
     enum state state = extents[extent].state;
-    /* One that is being made current may have blocks already, of any lifetime. */
-    return state == HELD ? extents[extent].lifetime : state == TAKEN ? MT_SPACE_LASTING : MT_LIFETIME_COUNT;
+    /* One that is being made current may have packets already, of any lifetime. */
+    return state == HELD    ? extents[extent].lifetime
+           : state == TAKEN ? MT_LIFETIME_LASTING
+                            : MT_LIFETIME_COUNT;
 }
 
-struct mt_packet_header *mt_space_next_packet(size_t index, const struct mt_packet_header *block)
+struct mt_packet_header *mt_file_space_next_packet(size_t index, const struct mt_packet_header *packet)
 {
     const struct mt_extent *extent = &extents[index];
     uint64_t at =
-        block ? (uint64_t)((uint8_t *)block - extent->memory) + mt_packet_span(block->stored_bytes) : 0;
-    for (uint64_t used = extent->used; at + sizeof *block <= used; at += MT_PACKET_ALIGNMENT) {
+        packet ? (uint64_t)((uint8_t *)packet - extent->memory) + mt_packet_span(packet->stored_bytes) : 0;
+    for (uint64_t used = extent->used; at + sizeof *packet <= used; at += MT_PACKET_ALIGNMENT) {
         struct mt_packet_header *next = (struct mt_packet_header *)(extent->memory + at);
         if (next->magic == MT_PACKET_MAGIC &&
             next->crc == mt_packet_crc(next, mt_tracer.header->run_id, extent->offset + at) &&
@@ -253,35 +252,37 @@ struct mt_packet_header *mt_space_next_packet(size_t index, const struct mt_pack
     return NULL;
 }
 
-void mt_space_drop_pages(size_t extent)
+void mt_file_space_drop_pages(size_t extent)
 {
     mt_memory_discard(extents[extent].memory, extents[extent].bytes);
 }
 
-void mt_space_retire(enum mt_lifetime lifetime)
+void mt_file_space_retire(enum mt_lifetime lifetime)
 {
     current[lifetime] = NULL;
 }
 
 static bool is_all_superseded(size_t extent, mt_superseded_fn *is_superseded, void *context)
 {
-    for (const struct mt_packet_header *block = NULL; (block = mt_space_next_packet(extent, block));)
-        if (!is_superseded(block, context))
+    for (const struct mt_packet_header *packet = NULL; (packet = mt_file_space_next_packet(extent, packet));)
+        if (!is_superseded(packet, context))
             return false;
     return true;
 }
 
-void mt_space_recycle(size_t index, mt_superseded_fn *is_superseded, void *context)
+void mt_file_space_recycle(size_t index, mt_superseded_fn *is_superseded, void *context)
 {
     struct mt_extent *extent = &extents[index];
-    if (extent->state != HELD || extent->lifetime == MT_SPACE_LASTING || current[extent->lifetime] == extent)
+    if (extent->state != HELD || extent->lifetime == MT_LIFETIME_LASTING ||
+        current[extent->lifetime] == extent)
         return;
     extent->used = extent->bytes;
-    bool is_free = extent->drafts == 0 && is_all_superseded(index, is_superseded, context);
-    /* Without its magic a block is a gap, to readers and to mt_space_next_packet(). */
-    for (struct mt_packet_header *block = NULL; is_free && (block = mt_space_next_packet(index, block));)
-        block->magic = 0;
-    mt_space_drop_pages(index);
+    bool is_free = extent->unpublished == 0 && is_all_superseded(index, is_superseded, context);
+    /* Without its magic a packet is a gap, to readers and to mt_file_space_next_packet(). */
+    for (struct mt_packet_header *packet = NULL;
+         is_free && (packet = mt_file_space_next_packet(index, packet));)
+        packet->magic = 0;
+    mt_file_space_drop_pages(index);
     if (is_free) {
         mt_tracer.header->recycled++;
         held_bytes[extent->lifetime] -= extent->bytes;
@@ -289,9 +290,9 @@ void mt_space_recycle(size_t index, mt_superseded_fn *is_superseded, void *conte
     }
 }
 
-void mt_space_forget(bool keep_addresses)
+void mt_file_space_after_fork(bool keep_addresses)
 {
-    for (struct mt_extent *extent = extents; extent < extents + mt_space_extent_count(); extent++) {
+    for (struct mt_extent *extent = extents; extent < extents + mt_file_space_extent_count(); extent++) {
         if (atomic_exchange(&extent->state, ABSENT) == ABSENT)
             continue;
         if (keep_addresses)

@@ -1,12 +1,15 @@
-#include "tracer/join.h"
+#include "tracer/output/join.h"
 
+#include "common/line.h"
 #include "common/syscall.h"
-#include "tracer/describe.h"
-#include "tracer/environment.h"
-#include "tracer/extent.h"
-#include "tracer/fault.h"
-#include "tracer/space.h"
-#include "tracer/tracer.h"
+#include "tracer/libc/loader.h"
+#include "tracer/os/environment.h"
+#include "tracer/os/message.h"
+#include "tracer/output/fault.h"
+#include "tracer/output/file_growth.h"
+#include "tracer/output/file_space.h"
+#include "tracer/output/process_record.h"
+#include "tracer/state/tracer.h"
 
 #include <sys/mman.h>
 
@@ -39,11 +42,11 @@ static bool read_options(void)
 
 static int create_trace(int *fd)
 {
-    const char *out = mt_tracer.config.out, *program = mt_environment_arguments()[0];
+    const char *out = mt_tracer.config.out, *program = mt_loader_arguments()[0];
     bool diverted = false;
     int rc = mt_run_file_create(out, program ? program : "", mt_tracer.pid, &mt_tracer.run, &diverted, fd);
     if (rc < 0) {
-        mt_say("cannot create ", out, ": ", rc == -ENODEV ? "Not a regular file" : mt_fault_words(rc),
+        mt_say("cannot create ", out, ": ", rc == -ENODEV ? "Not a regular file" : mt_message_error_text(rc),
                "; the program runs untraced", NULL);
         mt_tracer.run = (struct mt_run_address){FAILED_RUN, mt_crc(MT_CRC_SEED, out, strlen(out)), "/"};
     } else if (diverted) {
@@ -59,7 +62,7 @@ static int open_trace(int *fd)
     int rc = mt_run_file_open(&mt_tracer.run, fd);
     /* If the trace is gone, a process that has it mapped says so, once for all. */
     if (rc < 0 && rc != -ENOENT && rc != -ESTALE) {
-        mt_say("cannot open ", mt_tracer.run.path, ": ", mt_fault_words(rc),
+        mt_say("cannot open ", mt_tracer.run.path, ": ", mt_message_error_text(rc),
                "; this process and its children run untraced", NULL);
         mt_tracer.run.run_id = FAILED_RUN;
     }
@@ -73,8 +76,8 @@ static void record_unmappable(int fd, int code)
     size_t offset = offsetof(struct mt_file_header, untraced_processes);
     MT_SYSCALL(SYS_pread64, fd, words, sizeof words, offset);
     if (words[1] == mt_guard(MT_FAULT_NONE))
-        mt_say("cannot map ", mt_tracer.run.path, ": ", mt_fault_words(code), "; the program runs untraced",
-               NULL);
+        mt_say("cannot map ", mt_tracer.run.path, ": ", mt_message_error_text(code),
+               "; the program runs untraced", NULL);
     words[0] = mt_guard(words[0] + 1);
     words[1] = mt_guard(mt_fault_pack(MT_FAULT_MAP, -code));
     MT_SYSCALL(SYS_pwrite64, fd, words, sizeof words, offset);
@@ -83,7 +86,7 @@ static void record_unmappable(int fd, int code)
 /* The mapping keeps `fd`'s locks. In a forked child it replaces the one that keeps the parent's. */
 static int map_header(int fd)
 {
-    long header = MT_SYSCALL(SYS_mmap, mt_tracer.header, MT_PAGE_BYTES, PROT_READ | PROT_WRITE,
+    long header = MT_SYSCALL(SYS_mmap, mt_tracer.header, MT_HEADER_BYTES, PROT_READ | PROT_WRITE,
                              MAP_SHARED | (mt_tracer.header ? MAP_FIXED : 0), fd, 0);
     if (header < 0) {
         record_unmappable(fd, (int)header);
@@ -95,15 +98,15 @@ static int map_header(int fd)
 
 static int publish_status(void)
 {
-    struct mt_draft draft;
-    int rc = mt_space_draft(MT_SPACE_LASTING, sizeof(struct mt_status), &draft);
+    struct mt_reserved_packet reserved;
+    int rc = mt_file_space_reserve(MT_LIFETIME_LASTING, sizeof(struct mt_status), &reserved);
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < sizeof(struct mt_status) / sizeof(mt_guarded); i++)
-        mt_guarded_store((mt_guarded *)draft.payload + i, 0);
-    draft.header->kind = MT_PACKET_STATUS;
-    mt_space_publish(&draft);
-    mt_tracer.status = draft.payload;
+        mt_guarded_store((mt_guarded *)reserved.payload + i, 0);
+    reserved.header->kind = MT_PACKET_STATUS;
+    mt_file_space_publish(&reserved);
+    mt_tracer.status = reserved.payload;
     return 0;
 }
 
@@ -118,14 +121,14 @@ static int announce_process(int fd, bool forked)
         mt_run_file_lock_process(fd, mt_tracer.number);
         mt_tracer.lock_owner = mt_tracer.number;
     }
-    uint8_t records[MT_DESCRIPTION_BYTES];
-    uint32_t bytes = (uint32_t)(mt_describe_process(records, forked ? &parent : NULL) - records);
+    uint8_t records[MT_PROCESS_RECORD_BYTES];
+    uint32_t bytes = (uint32_t)(mt_process_record_put(records, forked ? &parent : NULL) - records);
     struct mt_packet_header model = {.kind = MT_PACKET_PROCESS, .stored_bytes = bytes, .raw_bytes = bytes};
-    int rc = mt_space_start(fd, bytes + FIRST_CHUNKS_BYTES);
+    int rc = mt_file_space_start(fd, bytes + FIRST_CHUNKS_BYTES);
     if (rc == 0)
         rc = publish_status();
     if (rc == 0)
-        rc = mt_space_append(MT_SPACE_LASTING, &model, records);
+        rc = mt_file_space_append(MT_LIFETIME_LASTING, &model, records);
     if (rc == 0)
         mt_guarded_add(&mt_tracer.header->process_count, 1);
     else
@@ -160,7 +163,7 @@ int mt_join_after_fork(void)
 void mt_join_check_trace(void)
 {
     int fd;
-    if (mt_extent_is_confined() || mt_guarded_load(&mt_tracer.header->fault))
+    if (mt_file_growth_is_confined() || mt_guarded_load(&mt_tracer.header->fault))
         return;
     int rc = mt_run_file_open(&mt_tracer.run, &fd);
     if (rc == 0) {
@@ -168,4 +171,15 @@ void mt_join_check_trace(void)
     } else if ((rc == -ENOENT || rc == -ESTALE) && !atomic_exchange(&mt_tracer.header->said_gone, 1)) {
         mt_say(mt_tracer.run.path, " was deleted or moved during the run", NULL);
     }
+}
+
+void mt_join_resolve_path(struct mt_span name, char path[PATH_MAX])
+{
+    const char *folder = (const char *)mt_tracer.header + MT_HEADER_FOLDER_OFFSET;
+    struct mt_line line = mt_line_over(path, PATH_MAX);
+    if (name.text[0] != '/' && folder[0]) {
+        mt_line_add_span(&line, folder, strnlen(folder, MT_HEADER_BYTES - MT_HEADER_FOLDER_OFFSET));
+        mt_line_add(&line, "/");
+    }
+    mt_line_add_span(&line, name.text, name.length);
 }

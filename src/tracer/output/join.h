@@ -1,6 +1,8 @@
 /* join.h: makes this process one of a run's: finds or creates the trace, and describes the process in it.
- * Must run aside. A failure has been explained on stderr, where that helps. */
+ * Must run on the private stack. A failure has been explained on stderr, where that helps. */
 #pragma once
+
+#include "common/options.h"
 
 /* Reads the options too. Returns 0 or a negative errno. */
 int mt_join_at_start(void);
@@ -9,3 +11,6 @@ int mt_join_after_fork(void);
 
 /* Tells the user, once a run, if the trace has been deleted. */
 void mt_join_check_trace(void);
+
+/* A relative `name` counts from the folder in which the run began. */
+void mt_join_resolve_path(struct mt_span name, char path[PATH_MAX]);

@@ -1,10 +1,14 @@
-#include "tracer/condense/marks.h"
+#include "tracer/output/marks.h"
 
-#include "tracer/tracer.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 enum { MOST_MARKS = 1 << 18 };
 
 static _Atomic uint64_t times[MOST_MARKS], seen_done, seen_begun;
+
+/* Marks belong to the whole run. */
+MT_KEPT_AFTER_FORK(times, seen_done, seen_begun);
 
 void mt_marks_collect(void)
 {

@@ -1,14 +1,14 @@
-#include "tracer/describe.h"
+#include "tracer/output/process_record.h"
 
 #include "common/encoding.h"
 #include "common/line.h"
 #include "common/process_rules.h"
 #include "common/syscall.h"
-#include "tracer/define.h"
-#include "tracer/environment.h"
-#include "tracer/exports.h"
-#include "tracer/modules.h"
-#include "tracer/tracer.h"
+#include "tracer/libc/exports.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/output/definitions.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -20,6 +20,8 @@ enum { COMMAND_BYTES = 16 << 10 };
 static char executable[PATH_MAX];
 static uint8_t command[COMMAND_BYTES + 4 * MT_RECORD_PREFIX_BYTES];
 static size_t command_bytes;
+
+MT_KEPT_AFTER_FORK(executable, command, command_bytes);
 
 static uint8_t *put_texts(uint8_t *record, enum mt_record_kind kind, const char *first, const char *second,
                           size_t limit)
@@ -47,12 +49,12 @@ static void prefer_invoked_name(void)
 
 static void remember_command(void)
 {
-    for (char **word = mt_environment_arguments(); *word && command_bytes < COMMAND_BYTES; word++) {
+    for (char **word = mt_loader_arguments(); *word && command_bytes < COMMAND_BYTES; word++) {
         size_t room = COMMAND_BYTES - command_bytes;
         command_bytes =
             (size_t)(put_texts(command + command_bytes, MT_RECORD_ARGUMENT, *word, NULL, room) - command);
     }
-    mt_modules_path(mt_modules_executable(), executable);
+    mt_proc_maps_module_path(mt_loader_executable(), executable);
     prefer_invoked_name();
 }
 
@@ -62,7 +64,7 @@ static void decide_whether_judged(void)
     struct mt_config *config = &mt_tracer.config;
     const char *started_as = (const char *)getauxval(AT_EXECFN);
     char resolved[PATH_MAX];
-    mt_modules_path(mt_modules_executable(), resolved);
+    mt_proc_maps_module_path(mt_loader_executable(), resolved);
     struct mt_candidate self = {resolved, started_as ? started_as : resolved,
                                 mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid};
     if (self.is_command && mt_process_rules_is_tool(&self))
@@ -77,7 +79,7 @@ static void decide_whether_judged(void)
 static uint8_t *put_obstacle(uint8_t *record)
 {
     const struct link_map *first = mt_exports_find_first("malloc").module;
-    if (first == mt_modules_link_map(executable))
+    if (first == mt_loader_own_module())
         return record;
     uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_OBSTACLE),
                                 first->l_prev ? MT_OBSTACLE_ALLOCATOR_AHEAD : MT_OBSTACLE_OWN_MALLOC);
@@ -106,7 +108,7 @@ static uint8_t *put_options(uint8_t *at)
     return at;
 }
 
-uint8_t *mt_describe_process(uint8_t records[MT_DESCRIPTION_BYTES], const uint32_t *parent)
+uint8_t *mt_process_record_put(uint8_t records[MT_PROCESS_RECORD_BYTES], const uint32_t *parent)
 {
     if (!parent)
         remember_command();

@@ -1,10 +1,10 @@
-/* describe.h: the records of a PROCESS block. */
+/* process_record.h: the records of a PROCESS packet. */
 #pragma once
 
 #include <stdint.h>
 
-enum { MT_DESCRIPTION_BYTES = 40 << 10 };
+enum { MT_PROCESS_RECORD_BYTES = 40 << 10 };
 
 /* `parent` is the number of the process that this one was forked from, or NULL. Returns the records' end.
- * Must run aside. */
-uint8_t *mt_describe_process(uint8_t records[MT_DESCRIPTION_BYTES], const uint32_t *parent);
+ * Must run on the private stack. */
+uint8_t *mt_process_record_put(uint8_t records[MT_PROCESS_RECORD_BYTES], const uint32_t *parent);

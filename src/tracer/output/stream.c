@@ -1,9 +1,12 @@
-#include "tracer/stream.h"
+#include "tracer/output/stream.h"
 
-#include "tracer/aside.h"
-#include "tracer/condense/condense.h"
-#include "tracer/seal.h"
-#include "tracer/tracer.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
+
+#define ZSTD_STATIC_LINKING_ONLY
+#include <zstd.h>
 
 /* A stream starts small, since most threads and processes record little. Larger pieces compress better, so a
  * few streams that keep filling theirs get the largest size. */
@@ -14,7 +17,11 @@ enum {
     MOST_LARGE_CHUNKS = 16,
     ROOM_PER_LARGE_CHUNK = 6 << 20,
     RETRY_NS = 10000000,
+    ZSTD_EFFORT = 1,
+    MOST_COMPRESSORS = 8,
 };
+
+void (*mt_stream_on_events_sealed)(void);
 
 static _Atomic unsigned large_chunks;
 
@@ -24,21 +31,69 @@ struct request {
     bool met;
 };
 
+static struct compressor {
+    _Atomic bool taken;
+    ZSTD_CCtx *context;
+    void *output;
+} compressors[MOST_COMPRESSORS];
+
+MT_KEPT_AFTER_FORK(mt_stream_on_events_sealed);
+
+static bool set_up(struct compressor *compressor)
+{
+    size_t bytes = ZSTD_estimateCCtxSize(ZSTD_EFFORT);
+    char *memory = mt_memory_map(MT_MOST_PIECE_BYTES + bytes);
+    if (memory) {
+        compressor->output = memory;
+        compressor->context = ZSTD_initStaticCCtx(memory + MT_MOST_PIECE_BYTES, bytes);
+    }
+    return compressor->context;
+}
+
+static struct compressor *take_compressor(void)
+{
+    for (struct compressor *compressor = compressors; compressor < compressors + MOST_COMPRESSORS;
+         compressor++)
+        if (!atomic_exchange(&compressor->taken, true))
+            return compressor;
+    return NULL;
+}
+
+int mt_stream_seal(enum mt_lifetime lifetime, struct mt_packet_header model, const void *piece)
+{
+    struct compressor *compressor = take_compressor();
+    model.stored_bytes = model.raw_bytes;
+    if (compressor && (compressor->context || set_up(compressor))) {
+        size_t bytes = ZSTD_compressCCtx(compressor->context, compressor->output, model.raw_bytes, piece,
+                                         model.raw_bytes, ZSTD_EFFORT);
+        if (!ZSTD_isError(bytes)) {
+            model.codec = MT_CODEC_ZSTD;
+            model.stored_bytes = (uint32_t)bytes;
+            piece = compressor->output;
+        }
+    }
+    int rc = mt_file_space_append(lifetime, &model, piece);
+    if (compressor)
+        compressor->taken = false;
+    return rc;
+}
+
 static bool open_chunk(struct mt_stream *stream, uint32_t capacity)
 {
-    struct mt_draft draft;
-    if (mt_space_draft(MT_SPACE_LASTING, (uint32_t)sizeof(struct mt_chunk) + capacity, &draft) < 0)
+    struct mt_reserved_packet reserved;
+    if (mt_file_space_reserve(MT_LIFETIME_LASTING, (uint32_t)sizeof(struct mt_chunk) + capacity, &reserved) <
+        0)
         return false;
     stream->sequence += stream->chunk != NULL;
-    stream->chunk = draft.payload;
+    stream->chunk = reserved.payload;
     stream->records = (uint8_t *)(stream->chunk + 1);
     stream->capacity = capacity;
     mt_stream_publish(stream, 0, MT_CRC_SEED);
     mt_guarded_store(&stream->chunk->sequence, stream->sequence);
-    draft.header->kind = MT_PACKET_CHUNK;
-    draft.header->channel = (uint8_t)stream->channel;
-    draft.header->writer = stream->writer;
-    mt_space_publish(&draft);
+    reserved.header->kind = MT_PACKET_CHUNK;
+    reserved.header->channel = (uint8_t)stream->channel;
+    reserved.header->writer = stream->writer;
+    mt_file_space_publish(&reserved);
     mt_guarded_add(&mt_tracer.status->chunk_count, 1);
     return true;
 }
@@ -50,8 +105,8 @@ static bool seal_chunk(struct mt_stream *stream)
                                      .writer = stream->writer,
                                      .raw_bytes = stream->used,
                                      .sequence = stream->sequence};
-    if (mt_seal(stream->channel == MT_CHANNEL_EVENTS ? MT_SPACE_HISTORY : MT_SPACE_LASTING, model,
-                stream->records) < 0)
+    if (mt_stream_seal(stream->channel == MT_CHANNEL_EVENTS ? MT_LIFETIME_HISTORY : MT_LIFETIME_LASTING,
+                       model, stream->records) < 0)
         return false;
     /* In this order, a kill at any point leaves the piece readable exactly once. */
     mt_stream_publish(stream, 0, MT_CRC_SEED);
@@ -63,7 +118,7 @@ static uint32_t wanted_capacity(const struct mt_stream *stream, size_t bytes)
 {
     if (!stream->chunk && bytes <= FIRST_CHUNK_BYTES)
         return FIRST_CHUNK_BYTES;
-    uint64_t most_large = MT_MIN(MOST_LARGE_CHUNKS, mt_space_allowed_bytes() / ROOM_PER_LARGE_CHUNK);
+    uint64_t most_large = MT_MIN(MOST_LARGE_CHUNKS, mt_file_space_allowed_bytes() / ROOM_PER_LARGE_CHUNK);
     if (stream->sequence == PIECES_BEFORE_LARGE_CHUNK && large_chunks < most_large) {
         large_chunks++;
         return MT_MOST_PIECE_BYTES;
@@ -71,7 +126,7 @@ static uint32_t wanted_capacity(const struct mt_stream *stream, size_t bytes)
     return MT_MAX(stream->capacity, USUAL_CHUNK_BYTES);
 }
 
-static void advance_aside(void *argument)
+static void advance_on_private_stack(void *argument)
 {
     struct request *request = argument;
     struct mt_stream *stream = request->stream;
@@ -81,7 +136,7 @@ static void advance_aside(void *argument)
     request->met = (capacity > stream->capacity && open_chunk(stream, capacity)) ||
                    (request->bytes <= stream->capacity && seal_chunk(stream));
     if (stream->channel == MT_CHANNEL_EVENTS)
-        mt_condense_keep_up();
+        mt_stream_on_events_sealed();
 }
 
 bool mt_stream_advance(struct mt_stream *stream, size_t bytes)
@@ -90,7 +145,7 @@ bool mt_stream_advance(struct mt_stream *stream, size_t bytes)
     uint64_t now = mt_tracer_now_ns();
     if (now < stream->retry_at_ns)
         return false;
-    mt_aside_run(advance_aside, &request);
+    mt_private_stack_run(advance_on_private_stack, &request);
     if (!request.met)
         stream->retry_at_ns = now + RETRY_NS;
     return request.met;
@@ -105,7 +160,10 @@ void mt_stream_recover(struct mt_stream *stream)
     }
 }
 
-void mt_streams_after_fork(void)
+static void reset_after_fork(void)
 {
     large_chunks = 0;
+    for (size_t i = 0; i < MOST_COMPRESSORS; i++)
+        compressors[i].taken = false;
 }
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

@@ -4,8 +4,8 @@
  * - Nothing here waits or changes errno. */
 #pragma once
 
-#include "common/format.h"
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
+#include "tracer/output/file_space.h"
 
 struct mt_stream {
     uint8_t *records;
@@ -61,4 +61,12 @@ MT_INLINE void mt_stream_put(struct mt_stream *stream, uint64_t record, unsigned
 /* Goes back to what is committed, after a longjmp out of the middle of an append. */
 void mt_stream_recover(struct mt_stream *stream);
 
-void mt_streams_after_fork(void);
+enum { MT_MOST_PIECE_BYTES = 128 << 10 };
+
+/* Compresses a piece and appends it to the trace. Must run on the private stack. `model` gives the packet's
+ * kind, its place in a stream and `raw_bytes`. The piece is stored as it is when every compressor is busy:
+ * sealing never waits. */
+int mt_stream_seal(enum mt_lifetime lifetime, struct mt_packet_header model, const void *piece);
+
+/* Set at start-up. Runs on the private stack, after each attempt to make room in an event stream. */
+extern MT_HIDDEN void (*mt_stream_on_events_sealed)(void);

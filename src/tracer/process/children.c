@@ -1,10 +1,9 @@
-#include "tracer/kin.h"
+#include "tracer/process/children.h"
 
 #include "common/syscall.h"
-#include "tracer/bounds.h"
-#include "tracer/define.h"
-#include "tracer/lifecycle.h"
-#include "tracer/writer.h"
+#include "tracer/events/writer.h"
+#include "tracer/os/memory.h"
+#include "tracer/output/definitions.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -24,10 +23,9 @@ static bool is_alive(pid_t target)
     return ended.si_pid == 0 && MT_SYSCALL(SYS_kill, target, 0) == 0;
 }
 
-void mt_kin_note_kill(pid_t target, int number)
+void mt_children_note_kill(pid_t target, int number)
 {
-    if (!mt_tracer.config.judge || !mt_lifecycle_is_tracing() || !can_end_a_process(number) ||
-        !is_alive(target))
+    if (!mt_tracer.config.judge || !mt_tracer_is_tracing() || !can_end_a_process(number) || !is_alive(target))
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
@@ -36,22 +34,22 @@ void mt_kin_note_kill(pid_t target, int number)
     }
 }
 
-void mt_kin_note_spawn(pid_t child, const char *path)
+void mt_children_note_spawn(pid_t child, const char *path)
 {
-    if (!mt_lifecycle_is_tracing())
+    if (!mt_tracer_is_tracing())
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
-        if (mt_bounds_is_readable((uintptr_t)path))
+        if (mt_memory_is_readable((uintptr_t)path))
             mt_define_spawn(&writer->definitions, child, path);
         mt_writer_leave(writer);
     }
 }
 
 /* The thread that called vfork() waits meanwhile, so its writer is free. */
-void mt_kin_note_vfork_exec(const char *path)
+void mt_children_note_vfork_exec(const char *path)
 {
     pid_t pid = (pid_t)MT_SYSCALL(SYS_getpid);
     if (pid != mt_tracer.pid)
-        mt_kin_note_spawn(pid, path);
+        mt_children_note_spawn(pid, path);
 }

@@ -1,10 +1,12 @@
-/* mappings.c: an area ends at the last byte that was asked for, and is cut at page boundaries. */
-#include "tracer/mappings.h"
+/* mappings.c: a range ends at the last byte that was asked for, and is cut at page boundaries. */
+#include "tracer/process/mappings.h"
 
-#include "tracer/areas.h"
-#include "tracer/events.h"
-#include "tracer/fault.h"
-#include "tracer/record.h"
+#include "common/page_size.h"
+#include "tracer/events/events.h"
+#include "tracer/output/fault.h"
+#include "tracer/process/range_set.h"
+#include "tracer/record/record.h"
+#include "tracer/state/after_fork.h"
 
 enum { PIECES_PER_EDIT = 8 };
 
@@ -16,18 +18,15 @@ static _Atomic uint64_t last_serial;
 struct change {
     uintptr_t start, end;
     uint64_t ticket;
-    enum mt_area_set set; /* that is measured, or added to */
-    struct mt_area added; /* if it is not empty */
-    uint64_t bytes;       /* measured, or still to be given to `added.id` */
+    enum mt_range_set set;        /* that is measured, or added to */
+    struct mt_mapped_range added; /* if it is not empty */
+    uint64_t bytes;               /* measured, or still to be given to `added.id` */
     bool is_done;
     unsigned ended_count;
-    struct mt_area ended[PIECES_PER_EDIT];
+    struct mt_mapped_range ended[PIECES_PER_EDIT];
 };
 
-static uintptr_t page_end(uintptr_t address)
-{
-    return (address + MT_PAGE_BYTES - 1) & -(uintptr_t)MT_PAGE_BYTES;
-}
+MT_KEPT_AFTER_FORK(last_serial);
 
 static void write_end(uint64_t id, uint64_t bytes, bool is_whole)
 {
@@ -51,32 +50,33 @@ static void apply(void (*edit)(void *), struct change *change)
 {
     for (change->is_done = false; !change->is_done;) {
         change->ended_count = 0;
-        if (!mt_areas_edit(edit, change)) {
+        if (!mt_range_set_edit(edit, change)) {
             mt_fault_note(MT_FAULT_MEMORY, -ENOMEM);
             mt_fault_count(&mt_tracer.status->lost_frees);
             return;
         }
-        for (const struct mt_area *piece = change->ended; piece < change->ended + change->ended_count;
+        for (const struct mt_mapped_range *piece = change->ended; piece < change->ended + change->ended_count;
              piece++)
             write_end(piece->id, piece->end - piece->start, piece->is_whole);
     }
 }
 
-static bool cut_locked(const struct change *change, enum mt_area_set set, struct mt_area *piece)
+static bool cut_locked(const struct change *change, enum mt_range_set set, struct mt_mapped_range *piece)
 {
-    return mt_areas_cut_locked(set, change->start, change->end, change->ticket, piece);
+    return mt_range_set_cut_locked(set, change->start, change->end, change->ticket, piece);
 }
 
 static void replace_locked(void *argument)
 {
     struct change *change = argument;
     for (; change->ended_count < PIECES_PER_EDIT; change->ended_count++) {
-        struct mt_area *piece = &change->ended[change->ended_count];
-        if (cut_locked(change, MT_AREAS_USABLE, piece) || cut_locked(change, MT_AREAS_RESERVED, piece))
+        struct mt_mapped_range *piece = &change->ended[change->ended_count];
+        if (cut_locked(change, MT_RANGE_SET_USABLE, piece) ||
+            cut_locked(change, MT_RANGE_SET_RESERVED, piece))
             continue;
         if (change->added.end) {
             change->added.serial = ++last_serial;
-            mt_areas_add_locked(change->set, &change->added);
+            mt_range_set_add_locked(change->set, &change->added);
         }
         change->is_done = true;
         return;
@@ -87,21 +87,21 @@ static void reserve_locked(void *argument)
 {
     struct change *change = argument;
     for (; change->ended_count < PIECES_PER_EDIT; change->ended_count++) {
-        struct mt_area *piece = &change->ended[change->ended_count];
-        change->is_done = !cut_locked(change, MT_AREAS_USABLE, piece);
+        struct mt_mapped_range *piece = &change->ended[change->ended_count];
+        change->is_done = !cut_locked(change, MT_RANGE_SET_USABLE, piece);
         if (change->is_done)
             return;
-        mt_areas_add_locked(MT_AREAS_RESERVED,
-                            &(struct mt_area){piece->start, piece->end, .serial = piece->serial});
+        mt_range_set_add_locked(MT_RANGE_SET_RESERVED,
+                                &(struct mt_mapped_range){piece->start, piece->end, .serial = piece->serial});
     }
 }
 
 static void commit_locked(void *argument)
 {
     struct change *change = argument;
-    struct mt_area piece;
+    struct mt_mapped_range piece;
     for (int count = 0; count < PIECES_PER_EDIT; count++) {
-        change->is_done = !cut_locked(change, MT_AREAS_RESERVED, &piece);
+        change->is_done = !cut_locked(change, MT_RANGE_SET_RESERVED, &piece);
         if (change->is_done)
             return;
         /* More than was measured is there only if threads race to protect the same pages. */
@@ -109,28 +109,28 @@ static void commit_locked(void *argument)
         piece.id = bytes <= change->bytes ? change->added.id : 0;
         change->bytes -= bytes <= change->bytes ? bytes : 0;
         piece.is_whole = false;
-        mt_areas_add_locked(MT_AREAS_USABLE, &piece);
+        mt_range_set_add_locked(MT_RANGE_SET_USABLE, &piece);
     }
 }
 
 static void measure_locked(void *argument)
 {
     struct change *change = argument;
-    change->bytes = mt_areas_bytes_locked(change->set, change->start, change->end);
+    change->bytes = mt_range_set_bytes_locked(change->set, change->start, change->end);
     change->is_done = true;
 }
 
 static struct change change_of(uintptr_t start, size_t bytes)
 {
-    return (struct change){.start = start, .end = page_end(start + bytes), .ticket = ANY_TICKET};
+    return (struct change){.start = start, .end = mt_page_round_up(start + bytes), .ticket = ANY_TICKET};
 }
 
-static bool may_touch(const struct change *change, enum mt_area_set set)
+static bool may_touch(const struct change *change, enum mt_range_set set)
 {
-    return change->start < change->end && mt_areas_may_overlap(set, change->start, change->end);
+    return change->start < change->end && mt_range_set_may_overlap(set, change->start, change->end);
 }
 
-static uint64_t measure(struct change *change, enum mt_area_set set)
+static uint64_t measure(struct change *change, enum mt_range_set set)
 {
     change->set = set;
     change->bytes = 0;
@@ -141,7 +141,7 @@ static uint64_t measure(struct change *change, enum mt_area_set set)
 
 static void clear(struct change *change)
 {
-    if (may_touch(change, MT_AREAS_USABLE) || may_touch(change, MT_AREAS_RESERVED))
+    if (may_touch(change, MT_RANGE_SET_USABLE) || may_touch(change, MT_RANGE_SET_RESERVED))
         apply(replace_locked, change);
 }
 
@@ -159,9 +159,9 @@ uint64_t mt_mappings_ticket(void)
 enum mt_mapping_kind mt_mappings_kind_at(uintptr_t address)
 {
     struct change change = change_of(address, 1);
-    if (measure(&change, MT_AREAS_USABLE))
+    if (measure(&change, MT_RANGE_SET_USABLE))
         return MT_MAPPING_USABLE;
-    return measure(&change, MT_AREAS_RESERVED) ? MT_MAPPING_RESERVED : MT_MAPPING_FOREIGN;
+    return measure(&change, MT_RANGE_SET_RESERVED) ? MT_MAPPING_RESERVED : MT_MAPPING_FOREIGN;
 }
 
 void mt_mappings_map(uintptr_t start, size_t bytes, enum mt_mapping_kind kind, enum mt_entry entry,
@@ -172,8 +172,8 @@ void mt_mappings_map(uintptr_t start, size_t bytes, enum mt_mapping_kind kind, e
     if (kind == MT_MAPPING_FOREIGN)
         return;
     uint64_t id = kind == MT_MAPPING_USABLE ? new_block(bytes, entry, origin) : 0;
-    change.set = kind == MT_MAPPING_USABLE ? MT_AREAS_USABLE : MT_AREAS_RESERVED;
-    change.added = (struct mt_area){start, start + bytes, id, .is_whole = true};
+    change.set = kind == MT_MAPPING_USABLE ? MT_RANGE_SET_USABLE : MT_RANGE_SET_RESERVED;
+    change.added = (struct mt_mapped_range){start, start + bytes, id, .is_whole = true};
     apply(replace_locked, &change);
 }
 
@@ -187,10 +187,10 @@ void mt_mappings_unmap(uintptr_t start, size_t bytes, uint64_t ticket)
 void mt_mappings_make_usable(uintptr_t start, size_t bytes, const struct mt_origin *origin)
 {
     /* A compiler that flips pages between writable and executable gets no further than this. */
-    if (!mt_areas_may_overlap(MT_AREAS_RESERVED, start, start + bytes))
+    if (!mt_range_set_may_overlap(MT_RANGE_SET_RESERVED, start, start + bytes))
         return;
     struct change change = change_of(start, bytes);
-    if (!measure(&change, MT_AREAS_RESERVED))
+    if (!measure(&change, MT_RANGE_SET_RESERVED))
         return;
     change.added.id = new_block(change.bytes, MT_ENTRY_MPROTECT, origin);
     apply(commit_locked, &change);
@@ -201,7 +201,7 @@ void mt_mappings_make_usable(uintptr_t start, size_t bytes, const struct mt_orig
 void mt_mappings_make_unusable(uintptr_t start, size_t bytes)
 {
     struct change change = change_of(start, bytes);
-    if (may_touch(&change, MT_AREAS_USABLE))
+    if (may_touch(&change, MT_RANGE_SET_USABLE))
         apply(reserve_locked, &change);
 }
 
@@ -213,10 +213,10 @@ struct visit {
 static bool visit_pages(uintptr_t start, uintptr_t end, void *context)
 {
     const struct visit *visit = context;
-    return visit->visit(start, page_end(end), visit->context);
+    return visit->visit(start, mt_page_round_up(end), visit->context);
 }
 
 void mt_mappings_visit(mt_mapping_visitor *visit, void *context)
 {
-    mt_areas_visit(MT_AREAS_USABLE, visit_pages, &(struct visit){visit, context});
+    mt_range_set_visit(MT_RANGE_SET_USABLE, visit_pages, &(struct visit){visit, context});
 }

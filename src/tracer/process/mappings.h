@@ -6,8 +6,8 @@
  * whatever it overlaps, and an unmap spares the mappings that are newer than its ticket. */
 #pragma once
 
-#include "tracer/arch.h"
-#include "tracer/lifecycle.h"
+#include "arch/cpu.h"
+#include "tracer/state/tracer.h"
 
 enum mt_mapping_kind {
     MT_MAPPING_FOREIGN, /* a file's, the allocator's, or unknown */
@@ -18,7 +18,8 @@ enum mt_mapping_kind {
 /* The table may be changed or searched only if this holds. */
 MT_INLINE bool mt_mappings_are_kept(void)
 {
-    return (mt_tracer.config.mmap || mt_tracer.config.leaks) && !mt_thread.aside && mt_lifecycle_is_tracing();
+    return (mt_tracer.config.mmap || mt_tracer.config.leaks) && !mt_thread.on_private_stack &&
+           mt_tracer_is_tracing();
 }
 
 /* Before a call that gives up addresses. */

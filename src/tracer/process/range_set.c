@@ -1,14 +1,13 @@
-/* areas.c: each set is a treap, ordered by address, whose priorities are hashes of the nodes' own addresses.
- * Nodes are never unmapped, so a reader without the lock can be misled but cannot fault. */
-#include "tracer/areas.h"
+/* range_set.c: each set is a treap, ordered by address, whose priorities are hashes of the nodes' own
+ * addresses. Nodes are never unmapped, so a reader without the lock can be misled but cannot fault. */
+#include "tracer/process/range_set.h"
 
-#include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/chance.h"
-#include "tracer/memory.h"
-#include "tracer/tracer.h"
-
-#include <time.h>
+#include "common/clock.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/sample/random.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 enum { NODES_PER_SLAB = 1023, MOST_DEPTH = 128, SPINS = 2000, NAP_NS = 20000, VACANT = 0 };
 
@@ -27,7 +26,7 @@ struct slab {
     struct node nodes[NODES_PER_SLAB];
 };
 
-static node_link roots[MT_AREA_SET_COUNT];
+static node_link roots[MT_RANGE_SET_COUNT];
 static _Atomic(struct slab *) slabs;
 static struct node *vacant;
 static size_t vacant_count;
@@ -40,13 +39,16 @@ static _Atomic uint64_t version; /* odd during an edit */
 #define GET(field) atomic_load_explicit(&(field), memory_order_acquire)
 #define SET(field, value) atomic_store_explicit(&(field), value, memory_order_release)
 
+/* The mappings are inherited, and lock() takes the lock over from a parent. */
+MT_KEPT_AFTER_FORK(roots, slabs, vacant, vacant_count, holder, version);
+
 static uint64_t priority_of(const struct node *node)
 {
-    return mt_chance_mix((uintptr_t)node);
+    return mt_random_mix((uintptr_t)node);
 }
 
 /* The lowest node that ends above `address`. Without the lock, links may form a loop; hence `most_depth`. */
-static struct node *first_above(enum mt_area_set set, uintptr_t address, size_t most_depth)
+static struct node *first_above(enum mt_range_set set, uintptr_t address, size_t most_depth)
 {
     struct node *found = NULL, *node = GET(roots[set]);
     for (; node && most_depth > 0; most_depth--) {
@@ -57,7 +59,7 @@ static struct node *first_above(enum mt_area_set set, uintptr_t address, size_t 
     return node ? node : found;
 }
 
-bool mt_areas_may_overlap(enum mt_area_set set, uintptr_t start, uintptr_t end)
+bool mt_range_set_may_overlap(enum mt_range_set set, uintptr_t start, uintptr_t end)
 {
     uint64_t before = GET(version);
     const struct node *node = first_above(set, start, MOST_DEPTH);
@@ -69,7 +71,7 @@ static node_link *link_towards(struct node *from, const struct node *node)
     return GET(node->start) < GET(from->start) ? &from->lower : &from->higher;
 }
 
-static void link_in(enum mt_area_set set, struct node *node)
+static void link_in(enum mt_range_set set, struct node *node)
 {
     node_link *place = &roots[set], *lower = &node->lower, *higher = &node->higher;
     while (GET(*place) && priority_of(GET(*place)) > priority_of(node))
@@ -86,7 +88,7 @@ static void link_in(enum mt_area_set set, struct node *node)
     SET(*place, node);
 }
 
-static void link_out(enum mt_area_set set, struct node *node)
+static void link_out(enum mt_range_set set, struct node *node)
 {
     node_link *place = &roots[set];
     while (GET(*place) != node)
@@ -109,22 +111,22 @@ static void vacate(struct node *node)
     vacant_count++;
 }
 
-void mt_areas_add_locked(enum mt_area_set set, const struct mt_area *area)
+void mt_range_set_add_locked(enum mt_range_set set, const struct mt_mapped_range *range)
 {
     struct node *node = vacant;
     vacant = GET(node->lower);
     vacant_count--;
-    SET(node->start, area->start);
-    SET(node->end, area->end);
-    node->id = area->id;
-    node->serial = area->serial;
-    node->is_whole = area->is_whole;
+    SET(node->start, range->start);
+    SET(node->end, range->end);
+    node->id = range->id;
+    node->serial = range->serial;
+    node->is_whole = range->is_whole;
     SET(node->member_of, 1 + set);
     link_in(set, node);
 }
 
-bool mt_areas_cut_locked(enum mt_area_set set, uintptr_t start, uintptr_t end, uint64_t newest,
-                         struct mt_area *piece)
+bool mt_range_set_cut_locked(enum mt_range_set set, uintptr_t start, uintptr_t end, uint64_t newest,
+                             struct mt_mapped_range *piece)
 {
     struct node *node = first_above(set, start, SIZE_MAX);
     while (node && GET(node->start) < end && node->serial > newest)
@@ -134,11 +136,12 @@ bool mt_areas_cut_locked(enum mt_area_set set, uintptr_t start, uintptr_t end, u
     uintptr_t old_end = GET(node->end);
     bool keeps_head = GET(node->start)<start, keeps_tail = old_end> end;
     node->is_whole &= !keeps_head && !keeps_tail;
-    *piece = (struct mt_area){MT_MAX(GET(node->start), start), MT_MIN(old_end, end), node->id, node->serial,
-                              node->is_whole};
+    *piece = (struct mt_mapped_range){MT_MAX(GET(node->start), start), MT_MIN(old_end, end), node->id,
+                                      node->serial, node->is_whole};
     if (keeps_head) {
         if (keeps_tail)
-            mt_areas_add_locked(set, &(struct mt_area){end, old_end, node->id, node->serial, false});
+            mt_range_set_add_locked(set,
+                                    &(struct mt_mapped_range){end, old_end, node->id, node->serial, false});
         SET(node->end, start);
     } else if (keeps_tail) {
         SET(node->start, end);
@@ -149,7 +152,7 @@ bool mt_areas_cut_locked(enum mt_area_set set, uintptr_t start, uintptr_t end, u
     return true;
 }
 
-uint64_t mt_areas_bytes_locked(enum mt_area_set set, uintptr_t start, uintptr_t end)
+uint64_t mt_range_set_bytes_locked(enum mt_range_set set, uintptr_t start, uintptr_t end)
 {
     uint64_t bytes = 0;
     for (const struct node *node = first_above(set, start, SIZE_MAX); node && GET(node->start) < end;
@@ -158,8 +161,8 @@ uint64_t mt_areas_bytes_locked(enum mt_area_set set, uintptr_t start, uintptr_t 
     return bytes;
 }
 
-void mt_areas_visit(enum mt_area_set set, bool (*visit)(uintptr_t start, uintptr_t end, void *context),
-                    void *context)
+void mt_range_set_visit(enum mt_range_set set, bool (*visit)(uintptr_t start, uintptr_t end, void *context),
+                        void *context)
 {
     for (struct slab *slab = GET(slabs); slab; slab = slab->next) {
         for (struct node *node = slab->nodes; node < slab->nodes + NODES_PER_SLAB; node++) {
@@ -177,12 +180,13 @@ static void relink(void)
 {
     vacant = NULL;
     vacant_count = 0;
-    for (int set = 0; set < MT_AREA_SET_COUNT; set++)
+    for (int set = 0; set < MT_RANGE_SET_COUNT; set++)
         SET(roots[set], NULL);
     for (struct slab *slab = GET(slabs); slab; slab = slab->next) {
         for (struct node *node = slab->nodes; node < slab->nodes + NODES_PER_SLAB; node++) {
             unsigned member_of = GET(node->member_of);
-            if (member_of == VACANT || mt_areas_bytes_locked(member_of - 1, GET(node->start), GET(node->end)))
+            if (member_of == VACANT ||
+                mt_range_set_bytes_locked(member_of - 1, GET(node->start), GET(node->end)))
                 vacate(node);
             else
                 link_in(member_of - 1, node);
@@ -195,7 +199,7 @@ static void lock(void)
     uint32_t self = 1 + mt_tracer.number, seen = 0;
     for (unsigned tries = 0; (seen = holder) == self || !atomic_compare_exchange_weak(&holder, &seen, self);)
         if (++tries > SPINS)
-            MT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            mt_nap(NAP_NS);
     SET(version, GET(version) | 1);
     if (seen)
         relink();
@@ -225,19 +229,19 @@ struct edit {
     bool is_done;
 };
 
-static void edit_aside(void *argument)
+static void edit_on_private_stack(void *argument)
 {
     struct edit *edit = argument;
     lock();
-    edit->is_done = vacant_count >= MT_AREAS_STEPS_PER_EDIT || add_slab();
+    edit->is_done = vacant_count >= MT_RANGE_SET_STEPS_PER_EDIT || add_slab();
     if (edit->is_done)
         edit->work(edit->argument);
     unlock();
 }
 
-bool mt_areas_edit(void (*work)(void *), void *argument)
+bool mt_range_set_edit(void (*work)(void *), void *argument)
 {
     struct edit edit = {work, argument, false};
-    mt_aside_run(edit_aside, &edit);
+    mt_private_stack_run(edit_on_private_stack, &edit);
     return edit.is_done;
 }

@@ -1,14 +1,14 @@
-#include "tracer/record.h"
+#include "tracer/record/record.h"
 
-#include "tracer/define.h"
-#include "tracer/events.h"
-#include "tracer/fault.h"
-#include "tracer/governor.h"
-#include "tracer/leaks/watch.h"
-#include "tracer/lifecycle.h"
-#include "tracer/live.h"
-#include "tracer/modules.h"
-#include "tracer/walk.h"
+#include "tracer/events/events.h"
+#include "tracer/libc/libc.h"
+#include "tracer/live/live.h"
+#include "tracer/output/definitions.h"
+#include "tracer/output/fault.h"
+#include "tracer/sample/auto_mode.h"
+#include "tracer/sample/sampler.h"
+#include "tracer/stack/modules.h"
+#include "tracer/stack/walk.h"
 
 struct allocation {
     uintptr_t key;
@@ -47,13 +47,13 @@ MT_INLINE uint8_t level_of(mt_sampling sampling)
 
 MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct allocation *allocation)
 {
-    mt_dense_prefetch(allocation->key);
+    mt_by_address_prefetch(allocation->key);
     bool ready = mt_events_ready(writer);
     if (MT_UNLIKELY(writer->paused))
         return keep_unrecorded(writer, allocation->heap == MT_HEAP_MALLOC ? allocation->key : 0,
                                allocation->size);
-    uint32_t node = MT_LIKELY(ready) ? mt_walk(&writer->path, &writer->shortcuts, &writer->definitions,
-                                               allocation->origin, allocation->entry)
+    uint32_t node = MT_LIKELY(ready) ? mt_walk(&writer->last_stack, &writer->recent_stacks,
+                                               &writer->definitions, allocation->origin, allocation->entry)
                                      : 0;
     if (MT_UNLIKELY(!node))
         return lose_allocation(writer);
@@ -78,10 +78,10 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
     if (MT_UNLIKELY(!writer))
         return lose_allocation(writer);
     bool governed = sampled && mt_tracer.config.mode == MT_MODE_AUTO;
-    uint64_t begun_ns = governed ? mt_governor_begin(writer, allocation->sampling) : 0;
+    uint64_t begun_ns = governed ? mt_auto_mode_begin(writer, allocation->sampling) : 0;
     uint64_t id = write_allocation(writer, allocation);
     if (governed && id)
-        mt_governor_end(writer, allocation->size, level_of(allocation->sampling), begun_ns);
+        mt_auto_mode_end(writer, allocation->size, level_of(allocation->sampling), begun_ns);
     mt_writer_leave(writer);
     if (sampled) {
         mt_thread.last_id = id;
@@ -90,10 +90,10 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
     return id;
 }
 
-static MT_NOINLINE void record_block(void *block, uint64_t size, enum mt_entry entry,
-                                     const struct mt_origin *origin, uint64_t cpu_time)
+void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
+                          uint64_t cpu_time)
 {
-    if (!mt_lifecycle_is_tracing())
+    if (!mt_tracer_is_tracing())
         return;
     struct allocation allocation = {(uintptr_t)block, size,    MT_HEAP_MALLOC, mt_sampler_decide(size), entry,
                                     origin,           cpu_time};
@@ -101,29 +101,10 @@ static MT_NOINLINE void record_block(void *block, uint64_t size, enum mt_entry e
         record(&allocation, true);
 }
 
-static void record_watched(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
-                           uint64_t cpu_time)
-{
-    if (!mt_lifecycle_is_tracing())
-        return;
-    mt_watch_before_record(block, size, entry);
-    record_block(block, size, entry, origin, cpu_time);
-    mt_watch_after_record(block, origin->return_address);
-}
-
-void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
-                          uint64_t cpu_time)
-{
-    if (mt_watch_covers(origin->return_address))
-        mt_arch_call_and_wipe((uintptr_t)block, size, entry, (uintptr_t)origin, cpu_time, record_watched);
-    else
-        record_block(block, size, entry, origin, cpu_time);
-}
-
 uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
                            const struct mt_origin *origin)
 {
-    if (!mt_lifecycle_is_tracing() || (sampled && mt_sampler_skips(size)))
+    if (!mt_tracer_is_tracing() || (sampled && mt_sampler_skips(size)))
         return 0;
     /* The format has 7 bytes for a size. */
     struct allocation allocation = {
@@ -138,7 +119,7 @@ MT_INLINE bool is_temporary(uint64_t id)
 
 MT_INLINE void write_free(uint64_t id)
 {
-    if (MT_UNLIKELY(!mt_lifecycle_is_tracing() || id < mt_tracer.first_id))
+    if (MT_UNLIKELY(!mt_tracer_is_tracing() || id < mt_tracer.first_id))
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (MT_LIKELY(writer && mt_events_ready(writer)))
@@ -152,7 +133,7 @@ MT_INLINE void write_free(uint64_t id)
 static MT_COLD void notice_unload(const void *block)
 {
     struct mt_loaded module;
-    while (mt_lifecycle_is_tracing() && mt_modules_take(block, &module)) {
+    while (mt_tracer_is_tracing() && mt_modules_take(block, &module)) {
         mt_sites_forget(module.start, module.end);
         mt_tracer.unloads++;
         mt_tracer_announce_change();
@@ -168,8 +149,7 @@ void mt_record_free(void *block, uintptr_t caller)
 {
     if (MT_UNLIKELY(caller - mt_tracer.loader_start < mt_tracer.loader_bytes))
         notice_unload(block);
-    /* glibc reads this word next. Its cache miss can overlap with ours. */
-    __builtin_prefetch((size_t *)block - 1, 1);
+    mt_libc_prefetch_for_free(block); /* its cache miss can overlap with ours */
     uint64_t id = mt_live_take((uintptr_t)block).id;
     if (id)
         write_free(id);
@@ -177,7 +157,7 @@ void mt_record_free(void *block, uintptr_t caller)
 
 void mt_record_free_key(uintptr_t key)
 {
-    uint64_t id = mt_sparse_take(key).id;
+    uint64_t id = mt_hashed_take(key).id;
     if (id)
         write_free(id);
 }
@@ -194,6 +174,6 @@ void mt_record_resize_end(void *block, const struct mt_live_block *taken, bool r
         return;
     if (released)
         write_free(taken->id);
-    else if (!mt_sparse_put((uintptr_t)block, taken, &displaced_id) && mt_lifecycle_is_tracing())
+    else if (!mt_hashed_put((uintptr_t)block, taken, &displaced_id) && mt_tracer_is_tracing())
         mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
 }

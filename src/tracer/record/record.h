@@ -1,17 +1,17 @@
-/* record.h: what the hooks call once a fast path has not let a call by. */
+/* record.h: what the hooks call once a fast last_stack has not let a call by. */
 #pragma once
 
-#include "tracer/arch.h"
-#include "tracer/block.h"
-#include "tracer/walk.h"
-#include "tracer/writer.h"
+#include "arch/cpu.h"
+#include "tracer/events/writer.h"
+#include "tracer/live/live_block.h"
+#include "tracer/stack/walk.h"
 
 /* Before the real allocator, so that its time hides some of the cache misses of recording. */
 MT_INLINE void mt_record_prepare(enum mt_entry entry, const struct mt_origin *origin)
 {
     const struct mt_writer *writer = mt_thread.writer;
     if (MT_LIKELY(writer))
-        mt_walk_prefetch(&writer->shortcuts, origin, entry);
+        mt_walk_prefetch(&writer->recent_stacks, origin, entry);
 }
 
 /* After the real allocator has returned `block`, which may be NULL, for a call that mt_sampler_skips() did

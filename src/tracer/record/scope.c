@@ -1,8 +1,9 @@
-#include "tracer/scope.h"
+#include "tracer/record/scope.h"
 
 #include "common/line.h"
-#include "tracer/lifecycle.h"
-#include "tracer/names.h"
+#include "tracer/events/names.h"
+#include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 /* Scopes beyond this depth still pair up, but go by the name of the deepest one kept. */
 enum { MOST_NESTED = 64 };
@@ -10,6 +11,8 @@ enum { MOST_NESTED = 64 };
 static _Atomic uint32_t open_scopes[MOST_NESTED];
 static _Atomic unsigned depth, depth_of_test;
 static _Atomic uint32_t test_scope;
+
+MT_KEPT_AFTER_FORK(open_scopes, depth, depth_of_test, test_scope);
 
 static void show_innermost(unsigned count)
 {
@@ -20,7 +23,7 @@ static void show_innermost(unsigned count)
 
 void mt_scope_begin(const char *name)
 {
-    if (!mt_lifecycle_is_tracing())
+    if (!mt_tracer_is_tracing())
         return;
     unsigned index = depth++;
     if (index < MOST_NESTED)
@@ -33,13 +36,13 @@ void mt_scope_end(void)
     unsigned count = depth;
     while (count && !atomic_compare_exchange_weak(&depth, &count, count - 1)) {
     }
-    if (count && mt_lifecycle_is_tracing())
+    if (count && mt_tracer_is_tracing())
         show_innermost(count - 1);
 }
 
 void mt_scope_set_test(const char *suite, const char *test)
 {
-    if (!mt_lifecycle_is_tracing())
+    if (!mt_tracer_is_tracing())
         return;
     char name[MT_MAX_NAME_BYTES + 1];
     struct mt_line line = mt_line_over(name, sizeof name);

@@ -1,11 +1,13 @@
-#include "tracer/governor.h"
+#include "tracer/sample/auto_mode.h"
 
 #include "common/syscall.h"
-#include "tracer/aside.h"
-#include "tracer/events.h"
-#include "tracer/pace.h"
-#include "tracer/sparse.h"
-#include "tracer/thinning.h"
+#include "tracer/events/events.h"
+#include "tracer/live/hashed.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/sample/cost_model.h"
+#include "tracer/sample/sampler.h"
+#include "tracer/sample/thinning.h"
+#include "tracer/state/after_fork.h"
 
 #include <sys/resource.h>
 
@@ -24,37 +26,43 @@ enum {
 };
 
 static _Atomic uint64_t first_samples; /* stops at about EXACT_ALLOCATIONS */
-static _Atomic uint64_t window_calls[MT_PACE_LEVELS], window_samples, window_cost_ns, window_start_ns;
+static _Atomic uint64_t window_calls[MT_COST_MODEL_LEVELS], window_samples, window_cost_ns, window_start_ns;
 static _Atomic bool reviewing;
 
 /* Guarded by `reviewing`. */
 static unsigned level, floor_level;
-static struct mt_pace recent;
+static struct mt_cost_model recent;
 static struct usage {
     uint64_t cpu_ns, sleeps;
 } last_usage;
 
+/* set_level() resets it. */
+MT_KEPT_AFTER_FORK(level);
+
 static void set_level(unsigned new_level)
 {
     level = new_level < FINEST_LEVEL ? 0 : new_level;
-    mt_sampler_setting = level ? mt_sampling_of(MT_SAMPLER_BYTES, mt_level_interval(level)) : 0;
+    mt_tracer.sampling = level ? mt_sampling_of(MT_SAMPLER_BYTES, mt_level_interval(level)) : 0;
 }
 
-void mt_governor_restart(void)
+static void reset_after_fork(void)
 {
+    if (mt_tracer.config.mode != MT_MODE_AUTO)
+        return;
     first_samples = window_samples = window_cost_ns = 0;
-    for (unsigned size_class = 0; size_class < MT_PACE_LEVELS; size_class++)
+    for (unsigned size_class = 0; size_class < MT_COST_MODEL_LEVELS; size_class++)
         window_calls[size_class] = 0;
     window_start_ns = mt_tracer_now_ns();
-    mt_dense_admit(true);
+    mt_by_address_admit(true);
     reviewing = false;
-    recent = (struct mt_pace){0};
+    recent = (struct mt_cost_model){0};
     last_usage = (struct usage){0};
     floor_level = 0;
     set_level(0);
 }
+MT_RESET_AFTER_FORK(MT_FORK_JOINED, reset_after_fork);
 
-uint64_t mt_governor_begin(const struct mt_writer *writer, mt_sampling sampling)
+uint64_t mt_auto_mode_begin(const struct mt_writer *writer, mt_sampling sampling)
 {
     return sampling || writer->untimed_samples == TIMED_WHEN_EXACT - 1 ? mt_tracer_now_ns() : 0;
 }
@@ -78,15 +86,15 @@ static void review(uint64_t now_ns)
 {
     uint64_t start_ns = atomic_exchange(&window_start_ns, now_ns),
              samples = atomic_exchange(&window_samples, 0);
-    struct mt_pace window = {.run_ns = (double)run_time_in(now_ns - MT_MIN(start_ns, now_ns)),
-                             .sample_ns =
-                                 (double)atomic_exchange(&window_cost_ns, 0) / (double)MT_MAX(samples, 1)};
-    for (unsigned size_class = 0; size_class < MT_PACE_LEVELS; size_class++)
+    struct mt_cost_model window = {.run_ns = (double)run_time_in(now_ns - MT_MIN(start_ns, now_ns)),
+                                   .sample_ns = (double)atomic_exchange(&window_cost_ns, 0) /
+                                                (double)MT_MAX(samples, 1)};
+    for (unsigned size_class = 0; size_class < MT_COST_MODEL_LEVELS; size_class++)
         window.calls[size_class] = (double)atomic_exchange(&window_calls[size_class], 0);
-    mt_pace_add(&recent, &window);
-    if (floor_level && mt_sparse_count() < MOST_LIVE_SAMPLES / 8)
+    mt_cost_model_add(&recent, &window);
+    if (floor_level && mt_hashed_count() < MOST_LIVE_SAMPLES / 8)
         floor_level--;
-    unsigned wanted = mt_pace_level_for(&recent, SHARE);
+    unsigned wanted = mt_cost_model_level_for(&recent, SHARE);
     /* The levels between save next to nothing. */
     set_level(MT_MAX(wanted && wanted < FINEST_LEVEL ? FINEST_LEVEL : wanted, floor_level));
     window_cost_ns += MT_MIN(mt_tracer_now_ns() - now_ns, LONGEST_REVIEW_NS);
@@ -104,37 +112,37 @@ static bool is_review_due(uint64_t now_ns)
     return window_samples >= SAMPLES_PER_REVIEW || now_ns >= window_start_ns + QUIET_REVIEW_NS;
 }
 
-/* Aside, so that no longjmp or fork can leave `reviewing` set. */
-static void visit_aside(void *argument)
+/* On the private stack, so that no longjmp or fork can leave `reviewing` set. */
+static void visit_on_private_stack(void *argument)
 {
     struct mt_writer *writer = argument;
     if (writer->events.orphaned || atomic_exchange(&reviewing, true))
         return;
-    mt_dense_admit(false);
+    mt_by_address_admit(false);
     uint64_t now_ns = mt_tracer_now_ns();
     if (is_review_due(now_ns)) /* unless another thread has just been here */
         review(now_ns);
-    if (mt_sparse_count() > MOST_LIVE_SAMPLES)
+    if (mt_hashed_count() > MOST_LIVE_SAMPLES)
         thin(writer);
     /* Even if no sample ever follows, the trace must say that its figures are estimates from here on. */
     if (mt_events_ready(writer))
-        mt_events_set_context(writer, mt_sampler_setting, writer->said.heap);
+        mt_events_set_context(writer, mt_tracer.sampling, writer->written.heap);
     reviewing = false;
 }
 
-void mt_governor_end(struct mt_writer *writer, uint64_t size, unsigned sample_level, uint64_t begun_ns)
+void mt_auto_mode_end(struct mt_writer *writer, uint64_t size, unsigned sample_level, uint64_t begun_ns)
 {
     uint64_t samples = ++writer->untimed_samples;
     if (!begun_ns)
         return;
     writer->untimed_samples = 0;
     uint64_t now_ns = mt_tracer_now_ns(), stands_for = sample_level ? 1 : samples;
-    unsigned size_class = mt_pace_class_of(size);
-    window_calls[size_class] += stands_for * mt_pace_calls_per_sample(size_class, sample_level);
+    unsigned size_class = mt_cost_model_class_of(size);
+    window_calls[size_class] += stands_for * mt_cost_model_calls_per_sample(size_class, sample_level);
     window_cost_ns += stands_for * MT_MIN(now_ns - begun_ns, LONGEST_COST_NS);
     window_samples += samples;
     if (first_samples < EXACT_ALLOCATIONS)
         first_samples += samples;
     if (first_samples >= EXACT_ALLOCATIONS && is_review_due(now_ns))
-        mt_aside_run(visit_aside, writer);
+        mt_private_stack_run(visit_on_private_stack, writer);
 }

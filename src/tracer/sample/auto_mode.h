@@ -1,12 +1,9 @@
-/* governor.h: `auto` mode. After a process's first allocations, which are all recorded, it keeps the interval
- * as fine as the measured cost of a sample and the live table's budget allow. */
+/* auto_mode.h: `auto` mode. After a process's first allocations, which are all recorded, it keeps the
+ * interval as fine as the measured cost of a sample and the live table's budget allow. */
 #pragma once
 
-#include "tracer/writer.h"
-
-/* At start-up and in a forked child. */
-void mt_governor_restart(void);
+#include "tracer/events/writer.h"
 
 /* Around the recording of each sample. The first returns what the second takes. */
-uint64_t mt_governor_begin(const struct mt_writer *writer, mt_sampling sampling);
-void mt_governor_end(struct mt_writer *writer, uint64_t size, unsigned sample_level, uint64_t begun_ns);
+uint64_t mt_auto_mode_begin(const struct mt_writer *writer, mt_sampling sampling);
+void mt_auto_mode_end(struct mt_writer *writer, uint64_t size, unsigned sample_level, uint64_t begun_ns);

@@ -1,26 +1,26 @@
-/* pace.h: predicts what sampling would cost at each interval, from about the last second of a run.
+/* cost_model.h: predicts what sampling would cost at each interval, from about the last second of a run.
  * Precision is set by the coarsest interval that was used, so a steady one gives the most for its cost. */
 #pragma once
 
 #include <stdint.h>
 
 /* A level is the log2 of an interval. At level 0 every call is recorded. */
-enum { MT_PACE_LEVELS = 26 };
+enum { MT_COST_MODEL_LEVELS = 26 };
 
 /* A stretch of the run. */
-struct mt_pace {
-    double calls[MT_PACE_LEVELS]; /* estimated, by mt_pace_class_of() their size */
+struct mt_cost_model {
+    double calls[MT_COST_MODEL_LEVELS]; /* estimated, by mt_cost_model_class_of() their size */
     double run_ns;
     double sample_ns; /* what one sample cost, on average */
 };
 
-unsigned mt_pace_class_of(uint64_t size);
+unsigned mt_cost_model_class_of(uint64_t size);
 
 /* How many calls of that class a sample stands for. */
-uint64_t mt_pace_calls_per_sample(unsigned size_class, unsigned level);
+uint64_t mt_cost_model_calls_per_sample(unsigned size_class, unsigned level);
 
 /* What `recent` held before counts for less, the longer `window` is. */
-void mt_pace_add(struct mt_pace *recent, const struct mt_pace *window);
+void mt_cost_model_add(struct mt_cost_model *recent, const struct mt_cost_model *window);
 
 /* The finest level at which samples would have taken at most `share` of the time, or else the coarsest. */
-unsigned mt_pace_level_for(const struct mt_pace *recent, double share);
+unsigned mt_cost_model_level_for(const struct mt_cost_model *recent, double share);

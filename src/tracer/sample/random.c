@@ -1,28 +1,28 @@
-#include "tracer/chance.h"
+#include "tracer/sample/random.h"
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
 
 #include <math.h>
 #include <string.h>
 
 /* SplitMix64's finaliser. */
-uint64_t mt_chance_mix(uint64_t value)
+uint64_t mt_random_mix(uint64_t value)
 {
     value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9U;
     value = (value ^ value >> 27) * 0x94d049bb133111ebU;
     return value ^ value >> 31;
 }
 
-double mt_chance_uniform(uint64_t *state)
+double mt_random_uniform(uint64_t *state)
 {
     do
         *state += MT_GOLDEN;
     while (!*state);
-    return (double)((mt_chance_mix(*state) >> 11) + 1) * 0x1p-53;
+    return (double)((mt_random_mix(*state) >> 11) + 1) * 0x1p-53;
 }
 
 /* With x = m 2^e and m near 1, log m = 2 (t + t^3/3 + t^5/5 + ...), where t = (m - 1) / (m + 1). */
-double mt_chance_log(double x)
+double mt_random_log(double x)
 {
     uint64_t bits;
     double scaled = x * M_SQRT2, power;

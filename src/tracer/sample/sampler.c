@@ -1,30 +1,45 @@
-#include "tracer/sampler.h"
+#include "tracer/sample/sampler.h"
 
-#include "tracer/arch.h"
-#include "tracer/chance.h"
-
-_Atomic mt_sampling mt_sampler_setting;
+#include "arch/cpu.h"
+#include "tracer/sample/random.h"
+#include "tracer/state/after_fork.h"
 
 static uint64_t process_seed;
 static _Atomic uint64_t states_given;
 
-void mt_sampler_seed(uint64_t seed)
+/* auto_mode.c has its own say. */
+static void apply_mode(const struct mt_config *config)
 {
-    process_seed = mt_chance_mix(seed);
+    if (config->mode == MT_MODE_CUSTOM)
+        mt_tracer.sampling = MT_NOT_SAMPLED;
+    else if (config->mode == MT_MODE_BYTES)
+        mt_tracer.sampling = mt_sampling_of(MT_SAMPLER_BYTES, config->interval);
+    else if (config->interval > 1)
+        mt_tracer.sampling = mt_sampling_of(MT_SAMPLER_OBJECT, config->interval);
+}
+
+/* A child's draws must differ from its parent's. */
+static void reset_after_fork(void)
+{
+    const struct mt_config *config = &mt_tracer.config;
+    uint64_t seed = config->seeded ? config->seed : mt_tracer.run.run_id;
+    process_seed = mt_random_mix(mt_random_mix(seed) + mt_tracer.number);
     states_given = 0;
     mt_thread.random = mt_thread.gap = mt_thread.interval = mt_thread.calls_left = mt_thread.last_id = 0;
+    apply_mode(config);
 }
+MT_RESET_AFTER_FORK(MT_FORK_JOINED, reset_after_fork);
 
 uint64_t mt_sampler_random_state(void)
 {
-    return mt_chance_mix(process_seed + ++states_given * MT_GOLDEN);
+    return mt_random_mix(process_seed + ++states_given * MT_GOLDEN);
 }
 
 static MT_NOINLINE uint64_t draw_unguarded(enum mt_sampler_kind kind, uint64_t interval)
 {
-    double exponential = -mt_chance_log(mt_chance_uniform(&mt_thread.random));
+    double exponential = -mt_random_log(mt_random_uniform(&mt_thread.random));
     /* Geometric gaps give each call the same chance, whatever the program's rhythm. */
-    return kind == MT_SAMPLER_OBJECT ? 1 + (uint64_t)(exponential / -mt_chance_log(1 - 1 / (double)interval))
+    return kind == MT_SAMPLER_OBJECT ? 1 + (uint64_t)(exponential / -mt_random_log(1 - 1 / (double)interval))
                                      : (uint64_t)(exponential * (double)interval);
 }
 
@@ -54,7 +69,7 @@ static bool takes_call(uint64_t interval)
 
 mt_sampling mt_sampler_decide_slow(uint64_t size)
 {
-    mt_sampling setting = atomic_load_explicit(&mt_sampler_setting, memory_order_relaxed);
+    mt_sampling setting = atomic_load_explicit(&mt_tracer.sampling, memory_order_relaxed);
     mt_thread.last_id = 0;
     if (setting == MT_NOT_SAMPLED) {
         mt_thread.gap = UINT64_MAX;

@@ -1,9 +1,10 @@
-#include "tracer/thinning.h"
+#include "tracer/sample/thinning.h"
 
 #include "common/weight.h"
-#include "tracer/chance.h"
-#include "tracer/events.h"
-#include "tracer/live.h"
+#include "tracer/events/events.h"
+#include "tracer/live/live.h"
+#include "tracer/sample/random.h"
+#include "tracer/sample/sampler.h"
 
 enum { LEVELS = 48 };
 
@@ -53,9 +54,9 @@ static bool thin(uintptr_t key, const struct mt_live_block *block, void *context
         return false;
     uint64_t interval = mt_level_interval(sweep->level);
     bool keep =
-        mt_chance_uniform(&sweep->random) * mt_sample_chance(block->size, mt_level_interval(block->level)) <=
+        mt_random_uniform(&sweep->random) * mt_sample_chance(block->size, mt_level_interval(block->level)) <=
         mt_sample_chance(block->size, interval);
-    if (!mt_sparse_revise(key, block, keep ? (uint8_t)sweep->level : 0) || block->id < mt_tracer.first_id)
+    if (!mt_hashed_revise(key, block, keep ? (uint8_t)sweep->level : 0) || block->id < mt_tracer.first_id)
         return true;
     if (keep)
         MT_EVENT(sweep->writer, MT_RECORD_THIN_KEEP, block->id, interval);
@@ -67,9 +68,9 @@ static bool thin(uintptr_t key, const struct mt_live_block *block, void *context
 unsigned mt_thinning_run(struct mt_writer *writer, size_t wanted)
 {
     struct sweep sweep = {.writer = writer, .level = 1, .random = mt_sampler_random_state()};
-    mt_sparse_visit(classify, &sweep);
+    mt_hashed_visit(classify, &sweep);
     while (sweep.level < LEVELS - 1 && survivors_at(&sweep, sweep.level) > (double)wanted)
         sweep.level++;
-    mt_sparse_visit(thin, &sweep);
+    mt_hashed_visit(thin, &sweep);
     return sweep.level;
 }

@@ -3,9 +3,10 @@
  * survivors are then just what that interval would have sampled, so large blocks stay certain. */
 #pragma once
 
-#include "tracer/writer.h"
+#include "tracer/events/writer.h"
 
-/* Leaves about `wanted` samples, and returns the level that they now have at least. Must run aside. */
+/* Leaves about `wanted` samples, and returns the level that they now have at least. Must run on the private
+ * stack. */
 unsigned mt_thinning_run(struct mt_writer *writer, size_t wanted);
 
 static inline uint64_t mt_level_interval(unsigned level)

@@ -1,7 +1,7 @@
 /* timing.h: the thread's on-CPU time inside the real allocator, for the option `timing`. */
 #pragma once
 
-#include "tracer/tracer.h"
+#include "tracer/state/tracer.h"
 
 uint64_t mt_timing_read_clock(void);
 uint64_t mt_timing_ns_since(uint64_t start);

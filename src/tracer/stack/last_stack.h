@@ -1,11 +1,12 @@
-/* path.h: turns the frames of a walk into a node of the process's prefix tree of stacks, and remembers them.
+/* last_stack.h: turns the frames of a walk into a node of the process's prefix tree of stacks, and remembers
+ * them.
  *
  * The next walk usually shares most of its outer frames. It stops at the first remembered frame that it
  * meets, provided that the words which led from there to the thread's start are unchanged. Those words are
  * listed as checks: a row of independent loads, where walking is a chain of dependent ones. */
 #pragma once
 
-#include "tracer/stream.h"
+#include "tracer/output/stream.h"
 
 /* A frame of the walk under way. */
 struct mt_walked {
@@ -36,7 +37,7 @@ struct mt_check {
 
 enum { MT_CHECKS_PER_ROUND = 8 };
 
-struct mt_path {
+struct mt_last_stack {
     struct mt_remembered *frames; /* outermost first, after frames[0], which stands for the root */
     struct mt_remembered *innermost;
     struct mt_check *checks;
@@ -44,28 +45,29 @@ struct mt_path {
     uint32_t capacity;
 };
 
-size_t mt_path_bytes(uint32_t capacity);
-void mt_path_init(struct mt_path *path, void *memory, uint32_t capacity);
+size_t mt_last_stack_bytes(uint32_t capacity);
+void mt_last_stack_init(struct mt_last_stack *last_stack, void *memory, uint32_t capacity);
 
-MT_INLINE void mt_path_forget(struct mt_path *path)
+MT_INLINE void mt_last_stack_forget(struct mt_last_stack *last_stack)
 {
-    path->innermost = path->frames;
+    last_stack->innermost = last_stack->frames;
 }
 
 /* Forgets the remembered stack, and returns the frame that stands for `root`. */
-struct mt_remembered *mt_path_restart(struct mt_path *path, uint32_t root);
+struct mt_remembered *mt_last_stack_restart(struct mt_last_stack *last_stack, uint32_t root);
 
 /* Hangs the first `count` walked frames under `outer`. Returns the innermost node, or 0 if the trace has no
  * room. */
-uint32_t mt_path_extend(struct mt_path *path, struct mt_stream *definitions, struct mt_remembered *outer,
-                        uint32_t count);
+uint32_t mt_last_stack_extend(struct mt_last_stack *last_stack, struct mt_stream *definitions,
+                              struct mt_remembered *outer, uint32_t count);
 
 /* Whether the first `count` checks hold. It has one branch to mispredict: it works outwards in whole rounds,
  * and the last may run into the checks before the first, which always hold. */
-MT_INLINE bool mt_path_holds(const struct mt_path *path, uint32_t count)
+MT_INLINE bool mt_last_stack_holds(const struct mt_last_stack *last_stack, uint32_t count)
 {
     uintptr_t difference = 0;
-    for (const struct mt_check *end = path->checks + count; end > path->checks; end -= MT_CHECKS_PER_ROUND) {
+    for (const struct mt_check *end = last_stack->checks + count; end > last_stack->checks;
+         end -= MT_CHECKS_PER_ROUND) {
 #pragma GCC unroll 8
         for (int i = 1; i <= MT_CHECKS_PER_ROUND; i++)
             difference |= *end[-i].address ^ end[-i].value;
@@ -74,4 +76,4 @@ MT_INLINE bool mt_path_holds(const struct mt_path *path, uint32_t count)
 }
 
 /* How many of the first `count` checks hold before one fails. */
-uint32_t mt_path_verify(const struct mt_path *path, uint32_t count);
+uint32_t mt_last_stack_verify(const struct mt_last_stack *last_stack, uint32_t count);

@@ -1,64 +1,25 @@
-#include "tracer/modules.h"
+#include "tracer/stack/modules.h"
 
-#include "common/line.h"
+#include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/define.h"
-#include "tracer/filter.h"
-#include "tracer/maps.h"
+#include "tracer/live/free_filter.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/os/slot_list.h"
+#include "tracer/output/definitions.h"
+#include "tracer/state/after_fork.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
-enum { MOST_MODULES = 1 << 15, MOST_BUILD_ID_BYTES = 64 };
+enum { MOST_BUILD_ID_BYTES = 64, BEING_FILLED = 1, IS_LISTED = 1 };
 
-/* `map` publishes `module`. Threads that meet a module at once may each list it. */
-static struct slot {
-    _Atomic(const void *) map;
-    struct mt_loaded module;
-} slots[MOST_MODULES];
-static _Atomic size_t slot_count;
-static const char being_filled;
+/* A slot's key is a link_map, and publishes the entry of `modules` with the same index. Threads that meet a
+ * module at once may each list it. */
+static struct mt_slot_list known;
+static struct mt_loaded modules[MT_MOST_SLOTS];
 
-struct link_map *mt_modules_link_map(const void *address)
-{
-    struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
-struct path_search {
-    uintptr_t address;
-    struct mt_line *path;
-};
-
-static bool copy_if_holder(const struct mt_map *map, void *context)
-{
-    struct path_search *search = context;
-    if (map->start <= search->address && search->address < map->end && map->path[0] == '/')
-        mt_line_add(search->path, map->path);
-    return map->end <= search->address;
-}
-
-void mt_modules_path(const struct link_map *map, char path[PATH_MAX])
-{
-    static const char deleted[] = " (deleted)";
-    struct mt_line line = mt_line_over(path, PATH_MAX);
-    bool is_main = !map->l_name[0];
-    /* With no AT_BASE the loader itself was run, and /proc/self/exe names it. */
-    if (is_main && getauxval(AT_BASE)) {
-        static char executable[PATH_MAX]; /* first asked for at start-up; after chroot there is no /proc */
-        if (!executable[0])
-            MT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, PATH_MAX - 1);
-        mt_line_add(&line, executable);
-    } else if (map->l_name[0] != '/') { /* relative to a folder that the program may have left */
-        mt_maps_visit(copy_if_holder, &(struct path_search){(uintptr_t)map->l_ld, &line});
-    }
-    if (line.length > strlen(deleted) && strcmp(path + line.length - strlen(deleted), deleted) == 0)
-        path[line.length - strlen(deleted)] = '\0';
-    if (!line.length)
-        mt_line_add(&line, is_main ? (const char *)getauxval(AT_EXECFN) : map->l_name);
-}
+MT_KEPT_AFTER_FORK(known, modules);
 
 static void find_build_id(const ElfW(Phdr) * segment, struct mt_module_facts *facts)
 {
@@ -77,14 +38,14 @@ static void find_build_id(const ElfW(Phdr) * segment, struct mt_module_facts *fa
     }
 }
 
-static void read_segments(const struct dl_find_object *found, struct mt_module_facts *facts)
+static void read_segments(const struct mt_loaded_span *found, struct mt_module_facts *facts)
 {
     const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
     size_t count = getauxval(AT_PHNUM);
     if (!(facts->flags & MT_MODULE_MAIN)) {
-        const ElfW(Ehdr) *elf = found->dlfo_map_start;
+        const ElfW(Ehdr) *elf = (const ElfW(Ehdr) *)found->start;
         if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
-            elf->e_phoff + elf->e_phnum * sizeof *segments > MT_PAGE_BYTES)
+            elf->e_phoff + elf->e_phnum * sizeof *segments > mt_page_bytes())
             return;
         segments = (const ElfW(Phdr) *)((const char *)elf + elf->e_phoff);
         count = elf->e_phnum;
@@ -99,17 +60,17 @@ static void read_segments(const struct dl_find_object *found, struct mt_module_f
     }
 }
 
-static struct mt_loaded define(struct mt_stream *definitions, const struct dl_find_object *found)
+static struct mt_loaded define(struct mt_stream *definitions, const struct mt_loaded_span *found)
 {
-    const struct link_map *map = found->dlfo_link_map;
+    const struct link_map *map = found->module;
     char path[PATH_MAX];
-    mt_modules_path(map, path);
+    mt_proc_maps_module_path(map, path);
     struct mt_module_facts facts = {
-        .flags = (map->l_name[0] ? 0 : MT_MODULE_MAIN) |
-                 (map == mt_modules_link_map(slots) ? MT_MODULE_TRACER : 0),
+        .flags =
+            (map->l_name[0] ? 0 : MT_MODULE_MAIN) | (map == mt_loader_own_module() ? MT_MODULE_TRACER : 0),
         .bias = map->l_addr,
-        .start = (uintptr_t)found->dlfo_map_start,
-        .end = (uintptr_t)found->dlfo_map_end,
+        .start = found->start,
+        .end = found->end,
         .path = path,
     };
     read_segments(found, &facts);
@@ -121,56 +82,34 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct dl_fi
     return (struct mt_loaded){mt_define_module(definitions, &facts), facts.bias, facts.start, facts.end};
 }
 
-static bool list(const void *map, const struct mt_loaded *module)
+static bool list(const struct link_map *map, const struct mt_loaded *module)
 {
-    for (size_t i = 0; i < MOST_MODULES; i++) {
-        const void *vacant = NULL;
-        if (slots[i].map || !atomic_compare_exchange_strong(&slots[i].map, &vacant, &being_filled))
-            continue;
-        size_t count = slot_count;
-        while (count <= i && !atomic_compare_exchange_weak(&slot_count, &count, i + 1)) {
-        }
-        slots[i].module = *module;
-        mt_filter_add((uintptr_t)map); /* so that its free takes the slow path */
-        slots[i].map = map;
-        return true;
-    }
-    return false;
-}
-
-static struct slot *slot_of(const void *map)
-{
-    for (size_t i = 0, count = slot_count; i < count; i++)
-        if (slots[i].map == map)
-            return &slots[i];
-    return NULL;
+    struct mt_slot *slot = mt_slot_list_add(&known, BEING_FILLED, IS_LISTED);
+    if (!slot)
+        return false;
+    modules[slot - known.slots] = *module;
+    mt_free_filter_add((uintptr_t)map); /* so that its free takes the slow path */
+    slot->key = (uintptr_t)map;
+    return true;
 }
 
 int mt_modules_find(struct mt_stream *definitions, uintptr_t address, struct mt_loaded *module)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
+    struct mt_loaded_span found;
+    if (!mt_loader_find(address, &found))
         return -ENOENT;
-    const struct slot *slot = slot_of(found.dlfo_link_map);
-    *module = slot ? slot->module : define(definitions, &found);
-    return slot || (module->id && list(found.dlfo_link_map, module)) ? 0 : -ENOSPC;
+    const struct mt_slot *slot = mt_slot_list_find(&known, (uintptr_t)found.module);
+    *module = slot ? modules[slot - known.slots] : define(definitions, &found);
+    return slot || (module->id && list(found.module, module)) ? 0 : -ENOSPC;
 }
 
 bool mt_modules_take(const void *block, struct mt_loaded *module)
 {
-    struct slot *slot = slot_of(block);
+    const struct mt_slot *slot = mt_slot_list_find(&known, (uintptr_t)block);
     if (!slot)
         return false;
-    *module = slot->module;
-    mt_filter_remove((uintptr_t)block);
-    slot->map = NULL;
+    *module = modules[slot - known.slots];
+    mt_free_filter_remove((uintptr_t)block);
+    mt_slot_list_remove(&known, (uintptr_t)block, IS_LISTED);
     return true;
-}
-
-const struct link_map *mt_modules_executable(void)
-{
-    const struct link_map *module = mt_modules_link_map((const void *)mt_modules_executable);
-    while (module->l_prev)
-        module = module->l_prev;
-    return module;
 }

@@ -4,10 +4,8 @@
  * wrapped, and libc's own unloads are seen too. */
 #pragma once
 
-#include "tracer/stream.h"
-
-#include <limits.h>
-#include <link.h>
+#include "tracer/libc/loader.h"
+#include "tracer/output/stream.h"
 
 struct mt_loaded {
     uint32_t id;
@@ -15,17 +13,8 @@ struct mt_loaded {
 };
 
 /* Finds or defines the module that holds `address`. Returns 0, -ENOENT for generated code, or -ENOSPC.
- * Must run aside. */
+ * Must run on the private stack. */
 int mt_modules_find(struct mt_stream *definitions, uintptr_t address, struct mt_loaded *module);
 
 /* If `block` is a known module's link_map, forgets that module and returns true. There may be another. */
 bool mt_modules_take(const void *block, struct mt_loaded *module);
-
-/* The absolute path of the file behind a link_map. Must run aside. */
-void mt_modules_path(const struct link_map *map, char path[PATH_MAX]);
-
-/* The link_map of the module that holds `address`, or NULL. */
-struct link_map *mt_modules_link_map(const void *address);
-
-/* The first in the loader's list. */
-const struct link_map *mt_modules_executable(void);

@@ -1,80 +1,84 @@
-/* tree.h: the prefix tree of all of the process's stacks, shared by its threads without locks.
+/* stack_tree.h: the prefix tree of all of the process's stacks, shared by its threads without locks.
  * Programs with deep recursion have millions of nodes, so a child is looked for in three places, the cheapest
- * first. New nodes come in chains with consecutive ids, so most are their parent's *heir*, found by reading
- * on in an array. A chain's first node is a *branch*, hashed into a small table that it shares only with
- * parents of about its own parent's age. What does not fit there is in a cache. A node that is not found is
- * defined again under a new id, which costs only space. */
+ * first. New nodes come in chains with consecutive ids, so most come right after their parent, and are found
+ * by reading on in an array. A chain's first node is a *branch*, hashed into a small table that it shares
+ * only with parents of about its own parent's age. What does not fit there is in a cache. A node that is not
+ * found is defined again under a new id, which costs only space. */
 #pragma once
 
-#include "tracer/arch.h"
-#include "tracer/cache.h"
-#include "tracer/stream.h"
+#include "arch/cpu.h"
+#include "tracer/output/stream.h"
+#include "tracer/stack/lossy_map.h"
 
 enum {
-    MT_TREE_AGE_BITS = 14,    /* so many parents share a table of branches, with a slot for every two */
-    MT_TREE_BUCKET_BITS = 10, /* buckets in one such table */
-    MT_TREE_WAYS = 8,
-    MT_TREE_FIRST_BRANCHING =
+    MT_STACK_TREE_AGE_BITS = 14,    /* so many parents share a table of branches, with a slot for every two */
+    MT_STACK_TREE_BUCKET_BITS = 10, /* buckets in one such table */
+    MT_STACK_TREE_WAYS = 8,
+    MT_STACK_TREE_FIRST_BRANCHING =
         1024, /* earlier parents use the cache, which costs a short process fewer pages */
-    MT_TREE_NODE_BITS = 28,
-    MT_TREE_SITE_BITS = 64 - MT_TREE_AGE_BITS - MT_TREE_NODE_BITS,
+    MT_STACK_TREE_NODE_BITS = 28,
+    MT_STACK_TREE_SITE_BITS = 64 - MT_STACK_TREE_AGE_BITS - MT_STACK_TREE_NODE_BITS,
 };
 
-struct mt_tree {
-    uint32_t parent_limit;      /* parents below this have heirs and branches */
-    uint32_t *heirs;            /* by parent: the site of node parent + 1, if that is its child */
-    _Atomic uint64_t *branches; /* label | node, or 0 */
-    struct mt_cache overflow;   /* from parent << 32 | site to a node */
+struct mt_stack_tree {
+    uint32_t parent_limit;        /* parents below this have chain_sites and branches */
+    uint32_t *chain_sites;        /* by parent: the site of node parent + 1, if that is its child */
+    _Atomic uint64_t *branches;   /* label | node, or 0 */
+    struct mt_lossy_map overflow; /* from parent << 32 | site to a node */
 };
 
-extern MT_HIDDEN struct mt_tree mt_tree;
+extern MT_HIDDEN struct mt_stack_tree mt_stack_tree;
 
 /* A bounded tree starts to forget at a few MiB. */
-int mt_tree_start(bool bounded);
-void mt_tree_clear(void);
+int mt_stack_tree_start(bool bounded);
+void mt_stack_tree_clear(void);
 
-MT_INLINE bool mt_tree_may_branch(uint32_t parent, uint32_t site)
+MT_INLINE bool mt_stack_tree_may_branch(uint32_t parent, uint32_t site)
 {
-    return parent >= MT_TREE_FIRST_BRANCHING && parent < mt_tree.parent_limit && !(site >> MT_TREE_SITE_BITS);
+    return parent >= MT_STACK_TREE_FIRST_BRANCHING && parent < mt_stack_tree.parent_limit &&
+           !(site >> MT_STACK_TREE_SITE_BITS);
 }
 
-MT_INLINE uint64_t mt_tree_label(uint32_t parent, uint32_t site)
+MT_INLINE uint64_t mt_stack_tree_label(uint32_t parent, uint32_t site)
 {
-    return ((uint64_t)parent << MT_TREE_SITE_BITS | site) << MT_TREE_NODE_BITS;
+    return ((uint64_t)parent << MT_STACK_TREE_SITE_BITS | site) << MT_STACK_TREE_NODE_BITS;
 }
 
-MT_INLINE _Atomic uint64_t *mt_tree_bucket(uint32_t parent, uint32_t site)
+MT_INLINE _Atomic uint64_t *mt_stack_tree_bucket(uint32_t parent, uint32_t site)
 {
-    size_t bucket = ((uint64_t)site << 32 | parent) * MT_GOLDEN >> (64 - MT_TREE_BUCKET_BITS);
-    return mt_tree.branches +
-           MT_TREE_WAYS * ((size_t)(parent >> MT_TREE_AGE_BITS) << MT_TREE_BUCKET_BITS | bucket);
+    size_t bucket = ((uint64_t)site << 32 | parent) * MT_GOLDEN >> (64 - MT_STACK_TREE_BUCKET_BITS);
+    return mt_stack_tree.branches +
+           MT_STACK_TREE_WAYS *
+               ((size_t)(parent >> MT_STACK_TREE_AGE_BITS) << MT_STACK_TREE_BUCKET_BITS | bucket);
 }
 
-/* Starts the cache misses that mt_tree_child() will meet. */
-MT_INLINE void mt_tree_prefetch(uint32_t parent, uint32_t site)
+/* Starts the cache misses that mt_stack_tree_child() will meet. */
+MT_INLINE void mt_stack_tree_prefetch(uint32_t parent, uint32_t site)
 {
-    __builtin_prefetch(&mt_tree.heirs[parent]);
-    __builtin_prefetch(mt_tree_bucket(parent, site));
+    __builtin_prefetch(&mt_stack_tree.chain_sites[parent]);
+    __builtin_prefetch(mt_stack_tree_bucket(parent, site));
 }
 
 /* 0 if unknown. */
-MT_INLINE uint32_t mt_tree_child(uint32_t parent, uint32_t site)
+MT_INLINE uint32_t mt_stack_tree_child(uint32_t parent, uint32_t site)
 {
-    const uint64_t node_mask = (UINT64_C(1) << MT_TREE_NODE_BITS) - 1;
-    if (parent < mt_tree.parent_limit && mt_tree.heirs[parent] == site)
+    const uint64_t node_mask = (UINT64_C(1) << MT_STACK_TREE_NODE_BITS) - 1;
+    if (parent < mt_stack_tree.parent_limit && mt_stack_tree.chain_sites[parent] == site)
         return parent + 1;
-    if (MT_LIKELY(mt_tree_may_branch(parent, site))) {
-        _Atomic uint64_t *bucket = mt_tree_bucket(parent, site);
-        unsigned ways = mt_arch_match_words(bucket, ~node_mask, mt_tree_label(parent, site));
-        /* Pairs with the exchange in add_branch(), which publishes the chain's heirs. */
+    if (MT_LIKELY(mt_stack_tree_may_branch(parent, site))) {
+        _Atomic uint64_t *bucket = mt_stack_tree_bucket(parent, site);
+        unsigned ways = mt_arch_match_words(bucket, ~node_mask, mt_stack_tree_label(parent, site));
+        /* Pairs with the exchange in add_branch(), which publishes the chain's chain_sites. */
         if (ways)
             return (uint32_t)(atomic_load_explicit(&bucket[__builtin_ctz(ways)], memory_order_acquire) &
                               node_mask);
-        if (!atomic_load_explicit(&bucket[MT_TREE_WAYS - 1], memory_order_relaxed))
+        if (!atomic_load_explicit(&bucket[MT_STACK_TREE_WAYS - 1], memory_order_relaxed))
             return 0;
     }
-    return (uint32_t)mt_cache_get(mt_cache_current(&mt_tree.overflow), (uint64_t)parent << 32 | site);
+    return (uint32_t)mt_lossy_map_get(mt_lossy_map_current(&mt_stack_tree.overflow),
+                                      (uint64_t)parent << 32 | site);
 }
 
 /* As mt_define_nodes(), and remembers the nodes. */
-uint32_t mt_tree_add(struct mt_stream *definitions, uint32_t parent, const uint32_t *sites, uint32_t count);
+uint32_t mt_stack_tree_add(struct mt_stream *definitions, uint32_t parent, const uint32_t *sites,
+                           uint32_t count);

@@ -1,8 +1,9 @@
-#include "tracer/unwind.h"
+#include "tracer/stack/unwind.h"
 
 #include "common/syscall.h"
+#include "tracer/libc/loader.h"
+#include "tracer/state/after_fork.h"
 
-#include <dlfcn.h>
 #include <libunwind.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -25,8 +26,7 @@ enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_SIGNED_4_FRO
 
 struct step {
     struct mt_registers registers;
-    struct dl_find_object module;
-    struct dl_find_object tables; /* an executable with gaps is found one segment at a time */
+    struct mt_loaded_span module, tables; /* an executable may have them in different segments */
     bool has_tables;
     bool reading_tables;
     mt_read_fn *read;
@@ -35,6 +35,8 @@ struct step {
 
 static unw_addr_space_t address_space;
 static _Atomic unsigned stepping; /* threads inside libunwind */
+
+MT_KEPT_AFTER_FORK(accessors);
 
 static const struct index_row *row_before(const struct frame_index *index, uintptr_t ip)
 {
@@ -58,12 +60,12 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
 {
     struct step *step = context;
     /* Searching here saves libunwind a callback for each byte of each row that it tries. */
-    const struct index_row *row = row_before(step->module.dlfo_eh_frame, ip);
+    const struct index_row *row = row_before(step->module.frame_index, ip);
     unw_dyn_info_t table = {
         .start_ip = ip,
         .end_ip = ip + 1,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = (unw_word_t)step->module.dlfo_eh_frame,
+        .u.rti = {.segbase = (unw_word_t)step->module.frame_index,
                   .table_data = (unw_word_t)row,
                   .table_len = 1},
     };
@@ -86,9 +88,9 @@ static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, v
     return -UNW_ENOINFO;
 }
 
-static bool holds(const struct dl_find_object *found, uintptr_t address)
+static bool holds(const struct mt_loaded_span *found, uintptr_t address)
 {
-    return address >= (uintptr_t)found->dlfo_map_start && address < (uintptr_t)found->dlfo_map_end;
+    return address >= found->start && address < found->end;
 }
 
 static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *context)
@@ -135,38 +137,41 @@ int mt_unwind_start(void)
     return 0;
 }
 
-void mt_unwind_after_fork(void)
+/* If another thread was inside libunwind, the child's copy may be locked: from then on no code has tables. */
+static void reset_after_fork(void)
 {
     if (stepping)
         address_space = NULL;
 }
+MT_RESET_AFTER_FORK(MT_FORK_LOCKS, reset_after_fork);
 
-static enum mt_step step_once(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
-                              void *context)
+static enum mt_unwind_result step_once(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
+                                       void *context)
 {
     struct step step = {.registers = *registers, .read = read, .context = context};
     /* A return address may already lie in the next function. */
     uintptr_t ip = step.registers.value[MT_REGISTER_IP] -= !interrupted;
     unw_cursor_t cursor;
-    if (!address_space || _dl_find_object((void *)ip, &step.module) != 0 ||
-        _dl_find_object(step.module.dlfo_eh_frame, &step.tables) != 0 ||
+    if (!address_space || !mt_loader_find(ip, &step.module) ||
+        !mt_loader_find((uintptr_t)step.module.frame_index, &step.tables) ||
         unw_init_remote(&cursor, address_space, &step) < 0)
-        return MT_STEP_NO_TABLES;
+        return MT_UNWIND_NO_TABLES;
     int rc = unw_step(&cursor);
     if (!step.has_tables)
-        return MT_STEP_NO_TABLES;
+        return MT_UNWIND_NO_TABLES;
     if (rc <= 0)
-        return rc == 0 ? MT_STEP_OUTERMOST : MT_STEP_FAILED;
+        return rc == 0 ? MT_UNWIND_OUTERMOST : MT_UNWIND_FAILED;
     for (int number = 0; number < MT_REGISTER_COUNT; number++)
         if (unw_get_reg(&cursor, number, &registers->value[number]) < 0)
             registers->value[number] = 0;
-    return unw_is_signal_frame(&cursor) > 0 ? MT_STEP_INTERRUPTED : MT_STEP_CALLER;
+    return unw_is_signal_frame(&cursor) > 0 ? MT_UNWIND_INTERRUPTED : MT_UNWIND_CALLER;
 }
 
-enum mt_step mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read, void *context)
+enum mt_unwind_result mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
+                                     void *context)
 {
     stepping++;
-    enum mt_step step = step_once(registers, interrupted, read, context);
+    enum mt_unwind_result step = step_once(registers, interrupted, read, context);
     stepping--;
     return step;
 }

@@ -1,17 +1,20 @@
-/* Three walks, each tried when the one before cannot finish: by cached rules; the same aside, learning rules
- * as it goes; and by libunwind with all the registers, for frames that no simple rule describes. */
-#include "tracer/walk.h"
+/* Three walks, each tried when the one before cannot finish: by cached rules; the same on the private stack,
+ * learning rules as it goes; and by libunwind with all the registers, for frames that no simple rule
+ * describes. */
+#include "tracer/stack/walk.h"
 
-#include "tracer/aside.h"
-#include "tracer/bounds.h"
-#include "tracer/tracer.h"
-#include "tracer/tree.h"
-#include "tracer/unwind.h"
+#include "common/page_size.h"
+#include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/os/stack_bounds.h"
+#include "tracer/stack/stack_tree.h"
+#include "tracer/stack/unwind.h"
+#include "tracer/state/tracer.h"
 
 enum outcome { DONE, UNKNOWN_SITE, NEEDS_REGISTERS };
 
 struct walk {
-    struct mt_path *path;
+    struct mt_last_stack *last_stack;
     struct mt_stream *definitions;
     const struct mt_origin *origin;
     uint64_t key;
@@ -29,58 +32,33 @@ struct window {
 static MT_NOINLINE bool widen(struct window *window, uintptr_t address)
 {
     if (window->own || address >> MT_ADDRESS_BITS ||
-        !mt_bounds_are_readable(window->limit, address + sizeof address))
+        !mt_memory_range_is_readable(window->limit, address + sizeof address))
         return false;
-    window->limit = (address + sizeof address + MT_PAGE_BYTES - 1) & -(uintptr_t)MT_PAGE_BYTES;
+    window->limit = mt_page_round_up(address + sizeof address);
     return true;
 }
 
-/* Whether `address` can be read, and lies further out than the frame at `slot`. */
-MT_INLINE bool is_outside(struct window *window, uintptr_t slot, uintptr_t address)
+MT_INLINE bool is_outside(void *argument, uintptr_t slot, uintptr_t address)
 {
+    struct window *window = argument;
     return MT_LIKELY(address > slot) &&
            (MT_LIKELY(address <= window->limit - sizeof address) || widen(window, address));
-}
-
-/* Moves `frame` to its caller's. */
-MT_INLINE bool apply_rule(struct mt_walked *frame, uint32_t rule, struct window *window)
-{
-    uintptr_t offset = rule & MT_RULE_OFFSET_MASK, slot = frame->slot + offset;
-    uintptr_t bp_words = rule >> MT_RULE_BP_SHIFT;
-    if ((rule & MT_RULE_KIND_MASK) == MT_RULE_BP) {
-        slot = frame->bp + offset - sizeof slot;
-        if (slot + sizeof slot - bp_words * sizeof slot <= frame->slot)
-            return false;
-    } else if (MT_UNLIKELY((rule & MT_RULE_KIND_MASK) == MT_RULE_REALIGNED)) {
-        if (!is_outside(window, frame->slot, frame->bp) ||
-            !is_outside(window, frame->slot, frame->bp - offset))
-            return false;
-        slot = *(const uintptr_t *)(frame->bp - offset) - sizeof slot;
-        frame->bp = *(const uintptr_t *)frame->bp;
-    }
-    if (!is_outside(window, frame->slot, slot))
-        return false;
-    /* With no saved bp this reads the return address and drops it, which is cheaper than a branch. */
-    uintptr_t saved_bp = ((const uintptr_t *)slot)[bp_words ? 1 - (intptr_t)bp_words : 0];
-    frame->bp = bp_words ? saved_bp : frame->bp;
-    frame->slot = slot;
-    frame->key = *(const uintptr_t *)slot;
-    return true;
 }
 
 static enum outcome finish(struct walk *walk, uint32_t root, uint32_t count, bool remember)
 {
     if (root == MT_NODE_CUT)
         count = (uint32_t)mt_tracer.config.depth;
-    walk->node = mt_path_extend(walk->path, walk->definitions, mt_path_restart(walk->path, root), count);
+    walk->node = mt_last_stack_extend(walk->last_stack, walk->definitions,
+                                      mt_last_stack_restart(walk->last_stack, root), count);
     if (!remember || root == MT_NODE_CUT)
-        mt_path_forget(walk->path);
+        mt_last_stack_forget(walk->last_stack);
     return DONE;
 }
 
 static MT_NOINLINE enum outcome meet_last_frame(struct walk *walk, uint32_t count, bool remember)
 {
-    const struct mt_walked *last = &walk->path->walked[count - 1];
+    const struct mt_walked *last = &walk->last_stack->walked[count - 1];
     uint32_t kind = last->site & MT_RULE_KIND_MASK;
     if (kind == MT_RULE_GENERAL || (kind == MT_RULE_GENERATED && mt_sites_is_outdated(last->key)))
         return NEEDS_REGISTERS;
@@ -89,14 +67,14 @@ static MT_NOINLINE enum outcome meet_last_frame(struct walk *walk, uint32_t coun
 
 MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
 {
-    struct mt_path *path = walk->path;
+    struct mt_last_stack *last_stack = walk->last_stack;
     struct mt_walked frame = {
         .slot = (uintptr_t)&walk->origin->return_address, .key = walk->key, .bp = walk->origin->bp};
-    struct window window = {.own = mt_bounds_is_on_own_stack(frame.slot)};
-    window.limit = window.own ? mt_thread.stack_high : (frame.slot | (MT_PAGE_BYTES - 1)) + 1;
-    struct mt_remembered *known = window.own ? path->innermost : path->frames;
+    struct window window = {.own = mt_stack_bounds_contain(frame.slot)};
+    window.limit = window.own ? mt_thread.stack_high : (frame.slot | (mt_page_bytes() - 1)) + 1;
+    struct mt_remembered *known = window.own ? last_stack->innermost : last_stack->frames;
     uint32_t good_checks = UINT32_MAX; /* not verified yet */
-    mt_cache_table sites = mt_cache_current(&mt_sites);
+    mt_lossy_map_table sites = mt_lossy_map_current(&mt_sites);
 
     for (uint32_t count = 0;;) {
         while (known->slot < frame.slot)
@@ -104,32 +82,33 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
         if (known->slot == frame.slot && known->key == frame.key &&
             (!known->needs_bp || known->bp == frame.bp)) {
             if (count) /* the checks pass the time until it comes */
-                mt_tree_prefetch(known->node, mt_walked_site_id(&path->walked[count - 1]));
+                mt_stack_tree_prefetch(known->node, mt_walked_site_id(&last_stack->walked[count - 1]));
             if (good_checks == UINT32_MAX)
-                good_checks = mt_path_verify(path, known->check_count);
+                good_checks = mt_last_stack_verify(last_stack, known->check_count);
             if (known->check_count <= good_checks &&
-                (uint32_t)(known - path->frames) + count <= path->capacity) {
-                walk->node = mt_path_extend(path, walk->definitions, known, count);
+                (uint32_t)(known - last_stack->frames) + count <= last_stack->capacity) {
+                walk->node = mt_last_stack_extend(last_stack, walk->definitions, known, count);
                 walk->joined = known;
                 return DONE;
             }
         }
-        if (MT_UNLIKELY(count == path->capacity))
+        if (MT_UNLIKELY(count == last_stack->capacity))
             return finish(walk, MT_NODE_CUT, count, false);
-        frame.site = mt_cache_get(sites, frame.key);
+        frame.site = mt_lossy_map_get(sites, frame.key);
         if (MT_UNLIKELY(!frame.site)) {
             if (!learn)
                 return UNKNOWN_SITE;
             frame.site = mt_sites_learn(walk->definitions, frame.key);
             if (!frame.site)
                 return DONE;
-            sites = mt_cache_current(&mt_sites);
+            sites = mt_lossy_map_current(&mt_sites);
         }
-        path->walked[count++] = frame;
+        last_stack->walked[count++] = frame;
         if (MT_UNLIKELY((frame.site & MT_RULE_KIND_MASK) >= MT_RULE_GENERAL))
             return meet_last_frame(walk, count, window.own);
-        if (MT_UNLIKELY(!apply_rule(&frame, (uint32_t)frame.site, &window)))
+        if (MT_UNLIKELY(!mt_rule_apply((uint32_t)frame.site, &frame.slot, &frame.bp, is_outside, &window)))
             return NEEDS_REGISTERS;
+        frame.key = mt_rule_return_address(frame.slot);
         if (MT_UNLIKELY(frame.key - 1 >= UINT64_C(1) << MT_ADDRESS_BITS))
             return finish(walk, frame.key ? MT_NODE_NO_TABLES : MT_NODE_ROOT, count, false);
     }
@@ -140,7 +119,7 @@ static bool read_checked(uintptr_t address, uintptr_t *value, void *context)
     const struct mt_origin *origin = context;
     bool in_use = (uintptr_t)origin >= mt_thread.stack_low && address >= (uintptr_t)origin &&
                   mt_thread.stack_high > address && mt_thread.stack_high - address >= sizeof *value;
-    if (!in_use && !mt_bounds_is_readable(address))
+    if (!in_use && !mt_memory_is_readable(address))
         return false;
     memcpy(value, (const void *)address, sizeof *value);
     return true;
@@ -148,7 +127,7 @@ static bool read_checked(uintptr_t address, uintptr_t *value, void *context)
 
 static uint64_t current_site(struct mt_stream *definitions, uint64_t key)
 {
-    uint64_t site = mt_cache_get(mt_cache_current(&mt_sites), key);
+    uint64_t site = mt_lossy_map_get(mt_lossy_map_current(&mt_sites), key);
     if (site && ((site & MT_RULE_KIND_MASK) != MT_RULE_GENERATED || !mt_sites_is_outdated(key)))
         return site;
     return mt_sites_learn(definitions, key);
@@ -157,56 +136,58 @@ static uint64_t current_site(struct mt_stream *definitions, uint64_t key)
 static enum outcome walk_by_registers(struct walk *walk, struct mt_registers *registers)
 {
     /* The registers were captured inside the tracer: first step out of its frames. */
-    enum mt_step step = MT_STEP_INTERRUPTED;
-    while (step <= MT_STEP_INTERRUPTED && registers->value[MT_REGISTER_SP] < (uintptr_t)(walk->origin + 1))
-        step = mt_unwind_step(registers, step == MT_STEP_INTERRUPTED, read_checked, (void *)walk->origin);
+    enum mt_unwind_result step = MT_UNWIND_INTERRUPTED;
+    while (step <= MT_UNWIND_INTERRUPTED && registers->value[MT_REGISTER_SP] < (uintptr_t)(walk->origin + 1))
+        step = mt_unwind_step(registers, step == MT_UNWIND_INTERRUPTED, read_checked, (void *)walk->origin);
 
     uint64_t key = walk->key;
-    for (uint32_t count = 0; count < walk->path->capacity;) {
+    for (uint32_t count = 0; count < walk->last_stack->capacity;) {
         uint64_t site = current_site(walk->definitions, key);
         if (!site)
             return DONE;
-        walk->path->walked[count++] = (struct mt_walked){.site = site};
-        if (step <= MT_STEP_INTERRUPTED)
-            step = mt_unwind_step(registers, step == MT_STEP_INTERRUPTED, read_checked, (void *)walk->origin);
+        walk->last_stack->walked[count++] = (struct mt_walked){.site = site};
+        if (step <= MT_UNWIND_INTERRUPTED)
+            step =
+                mt_unwind_step(registers, step == MT_UNWIND_INTERRUPTED, read_checked, (void *)walk->origin);
         key = registers->value[MT_REGISTER_IP];
-        if (step > MT_STEP_INTERRUPTED || !key || key >> MT_ADDRESS_BITS)
-            return finish(walk, step == MT_STEP_OUTERMOST ? MT_NODE_ROOT : MT_NODE_NO_TABLES, count, false);
-        key |= step == MT_STEP_INTERRUPTED ? MT_KEY_INTERRUPTED : 0;
+        if (step > MT_UNWIND_INTERRUPTED || !key || key >> MT_ADDRESS_BITS)
+            return finish(walk, step == MT_UNWIND_OUTERMOST ? MT_NODE_ROOT : MT_NODE_NO_TABLES, count, false);
+        key |= step == MT_UNWIND_INTERRUPTED ? MT_KEY_INTERRUPTED : 0;
     }
     return finish(walk, MT_NODE_CUT, 0, false);
 }
 
-struct walk_aside {
+struct slow_walk {
     struct walk *walk;
     struct mt_registers registers;
 };
 
-static void walk_aside(void *argument)
+static void walk_on_private_stack(void *argument)
 {
-    struct walk_aside *aside = argument;
-    if (walk_by_rules(aside->walk, true) != DONE)
-        walk_by_registers(aside->walk, &aside->registers);
+    struct slow_walk *slow = argument;
+    if (walk_by_rules(slow->walk, true) != DONE)
+        walk_by_registers(slow->walk, &slow->registers);
 }
 
-static MT_NOINLINE void go_aside(struct walk *walk)
+static MT_NOINLINE void switch_stacks(struct walk *walk)
 {
-    struct walk_aside aside = {.walk = walk};
-    mt_arch_capture(&aside.registers);
-    mt_aside_run(walk_aside, &aside);
+    struct slow_walk slow = {.walk = walk};
+    mt_arch_capture(&slow.registers);
+    mt_private_stack_run(walk_on_private_stack, &slow);
 }
 
-uint32_t mt_walk_slow(struct mt_path *path, struct mt_shortcuts *shortcuts, struct mt_stream *definitions,
-                      const struct mt_origin *origin, uint64_t key)
+uint32_t mt_walk_slow(struct mt_last_stack *last_stack, struct mt_recent_stacks *recent_stacks,
+                      struct mt_stream *definitions, const struct mt_origin *origin, uint64_t key)
 {
     uintptr_t slot = (uintptr_t)&origin->return_address;
-    uint32_t node = mt_shortcut_take(mt_shortcut_for(shortcuts, slot, key), path, slot, key, origin->bp);
+    uint32_t node = mt_recent_stack_match(mt_recent_stacks_slot(recent_stacks, slot, key), last_stack, slot,
+                                          key, origin->bp);
     if (node)
         return node;
-    struct walk walk = {.path = path, .definitions = definitions, .origin = origin, .key = key};
+    struct walk walk = {.last_stack = last_stack, .definitions = definitions, .origin = origin, .key = key};
     if (MT_UNLIKELY(walk_by_rules(&walk, false) != DONE))
-        go_aside(&walk);
+        switch_stacks(&walk);
     else if (walk.joined)
-        mt_shortcut_keep(shortcuts, path, walk.joined);
+        mt_recent_stacks_keep(recent_stacks, last_stack, walk.joined);
     return walk.node;
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,8 +23,8 @@ struct mt_thread {
     /* [stack_low, stack_high) is known to be readable. Nothing below stack_floor is this thread's stack. */
     uintptr_t stack_low, stack_high, stack_floor;
 
-    bool aside;        /* running on a private stack */
+    bool on_private_stack;
     bool in_allocator; /* inside an allocator that calls its own entry points through the hooks */
 };
 
-extern MT_HIDDEN _Thread_local struct mt_thread mt_thread __attribute__((tls_model("initial-exec")));
+extern MT_HIDDEN MT_THREAD_LOCAL struct mt_thread mt_thread;

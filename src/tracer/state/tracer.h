@@ -3,13 +3,17 @@
 
 #include "common/options.h"
 #include "common/run_file.h"
-#include "tracer/thread.h"
+#include "tracer/state/thread.h"
 
 /* Lives in a page that the kernel zeroes in any child, so even a raw clone() is noticed. */
 struct mt_unforked {
     _Atomic bool tracing;
     MT_CACHE_ALIGNED _Atomic(struct mt_writer *) last_to_stamp;
 };
+
+/* How a sample was chosen, as in a SAMPLER record: interval << 2 | kind. 0 is "for certain". */
+typedef uint64_t mt_sampling;
+#define MT_NOT_SAMPLED UINT64_MAX
 
 /* Block ids below first_id belong to blocks that are in the live table but not in this process's trace. */
 enum { MT_UNRECORDED_ID = 1 };
@@ -28,6 +32,8 @@ struct mt_tracer {
     uintptr_t loader_start, loader_bytes;
     _Atomic uintptr_t watched_bytes; /* from loader_start on: the callers that leaks/watch.h covers */
     bool is_forked;
+    _Atomic mt_sampling sampling; /* how gaps are drawn from now on; a thread may follow a change late */
+    bool (*resume)(void);         /* see mt_tracer_is_tracing(); NULL until the tracer has started */
 
     MT_CACHE_ALIGNED _Atomic uint64_t next_id;
     _Atomic uint32_t next_thread;
@@ -42,6 +48,14 @@ extern MT_HIDDEN struct mt_tracer mt_tracer;
 MT_INLINE bool mt_tracer_is_on(void)
 {
     return atomic_load_explicit(&mt_tracer.unforked->tracing, memory_order_relaxed);
+}
+
+bool mt_tracer_resume(void);
+
+/* Call before recording anything. In a child made without fork handlers, this is where it joins the run. */
+MT_INLINE bool mt_tracer_is_tracing(void)
+{
+    return MT_LIKELY(mt_tracer_is_on()) || mt_tracer_resume();
 }
 
 /* Makes each thread look at the pause flag, the scope, the clock and the modules before its next event. */

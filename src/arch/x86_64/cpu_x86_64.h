@@ -1,15 +1,11 @@
-/* arch.h: everything that the tracer knows about the processor. */
+/* cpu_x86_64.h: the constants and inline functions that arch/cpu.h asks of each processor. */
 #pragma once
 
-#include "tracer/compiler.h"
+#include "arch/compiler.h"
 
 #include <smmintrin.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-#ifndef __x86_64__
-#error "memtrace runs on x86-64 only"
-#endif
 
 /* In libunwind's numbering. */
 enum { MT_REGISTER_BP = 6, MT_REGISTER_SP = 7, MT_REGISTER_IP = 16, MT_REGISTER_COUNT };
@@ -17,6 +13,8 @@ enum { MT_REGISTER_BP = 6, MT_REGISTER_SP = 7, MT_REGISTER_IP = 16, MT_REGISTER_
 enum {
     MT_ADDRESS_BITS = 47,              /* of what the kernel hands out unless asked for more */
     MT_LEAST_SIGNAL_FRAME_BYTES = 768, /* the red zone, a ucontext and the smallest FPU state */
+    MT_ARCH_PAGE_BYTES = 4096,         /* 0 for a processor on which the kernel chooses */
+    MT_ARCH_TLS_IS_BELOW_DESCRIPTOR = true,
 };
 
 struct mt_registers {
@@ -71,26 +69,6 @@ MT_INLINE void mt_arch_float_end(unsigned program_state)
     _mm_setcsr(program_state);
 }
 
-/* Calls `function` with the stack pointer at `top`. */
-void mt_arch_call_on_stack(void *argument, void (*function)(void *), void *top);
-
-/* Calls `function` with the five arguments. Then zeroes the scratch registers and the stack that it has used,
- * so that a leak scan finds no copy of a pointer there. A tail call to this has the caller's frame wiped too.
- */
-void mt_arch_call_and_wipe(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, void *function);
-
-void mt_arch_keep_callee_saved(struct mt_registers *registers);
-
-struct mt_range {
-    uintptr_t start, end;
-};
-
-enum { MT_REGISTER_RANGES = 3 };
-
-/* From a signal handler's context: where the interrupted code's registers are saved. Returns the lowest
- * address of its stack that is in use. */
-uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range registers[MT_REGISTER_RANGES]);
-
 /* A row of functions of one argument. Each jumps to `target` with its own number as the second. */
 enum { MT_ARCH_STUBS = 6144, MT_ARCH_STUB_BYTES = 16 };
 #define MT_ARCH_DEFINE_STUBS(row, target)                                                                \
@@ -98,6 +76,3 @@ enum { MT_ARCH_STUBS = 6144, MT_ARCH_STUB_BYTES = 16 };
             ".set .Lstub, 0\n .rept 6144\n endbr64\n mov $.Lstub, %esi\n jmp " #target "\n .balign 16\n" \
             ".set .Lstub, .Lstub + 1\n .endr\n .cfi_endproc\n .popsection");                             \
     extern MT_HIDDEN const char(row)[]
-
-/* Whether the processor has the checksum instruction. */
-bool mt_arch_is_supported(void);

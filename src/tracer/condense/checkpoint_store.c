@@ -1,7 +1,8 @@
-/* store.c: each put function writes at most one item, and returns false once its section has no more. */
-#include "tracer/condense/store.h"
+/* checkpoint_store.c: each put function writes at most one item, and returns false once its section has no
+ * more. */
+#include "tracer/condense/checkpoint_packets.h"
 
-#include "tracer/seal.h"
+#include "tracer/output/stream.h"
 
 #include <errno.h>
 
@@ -43,7 +44,7 @@ static void *next_row(struct mt_store *store, const struct mt_table *table)
 
 static bool put_head(struct mt_store *store)
 {
-    PUT(store, MT_RECORD_PAST, &store->past->head);
+    PUT(store, MT_RECORD_PAST, &store->checkpoint->head);
     return false;
 }
 
@@ -57,7 +58,7 @@ static bool put_position(struct mt_store *store)
 
 static bool put_moment(struct mt_store *store)
 {
-    const struct mt_kept_moment *moment = next_row(store, &store->past->moments);
+    const struct mt_kept_moment *moment = next_row(store, &store->checkpoint->moments);
     if (moment)
         PUT(store, MT_RECORD_PAST_MOMENT, &moment->facts);
     return moment;
@@ -65,12 +66,14 @@ static bool put_moment(struct mt_store *store)
 
 static bool put_heap(struct mt_store *store)
 {
-    const struct mt_kept_heap *heap = next_row(store, &store->past->heaps);
+    const struct mt_kept_heap *heap = next_row(store, &store->checkpoint->heaps);
     if (!heap)
         return false;
     struct mt_past_heap facts = {
         .heap = heap->heap,
-        .peak_moment = heap->peak_end_step ? mt_past_moment_after(store->past, heap->peak_end_step - 1) : 0,
+        .peak_moment = heap->peak_end_step
+                           ? mt_checkpoint_state_moment_after(store->checkpoint, heap->peak_end_step - 1)
+                           : 0,
         .real_bytes = mt_real_from(heap->bytes),
         .real_peak_bytes = mt_real_from(heap->peak_bytes),
         .real_unseen_cpu_ns = mt_real_from(heap->unseen_cpu_ns),
@@ -84,17 +87,17 @@ static bool put_heap(struct mt_store *store)
 
 static bool put_trend(struct mt_store *store)
 {
-    if (store->done == store->past->trend_count)
+    if (store->done == store->checkpoint->trend_count)
         return false;
-    PUT(store, MT_RECORD_PAST_TREND, &store->past->trend[store->done]);
+    PUT(store, MT_RECORD_PAST_TREND, &store->checkpoint->trend[store->done]);
     store->done++;
     return true;
 }
 
 static bool put_thread(struct mt_store *store)
 {
-    struct mt_kept_thread *thread = next_row(store, &store->past->threads);
-    if (thread && !thread->heir) {
+    struct mt_kept_thread *thread = next_row(store, &store->checkpoint->threads);
+    if (thread && !thread->merged_into) {
         struct mt_past_thread facts = {thread->key.serial, thread->tid, thread->count};
         PUT(store, MT_RECORD_PAST_THREAD, &facts);
         store->at = mt_put_text(store->at, thread->name, sizeof thread->name);
@@ -105,10 +108,10 @@ static bool put_thread(struct mt_store *store)
 
 static bool put_context(struct mt_store *store)
 {
-    struct mt_kept_context *context = next_row(store, &store->past->contexts);
-    if (context && !context->heir) {
+    struct mt_kept_context *context = next_row(store, &store->checkpoint->contexts);
+    if (context && !context->merged_into) {
         struct mt_past_context facts = context->key;
-        facts.thread = MT_KEPT(store->past, thread, (uint32_t)facts.thread)->number;
+        facts.thread = MT_KEPT(store->checkpoint, thread, (uint32_t)facts.thread)->number;
         PUT(store, MT_RECORD_PAST_CONTEXT, &facts);
         context->number = ++store->numbered;
     }
@@ -117,9 +120,9 @@ static bool put_context(struct mt_store *store)
 
 static bool put_account(struct mt_store *store)
 {
-    struct mt_kept_account *account = next_row(store, &store->past->accounts);
-    if (account && !account->heir) {
-        struct mt_past_account entry = {MT_KEPT(store->past, context, account->key.context)->number,
+    struct mt_kept_account *account = next_row(store, &store->checkpoint->accounts);
+    if (account && !account->merged_into) {
+        struct mt_past_account entry = {MT_KEPT(store->checkpoint, context, account->key.context)->number,
                                         account->key.node};
         continue_series(store, MT_RECORD_PAST_ACCOUNTS);
         store->at = mt_put_past_account(store->at, &entry, &store->last.account);
@@ -128,21 +131,22 @@ static bool put_account(struct mt_store *store)
     return account;
 }
 
-static uint32_t account_number(const struct mt_past *past, uint32_t row)
+static uint32_t account_number(const struct mt_checkpoint_state *checkpoint, uint32_t row)
 {
-    const struct mt_kept_account *account = MT_KEPT(past, account, row);
-    return account->heir ? MT_KEPT(past, account, account->heir)->number : account->number;
+    const struct mt_kept_account *account = MT_KEPT(checkpoint, account, row);
+    return account->merged_into ? MT_KEPT(checkpoint, account, account->merged_into)->number
+                                : account->number;
 }
 
 static bool put_sum(struct mt_store *store)
 {
-    const struct mt_kept_sum *sum = next_row(store, &store->past->sums);
+    const struct mt_kept_sum *sum = next_row(store, &store->checkpoint->sums);
     if (!sum)
         return false;
     struct mt_past_sum entry = {
         .kind = sum->key.kind,
         .bucket = (uint8_t)sum->key.bucket,
-        .account = account_number(store->past, sum->key.account),
+        .account = account_number(store->checkpoint, sum->key.account),
         .born = sum->key.born - 1U,
         .from = sum->key.from - 1U,
         .died = sum->key.died - 1U,
@@ -154,44 +158,44 @@ static bool put_sum(struct mt_store *store)
 }
 
 /* Neighbours are mostly born between the same two moments. */
-static uint64_t moment_of(const struct mt_past *past, uint32_t step, uint64_t guess)
+static uint64_t moment_of(const struct mt_checkpoint_state *checkpoint, uint32_t step, uint64_t guess)
 {
-    bool is_right = step < MT_KEPT(past, moment, (uint32_t)guess + 1)->end_step &&
-                    (guess == 0 || step >= MT_KEPT(past, moment, (uint32_t)guess)->end_step);
-    return is_right ? guess : mt_past_moment_after(past, step) - 1;
+    bool is_right = step < MT_KEPT(checkpoint, moment, (uint32_t)guess + 1)->end_step &&
+                    (guess == 0 || step >= MT_KEPT(checkpoint, moment, (uint32_t)guess)->end_step);
+    return is_right ? guess : mt_checkpoint_state_moment_after(checkpoint, step) - 1;
 }
 
-static void put_block(struct mt_store *store, uint64_t id, const struct mt_survivor *block)
+static void put_block(struct mt_store *store, uint64_t id, const struct mt_packed_block *block)
 {
-    const struct mt_past *past = store->past;
-    struct mt_odd_survivor whole = mt_survivors_read(&past->survivors, block);
+    const struct mt_checkpoint_state *checkpoint = store->checkpoint;
+    struct mt_wide_block whole = mt_kept_blocks_read(&checkpoint->kept_blocks, block);
     if (!whole.account) {
         struct mt_past_awaited awaited = {id, whole.fate, whole.bytes, whole.interval};
         PUT(store, MT_RECORD_PAST_AWAITED, &awaited);
         return;
     }
     continue_series(store, MT_RECORD_PAST_BLOCKS);
-    struct mt_past_block entry = {id, account_number(past, whole.account), whole.bytes,
+    struct mt_past_block entry = {id, account_number(checkpoint, whole.account), whole.bytes,
                                   .weight = whole.weight};
-    entry.born = moment_of(past, block->born, store->last.block.born);
-    entry.from = moment_of(past, whole.from, entry.born);
+    entry.born = moment_of(checkpoint, block->born, store->last.block.born);
+    entry.from = moment_of(checkpoint, whole.from, entry.born);
     store->at = mt_put_past_block(store->at, &entry, &store->last.block);
 }
 
-static bool put_survivor(struct mt_store *store)
+static bool put_next_block(struct mt_store *store)
 {
-    const struct mt_table *pages = &store->past->survivors.pages;
-    if (store->done == pages->count)
+    const struct mt_table *groups = &store->checkpoint->kept_blocks.groups;
+    if (store->done == groups->count)
         return false;
-    const struct mt_survivor_page *page = mt_table_row(pages, (uint32_t)store->done + 1);
-    if (store->in_page == page->used) {
+    const struct mt_block_group *group = mt_table_row(groups, (uint32_t)store->done + 1);
+    if (store->in_group == group->used) {
         store->done++;
-        store->in_page = 0;
+        store->in_group = 0;
         return true;
     }
-    const struct mt_survivor *block = &page->blocks[store->in_page++];
+    const struct mt_packed_block *block = &group->blocks[store->in_group++];
     if (block->account)
-        put_block(store, page->number << MT_PAGE_ID_BITS | block->id, block);
+        put_block(store, group->number << MT_GROUP_ID_BITS | block->id, block);
     return true;
 }
 
@@ -211,17 +215,17 @@ static bool put_scan_record(struct mt_store *store, const struct mt_kept_scan *s
 
 static bool put_whole_scan(struct mt_store *store)
 {
-    return put_scan_record(store, &store->past->whole_scan);
+    return put_scan_record(store, &store->checkpoint->whole_scan);
 }
 
 static bool put_open_scan(struct mt_store *store)
 {
-    return put_scan_record(store, &store->past->open_scan);
+    return put_scan_record(store, &store->checkpoint->open_scan);
 }
 
 static bool (*const sections[])(struct mt_store *) = {
-    put_head,    put_position, put_moment, put_heap,     put_trend,      put_thread,
-    put_context, put_account,  put_sum,    put_survivor, put_whole_scan, put_open_scan,
+    put_head,    put_position, put_moment, put_heap,       put_trend,      put_thread,
+    put_context, put_account,  put_sum,    put_next_block, put_whole_scan, put_open_scan,
 };
 
 int mt_store_packet(struct mt_store *store)
@@ -238,9 +242,9 @@ int mt_store_packet(struct mt_store *store)
     struct mt_packet_header model = {.kind = MT_PACKET_CHECKPOINT,
                                      .writer = store->generation,
                                      .raw_bytes = (uint32_t)(store->at - store->raw),
-                                     .sequence = store->block_count++};
-    if (store->block_count >> MT_CHECKPOINT_PACKET_BITS)
+                                     .sequence = store->packet_count++};
+    if (store->packet_count >> MT_CHECKPOINT_PACKET_BITS)
         return -EFBIG;
-    int rc = mt_seal(MT_SPACE_CHECKPOINT, model, store->raw);
+    int rc = mt_stream_seal(MT_LIFETIME_CHECKPOINT, model, store->raw);
     return rc < 0 ? rc : store->section < MT_COUNT(sections);
 }

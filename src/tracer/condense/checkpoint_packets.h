@@ -1,24 +1,24 @@
-/* store.h: writes a past as the blocks of a checkpoint, one at a time. They count for nothing until the
- * process's status names them. */
+/* checkpoint_packets.h: turns a checkpoint's state into packets, one at a time, and back. New packets count
+ * for nothing until the process's status names them. */
 #pragma once
 
-#include "tracer/condense/past.h"
+#include "tracer/condense/checkpoint_state.h"
 #include "tracer/condense/sources.h"
 
 enum { MT_LEAST_CHECKPOINT_PACKET_BYTES = 16 << 10, MT_MOST_CHECKPOINT_PACKET_BYTES = 64 << 10 };
 
-/* Zero at first, but for the fields before `block_count`. */
+/* Zero at first, but for the fields before `packet_count`. */
 struct mt_store {
-    struct mt_past *past;
+    struct mt_checkpoint_state *checkpoint;
     struct mt_sources *sources;
     uint32_t generation;
     uint8_t *raw;
     size_t capacity;
 
-    uint32_t block_count;
+    uint32_t packet_count;
     size_t section;
     uint64_t done; /* of the section's items */
-    uint32_t in_page, numbered;
+    uint32_t in_group, numbered;
     uint8_t *at, *record; /* the open one, if it is a series of entries */
     union {
         struct mt_past_account account;
@@ -29,3 +29,7 @@ struct mt_store {
 
 /* Returns 1 if there is more to write, 0 if not, or a negative errno. */
 int mt_store_packet(struct mt_store *store);
+
+/* Takes in one packet, after those before it. Returns -EBADMSG if it is malformed. */
+int mt_load_packet(struct mt_checkpoint_state *checkpoint, struct mt_sources *sources, const uint8_t *raw,
+                   size_t bytes);

@@ -1,0 +1,44 @@
+/* frame_rule.h: a rule is 32 bits that lead from a frame to its caller's. A frame is known by its `slot`, the
+ * address of its return address, and by its frame pointer `bp`. */
+#pragma once
+
+#include "arch/cpu.h"
+
+/* A rule's low bits. The kinds below MT_RULE_GENERAL, and the other bits, are the processor's own. */
+enum mt_rule_kind {
+    MT_RULE_GENERAL = 3, /* needs all the registers, and libunwind */
+    MT_RULE_OUTERMOST,
+    MT_RULE_NO_TABLES,
+    MT_RULE_GENERATED, /* in no module; that can change */
+};
+
+enum { MT_RULE_KIND_MASK = 7 };
+
+/* Whether `address` can be read, and lies further out than the frame at `slot`. */
+typedef bool mt_is_outside_fn(void *window, uintptr_t slot, uintptr_t address);
+
+/* The words besides the return address that a rule reads on the way to the caller. NULL if it reads none. */
+struct mt_rule_reads {
+    const uintptr_t *saved_base, *saved_bp;
+    uintptr_t base; /* the value at `saved_base` */
+};
+
+/* A rule is learned by letting libunwind take one step from made-up registers. Each made-up value says which
+ * register it started from, what was added to it, and how often it was loaded from memory. */
+#define MT_MADE_UP (UINT64_C(1) << 62)
+#define MT_MADE_UP_LOADED (UINT64_C(1) << 52)
+
+/* Odd, so that an expression that aligns it cannot pass for a plain addition. */
+static inline uintptr_t mt_made_up_register(int number)
+{
+    return MT_MADE_UP | (uintptr_t)number << 44 | UINT64_C(1) << 40 | 3;
+}
+
+/* The rule that turns the made-up registers into `caller`, or MT_RULE_GENERAL. */
+uint32_t mt_rule_derive(const struct mt_registers *caller);
+
+#if defined(__x86_64__)
+#include "arch/x86_64/frame_rule_x86_64.h"
+
+#include <stddef.h>
+#endif

@@ -1,0 +1,1 @@
+ARCH_FLAGS := -msse4.2

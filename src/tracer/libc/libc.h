@@ -1,0 +1,42 @@
+/* libc.h: facts about glibc's allocator, signals and streams that no standard promises. */
+#pragma once
+
+#include "arch/compiler.h"
+#include "tracer/libc/exports.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Programs cannot block this signal; libc and the tracer do, briefly. */
+enum { MT_LIBC_PRIVATE_SIGNAL = 32 };
+
+static inline bool mt_libc_is_module(const struct link_map *module)
+{
+    return mt_exports_find_in(module, "gnu_get_libc_version");
+}
+
+/* free() reads the word before the block first. */
+MT_INLINE void mt_libc_prefetch_for_free(const void *block)
+{
+    __builtin_prefetch((const size_t *)block - 1, 1);
+}
+
+/* malloc lends a block the first word of the next chunk's header, which is where its arena points. */
+MT_INLINE bool mt_libc_is_next_chunk(uintptr_t block, size_t bytes, uintptr_t address)
+{
+    enum { CHUNK_ALIGNMENT = 16 };
+    return address != block && address % CHUNK_ALIGNMENT == 0 && address + sizeof address >= block + bytes;
+}
+
+/* Flushes all streams without waiting for their locks, as exit() does. */
+static inline void mt_libc_flush_streams(void)
+{
+    fcloseall();
+}
+
+/* The system's words for a negative errno, without the locale. */
+static inline const char *mt_libc_error_text(int code)
+{
+    const char *words = strerrordesc_np(-code);
+    return words ? words : "Unknown error";
+}

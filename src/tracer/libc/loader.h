@@ -1,0 +1,37 @@
+/* loader.h: what glibc's dynamic loader knows: the modules, and the first thread's stack.
+ * Nothing here locks or allocates. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A module's addresses. An executable with gaps is found one segment at a time. */
+struct mt_loaded_span {
+    const struct link_map *module;
+    uintptr_t start, end;
+    const void *frame_index; /* its .eh_frame_hdr, or NULL */
+};
+
+/* Returns false if `address` is in no module. */
+bool mt_loader_find(uintptr_t address, struct mt_loaded_span *found);
+
+/* The module that holds `address`, or NULL. The loader frees its link_map when it is unloaded: after the
+ * unmapping, and before anything can be loaded in its place. */
+const struct link_map *mt_loader_module_at(const void *address);
+
+const struct link_map *mt_loader_own_module(void);
+
+/* The first in the loader's list. */
+const struct link_map *mt_loader_executable(void);
+
+/* The loader's own addresses; empty if they are unknown. */
+struct mt_loaded_span mt_loader_itself(void);
+
+/* Above this are only the arguments and the first environment. */
+uintptr_t mt_loader_first_stack_top(void);
+
+/* Each ends in NULL. They can be read before libc has set `environ`. */
+char **mt_loader_arguments(void);
+char **mt_loader_first_environment(void);

@@ -1,0 +1,45 @@
+/* thread_layout.h: where glibc keeps a thread. Its descriptor, which holds its keys, lies beside its static
+ * TLS and, but for the first thread, at the top of its stack. Sizes and offsets come from the symbols that
+ * glibc exports for debuggers. */
+#pragma once
+
+#include "arch/cpu.h"
+
+#include <pthread.h>
+
+struct mt_thread_layout {
+    size_t descriptor_bytes, tls_bytes; /* the second includes the first */
+};
+
+struct mt_thread_layout mt_thread_layout_measure(void);
+
+static inline uintptr_t mt_thread_layout_own_descriptor(void)
+{
+    return (uintptr_t)pthread_self();
+}
+
+/* For any thread but the first. No frame lies above this. */
+static inline uintptr_t mt_thread_layout_stack_top(uintptr_t descriptor)
+{
+    return descriptor;
+}
+
+/* The descriptor and the static TLS together. */
+static inline struct mt_range mt_thread_layout_storage(const struct mt_thread_layout *layout,
+                                                       uintptr_t descriptor)
+{
+    uintptr_t start = descriptor;
+    if (MT_ARCH_TLS_IS_BELOW_DESCRIPTOR)
+        start -= layout->tls_bytes - layout->descriptor_bytes;
+    return (struct mt_range){start, start + layout->tls_bytes};
+}
+
+struct mt_thread_visitor {
+    bool (*can_read)(uintptr_t descriptor, void *context);
+    void (*visit)(uintptr_t descriptor, int tid, void *context);
+    void *context;
+};
+
+/* Visits the threads that have not been joined, whether or not they run. The others must be paused. Returns
+ * false if this libc does not describe its lists. */
+bool mt_thread_layout_visit(const struct mt_thread_visitor *visitor);
