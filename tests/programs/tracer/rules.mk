@@ -1,4 +1,4 @@
-$(PROGRAM_OUT)/tracer/liboracle.so: EXTRA := -Wl,--no-as-needed -lgcc_s -lunwind
+$(PROGRAM_OUT)/tracer/liboracle.so: EXTRA := $(UNWIND_FLAGS) $(UNWIND_LDFLAGS) -Wl,--no-as-needed -lgcc_s -lunwind
 
 # Unoptimised, so that each function has one stack.
 $(PROGRAM_OUT)/tracer/mixed_sizes: EXTRA := -rdynamic -O0
