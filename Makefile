@@ -20,7 +20,7 @@ endif
 ANALYZER_FLAGS = $(BASE_FLAGS) -Ianalyze -I$(BUILD)/generated $(PACKAGE_FLAGS)
 ANALYZER_LIBS = -Wl,--as-needed $(PACKAGE_LIBS) -liberty -lm
 
-MAINS := analyze/cli/memtrace.c analyze/cli/memtrace_report.c
+MAINS := analyze/cli/memtrace/main.c analyze/cli/report/main.c
 ANALYZER_SOURCES := $(filter-out $(MAINS),$(wildcard analyze/*/*.c analyze/*/*/*.c src/common/*.c))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/obj/%.o)
 
@@ -35,7 +35,7 @@ $(FLAGS_FILE): $(if $(subst x$(FLAGS),,x$(shell cat $(FLAGS_FILE) 2>/dev/null)),
 	@mkdir -p $(@D)
 	@printf '%s\n' '$(subst ','\'',$(FLAGS))' >$@
 
-include $(wildcard preload/rules.mk analyze/*/rules.mk tests/*/rules.mk)
+include $(wildcard preload/rules.mk analyze/*/*/rules.mk tests/*/rules.mk)
 include scripts/install.mk scripts/tidy.mk
 
 $(BUILD)/obj/%.o: %.c $(FLAGS_FILE)
@@ -46,10 +46,10 @@ $(BUILD)/analyzer.a: $(ANALYZER_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/memtrace: $(BUILD)/obj/analyze/cli/memtrace.o $(BUILD)/analyzer.a
+$(BUILD)/memtrace: $(BUILD)/obj/analyze/cli/memtrace/main.o $(BUILD)/analyzer.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
 
-$(BUILD)/memtrace-report: $(BUILD)/obj/analyze/cli/memtrace_report.o $(BUILD)/analyzer.a
+$(BUILD)/memtrace-report: $(BUILD)/obj/analyze/cli/report/main.o $(BUILD)/analyzer.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
 
 $(TEST_PROGRAMS) $(PROGRAM_LIBRARIES): .EXTRA_PREREQS := $(FLAGS_FILE)

@@ -1,4 +1,4 @@
-#include "model/choices.h"
+#include "base/choices.h"
 
 #include "base/text.h"
 

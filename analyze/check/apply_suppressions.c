@@ -1,4 +1,6 @@
-#include "check/sparing.h"
+/* apply_suppressions.c: takes out the leaks that are suppressed. A LeakSanitizer suppression also hides the
+ * blocks that a suppressed block points to. */
+#include "check/result_private.h"
 
 #include "check/match.h"
 

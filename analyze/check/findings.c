@@ -1,4 +1,5 @@
-#include "check/findings.h"
+/* findings.c: sums rows by the test to blame, and by the process that broke a limit. */
+#include "check/result_private.h"
 
 #include "base/text.h"
 #include "check/stack_line.h"

@@ -1,4 +1,5 @@
-#include "check/generate.h"
+/* generate_suppressions.c: writes suppressions for the leaks that were reported. */
+#include "check/result_output.h"
 
 #include "base/text.h"
 #include "check/match.h"

@@ -1,6 +1,6 @@
-#include "check/junit.h"
+/* junit.c: a result as JUnit XML: a case for each test, each broken limit and each doubt. */
 
-#include "check/verdict_text.h"
+#include "check/result_output.h"
 
 enum { MOST_STACKS = 100 };
 

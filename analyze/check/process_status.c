@@ -1,10 +1,12 @@
-#include "check/fates.h"
+/* process_status.c: sorts a run's processes into judged, only listed and in doubt, so that no pass is false.
+ */
+#include "check/result_private.h"
 
 #include "base/text.h"
-#include "check/kin.h"
+#include "check/process_tree.h"
 #include "common/process_rules.h"
-#include "model/verdicts.h"
 #include "model/warnings.h"
+#include "replay/scan_results.h"
 
 struct court {
     struct mt_judgement *judgement;

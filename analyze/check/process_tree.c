@@ -1,4 +1,4 @@
-#include "check/kin.h"
+#include "check/process_tree.h"
 
 #include "common/process_rules.h"
 

@@ -1,4 +1,4 @@
-/* kin.h: what a run's processes did to each other: who started whom, and who killed whom. */
+/* process_tree.h: what a run's processes did to each other: who started whom, and who killed whom. */
 #pragma once
 
 #include "common/options.h"

@@ -1,10 +1,7 @@
-#include "check/judgement.h"
+#include "check/result.h"
 
 #include "base/text.h"
-#include "check/fates.h"
-#include "check/findings.h"
-#include "check/sparing.h"
-#include "model/runs.h"
+#include "check/result_private.h"
 
 static void free_doubt(void *pointer)
 {

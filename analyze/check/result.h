@@ -1,9 +1,9 @@
-/* judgement.h: whether a run passes the leak gate, and why not. Its own strings are printable. */
+/* result.h: whether a run passes the leak gate, and why not. Its own strings are printable. */
 #pragma once
 
 #include "check/suppressions.h"
 #include "common/options.h"
-#include "model/query.h"
+#include "model/analysis.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,9 @@
-/* verdict_text.h: a judgement as people read it. */
+/* result_output.h: the forms in which the result of a check is written. */
 #pragma once
 
-#include "check/judgement.h"
+#include "check/result.h"
+
+#include <stdio.h>
 
 /* Prints nothing for a pass about which there is nothing to say. Returns whether all stacks were shown. */
 bool mt_verdict_print(const struct mt_judgement *judgement, const struct mt_gate *gate, FILE *out);
@@ -11,3 +13,8 @@ char *mt_verdict_headline(const struct mt_finding *finding);
 
 /* An indented line for each of the first `most` stacks, and one for the rest. */
 char *mt_verdict_stacks(const struct mt_finding *finding, unsigned most);
+
+/* `command_fault` says, printably, how the command itself failed. Either it or `judgement` may be NULL. */
+void mt_junit_write(const struct mt_judgement *judgement, const char *command_fault, FILE *out);
+
+void mt_generate_suppressions(const struct mt_judgement *judgement, enum mt_dialect dialect, FILE *out);

@@ -1,7 +1,7 @@
 /* stack_line.h: a stack on one line, from where it allocates out to its test. */
 #pragma once
 
-#include "model/profile.h"
+#include "profile/profile.h"
 
 /* "connection_open suite.c:17 < test_reconnect suite.c:44": printable, and the caller's to g_free(). */
 char *mt_stack_line(const struct mt_profile *profile, const struct mt_row *row);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/profile.h"
+#include "profile/profile.h"
 
 enum mt_dialect { MT_DIALECT_LSAN, MT_DIALECT_VALGRIND };
 enum mt_step_kind { MT_STEP_FUNCTION, MT_STEP_OBJECT, MT_STEP_SOURCE, MT_STEP_ANY_FRAMES };

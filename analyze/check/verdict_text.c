@@ -1,7 +1,8 @@
-#include "check/verdict_text.h"
+/* verdict_text.c: a result as people read it. */
+#include "check/result_output.h"
 
 #include "base/text.h"
-#include "report/page.h"
+#include "report/text/terminal.h"
 
 enum { MOST_LEAK_STACKS = 20, MOST_EXCESS_STACKS = 5, MOST_UNUSED = 20 };
 

@@ -1,6 +1,6 @@
-#include "cli/report_progress.h"
+#include "cli/progress.h"
 
-#include "report/report.h"
+#include "report/text/terminal.h"
 
 #include <stdlib.h>
 #include <unistd.h>

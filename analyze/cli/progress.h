@@ -1,7 +1,7 @@
-/* report_progress.h: a progress bar on stderr, for reads that take long enough to notice. */
+/* progress.h: a progress bar on stderr, for reads that take long enough to notice. */
 #pragma once
 
-#include "model/query.h"
+#include "profile/query.h"
 
 struct mt_progress {
     int64_t next_us;

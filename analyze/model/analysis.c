@@ -1,9 +1,10 @@
-/* build.c: answers a query. Processes are replayed one after another, so only one has live blocks in memory.
+/* analysis.c: answers a query. Processes are replayed one after another, so only one has live blocks in
+ * memory.
  */
-#include "model/choices.h"
-#include "model/leaks.h"
-#include "model/rows.h"
-#include "model/selection.h"
+#include "model/analysis.h"
+
+#include "base/choices.h"
+#include "model/profile_builder.h"
 
 #include <errno.h>
 
@@ -233,7 +234,7 @@ int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct 
     if (rc == 0)
         *out = &build.draft->profile;
     else
-        mt_profile_free(&build.draft->profile);
+        mt_draft_free(build.draft);
     mt_stacks_clear(&build.stacks);
     mt_frames_clear(&build.frames);
     g_clear_pointer(&build.selection, g_ptr_array_unref);
@@ -241,4 +242,10 @@ int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct 
     g_hash_table_unref(build.mapped);
     g_ptr_array_unref(build.thread_choices);
     return rc;
+}
+
+void mt_profile_free(struct mt_profile *profile)
+{
+    if (profile)
+        mt_draft_free((struct mt_draft *)profile);
 }

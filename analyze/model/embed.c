@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "common/run_file.h"
 #include "model/runs.h"
-#include "model/stacks.h"
+#include "stacks/stack_resolver.h"
 
 #include <errno.h>
 #include <fcntl.h>

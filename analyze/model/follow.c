@@ -1,10 +1,10 @@
-/* watch.c: each live process has a replay that goes on from update to update. One that came and went between
+/* follow.c: each live process has a replay that goes on from update to update. One that came and went between
  * two updates is never read. Growth is measured from the oldest of a few notes of what every stack held. */
-#include "model/watch.h"
+#include "model/follow.h"
 
-#include "model/replay.h"
 #include "model/runs.h"
-#include "model/simplify.h"
+#include "replay/replay.h"
+#include "stacks/simplify.h"
 
 #include <sys/stat.h>
 

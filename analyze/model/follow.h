@@ -1,7 +1,7 @@
-/* watch.h: follows a running trace, replaying only what is new, and tells what its live processes hold. */
+/* follow.h: follows a running trace, replaying only what is new, and tells what its live processes hold. */
 #pragma once
 
-#include "model/query.h"
+#include "profile/query.h"
 
 struct mt_watched_process {
     int pid;

@@ -1,6 +1,5 @@
-#include "model/leaks.h"
-
-#include "model/blocks.h"
+/* leak_rows.c: turns a replay's leak verdicts into rows of their own, which hold no other metric. */
+#include "model/profile_builder.h"
 
 struct collector {
     struct mt_draft *draft;
@@ -43,7 +42,7 @@ static void add_block(struct collector *collector, uint64_t id, enum mt_leak_kin
     struct mt_draft *draft = collector->draft;
     const struct mt_replay *replay = collector->replay;
     /* One that was freed after a scan on request had a pointer to it somewhere after all. */
-    const struct mt_block *block = mt_blocks_find(replay, id);
+    const struct mt_block *block = mt_replay_find_block(replay, id);
     if (!block || (replay->past_at && block->time_ns > replay->at_ns))
         return;
     const struct mt_account *account = mt_ledger_account(&replay->ledger, block->account);

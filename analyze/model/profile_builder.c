@@ -1,7 +1,7 @@
-#include "model/draft.h"
+#include "model/profile_builder.h"
 
-#include "model/simplify.h"
-#include "model/test_names.h"
+#include "model/moments.h"
+#include "stacks/simplify.h"
 
 static const char *keep(struct mt_draft *draft, const char *text)
 {
@@ -66,18 +66,15 @@ struct mt_draft *mt_draft_new(const struct mt_runs *runs, unsigned moments)
     return draft;
 }
 
-void mt_profile_free(struct mt_profile *profile)
+void mt_draft_free(struct mt_draft *draft)
 {
-    struct mt_draft *draft = (struct mt_draft *)profile;
-    if (!draft)
-        return;
     GArray *arrays[] = {draft->rows,          draft->processes, draft->mappings, draft->marks,
                         draft->timeline,      draft->buckets,   draft->moments,  draft->cohorts,
                         draft->leaked_blocks, draft->holds};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-        g_free((void *)profile->nodes[style]);
+        g_free((void *)draft->profile.nodes[style]);
     mt_heaps_clear(&draft->heaps);
     mt_map_clear(&draft->heap_peaks);
     mt_warnings_clear(&draft->warnings);

@@ -1,8 +1,9 @@
-/* draft.h: a profile under construction, and the owner of all that a finished one points to. */
+/* profile_builder.h: a profile under construction, and the owner of all that a finished one points to. */
 #pragma once
 
-#include "model/replay.h"
+#include "model/runs.h"
 #include "model/warnings.h"
+#include "replay/replay.h"
 
 struct mt_draft {
     struct mt_profile profile; /* first, so that the caller's pointer is one to the whole */
@@ -16,6 +17,7 @@ struct mt_draft {
 };
 
 struct mt_draft *mt_draft_new(const struct mt_runs *runs, unsigned moments);
+void mt_draft_free(struct mt_draft *draft);
 
 /* Adds a replayed process and what its heaps were like. */
 void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay, unsigned metrics);
@@ -26,3 +28,14 @@ void mt_draft_add_mappings(struct mt_draft *draft, struct mt_symbols *symbols, c
 
 /* Derives the simplified stacks and fills in the profile's arrays. No stack can be found afterwards. */
 void mt_draft_finish(struct mt_draft *draft, struct mt_stacks *stacks);
+
+/* rows.c. For the process that was added last. `metrics` is the query's. */
+void mt_rows_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_stacks *stacks,
+                 unsigned metrics);
+
+/* leak_rows.c. Call after mt_draft_add_process(), while the replay still has its live blocks. */
+void mt_leaks_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_stacks *stacks,
+                  const struct mt_query *query);
+
+/* test_names.c. Call once the draft's stacks are exported. */
+void mt_test_names_fill(struct mt_draft *draft);

@@ -1,6 +1,7 @@
-#include "model/selection.h"
-
-#include "model/choices.h"
+/* selection.c: applies --pid, --exe and --thread. */
+#include "base/choices.h"
+#include "model/runs.h"
+#include "replay/replay.h"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,6 @@
-#include "model/test_names.h"
+/* test_names.c: names the test of each row that no scope names. GoogleTest is linked statically, so it is
+ * known by its frames; a leak outside any test goes by its program's name. */
+#include "model/profile_builder.h"
 
 #include "symbols/elf_file.h"
 

@@ -1,8 +1,8 @@
 /* warnings.h: says why a report could be wrong or empty. Of each kind only the first few lines are kept. */
 #pragma once
 
-#include "model/replay.h"
 #include "model/when.h"
+#include "replay/replay.h"
 
 struct mt_warnings {
     GPtrArray *lines;

@@ -1,6 +1,6 @@
 #include "model/when.h"
 
-#include "model/choices.h"
+#include "base/choices.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "model/weight.h"
+#include "profile/amount.h"
 
 #define NORMAL_975 1.959963984540054 /* the 97.5th percentile of the standard normal distribution */
 

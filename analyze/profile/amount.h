@@ -1,7 +1,7 @@
-/* weight.h: what a recorded block stands for. docs/sampling.md derives the formulas. */
+/* amount.h: what a recorded block stands for. docs/sampling.md derives the formulas. */
 #pragma once
 
-#include "model/profile.h"
+#include "profile/profile.h"
 
 #include <math.h>
 

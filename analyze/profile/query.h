@@ -1,8 +1,8 @@
-/* query.h: opens traces and replays them into a profile. */
+/* query.h: what a profile is asked to hold. model/analysis.h builds the answer. */
 #pragma once
 
 #include "base/error.h"
-#include "model/profile.h"
+#include "profile/profile.h"
 
 struct mt_query {
     const char *heap;               /* NULL: malloc, or custom for a run in that mode */
@@ -27,19 +27,3 @@ struct mt_query {
     void (*progress)(double fraction, void *context); /* or NULL */
     void *progress_context;
 };
-
-/* One or more traces, as they were when opened. */
-struct mt_runs;
-
-/* `symbols` must outlive the runs and their profiles. */
-int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symbols, struct mt_runs **out,
-                 struct mt_error *err);
-void mt_runs_close(struct mt_runs *runs);
-
-/* Returns -EINVAL for a query that is malformed or cannot apply to these traces: a usage error. */
-int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct mt_profile **out,
-                     struct mt_error *err);
-void mt_profile_free(struct mt_profile *profile);
-
-/* Resolves every recorded address and appends the names to each trace. Safe to interrupt or repeat. */
-int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err);

@@ -1,4 +1,4 @@
-#include "model/live.h"
+#include "replay/block_table.h"
 
 #include <glib.h>
 #include <string.h>

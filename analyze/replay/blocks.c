@@ -1,9 +1,8 @@
 /* blocks.c: the analyzer's hot loop.
  * An event may name a block before its allocation is read. It then leaves a placeholder under that id, which
  * the allocation finds. One that comes after the block's end leaves a placeholder that is never found. */
-#include "model/blocks.h"
 
-#include "model/setting.h"
+#include "replay/replay_private.h"
 
 #define HOT static inline __attribute__((always_inline))
 
@@ -253,7 +252,7 @@ bool mt_blocks_await(struct mt_replay *replay, const struct mt_past_awaited *awa
     return true;
 }
 
-const struct mt_block *mt_blocks_find(const struct mt_replay *replay, uint64_t id)
+const struct mt_block *mt_replay_find_block(const struct mt_replay *replay, uint64_t id)
 {
     struct mt_live_page *page = mt_live_page_of(&replay->live, id);
     const struct mt_block *block = page ? mt_live_slot(page, mt_live_bit(id)) : NULL;

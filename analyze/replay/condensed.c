@@ -1,16 +1,21 @@
 /* condensed.c: a checkpoint says between which of its moments blocks were born and held. The plan's instants
  * fall on those moments, so each sum goes straight to the figures that it belongs in, in any order. */
-#include "model/condensed.h"
 
-#include "model/blocks.h"
-#include "model/condensed_curve.h"
-#include "model/setting.h"
+#include "replay/replay_private.h"
 
 struct past_account {
     uint32_t context; /* an index */
     uint32_t node;
     uint32_t sampler;
     uint32_t indexes[2]; /* 1 + that in the ledger, or 0: for blocks born outside the window, and inside */
+};
+
+/* The timeline of condensed history. A whole heap has a trend of its own; a part of one is known only at the
+ * kept moments. */
+struct past_curve {
+    double *changes; /* by moment: in the selected bytes of the plan's heap, since the moment before */
+    struct mt_past_trend trend[MT_TREND_POINTS];
+    size_t trend_count;
 };
 
 struct loader {
@@ -24,7 +29,7 @@ struct loader {
     GArray *accounts;                /* struct past_account */
     GArray *peak_moments;            /* uint32_t by level: 1 + index, or 0 */
     GArray *retained;                /* struct mt_amount by account of the ledger */
-    struct mt_condensed_curve curve;
+    struct past_curve curve;
 };
 
 /* How many moments come before an instant, or at it. */
@@ -240,7 +245,50 @@ static void take_awaited(struct loader *loader, struct mt_cursor *fields)
 
 static void take_trend(struct loader *loader, struct mt_cursor *fields)
 {
-    mt_condensed_curve_take(&loader->curve, fields);
+    struct past_curve *past = &loader->curve;
+    if (past->trend_count < MT_TREND_POINTS)
+        MT_TAKE_NUMBERS(fields, &past->trend[past->trend_count]);
+    past->trend_count = MIN(past->trend_count + 1, MT_TREND_POINTS);
+}
+
+/* MT_TREND_HEAPS if the plan does not ask for all of a heap that has a trend. */
+static unsigned trend_heap(const struct mt_plan *plan)
+{
+    unsigned heap = 0;
+    while (heap < MT_TREND_HEAPS && plan->heap != mt_heaps_name(plan->heaps, heap, NULL))
+        heap++;
+    bool is_whole = !plan->threads && !plan->filter && plan->since.allocations == 0 &&
+                    (plan->until.time_ns & plan->until.allocations) == UINT64_MAX;
+    return is_whole ? heap : MT_TREND_HEAPS;
+}
+
+static void draw(struct mt_curve *curve, uint64_t time_ns, double most_bytes, double last_bytes)
+{
+    mt_curve_step(curve, most_bytes - curve->open.last);
+    mt_curve_step(curve, last_bytes - curve->open.last);
+    mt_curve_draw(curve, time_ns, time_ns, time_ns);
+}
+
+static void draw_history(const struct past_curve *past, struct mt_replay *replay)
+{
+    const struct mt_checkpoint *checkpoint = &replay->image->checkpoint;
+    struct mt_curve *curve = &replay->curve;
+    unsigned heap = trend_heap(&replay->plan);
+    const struct mt_past_trend *point = past->trend, *end = point + past->trend_count;
+    double bytes = 0;
+    for (guint i = 0; i < checkpoint->moments->len; i++) {
+        uint64_t time_ns = g_array_index(checkpoint->moments, struct mt_past_moment, i).time_ns;
+        for (; point < end && point->time_ns <= time_ns; point++) {
+            if (heap < MT_TREND_HEAPS)
+                draw(curve, point->time_ns, (double)point->most_bytes[heap], (double)point->last_bytes[heap]);
+            else
+                draw(curve, point->time_ns, bytes, bytes);
+            curve->rss_bytes = (double)point->resident_bytes;
+        }
+        bytes += past->changes[i];
+        draw(curve, time_ns, bytes, bytes);
+    }
+    mt_curve_draw(curve, checkpoint->head.time_ns, checkpoint->head.time_ns, checkpoint->head.time_ns);
 }
 
 static bool take_record(uint8_t kind, struct mt_cursor *fields, void *context)
@@ -340,7 +388,7 @@ static void finish(const struct loader *loader)
         struct mt_account *account = mt_ledger_account(ledger, i);
         account->peak_allocation = mt_ledger_level(ledger, account->level)->peak_allocation;
     }
-    mt_condensed_curve_draw(&loader->curve, loader->replay);
+    draw_history(&loader->curve, loader->replay);
     take_up_peak_rss(loader);
     take_up_clock(loader);
 }

@@ -1,4 +1,5 @@
-#include "model/setting.h"
+/* context.c: finds the account and the sampling for each allocation. */
+#include "replay/replay_private.h"
 
 uint32_t mt_setting_sampler(struct mt_replay *replay, struct mt_sampler sampler)
 {

@@ -1,6 +1,6 @@
-#include "model/heaps.h"
+#include "replay/heaps.h"
 
-#include "model/choices.h"
+#include "base/choices.h"
 
 static const char *const built_in[] = {
     [MT_HEAP_MALLOC] = "malloc", [MT_HEAP_MMAP] = "mmap", [MT_HEAP_CUSTOM] = "custom"};

@@ -1,7 +1,7 @@
 /* heaps.h: a profile's heaps. Processes number their pools as they please, so heaps are known by name. */
 #pragma once
 
-#include "model/query.h"
+#include "profile/query.h"
 
 struct mt_heaps {
     GArray *list; /* struct mt_heap; malloc is first */

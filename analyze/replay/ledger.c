@@ -1,4 +1,4 @@
-#include "model/ledger.h"
+#include "replay/ledger.h"
 
 #include "base/huge_pages.h"
 

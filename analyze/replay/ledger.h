@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/pair_map.h"
-#include "model/weight.h"
+#include "profile/amount.h"
 
 /* A whole heap, whatever the filters. */
 struct mt_level {

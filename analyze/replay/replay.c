@@ -1,8 +1,6 @@
-#include "model/replay.h"
+#include "replay/replay.h"
 
-#include "model/blocks.h"
-#include "model/condensed.h"
-#include "model/setting.h"
+#include "replay/replay_private.h"
 
 enum {
     TICK_NS = 4000000, /* of the commonest kernel configuration; it only shapes the timeline */

@@ -2,14 +2,15 @@
  * replay.c follows time, threads and samples; blocks.c the blocks; setting.c chooses their accounts. */
 #pragma once
 
-#include "model/heaps.h"
-#include "model/ledger.h"
-#include "model/live.h"
-#include "model/moments.h"
-#include "model/stacks.h"
-#include "model/timeline.h"
-#include "model/verdicts.h"
-#include "trace/events.h"
+#include "profile/cohorts.h"
+#include "replay/block_table.h"
+#include "replay/heaps.h"
+#include "replay/ledger.h"
+#include "replay/scan_results.h"
+#include "replay/timeline.h"
+#include "stacks/stack_resolver.h"
+#include "trace/event_reader.h"
+#include "trace/trace.h"
 
 /* A point in a replay: it is passed once the time is later, or that many allocations have been made. */
 struct mt_instant {
@@ -118,7 +119,5 @@ static inline bool mt_replay_is_gone(const struct mt_replay *replay)
 /* Of the samples on either side of the peak, the one with the fuller heap. */
 struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay);
 
-/* For the other parts of a replay */
-void mt_replay_pass_instants(struct mt_replay *replay);
-void mt_replay_check_memory(struct mt_replay *replay);
-void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t tid, struct mt_cursor name);
+/* NULL unless the block is live. */
+const struct mt_block *mt_replay_find_block(const struct mt_replay *replay, uint64_t id);

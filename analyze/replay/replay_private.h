@@ -1,7 +1,32 @@
-/* setting.h: the part of a replay that decides which account and sampler an allocation has. */
+/* replay_private.h: what the four files of a replay call in each other. */
 #pragma once
 
-#include "model/replay.h"
+#include "replay/replay.h"
+
+/* replay.c: time, threads and RSS samples */
+
+void mt_replay_pass_instants(struct mt_replay *replay);
+void mt_replay_check_memory(struct mt_replay *replay);
+void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t tid, struct mt_cursor name);
+
+/* blocks.c: follows blocks from their allocation to their end */
+
+/* Applies events until one is not about a block, and returns that one. Returns MT_EVENT_END after a halt. */
+enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *event);
+
+/* Ends the cohorts of the blocks that were never freed. */
+void mt_blocks_finish(struct mt_replay *replay);
+
+/* Leaves a placeholder for an allocation that is still to be read. Returns false if it has been. */
+bool mt_blocks_await(struct mt_replay *replay, const struct mt_past_awaited *awaited);
+
+/* condensed.c: starts a replay from a checkpoint */
+
+/* Brings a replay to the end of its image's condensed history, unless it has been there. One that the
+ * condenser has overtaken starts again, but its accounts keep their indexes. */
+void mt_condensed_replay(struct mt_replay *replay);
+
+/* context.c: decides which account and sampling an allocation has */
 
 /* Finds or adds a sampler. One that records everything is 0. */
 uint32_t mt_setting_sampler(struct mt_replay *replay, struct mt_sampler sampler);

@@ -1,4 +1,4 @@
-#include "model/verdicts.h"
+#include "replay/scan_results.h"
 
 static void forget(struct mt_findings *findings)
 {

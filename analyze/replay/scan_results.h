@@ -1,9 +1,9 @@
-/* verdicts.h: the part of a replay that keeps what the last whole leak scan found.
+/* scan_results.h: the part of a replay that keeps what the last whole leak scan found.
  * Ids are looked up only at the end, since a verdict may be read before its block's allocation. */
 #pragma once
 
 #include "common/event.h"
-#include "model/profile.h"
+#include "profile/profile.h"
 
 /* A zeroed one is empty. */
 struct mt_findings {

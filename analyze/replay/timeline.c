@@ -1,4 +1,4 @@
-#include "model/timeline.h"
+#include "replay/timeline.h"
 
 enum { SLICES = 200 };
 

@@ -3,7 +3,7 @@
  * tick, or a run of a few milliseconds would have no shape. */
 #pragma once
 
-#include "model/profile.h"
+#include "profile/profile.h"
 
 enum { MT_CURVE_LEVELS = 128 };
 

@@ -1,4 +1,4 @@
-#include "report/tree.h"
+#include "report/call_tree.h"
 
 #include <string.h>
 

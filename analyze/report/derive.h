@@ -1,7 +1,7 @@
 /* derive.h: what views compute from a call tree. A derived tree must be freed before its source. */
 #pragma once
 
-#include "report/tree.h"
+#include "report/call_tree.h"
 
 struct mt_sum {
     struct mt_tally self, total;

@@ -1,6 +1,6 @@
 /* derive_find.c: from a name as the user typed it to a function of the tree. */
 #include "report/derive.h"
-#include "report/describe.h"
+#include "report/wording.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,7 @@
 #include "report/places.h"
 
+#include "symbols/roles.h"
+
 #include <string.h>
 
 enum { MOST_SKIPPED = 32 };
@@ -75,21 +77,4 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
         g_ptr_array_add(places->list, place);
     }
     return place;
-}
-
-static const char *text_of(struct mt_places *places, const struct mt_frame *frame)
-{
-    return mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->text;
-}
-
-void mt_places_describe(struct mt_places *places, const struct mt_place *place, struct mt_page *page)
-{
-    /* A comparison merges all the lines of a function, so it cannot name one. */
-    mt_page_add(page, "%s" MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN,
-                place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "",
-                text_of(places, place->frames[0]),
-                places->report->base ? "" : mt_page_place(page, place->frames[0]));
-    for (size_t i = 1; i < MT_PLACE_FRAMES && place->frames[i]; i++)
-        mt_page_add(page, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
-                    text_of(places, place->frames[i]));
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "report/labels.h"
-#include "report/page.h"
+#include "report/tally.h"
 
 enum { MT_PLACE_FRAMES = 3 };
 
@@ -30,6 +30,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_places, mt_places_clear)
 
 /* The place of a row of the report's profile or base. */
 struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profile *profile, size_t row);
-
-/* Adds "grow app.c:7 < parse < main" to the line. */
-void mt_places_describe(struct mt_places *places, const struct mt_place *place, struct mt_page *page);

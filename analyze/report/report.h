@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/query.h"
+#include "profile/query.h"
 
 #include <stdio.h>
 
@@ -40,12 +40,8 @@ struct mt_report {
     const GPtrArray *trace_paths, *base_paths;
 };
 
-/* Sets `columns` and `colour` to suit the stream and the environment. */
-void mt_report_fit(struct mt_report *report, FILE *out);
+/* Writes a report in one format. */
+typedef int mt_write_fn(const struct mt_report *report, FILE *out, struct mt_error *err);
 
-/* Needs a profile built for the writer `text`; see mt_writer_ask(). */
-int mt_write_summary(const struct mt_report *report, FILE *out, struct mt_error *err);
-
-/* Needs a profile built with all metrics and heaps, histograms, and MT_HTML_MOMENTS moments. */
-enum { MT_HTML_MOMENTS = 48 };
-int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *err);
+/* Adds to the query what that format reads beyond the report's metric. */
+typedef void mt_ask_fn(const struct mt_report *report, struct mt_query *query);

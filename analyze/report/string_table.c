@@ -1,4 +1,4 @@
-#include "report/numbering.h"
+#include "report/string_table.h"
 
 #include "base/text.h"
 

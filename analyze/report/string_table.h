@@ -1,4 +1,5 @@
-/* numbering.h: gives each distinct text a number, from 0 in order of arrival, for formats with string tables.
+/* string_table.h: gives each distinct text a number, from 0 in order of arrival, for formats with string
+ * tables.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "report/describe.h"
+#include "report/wording.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-/* describe.h: the words that every format uses for what a report shows and how far it can be trusted.
+/* wording.h: the words that every format uses for what a report shows and how far it can be trusted.
  * Results that are not const are printable text for the caller to g_free(). */
 #pragma once
 

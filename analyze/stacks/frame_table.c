@@ -1,4 +1,4 @@
-#include "model/frames.h"
+#include "stacks/frame_table.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
-/* frames.h: numbers the frames that a profile meets, and remembers what is asked about each. */
+/* frame_table.h: numbers the frames that a profile meets, and remembers what is asked about each. */
 #pragma once
 
 #include "base/map.h"
-#include "model/query.h"
+#include "profile/query.h"
 
 /* Which of the query's expressions a frame matches. */
 enum { MT_MATCH_FOCUS = 1, MT_MATCH_IGNORE = 2, MT_MATCH_WRAPPER = 4 };

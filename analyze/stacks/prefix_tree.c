@@ -1,4 +1,4 @@
-#include "model/prefix_tree.h"
+#include "stacks/prefix_tree.h"
 
 #include "base/huge_pages.h"
 

@@ -1,7 +1,7 @@
 /* prefix_tree.h: stacks under construction, in which equal stacks are one node. Node 0 is the root. */
 #pragma once
 
-#include "model/frames.h"
+#include "stacks/frame_table.h"
 
 struct mt_prefix_node {
     uint32_t parent, frame;

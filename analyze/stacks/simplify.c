@@ -1,4 +1,4 @@
-#include "model/simplify.h"
+#include "stacks/simplify.h"
 
 #include "base/huge_pages.h"
 

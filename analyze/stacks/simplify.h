@@ -1,7 +1,7 @@
 /* simplify.h: derives simplified stacks from raw ones. Rows only move, so no total changes. */
 #pragma once
 
-#include "model/prefix_tree.h"
+#include "stacks/prefix_tree.h"
 
 /* Sets each row's simplified node, which is never the root, from its raw one. */
 void mt_simplify_rows(struct mt_frames *frames, const struct mt_prefix_tree *raw,

@@ -1,4 +1,4 @@
-#include "model/stacks.h"
+#include "stacks/stack_resolver.h"
 
 enum {
     BASE_NODES = 4 << 20,

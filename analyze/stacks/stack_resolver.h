@@ -1,8 +1,8 @@
-/* stacks.h: from a process's node ids to raw stacks. Each recorded node is resolved once, when a stack first
- * needs it, and forked processes share that work with their parent. */
+/* stack_resolver.h: from a process's node ids to raw stacks. Each recorded node is resolved once, when a
+ * stack first needs it, and forked processes share that work with their parent. */
 #pragma once
 
-#include "model/abridge.h"
+#include "stacks/trim.h"
 #include "trace/trace.h"
 
 struct mt_stacks {

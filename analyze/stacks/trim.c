@@ -1,4 +1,6 @@
-#include "model/abridge.h"
+#include "stacks/trim.h"
+
+#include "symbols/roles.h"
 
 #define KEPT_WHOLE UINT32_MAX
 

@@ -1,11 +1,11 @@
-/* abridge.h: drops from raw stacks the callers that a summary never reads. Under an interpreter or a parser,
+/* trim.h: drops from raw stacks the callers that a summary never reads. Under an interpreter or a parser,
  * a million stacks come down to a few thousand. What stays:
  * - the inner end, as far out as it takes for `functions` frames outside libc to survive simplifying;
  * - the stem, up to the innermost `main` or start-up frame, since simplifying cuts there;
  * - all of a stack that has a frame with no name below its stem, since a summary counts those. */
 #pragma once
 
-#include "model/prefix_tree.h"
+#include "stacks/prefix_tree.h"
 
 struct mt_abridger {
     struct mt_frames *frames;

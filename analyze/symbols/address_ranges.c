@@ -1,4 +1,4 @@
-#include "symbols/ranges.h"
+#include "symbols/address_ranges.h"
 
 GArray *mt_ranges_new(void)
 {

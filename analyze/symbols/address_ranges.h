@@ -1,4 +1,4 @@
-/* ranges.h: finds which of many address ranges, which may nest or overlap, cover an address. */
+/* address_ranges.h: finds which of many address ranges, which may nest or overlap, cover an address. */
 #pragma once
 
 #include <glib.h>

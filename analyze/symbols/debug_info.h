@@ -2,7 +2,9 @@
 #pragma once
 
 #include "symbols/locate.h"
-#include "symbols/names.h"
+#include "symbols/symbol_names.h"
+
+#include <glib.h>
 
 struct mt_debug_info;
 

@@ -1,6 +1,6 @@
 #include "symbols/dwarf_index.h"
 
-#include "symbols/ranges.h"
+#include "symbols/address_ranges.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,6 @@
 /* embedded.c: resolved frames to and from the records of NOTE blocks, as docs/format.md describes them. */
 #include "common/encoding.h"
-#include "symbols/registry.h"
+#include "symbols/symbols_private.h"
 
 enum { FRAME_FIELDS = 5, FRAME_EXPORTED = 1, MAX_FRAMES = 1024 };
 

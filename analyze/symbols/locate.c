@@ -1,18 +1,77 @@
 #include "symbols/locate.h"
 
-#include "symbols/debuginfod.h"
 #include "symbols/elf_file.h"
 
+#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <glib.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
+/* Fetches debug files from the servers in DEBUGINFOD_URLS, and from no others. libdebuginfod is loaded on
+ * first use: with libcurl it brings some thirty libraries, which most runs would pay for and never call. */
+struct debuginfod {
+    bool tried;
+    void *client; /* NULL if there is no server or no library */
+    int (*find)(void *client, const unsigned char *build_id, int length, char **path);
+    void (*end)(void *client);
+};
+
+static struct debuginfod *debuginfod_new(void)
+{
+    return g_new0(struct debuginfod, 1);
+}
+
+static void debuginfod_free(struct debuginfod *server)
+{
+    if (server->client)
+        server->end(server->client);
+    g_free(server);
+}
+
+static void start_client(struct debuginfod *server)
+{
+    server->tried = true;
+    const char *urls = g_getenv("DEBUGINFOD_URLS");
+    if (!urls || !urls[strspn(urls, " ")])
+        return;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+    if (!library) {
+        g_printerr("%s: DEBUGINFOD_URLS is set, but libdebuginfod is not installed\n",
+                   program_invocation_short_name);
+        return;
+    }
+    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+    server->find = dlsym(library, "debuginfod_find_debuginfo");
+    server->end = dlsym(library, "debuginfod_end");
+    if (begin && server->find && server->end)
+        server->client = begin();
+}
+
+/* The path of the file in the local cache, the caller's to g_free(); or NULL. */
+static char *debuginfod_fetch(struct debuginfod *server, const char *build_id)
+{
+    if (!server->tried)
+        start_client(server);
+    if (!server->client)
+        return NULL;
+    char *path = NULL;
+    int fd = server->find(server->client, (const unsigned char *)build_id, 0 /* it is hex text */, &path);
+    if (fd < 0)
+        return NULL;
+    close(fd);
+    return path;
+}
+
 struct mt_locator {
     GPtrArray *roots;      /* the sysroot, if any, then "/" */
     GPtrArray *debug_dirs; /* the user's, then the system's under each root */
-    struct mt_debuginfod *server;
+    struct debuginfod *server;
 };
 
 /* What a debug file must have to be the right one. */
@@ -26,7 +85,7 @@ struct mt_locator *mt_locator_new(const struct mt_symbols_options *options)
     struct mt_locator *locator = g_new0(struct mt_locator, 1);
     locator->roots = g_ptr_array_new_with_free_func(g_free);
     locator->debug_dirs = g_ptr_array_new_with_free_func(g_free);
-    locator->server = mt_debuginfod_new();
+    locator->server = debuginfod_new();
     if (options && options->sysroot)
         g_ptr_array_add(locator->roots, g_strdup(options->sysroot));
     g_ptr_array_add(locator->roots, g_strdup("/"));
@@ -42,7 +101,7 @@ void mt_locator_free(struct mt_locator *locator)
 {
     g_ptr_array_unref(locator->roots);
     g_ptr_array_unref(locator->debug_dirs);
-    mt_debuginfod_free(locator->server);
+    debuginfod_free(locator->server);
     g_free(locator);
 }
 
@@ -157,7 +216,7 @@ static void find_debug_file(struct mt_locator *locator, const struct mt_module_i
     for (guint i = 0; i < paths->len && !files->dwarf_path; i++)
         consider_debug_file(paths->pdata[i], &proof, files);
     if (!files->dwarf_path && is_usable_build_id(identity->build_id)) {
-        g_autofree char *fetched = mt_debuginfod_fetch(locator->server, identity->build_id);
+        g_autofree char *fetched = debuginfod_fetch(locator->server, identity->build_id);
         consider_debug_file(fetched, &proof, files);
     }
 }
@@ -206,6 +265,6 @@ Elf *mt_locate_shared_dwarf(struct mt_locator *locator, const char *dwarf_path, 
         if (elf)
             return elf;
     }
-    g_autofree char *fetched = mt_debuginfod_fetch(locator->server, build_id);
+    g_autofree char *fetched = debuginfod_fetch(locator->server, build_id);
     return open_proven(fetched, &proof);
 }

@@ -1,7 +1,7 @@
 /* locate.h: finds the files that describe a module. Every file returned is proven to belong to it. */
 #pragma once
 
-#include "symbols/symbols.h"
+#include "symbols/frame.h"
 
 #include <gelf.h>
 

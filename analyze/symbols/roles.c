@@ -2,7 +2,9 @@
  * allocate what its caller asks for; users name their own with --alloc-fn. */
 #include "symbols/roles.h"
 
-#include "symbols/names.h"
+#include "symbols/symbol_names.h"
+
+#include <glib.h>
 
 /* clang-format off */
 static const char *const entry_points[] = {

@@ -2,6 +2,8 @@
 
 #include "symbols/roles.h"
 
+#include <glib.h>
+
 enum { MAX_TYPE_NESTING = 8 };
 
 static bool is_word_character(char c)

@@ -1,4 +1,4 @@
-#include "symbols/names.h"
+#include "symbols/symbol_names.h"
 
 #include <glib.h>
 

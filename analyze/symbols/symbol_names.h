@@ -1,4 +1,5 @@
-/* names.h: keeps each string once, and demangles each symbol once. Results live as long as the mt_names. */
+/* symbol_names.h: keeps each string once, and demangles each symbol once. Results live as long as the
+ * mt_names. */
 #pragma once
 
 #include <stdbool.h>

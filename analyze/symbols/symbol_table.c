@@ -1,6 +1,6 @@
 #include "symbols/symbol_table.h"
 
-#include "symbols/ranges.h"
+#include "symbols/address_ranges.h"
 
 struct mt_symbol_table {
     Elf *elf;

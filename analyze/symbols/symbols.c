@@ -1,7 +1,7 @@
 /* symbols.c: remembers modules and frames, and chooses between embedded names and local files. */
-#include "symbols/registry.h"
 #include "symbols/roles.h"
 #include "symbols/short_name.h"
+#include "symbols/symbols_private.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,8 @@
-/* registry.h: the tables behind symbols.h, for the files of this folder only. */
+/* symbols_private.h: the tables behind symbols.h, for the files of this folder only. */
 #pragma once
 
 #include "symbols/module_reader.h"
+#include "symbols/symbols.h"
 
 /* All that is known about one address. */
 struct mt_resolution {

@@ -1,7 +1,6 @@
-#include "trace/checkpoint.h"
+#include "trace/checkpoint_reader.h"
 
 #include "common/event.h"
-#include "trace/trace.h"
 
 #include <errno.h>
 

@@ -1,22 +1,7 @@
-/* checkpoint.h: a process's condensed history, and where its streams go on from it. */
+/* checkpoint_reader.h: a process's condensed history, and where its streams go on from it. */
 #pragma once
 
-#include "common/checkpoint.h"
-#include "trace/file.h"
-
-struct mt_trace;
-struct mt_image;
-
-struct mt_checkpoint {
-    uint64_t word;  /* from the status; 0 if nothing is condensed */
-    GArray *blocks; /* struct mt_checkpoint_packet: of any generation */
-
-    /* Of the generation that was adopted last */
-    uint64_t adopted_word;
-    bool broken;
-    struct mt_past_head head;
-    GArray *moments; /* struct mt_past_moment, in order */
-};
+#include "trace/contents.h"
 
 void mt_checkpoint_init(struct mt_checkpoint *checkpoint);
 void mt_checkpoint_clear(struct mt_checkpoint *checkpoint);

@@ -1,4 +1,4 @@
-#include "trace/records.h"
+#include "trace/contents.h"
 
 #include "common/event.h"
 
@@ -111,7 +111,7 @@ static void take_description(struct mt_trace *trace, struct mt_image *image, uin
     }
 }
 
-void mt_records_describe(struct mt_trace *trace, struct mt_image *image, const struct mt_piece *payload)
+void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, const struct mt_piece *payload)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     if (may_expand(trace) && mt_file_load(&trace->file, payload, raw) == 0)
@@ -182,7 +182,7 @@ static void read_definition_stream(struct mt_trace *trace, struct mt_image *imag
     }
 }
 
-void mt_records_read_definitions(struct mt_trace *trace, struct mt_image *image)
+void mt_contents_read_definitions(struct mt_trace *trace, struct mt_image *image)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     for (guint i = 0; i < image->writers->len; i++)
@@ -205,7 +205,7 @@ static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *ima
     }
 }
 
-void mt_records_read_notes(struct mt_trace *trace)
+void mt_contents_read_notes(struct mt_trace *trace)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     while (trace->notes_read < trace->notes->len && may_expand(trace)) {

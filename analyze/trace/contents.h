@@ -1,10 +1,10 @@
-/* trace.h: a consistent snapshot of a trace, finished or running: everything in it but the events, which
- * events.h streams. Whatever is missing or malformed is left out and named in `damage`. */
+/* contents.h: all that a trace holds at one time, apart from its events. trace.h opens one, and
+ * event_reader.h streams the events. Whatever is missing or malformed is left out and named in `damage`. */
 #pragma once
 
-#include "trace/checkpoint.h"
-#include "trace/definitions.h"
-#include "trace/stream.h"
+#include "common/checkpoint.h"
+#include "trace/definition_table.h"
+#include "trace/stream_reader.h"
 
 struct mt_writer_streams {
     struct mt_stream *channels[MT_CHANNEL_COUNT];
@@ -14,6 +14,18 @@ struct mt_writer_streams {
 struct mt_trace_obstacle {
     uint64_t kind; /* enum mt_obstacle, or 0 */
     const char *path;
+};
+
+/* A process's condensed history. checkpoint_reader.h fills it in. */
+struct mt_checkpoint {
+    uint64_t word;  /* from the status; 0 if nothing is condensed */
+    GArray *blocks; /* struct mt_checkpoint_packet: of any generation */
+
+    /* Of the generation that was adopted last */
+    uint64_t adopted_word;
+    bool broken;
+    struct mt_past_head head;
+    GArray *moments; /* struct mt_past_moment, in order */
 };
 
 /* One process image. */
@@ -101,14 +113,6 @@ struct mt_trace {
     void *note_context;
 };
 
-/* Takes the first snapshot. `on_note` receives the payload of each NOTE block once. */
-int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct mt_trace **out,
-                  struct mt_error *err);
-void mt_trace_close(struct mt_trace *trace);
-
-/* Takes a later snapshot, reading only what is new. Images, indexes and stream positions stay valid. */
-void mt_trace_refresh(struct mt_trace *trace);
-
 /* `what` must outlive the trace. */
 static inline void mt_trace_damage(struct mt_trace *trace, const char *what)
 {
@@ -121,3 +125,10 @@ static inline uint64_t mt_trace_allowance(const struct mt_trace *trace, uint64_t
 {
     return base + per_file_byte * MIN(trace->file.bytes, trace->file.scanned_bytes);
 }
+
+/* For trace.c: read the records of a PROCESS packet, of definition streams and of NOTE packets. */
+void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, const struct mt_piece *payload);
+
+/* These two read what is new since their last call. */
+void mt_contents_read_definitions(struct mt_trace *trace, struct mt_image *image);
+void mt_contents_read_notes(struct mt_trace *trace);

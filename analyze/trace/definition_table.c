@@ -1,4 +1,4 @@
-#include "trace/definitions.h"
+#include "trace/definition_table.h"
 
 #include <errno.h>
 

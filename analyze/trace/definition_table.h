@@ -1,5 +1,5 @@
-/* definitions.h: what a process's ids stand for. A forked process refers to its ancestors' definitions and
- * copies none. Everything is kept in order of arrival, so an index stays valid when more is read. */
+/* definition_table.h: what a process's ids stand for. A forked process refers to its ancestors' definitions
+ * and copies none. Everything is kept in order of arrival, so an index stays valid when more is read. */
 #pragma once
 
 #include "base/map.h"

@@ -1,4 +1,4 @@
-#include "trace/events.h"
+#include "trace/event_reader.h"
 
 #include <errno.h>
 

@@ -1,8 +1,9 @@
-/* events.h: streams a process's events in order of time, holding one piece of each writer's in memory. */
+/* event_reader.h: streams a process's events in order of time, holding one piece of each writer's in memory.
+ */
 #pragma once
 
 #include "common/merge.h"
-#include "trace/trace.h"
+#include "trace/contents.h"
 
 /* How far one writer's events have been read. */
 struct mt_event_source {

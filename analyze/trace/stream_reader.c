@@ -1,4 +1,4 @@
-#include "trace/stream.h"
+#include "trace/stream_reader.h"
 
 #include <errno.h>
 

@@ -1,4 +1,5 @@
-/* stream.h: the numbered pieces of one writer's events or definitions, and a reader's place among them. */
+/* stream_reader.h: the numbered pieces of one writer's events or definitions, and a reader's place among
+ * them. */
 #pragma once
 
 #include "trace/file.h"

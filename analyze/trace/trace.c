@@ -3,8 +3,7 @@
 #include "trace/trace.h"
 
 #include "common/run_file.h"
-#include "trace/events.h"
-#include "trace/records.h"
+#include "trace/event_reader.h"
 
 #include <sys/wait.h>
 
@@ -86,7 +85,7 @@ static void file_block(const struct mt_packet_header *block, const struct mt_pie
     } else if (block->kind == MT_PACKET_PROCESS) {
         struct mt_image *image = image_for(trace, block->process);
         if (!image->described && !image->listed)
-            mt_records_describe(trace, image, payload);
+            mt_contents_read_process(trace, image, payload);
     }
 }
 
@@ -208,7 +207,7 @@ static void count_chunks(struct mt_trace *trace, struct mt_image *image)
 static void finish_image(struct mt_trace *trace, struct mt_image *image, uint64_t now_ns)
 {
     count_chunks(trace, image);
-    mt_records_read_definitions(trace, image);
+    mt_contents_read_definitions(trace, image);
     if (image->alive && image->state == MT_STATE_RUNNING)
         image->end_ns = now_ns;
     image->end_ns = MAX(MAX(image->end_ns, image->start_ns), mt_events_last_time(trace, image));
@@ -286,7 +285,7 @@ void mt_trace_refresh(struct mt_trace *trace)
     }
     if (trace->notes->len < mt_guarded_load(&trace->file.header.note_count))
         mt_trace_damage(trace, "marks or embedded symbols are missing");
-    mt_records_read_notes(trace);
+    mt_contents_read_notes(trace);
     apply_launches(trace);
     g_array_sort(trace->marks, compare_marks);
     if (trace->marks->len) {

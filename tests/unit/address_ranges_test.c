@@ -1,4 +1,4 @@
-#include "symbols/ranges.h"
+#include "symbols/address_ranges.h"
 #include "unit.h"
 
 enum { SPACE = 200 };

@@ -1,5 +1,5 @@
 /* Writers on a made-up profile, for what is hard to arrange in a real run. */
-#include "report/writers.h"
+#include "report/output/formats.h"
 #include "unit.h"
 
 #include <stdlib.h>

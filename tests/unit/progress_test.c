@@ -2,7 +2,7 @@
 #include "reading.h"
 #include "unit.h"
 
-#include "cli/report_progress.h"
+#include "cli/progress.h"
 
 #include <pty.h>
 #include <unistd.h>

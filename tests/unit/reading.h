@@ -1,7 +1,7 @@
 /* reading.h: opens bytes as a trace and asks it questions, for tests of the reader and the model. */
 #pragma once
 
-#include "model/query.h"
+#include "model/analysis.h"
 
 struct reading {
     int fd, rc;

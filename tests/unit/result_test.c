@@ -1,5 +1,5 @@
 /* Verdicts on made-up traces: the faults that no real program shows on demand. */
-#include "check/judgement.h"
+#include "check/result.h"
 #include "reading.h"
 #include "trace_builder.h"
 #include "unit.h"

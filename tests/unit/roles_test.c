@@ -1,7 +1,9 @@
-#include "symbols/names.h"
 #include "symbols/roles.h"
 #include "symbols/short_name.h"
+#include "symbols/symbol_names.h"
 #include "unit.h"
+
+#include <glib.h>
 
 static enum mt_frame_role role_in(const char *module_name, const char *symbol, bool exported)
 {

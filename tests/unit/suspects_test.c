@@ -1,5 +1,5 @@
 /* Suspects on made-up curves, and on simulated sampling. */
-#include "model/weight.h"
+#include "profile/amount.h"
 #include "report/suspects.h"
 #include "unit.h"
 

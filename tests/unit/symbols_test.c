@@ -1,7 +1,7 @@
 /* Resolves this program's own addresses. */
 #include "common/format.h"
 #include "symbols/elf_file.h"
-#include "symbols/registry.h"
+#include "symbols/symbols_private.h"
 #include "unit.h"
 
 #include <dlfcn.h>

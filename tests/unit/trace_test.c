@@ -1,8 +1,8 @@
 /* Files that are not traces, damaged and hostile traces, and one that changes between snapshots. */
 #include "common/run_file.h"
-#include "model/replay.h"
 #include "random_run.h"
 #include "reading.h"
+#include "replay/replay.h"
 #include "unit.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* fixture.c: writes made-up profiles that no small program yields, as a page or as JSON.
  * Usage: fixture leaks|hostile|wide|wide-diff FORMAT, or for a page within limits: fixture PROFILE MAX_NODES
  * MAX_BYTES */
-#include "report/html.h"
-#include "report/writers.h"
+#include "report/html/html.h"
+#include "report/output/formats.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "cli/check_flags.h"
+#include "cli/memtrace/check_flags.h"
 
-#include "cli/run_flags.h"
+#include "cli/memtrace/run_flags.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* check_flags.h: the command lines of `memtrace check` and `memtrace verdict`. */
 #pragma once
 
-#include "check/judgement.h"
+#include "check/result.h"
 
 enum mt_generate { MT_GENERATE_NONE, MT_GENERATE_AS_GIVEN, MT_GENERATE_LSAN, MT_GENERATE_VALGRIND };
 

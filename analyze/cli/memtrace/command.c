@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/memtrace/command.h"
 
 #include "base/text.h"
 

@@ -1,15 +1,75 @@
-/* memtrace check. */
-#include "cli/check_output.h"
-#include "cli/command.h"
-#include "cli/launch.h"
-#include "cli/run_flags.h"
-#include "model/runs.h"
+/* memtrace check and memtrace verdict. */
+#include "check/result_output.h"
+#include "cli/memtrace/check_flags.h"
+#include "cli/memtrace/command.h"
+#include "cli/memtrace/launch.h"
+#include "cli/memtrace/run_flags.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
-enum { GRACE_US = 2000000, POLL_US = 10000 };
+enum { GRACE_US = 2000000, POLL_US = 10000, STATUS_LEAKS = 23 };
+
+struct outcome {
+    bool failed;   /* a leak or a broken limit */
+    bool in_doubt; /* a pass could be false, or an output could not be written */
+    bool abridged; /* the verdict left out some leaks' stacks */
+};
+
+static int write_junit(const char *path, const struct mt_judgement *judgement, const char *command_fault,
+                       struct mt_error *err)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_mkdir_with_parents(folder, 0777); /* if this fails, so does the next */
+    FILE *out = fopen(path, "we");
+    if (out)
+        mt_junit_write(judgement, command_fault, out);
+    if (!out || (ferror(out) | fclose(out)))
+        return mt_fail_errno(err, -errno, "cannot write %s", path);
+    return 0;
+}
+
+/* Writes a report that says there is no verdict yet, so that a bad path shows early and no old one stands. */
+static int prepare_junit(const struct mt_check_request *request, struct mt_error *err)
+{
+    const char *path = request->junit_path;
+    /* A pipe or a terminal cannot be written over. */
+    if (!path || (g_file_test(path, G_FILE_TEST_EXISTS) &&
+                  !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR)))
+        return 0;
+    return write_junit(path, NULL, "memtrace check reached no verdict", err);
+}
+
+static enum mt_dialect dialect_for(const struct mt_check_request *request)
+{
+    const GPtrArray *given = request->gate.suppressions;
+    if (request->generate == MT_GENERATE_AS_GIVEN && given->len)
+        return ((const struct mt_suppression *)given->pdata[0])->dialect;
+    return request->generate == MT_GENERATE_VALGRIND ? MT_DIALECT_VALGRIND : MT_DIALECT_LSAN;
+}
+
+/* Judges the trace and writes all that was asked for. `command_fault` is as for mt_junit_write(). */
+static struct outcome write_verdict(const struct mt_check_request *request, struct mt_runs *runs,
+                                    const char *command_fault)
+{
+    struct mt_judgement judgement;
+    struct mt_error err;
+    if (mt_judgement_make(runs, &request->gate, &judgement, &err) < 0) {
+        mt_command_say("%s", err.message);
+        return (struct outcome){.in_doubt = true};
+    }
+    struct outcome outcome = {.failed = mt_judgement_fails(&judgement), .in_doubt = judgement.doubts->len};
+    outcome.abridged = !mt_verdict_print(&judgement, &request->gate, stderr);
+    if (request->generate != MT_GENERATE_NONE)
+        mt_generate_suppressions(&judgement, dialect_for(request), stdout);
+    if (request->junit_path && write_junit(request->junit_path, &judgement, command_fault, &err) < 0) {
+        mt_command_say("%s", err.message);
+        outcome.in_doubt = true;
+    }
+    mt_judgement_clear(&judgement);
+    return outcome;
+}
 
 /* Where the trace goes unless --out says. Returns its folder, the caller's to g_free(), or NULL. */
 static char *choose_scratch(GString *options, struct mt_error *err)
@@ -49,7 +109,7 @@ static char *describe_fault(int status)
 
 /* Returns whether the trace is worth keeping. */
 static bool judge(const struct mt_check_request *request, const struct mt_launch_result *launch, bool keep,
-                  struct mt_check_outcome *outcome)
+                  struct outcome *outcome)
 {
     signal(SIGPIPE, SIG_IGN);
     wait_for_stragglers(&launch->control);
@@ -59,7 +119,7 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
     struct mt_error err = {""};
     if (mt_runs_open(&path, 1, symbols, &runs, &err) == 0) {
         g_autofree char *fault = describe_fault(launch->status);
-        *outcome = mt_check_deliver(request, runs, fault);
+        *outcome = write_verdict(request, runs, fault);
         keep |= outcome->abridged;
         if (keep)
             mt_runs_embed_symbols(runs, &err);
@@ -86,7 +146,7 @@ static int read_request(struct mt_check_request *request, char ***words, struct 
     return mt_check_flags_settle(request, err);
 }
 
-static int status_for(const struct mt_check_outcome *outcome, int command_status, int leak_status)
+static int status_for(const struct outcome *outcome, int command_status, int leak_status)
 {
     if (outcome->failed && leak_status && command_status != -SIGINT)
         return leak_status;
@@ -98,7 +158,7 @@ int mt_command_check(char **words, struct mt_error *err)
     g_auto(mt_check_request) request = mt_check_request_new(true);
     if (read_request(&request, &words, err) < 0)
         return MT_STATUS_USAGE;
-    if (mt_check_prepare_junit(&request, err) < 0)
+    if (prepare_junit(&request, err) < 0)
         return MT_STATUS_FAILURE;
     bool keep = names_a_place(request.options->str);
     g_autofree char *scratch = keep ? NULL : choose_scratch(request.options, err);
@@ -106,7 +166,7 @@ int mt_command_check(char **words, struct mt_error *err)
         return MT_STATUS_FAILURE;
 
     struct mt_launch_result launch;
-    struct mt_check_outcome outcome = {.in_doubt = true};
+    struct outcome outcome = {.in_doubt = true};
     int rc = mt_launch_run(words, request.options->str, &launch, err);
     if (rc == 0 && !launch.traced)
         mt_command_say("nothing was judged, since there is no trace");
@@ -116,4 +176,34 @@ int mt_command_check(char **words, struct mt_error *err)
     if (scratch)
         rmdir(scratch);
     return status_for(&outcome, launch.status, (int)request.gate.rules->exitcode);
+}
+
+/* A process that exits under MEMTRACE_OPTS=leaks=1 runs this too, and waits for it. */
+int mt_command_verdict(char **words, struct mt_error *err)
+{
+    g_auto(mt_check_request) request = mt_check_request_new(false);
+    const char *path = NULL;
+    int rc = mt_check_flags_take(&request, &words, err);
+    if (rc == 0 && words[0]) {
+        path = *words++;
+        rc = mt_check_flags_take(&request, &words, err);
+    }
+    if (rc == 0 && words[0])
+        return mt_fail(err, MT_STATUS_USAGE, "usage: memtrace verdict [OPTION]... [TRACE]");
+    if (rc < 0 || mt_check_flags_settle(&request, err) < 0)
+        return MT_STATUS_USAGE;
+
+    signal(SIGPIPE, SIG_IGN);
+    struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){0});
+    struct mt_runs *runs;
+    struct outcome outcome = {.in_doubt = true};
+    path = path ? path : "trace.bin";
+    if (mt_runs_open(&path, 1, symbols, &runs, err) == 0) {
+        outcome = write_verdict(&request, runs, NULL);
+        mt_runs_close(runs);
+    }
+    mt_symbols_free(symbols);
+    if (outcome.abridged)
+        mt_command_say("for every leak: memtrace-report --metric leaked %s", path);
+    return outcome.failed ? STATUS_LEAKS : outcome.in_doubt ? MT_STATUS_FAILURE : 0;
 }

@@ -1,12 +1,13 @@
 /* memtrace run. */
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/launch.h"
-#include "cli/report_progress.h"
-#include "cli/run_flags.h"
+#include "cli/memtrace/command.h"
+#include "cli/memtrace/launch.h"
+#include "cli/memtrace/run_flags.h"
+#include "cli/progress.h"
 #include "common/options.h"
-#include "model/query.h"
-#include "report/writers.h"
+#include "model/analysis.h"
+#include "report/output/formats.h"
+#include "report/text/summary.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* memtrace top: the terminal, its keys and the pace of updates. */
-#include "cli/command.h"
-#include "report/top_screen.h"
+#include "cli/memtrace/command.h"
+#include "report/text/top_screen.h"
 
 #include <curses.h>
 #include <locale.h>

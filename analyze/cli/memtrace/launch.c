@@ -1,12 +1,10 @@
 /* The trace's name may hold the child's pid, so the child is forked first and waits on a socket for the value
  * of MEMTRACE_RUN. The same socket brings back the reason if its exec fails. */
-#include "cli/launch.h"
+#include "cli/memtrace/launch.h"
 
-#include "cli/command.h"
-#include "cli/launch_library.h"
-#include "cli/launch_program.h"
-#include "cli/launch_signals.h"
-#include "cli/run_flags.h"
+#include "cli/memtrace/command.h"
+#include "cli/memtrace/launch_private.h"
+#include "cli/memtrace/run_flags.h"
 #include "common/encoding.h"
 
 #include <errno.h>

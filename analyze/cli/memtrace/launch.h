@@ -1,7 +1,7 @@
 /* launch.h: runs a command under the tracer, from its start to its end. */
 #pragma once
 
-#include "cli/run_control.h"
+#include "cli/memtrace/run_control.h"
 #include "common/run_file.h"
 
 struct mt_launch_result {

@@ -1,4 +1,5 @@
-#include "cli/launch_library.h"
+/* launch_library.c: finds the tracer, and works out LD_PRELOAD. */
+#include "cli/memtrace/launch_private.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,7 +1,33 @@
-/* launch_signals.h: stands in for a child, so that each signal meant for it arrives exactly once. */
+/* launch_private.h: the steps of a launch, for launch.c. */
 #pragma once
 
+#include "base/error.h"
+#include "common/format.h"
+
 #include <signal.h>
+#include <stdbool.h>
+
+/* launch_program.c: finds the program that a command names, and tells whether it can be traced */
+
+/* Searches PATH as a shell does. `*path` is the caller's to g_free(). */
+int mt_program_find(const char *name, char **path);
+
+/* Why the loader will not preload into it, or 0. A script is judged by its interpreter. */
+enum mt_obstacle mt_program_obstacle(const char *path);
+
+/* launch_library.c: finds libmemtrace.so and gives it a name that LD_PRELOAD can hold */
+
+struct mt_library {
+    char *preload;     /* the value for LD_PRELOAD: the tracer, then what was there */
+    char *link_folder; /* a temporary folder through which `preload` leads, or NULL */
+};
+
+int mt_library_find(struct mt_library *library, struct mt_error *err);
+
+/* While the run goes on, its processes may exec and need the temporary name again. */
+void mt_library_release(struct mt_library *library, bool still_needed);
+
+/* launch_signals.c: passes signals on to the child, so that each one meant for it arrives exactly once */
 
 struct mt_relay {
     sigset_t held, inherited_mask;

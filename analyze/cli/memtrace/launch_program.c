@@ -1,4 +1,5 @@
-#include "cli/launch_program.h"
+/* launch_program.c: finds the program to run, and what would keep the loader from preloading into it. */
+#include "cli/memtrace/launch_private.h"
 
 #include "symbols/elf_file.h"
 

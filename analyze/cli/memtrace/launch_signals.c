@@ -2,7 +2,7 @@
  * twice. Nothing in a signal says whether it went to the group or to us alone. So a third member, the
  * witness, holds all signals back and is asked whether it has this one too. It is younger than we are, and
  * the kernel signals a group's youngest first. */
-#include "cli/launch_signals.h"
+#include "cli/memtrace/launch_private.h"
 
 #include <errno.h>
 #include <stdbool.h>

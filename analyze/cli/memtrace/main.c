@@ -1,7 +1,7 @@
 /* memtrace: runs a program under the tracer, and controls one that is running. */
-#include "cli/check_flags.h"
-#include "cli/command.h"
-#include "cli/run_flags.h"
+#include "cli/memtrace/check_flags.h"
+#include "cli/memtrace/command.h"
+#include "cli/memtrace/run_flags.h"
 #include "common/version.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "cli/run_control.h"
+#include "cli/memtrace/run_control.h"
 
 #include "common/run_file.h"
 #include "trace/file.h"

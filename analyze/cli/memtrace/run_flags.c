@@ -1,4 +1,4 @@
-#include "cli/run_flags.h"
+#include "cli/memtrace/run_flags.h"
 
 #include <errno.h>
 

@@ -1,5 +1,5 @@
-/* report_settle.c: the defaults that follow from other options, and the options that do not go together. */
-#include "cli/report_options.h"
+/* defaults.c: the defaults that follow from other options, and the options that do not go together. */
+#include "cli/report/request.h"
 
 #include <errno.h>
 #include <string.h>

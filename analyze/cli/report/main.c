@@ -1,10 +1,13 @@
-/* memtrace_report.c: opens the traces, builds what the output needs, writes it and picks the exit status. */
+/* main.c: opens the traces, builds what the output needs, writes it and picks the exit status. */
 #include "base/text.h"
-#include "cli/report_checks.h"
-#include "cli/report_progress.h"
+#include "cli/progress.h"
+#include "cli/report/request.h"
 #include "common/version.h"
-#include "report/bundle.h"
-#include "report/output.h"
+#include "model/analysis.h"
+#include "report/output/formats.h"
+#include "report/output/output_file.h"
+#include "report/text/terminal.h"
+#include "report/wording.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -68,6 +71,57 @@ static int write_report(const struct mt_writer *writer, struct mt_report report,
     return rc < 0 ? rc : mt_output_close(&output, writer->write(&report, output.stream, err), err);
 }
 
+/* Returns -EINVAL, saying how to record a trace that would do, if this one lacks what is asked for. */
+static int check_trace_has_metric(const struct mt_request *request, const struct mt_profile *profile,
+                                  struct mt_error *err)
+{
+    const struct mt_report *report = &request->report;
+    if (report->view == MT_VIEW_HISTOGRAM && report->histogram != MT_HISTOGRAM_SIZE && !profile->has_timing)
+        return mt_fail(err, -EINVAL,
+                       "--histogram %s needs timings, which this trace lacks: record with "
+                       "MEMTRACE_OPTS=timing=1 or `memtrace run --timing`",
+                       mt_histogram_names[report->histogram]);
+    if (mt_describe_can_measure(profile, report->metric))
+        return 0;
+    if (report->metric == MT_METRIC_CPU)
+        return mt_fail(err, -EINVAL,
+                       "--metric cpu needs timings, which this trace lacks: record with "
+                       "MEMTRACE_OPTS=timing=1 or `memtrace run --timing`");
+    return mt_fail(err, -EINVAL,
+                   "--metric leaked needs a leak scan, which this trace lacks: record with "
+                   "MEMTRACE_OPTS=leaks=1 or `memtrace check`, and let the program exit");
+}
+
+enum growth {
+    GROWTH_ALLOWED,
+    GROWTH_NOISE,   /* over the limit, but sampling alone could explain it */
+    GROWTH_UNKNOWN, /* a run has nothing recorded */
+    GROWTH_BROKEN,
+};
+
+/* `verdict` gets a sentence, unless the growth is allowed. */
+static enum growth judge_growth(const struct mt_request *request, struct mt_error *verdict)
+{
+    const struct mt_growth_limit *limit = &request->max_growth;
+    const struct mt_report *report = &request->report;
+    if (!limit->text)
+        return GROWTH_ALLOWED;
+    if (!report->profile->process_count || !report->base->process_count) {
+        mt_fail(verdict, 0, "cannot judge --max-growth: no process was recorded in %s",
+                report->profile->process_count ? "the base" : "the trace");
+        return GROWTH_UNKNOWN;
+    }
+    struct mt_tally total = mt_tally_total(report);
+    double base = mt_tally_weight(report, &total.base), growth = mt_tally_value(report, &total);
+    if (growth < 0.5 || (limit->percent ? 100 * growth <= limit->amount * base : growth <= limit->amount))
+        return GROWTH_ALLOWED;
+    bool noise = mt_tally_is_noise(report, &total);
+    g_autofree char *change = mt_describe_total(report, &total);
+    mt_fail(verdict, 0, "%s grew by more than --max-growth %s: %s%s", mt_metric_names[report->metric],
+            limit->text, change, noise ? "; record with mode=exact to be sure" : "");
+    return noise ? GROWTH_NOISE : GROWTH_BROKEN;
+}
+
 static int open_side(const GPtrArray *paths, struct mt_symbols *symbols, struct side *side,
                      struct mt_error *err)
 {
@@ -85,7 +139,7 @@ static int build_side(const struct mt_request *request, struct side *side, const
     struct mt_error cause;
     int rc = mt_profile_build(side->runs, &query, &side->profile, &cause);
     if (rc == 0)
-        rc = mt_request_check_applies(request, side->profile, &cause);
+        rc = check_trace_has_metric(request, side->profile, &cause);
     if (rc < 0)
         return mt_fail(err, rc, "%s%s", prefix, cause.message);
     g_autofree char *kind = g_strconcat("warning: ", prefix, NULL);
@@ -142,10 +196,10 @@ static int run(struct mt_request *request, struct side *now, struct side *base, 
     int rc = write_outputs(request, now, base, err);
     if (rc < 0)
         return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-    enum mt_growth growth = mt_request_judge_growth(request, err);
-    if (growth == MT_GROWTH_NOISE)
+    enum growth growth = judge_growth(request, err);
+    if (growth == GROWTH_NOISE)
         say("warning: ", err->message);
-    return growth == MT_GROWTH_BROKEN ? EXIT_GREW : growth == MT_GROWTH_UNKNOWN ? EXIT_FAILED : 0;
+    return growth == GROWTH_BROKEN ? EXIT_GREW : growth == GROWTH_UNKNOWN ? EXIT_FAILED : 0;
 }
 
 static void close_side(struct side *side)

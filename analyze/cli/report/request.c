@@ -1,8 +1,8 @@
-/* report_options.c: one table gives each option's spelling, help and meaning. */
-#include "cli/report_options.h"
+/* request.c: one table gives each option's spelling, help and meaning. */
+#include "cli/report/request.h"
 
 #include "common/options.h"
-#include "report/describe.h"
+#include "report/wording.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,7 +1,7 @@
-/* report_options.h: memtrace-report's command line. */
+/* request.h: memtrace-report's command line. */
 #pragma once
 
-#include "report/writers.h"
+#include "report/output/formats.h"
 
 struct mt_growth_limit {
     const char *text; /* as typed; NULL if there is no limit */

@@ -2,9 +2,9 @@
  * the calls into it, so a call back into a function that is already on the stack costs nothing here. */
 #include "common/version.h"
 #include "report/derive.h"
-#include "report/describe.h"
-#include "report/numbering.h"
-#include "report/writers.h"
+#include "report/export/exporters.h"
+#include "report/string_table.h"
+#include "report/wording.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "report/delta.h"
+#include "report/export/delta.h"
 
 static void add_nodes(struct mt_delta *delta, enum mt_stack_style style)
 {

@@ -2,7 +2,7 @@
  * in the report's metric, all in one process, and its frames have names but neither lines nor addresses. */
 #pragma once
 
-#include "report/tree.h"
+#include "report/call_tree.h"
 
 typedef struct mt_delta {
     struct mt_profile profile;

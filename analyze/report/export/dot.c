@@ -1,9 +1,9 @@
 /* dot.c: the call graph of the largest functions, for Graphviz. A dashed edge passes through functions that
  * were left out. A stack counts once on each node and edge, however often it recurs. */
 #include "report/derive.h"
-#include "report/describe.h"
-#include "report/numbering.h"
-#include "report/writers.h"
+#include "report/export/exporters.h"
+#include "report/string_table.h"
+#include "report/wording.h"
 
 #include <math.h>
 

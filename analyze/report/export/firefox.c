@@ -1,9 +1,9 @@
 /* firefox.c: the document, the tables that threads share, and the memory track. */
-#include "report/firefox.h"
+#include "report/export/firefox.h"
 
-#include "report/delta.h"
-#include "report/describe.h"
-#include "report/writers.h"
+#include "report/export/delta.h"
+#include "report/export/exporters.h"
+#include "report/wording.h"
 
 #include <math.h>
 

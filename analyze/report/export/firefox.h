@@ -2,8 +2,8 @@
  * arrays. */
 #pragma once
 
-#include "report/jsontext.h"
-#include "report/numbering.h"
+#include "report/export/json_text.h"
+#include "report/string_table.h"
 #include "report/tally.h"
 
 struct mt_firefox {

@@ -1,8 +1,8 @@
 /* firefox_threads.c: each process as one thread of the viewer. Its samples are the report's metric. Its
  * allocations are cohorts: all the blocks of a stack that came and went at the same moments act as one block.
  */
-#include "report/describe.h"
-#include "report/firefox.h"
+#include "report/export/firefox.h"
+#include "report/wording.h"
 
 #include <math.h>
 

@@ -1,6 +1,5 @@
-#include "report/folded.h"
-
-#include "report/writers.h"
+/* folded.c: collapsed stacks, one a line, root first. */
+#include "report/export/exporters.h"
 
 #include <inttypes.h>
 #include <string.h>

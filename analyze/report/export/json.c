@@ -1,9 +1,9 @@
 /* json.c: the report as data. Stacks are written one at a time, and each frame is encoded only once. */
-#include "report/describe.h"
-#include "report/jsontext.h"
+#include "report/call_tree.h"
+#include "report/export/exporters.h"
+#include "report/export/json_text.h"
 #include "report/suspects.h"
-#include "report/tree.h"
-#include "report/writers.h"
+#include "report/wording.h"
 
 #include <math.h>
 #include <stdlib.h>

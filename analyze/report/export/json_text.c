@@ -1,4 +1,4 @@
-#include "report/jsontext.h"
+#include "report/export/json_text.h"
 
 #include <glib.h>
 
@@ -10,12 +10,6 @@ json_t *mt_json_text(const char *text)
         return json_null();
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
-}
-
-void mt_json_print(json_t *value, FILE *out)
-{
-    json_dumpf(value, out, STYLE);
-    json_decref(value);
 }
 
 char *mt_json_dump(json_t *value)

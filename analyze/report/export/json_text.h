@@ -1,4 +1,4 @@
-/* jsontext.h: JSON in pieces, for documents too large to hold as one value. */
+/* json_text.h: JSON in pieces, for documents too large to hold as one value. */
 #pragma once
 
 #include <jansson.h>
@@ -8,7 +8,6 @@
 json_t *mt_json_text(const char *text);
 
 /* These take the value over. The output is ASCII, so it is safe on a terminal. */
-void mt_json_print(json_t *value, FILE *out);
 char *mt_json_dump(json_t *value); /* for free() */
 
 /* Prints an object without its braces, so that more members can follow. */

@@ -1,10 +1,10 @@
 /* pprof.c: a gzipped Profile message. Messages that follow each other merge into one, so each sample,
  * location and function goes out as a Profile of its own as soon as it is known. */
 #include "pprof.pb-c.h"
-#include "report/delta.h"
-#include "report/describe.h"
-#include "report/numbering.h"
-#include "report/writers.h"
+#include "report/export/delta.h"
+#include "report/export/exporters.h"
+#include "report/string_table.h"
+#include "report/wording.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -2,15 +2,15 @@ PPROF_STEM := $(BUILD)/generated/pprof.pb-c
 ANALYZER_OBJECTS += $(PPROF_STEM).o
 GENERATED_HEADERS += $(PPROF_STEM).h
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: analyze/report/%.proto
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: analyze/report/export/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(PPROF_STEM).o: $(PPROF_STEM).c $(FLAGS_FILE)
 	$(CC) $(ANALYZER_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/obj/analyze/report/pprof.o: $(PPROF_STEM).h
-$(BUILD)/obj/analyze/report/svg.o: analyze/report/svg.js
+$(BUILD)/obj/analyze/report/export/pprof.o: $(PPROF_STEM).h
+$(BUILD)/obj/analyze/report/export/svg.o: analyze/report/export/svg.js
 
 # The Firefox Profiler's own loader, for the export tests.
 .PHONY: export-tools

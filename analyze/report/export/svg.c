@@ -1,15 +1,14 @@
 /* svg.c: the picture is complete without its script, which adds zoom, search and fitting to the window. */
-#include "report/svg.h"
+#include "report/export/exporters.h"
 
 #include "report/derive.h"
-#include "report/describe.h"
-#include "report/writers.h"
+#include "report/wording.h"
 
 #include <math.h>
 #include <string.h>
 
 __asm__(".pushsection .rodata\n"
-        "svg_script: .incbin \"analyze/report/svg.js\"\n.byte 0\n"
+        "svg_script: .incbin \"analyze/report/export/svg.js\"\n.byte 0\n"
         ".popsection");
 extern const char svg_script[] __attribute__((visibility("hidden")));
 

@@ -1,6 +1,6 @@
 /* html.c: the interactive report, as one file that needs no network.
  * Text from the traced program reaches the page only inside base64, so none of it can become markup. */
-#include "report/html.h"
+#include "report/html/html.h"
 
 #include "report/derive.h"
 
@@ -146,4 +146,11 @@ int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *er
     struct mt_report settled = *report;
     settled.function = function;
     return rc < 0 ? rc : mt_html_write_within(&settled, MAX_NODES, MAX_BYTES, out, err);
+}
+
+void mt_ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
+{
+    query->metrics = query->inner_functions = 0;
+    query->all_heaps = query->histograms = true;
+    query->moments = MT_HTML_MOMENTS;
 }

@@ -1,9 +1,16 @@
-/* html.h: the parts of the interactive report. html.c puts them into one page; analyze/web/ reads them. */
+/* html.h: the parts of the interactive report. html.c puts them into one page; the scripts in page/ read
+ * them. */
 #pragma once
 
 #include "report/labels.h"
 
 #include <jansson.h>
+
+enum { MT_HTML_MOMENTS = 48 };
+
+/* Needs a profile built with all metrics and heaps, histograms, and MT_HTML_MOMENTS moments. */
+mt_write_fn mt_write_html;
+mt_ask_fn mt_ask_html;
 
 /* The profile and then, in a comparison, its base. */
 struct mt_html_sides {
@@ -12,7 +19,7 @@ struct mt_html_sides {
     struct mt_labels *labels;
 };
 
-/* The files of analyze/web/, as its rules.mk embeds them. Each ends in a zero. */
+/* The files of page/, as rules.mk embeds them. Each ends in a zero. */
 extern const unsigned char mt_web_page[], mt_web_style[], mt_web_script[];
 
 /* As mt_write_html(), merging small stacks until at most `max_nodes` tree nodes are left and the page's data
@@ -20,10 +27,10 @@ extern const unsigned char mt_web_page[], mt_web_style[], mt_web_script[];
 int mt_html_write_within(const struct mt_report *report, size_t max_nodes, size_t max_bytes, FILE *out,
                          struct mt_error *err);
 
-/* Everything but the stacks: processes, the timeline and the first view. See Facts in web/types.d.ts. */
+/* Everything but the stacks: processes, the timeline and the first view. See Facts in page/types.d.ts. */
 json_t *mt_html_facts(const struct mt_report *report);
 
-/* Stacks, rows, cohorts and buckets, in the layout that web/columns.js describes. */
+/* Stacks, rows, cohorts and buckets, in the layout that page/columns.js describes. */
 GByteArray *mt_html_columns(const struct mt_html_sides *sides);
 
 /* Copies the sides with about `max_nodes` nodes in all. A stack that leaves those ends in MT_HTML_OTHER, so

@@ -1,9 +1,9 @@
 /* html_columns.c: the bulk of the page's data, as columns that deflate well and decode in one pass.
- * web/columns.js describes the layout and each column. Only nodes that some row reaches are written. */
+ * page/columns.js describes the layout and each column. Only nodes that some row reaches are written. */
 #include "base/map.h"
 #include "base/text.h"
-#include "report/describe.h"
-#include "report/html.h"
+#include "report/html/html.h"
+#include "report/wording.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-/* html_facts.c: what the page knows besides stacks. Facts in web/types.d.ts gives the shape. */
+/* html_facts.c: what the page knows besides stacks. Facts in page/types.d.ts gives the shape. */
 #include "base/text.h"
-#include "report/describe.h"
-#include "report/html.h"
+#include "report/html/html.h"
+#include "report/wording.h"
 
 /* Takes the text over. */
 static json_t *taken_json(char *text)

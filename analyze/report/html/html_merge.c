@@ -4,8 +4,8 @@
  * - Amounts are only ever added up, never dropped. */
 #include "base/huge_pages.h"
 #include "base/pair_map.h"
-#include "model/moments.h"
-#include "report/html.h"
+#include "profile/cohorts.h"
+#include "report/html/html.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 # Embeds the page's sources in the analyzer. The modules become one script by losing their import lines (so
 # keep each on one line) and their `export`s; their top-level names must therefore differ.
-WEB := analyze/web
+WEB := analyze/report/html/page
 WEB_OUT := $(BUILD)/web
 WEB_MODULES := $(filter-out %/main.js %.config.js,$(sort $(wildcard $(WEB)/*.js))) $(WEB)/main.js
 WEB_TESTS := $(wildcard tests/web/*.js tests/bench/*.js)
@@ -9,7 +9,7 @@ ANALYZER_OBJECTS += $(WEB_OUT)/assets.o
 # The policy's hashes are of the text as the browser reads it, which is without carriage returns.
 web_array = echo 'const unsigned char mt_web_$1[] = {'; tr -d '\r' | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo '0};'
 
-$(WEB_OUT)/assets.c: $(WEB)/page.html $(wildcard $(WEB)/*.css) $(WEB_MODULES) $(WEB)/rules.mk
+$(WEB_OUT)/assets.c: $(WEB)/page.html $(wildcard $(WEB)/*.css) $(WEB_MODULES) analyze/report/html/rules.mk
 	@mkdir -p $(@D)
 	@{ $(call web_array,page); } < $< > $@
 	@cat $(sort $(filter %.css,$^)) | { $(call web_array,style); } >> $@

@@ -1,9 +1,9 @@
-#include "report/bundle.h"
+/* bundle.c: the folder that --bundle writes. */
+#include "report/output/formats.h"
 
-#include "report/describe.h"
-#include "report/folded.h"
-#include "report/output.h"
-#include "report/svg.h"
+#include "report/export/exporters.h"
+#include "report/output/output_file.h"
+#include "report/wording.h"
 
 #include <errno.h>
 

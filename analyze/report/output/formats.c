@@ -1,20 +1,16 @@
-#include "report/writers.h"
+#include "report/output/formats.h"
 
+#include "report/export/exporters.h"
+#include "report/html/html.h"
 #include "report/suspects.h"
-
-static void ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
-{
-    query->metrics = query->inner_functions = 0;
-    query->all_heaps = query->histograms = true;
-    query->moments = MT_HTML_MOMENTS;
-}
+#include "report/text/text_report.h"
 
 const struct mt_writer mt_writers[] = {
     {"text", "*.txt *.text", MT_STACKS_SIMPLIFIED, false, mt_write_text, mt_ask_text},
     {"json", "*.json", MT_STACKS_RAW, false, mt_write_json, mt_suspects_ask},
     {"folded", "*.folded *.collapsed", MT_STACKS_RAW, false, mt_write_folded, NULL},
     {"svg", "*.svg", MT_STACKS_SIMPLIFIED, false, mt_write_svg, NULL},
-    {"html", "*.html *.htm", MT_STACKS_SIMPLIFIED, false, mt_write_html, ask_html},
+    {"html", "*.html *.htm", MT_STACKS_SIMPLIFIED, false, mt_write_html, mt_ask_html},
     {"pprof", "*.pb.gz *.pb *.pprof *.pprof.gz *.prof", MT_STACKS_RAW, true, mt_write_pprof, mt_ask_pprof},
     {"firefox", "*.firefox *firefox.json", MT_STACKS_RAW, false, mt_write_firefox, mt_ask_firefox},
     {"callgrind", "*.callgrind callgrind.out callgrind.out.*", MT_STACKS_RAW, false, mt_write_callgrind,

@@ -1,4 +1,4 @@
-#include "report/output.h"
+#include "report/output/output_file.h"
 
 #include "common/format.h"
 

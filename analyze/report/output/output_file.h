@@ -1,4 +1,5 @@
-/* output.h: a file that takes the place of an older one only when it is whole, and never that of a trace. */
+/* output_file.h: a file that takes the place of an older one only when it is whole, and never that of a
+ * trace. */
 #pragma once
 
 #include "base/error.h"

@@ -1,12 +1,12 @@
 /* summary.c: the default view, one screen about a whole run. */
-#include "report/summary.h"
+#include "report/text/summary.h"
 
-#include "report/describe.h"
+#include "report/wording.h"
 
 #include <signal.h>
 #include <string.h>
 
-enum { PLACES_SHOWN = 5, LARGE_PEAK_BYTES = 16 << 10 };
+enum { PLACES_SHOWN = 5, LARGE_PEAK_BYTES = 16 << 10, BUILD_ID_DIGITS = 8 };
 
 static void add_ending(struct mt_page *page, const struct mt_process *process)
 {
@@ -137,6 +137,57 @@ static void print_next(struct mt_page *page, const char *function, bool at_peak)
     mt_page_wrap(page);
 }
 
+/* From each stripped module to its number of frames with no name. */
+static GHashTable *count_unnamed(const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile;
+    const struct mt_node *nodes = profile->nodes[report->stacks];
+    GHashTable *counts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autofree bool *visited = g_new0(bool, profile->node_count[report->stacks] + 1);
+    for (size_t row = 0; row < profile->row_count; row++) {
+        uint32_t at =
+            mt_tally_row(profile, row, report->metric) ? profile->rows[row].node[report->stacks] : 0;
+        for (; at && !visited[at]; at = nodes[at].parent) {
+            visited[at] = true;
+            const struct mt_frame *frame = nodes[at].frame;
+            if (frame->function || !frame->module || frame->module->state != MT_MODULE_STRIPPED ||
+                !g_hash_table_add(seen, (void *)frame))
+                continue;
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, frame->module));
+            g_hash_table_insert(counts, (void *)frame->module, GUINT_TO_POINTER(count + 1));
+        }
+    }
+    return counts;
+}
+
+/* Says which stripped modules keep the frames of `report` from having names, if any do. */
+static void print_unnamed(struct mt_page *page, const struct mt_report *report)
+{
+    g_autoptr(GHashTable) counts = count_unnamed(report);
+    const struct mt_module *worst = NULL;
+    guint most = 0, total = 0;
+    for (size_t i = 0; i < report->profile->mapping_count; i++) {
+        const struct mt_module *module = report->profile->mappings[i].module;
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, module));
+        g_hash_table_remove(counts, module);
+        total += count;
+        worst = count > most ? module : worst;
+        most = MAX(most, count);
+    }
+    if (!worst)
+        return;
+    mt_page_add(page, "%s %s no name: ", mt_page_count(page, total),
+                total == 1 ? "frame has" : "frames have");
+    if (most < total)
+        mt_page_add(page, "for %s of them, ", mt_page_count(page, most));
+    mt_page_add(page, "%s is stripped", mt_page_safe(page, worst->name));
+    if (*worst->identity.build_id)
+        mt_page_add(page, " (build-id %.*s…)", BUILD_ID_DIGITS, worst->identity.build_id);
+    mt_page_add(page, "; install its debug symbols.");
+    mt_page_wrap(page);
+}
+
 /* Little is left at the end, and the peak was large. */
 static bool peak_tells_more(const struct mt_report *report)
 {
@@ -169,7 +220,7 @@ static void print_body(struct mt_page *page)
     mt_summary_suspects(page);
     mt_page_end(page);
     print_notes(page);
-    mt_summary_unnamed(page, &last);
+    print_unnamed(page, &last);
     print_next(page, function, last.metric != report->metric);
 }
 

@@ -1,7 +1,10 @@
-/* summary.h: the parts of the summary. */
+/* summary.h: the summary, and the parts that its files share. */
 #pragma once
 
-#include "report/page.h"
+#include "report/text/terminal.h"
+
+/* Needs a profile built with mt_ask_text(). */
+mt_write_fn mt_write_summary;
 
 /* The table of the largest places where `report`'s metric was allocated, after an empty line. Returns the
  * name of a function worth a closer look, for g_free(); or NULL. */
@@ -16,6 +19,3 @@ void mt_summary_rss_advice(struct mt_page *page);
 
 /* The table of places whose retained bytes keep growing, if there are any. Needs a profile with moments. */
 void mt_summary_suspects(struct mt_page *page);
-
-/* The line about frames of `report`'s stacks that have no name, if there are any. */
-void mt_summary_unnamed(struct mt_page *page, const struct mt_report *report);

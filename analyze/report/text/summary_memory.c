@@ -1,6 +1,6 @@
 /* summary_memory.c: the summary's lines about the process as a whole: its RSS and the shape of its heap. */
-#include "report/describe.h"
-#include "report/summary.h"
+#include "report/text/summary.h"
+#include "report/wording.h"
 
 #include <math.h>
 #include <string.h>

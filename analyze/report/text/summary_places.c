@@ -1,8 +1,8 @@
 /* summary_places.c: the summary's tables, of the largest places and of those that keep growing. */
-#include "report/describe.h"
 #include "report/places.h"
-#include "report/summary.h"
 #include "report/suspects.h"
+#include "report/text/summary.h"
+#include "report/wording.h"
 
 enum { SUSPECTS_SHOWN = 3 };
 
@@ -48,7 +48,7 @@ static void print_table(struct mt_page *page, struct mt_places *places, unsigned
             continue;
         }
         add_figures(page, &place->tally, &total);
-        mt_places_describe(places, place, page);
+        mt_page_add_place(page, places, place);
         mt_page_end(page);
     }
     if (count > limit) {
@@ -98,7 +98,7 @@ void mt_summary_suspects(struct mt_page *page)
         mt_page_add(page, MT_RED "%18s" MT_PLAIN " %10s  ",
                     mt_page_keep(page, mt_suspects_rate_text(suspect->bytes_per_minute)),
                     mt_page_bytes(page, suspect->bytes));
-        mt_places_describe(&places, suspect->place, page);
+        mt_page_add_place(page, &places, suspect->place);
         mt_page_end(page);
     }
 }

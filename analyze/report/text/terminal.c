@@ -1,7 +1,7 @@
-#include "report/page.h"
+#include "report/text/terminal.h"
 
 #include "base/text.h"
-#include "report/describe.h"
+#include "report/wording.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -236,4 +236,21 @@ void mt_page_heading(struct mt_page *page)
     mt_page_wrap(page);
     print_caveats(page, report);
     mt_page_end(page);
+}
+
+static const char *text_of(struct mt_places *places, const struct mt_frame *frame)
+{
+    return mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->text;
+}
+
+void mt_page_add_place(struct mt_page *page, struct mt_places *places, const struct mt_place *place)
+{
+    /* A comparison merges all the lines of a function, so it cannot name one. */
+    mt_page_add(page, "%s" MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN,
+                place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "",
+                text_of(places, place->frames[0]),
+                places->report->base ? "" : mt_page_place(page, place->frames[0]));
+    for (size_t i = 1; i < MT_PLACE_FRAMES && place->frames[i]; i++)
+        mt_page_add(page, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
+                    text_of(places, place->frames[i]));
 }

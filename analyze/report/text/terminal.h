@@ -1,9 +1,10 @@
-/* page.h: lines of text for a terminal. A line may hold the styles below, which are dropped where colour is
- * off, and is cut to the terminal's width. Untrusted text goes through mt_page_safe(), so it holds no style.
+/* terminal.h: lines of text for a terminal. A line may hold the styles below, which are dropped where colour
+ * is off, and is cut to the terminal's width. Untrusted text goes through mt_page_safe(), so it holds no
+ * style.
  */
 #pragma once
 
-#include "report/tally.h"
+#include "report/places.h"
 
 #define MT_PLAIN "\033[0m"
 #define MT_BOLD "\033[1m"
@@ -12,6 +13,9 @@
 #define MT_YELLOW "\033[33m"
 #define MT_BLUE "\033[34m"
 #define MT_CYAN "\033[36m"
+
+/* Sets `columns` and `colour` to suit the stream and the environment. */
+void mt_report_fit(struct mt_report *report, FILE *out);
 
 struct mt_page {
     const struct mt_report *report;
@@ -31,6 +35,9 @@ void mt_page_add(struct mt_page *page, const char *format, ...) G_GNUC_PRINTF(2,
 void mt_page_cell(struct mt_page *page, int width, const char *text);
 /* Adds a figure, red or blue if it is a change, and then its share of `whole`. */
 void mt_page_figure(struct mt_page *page, const struct mt_tally *tally, const struct mt_tally *whole);
+/* Adds "grow app.c:7 < parse < main". */
+void mt_page_add_place(struct mt_page *page, struct mt_places *places, const struct mt_place *place);
+
 /* Adds the headings that fit over mt_page_figure(). */
 void mt_page_figure_heading(struct mt_page *page, const char *title);
 

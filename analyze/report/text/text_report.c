@@ -1,8 +1,8 @@
-/* text.c: the format `text`, which is the summary or one of the views. */
+#include "report/text/text_report.h"
 #include "report/places.h"
 #include "report/suspects.h"
-#include "report/views.h"
-#include "report/writers.h"
+
+#include "report/text/summary.h"
 
 void mt_ask_text(const struct mt_report *report, struct mt_query *query)
 {

@@ -1,9 +1,10 @@
 /* top_screen.c: rows are grouped into the same places as in the summary. */
-#include "report/top_screen.h"
+#include "report/text/top_screen.h"
 
-#include "report/describe.h"
 #include "report/places.h"
 #include "report/suspects.h"
+#include "report/text/terminal.h"
+#include "report/wording.h"
 
 #include <string.h>
 
@@ -137,7 +138,7 @@ static void print_entry(const struct view *view, const struct entry *entry, bool
                 mt_page_bytes(page, entry->retained.bytes),
                 mt_page_keep(page, mt_describe_share(entry->retained.bytes, view->total.retained.bytes)),
                 entry->growth.bytes > 0 ? MT_RED : MT_BLUE, rate_of(view, entry));
-    mt_places_describe(view->places, entry->place, page);
+    mt_page_add_place(page, view->places, entry->place);
     mt_page_end(page);
 }
 

@@ -1,7 +1,7 @@
 /* top_screen.h: what `memtrace top` shows, as styled lines of text. */
 #pragma once
 
-#include "model/watch.h"
+#include "model/follow.h"
 #include "report/places.h"
 
 #include <stdio.h>

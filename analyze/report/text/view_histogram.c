@@ -1,7 +1,7 @@
 /* view_histogram.c: power-of-two histograms, one for each allocating function. */
-#include "report/describe.h"
 #include "report/labels.h"
-#include "report/views.h"
+#include "report/text/text_report.h"
+#include "report/wording.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* view_source.c: a function's source lines, with total and self beside them. */
 #include "report/derive.h"
-#include "report/views.h"
+#include "report/text/text_report.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* view_timeline.c: the heap and RSS over time, one row for each slice, with the marks between them. */
-#include "report/views.h"
+#include "report/text/text_report.h"
 
 #include <math.h>
 

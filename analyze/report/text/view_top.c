@@ -1,7 +1,7 @@
 /* view_top.c: flat tables of total and self, by function and by source file. */
 #include "report/derive.h"
-#include "report/numbering.h"
-#include "report/views.h"
+#include "report/string_table.h"
+#include "report/text/text_report.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* view_tree.c: the call tree and the butterfly. An only child stands straight under its parent, so that deep
  * stacks do not march off the screen. */
 #include "report/derive.h"
-#include "report/views.h"
+#include "report/text/text_report.h"
 
 #include <math.h>
 #include <string.h>
