@@ -16,7 +16,7 @@ struct mt_map {
     struct mt_map_slot *slots;
     size_t capacity, count; /* capacity is 0 or a power of two */
     uint64_t salt;
-    bool roomy; /* while it is small, trade memory for lookups that hit at the first probe */
+    bool low_load; /* while it is small, trade memory for lookups that hit at the first probe */
 };
 
 void mt_map_grow(struct mt_map *map);
@@ -47,7 +47,7 @@ static inline uint64_t mt_map_get(const struct mt_map *map, uint64_t key)
 /* Where the key's value is. If that is 0 the key is new, and the caller must set it before any other call. */
 static inline uint64_t *mt_map_claim(struct mt_map *map, uint64_t key)
 {
-    size_t slots_per_key = map->roomy && map->capacity < MT_MAP_SMALL_CAPACITY ? 16 : 2;
+    size_t slots_per_key = map->low_load && map->capacity < MT_MAP_SMALL_CAPACITY ? 16 : 2;
     if (slots_per_key * map->count >= map->capacity)
         mt_map_grow(map);
     struct mt_map_slot *slot = mt_map_probe(map, key);

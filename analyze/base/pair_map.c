@@ -31,7 +31,7 @@ void mt_pair_map_add(struct mt_pair_map *map, uint32_t index, uint32_t key, uint
     if (index >= map->length && index < FREE_SLOTS + SLOTS_PER_PAIR * map->count)
         lengthen(map, (size_t)index + SLOTS_PER_STEP);
     if (index >= map->length) {
-        map->strays_below = MAX(map->strays_below, (uint64_t)index + 1);
+        map->hashed_below = MAX(map->hashed_below, (uint64_t)index + 1);
     } else if (!map->firsts[index].value) {
         map->firsts[index] = (struct mt_pair_slot){key, value};
         return;

@@ -14,7 +14,7 @@ struct mt_pair_map {
     size_t length, capacity; /* of `firsts` */
     size_t count;
     struct mt_map others;
-    uint64_t strays_below; /* an index from here on has a pair in `others` only if it has a first */
+    uint64_t hashed_below; /* an index from here on has a pair in `others` only if it has a first */
 };
 
 void mt_pair_map_clear(struct mt_pair_map *map);
@@ -28,7 +28,7 @@ static inline uint32_t mt_pair_map_get(const struct mt_pair_map *map, uint32_t i
     struct mt_pair_slot first = index < map->length ? map->firsts[index] : (struct mt_pair_slot){0};
     if (first.value && first.key == key)
         return first.value;
-    if (!first.value && index >= map->strays_below)
+    if (!first.value && index >= map->hashed_below)
         return 0;
     return (uint32_t)mt_map_get(&map->others, mt_map_pair(index, key));
 }

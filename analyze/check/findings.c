@@ -7,16 +7,16 @@
 enum { MOST_NAME_BYTES = 200 };
 
 struct blame {
-    struct mt_judgement *judgement;
+    struct mt_check_result *result;
     GPtrArray *titles; /* by process */
     GHashTable *known; /* struct mt_finding, by executable and name */
 };
 
-static void free_share(void *pointer)
+static void free_stack(void *pointer)
 {
-    struct mt_share *share = pointer;
-    g_free(share->stack);
-    g_free(share);
+    struct mt_finding_stack *entry = pointer;
+    g_free(entry->stack);
+    g_free(entry);
 }
 
 void mt_finding_free(void *finding)
@@ -24,19 +24,19 @@ void mt_finding_free(void *finding)
     struct mt_finding *own = finding;
     g_free(own->name);
     g_free(own->program);
-    g_ptr_array_unref(own->shares);
+    g_ptr_array_unref(own->stacks);
     g_hash_table_unref(own->by_stack);
     g_free(own);
 }
 
-static guint hash_share(const void *share)
+static guint hash_stack(const void *entry)
 {
-    return g_str_hash(((const struct mt_share *)share)->stack);
+    return g_str_hash(((const struct mt_finding_stack *)entry)->stack);
 }
 
-static gboolean same_share(const void *left, const void *right)
+static gboolean same_stack(const void *left, const void *right)
 {
-    const struct mt_share *a = left, *b = right;
+    const struct mt_finding_stack *a = left, *b = right;
     return a->indirect == b->indirect && g_str_equal(a->stack, b->stack);
 }
 
@@ -46,36 +46,37 @@ static struct mt_finding *add_finding(GPtrArray *findings, const char *name, con
     *finding = (struct mt_finding){
         .name = mt_text_printable(name),
         .program = mt_text_printable(process->name),
-        .shares = g_ptr_array_new_with_free_func(free_share),
-        .by_stack = g_hash_table_new(hash_share, same_share),
+        .stacks = g_ptr_array_new_with_free_func(free_stack),
+        .by_stack = g_hash_table_new(hash_stack, same_stack),
         .metric = MT_METRIC_LEAKED,
     };
     g_ptr_array_add(findings, finding);
     return finding;
 }
 
-static void add_share(struct mt_finding *finding, const struct mt_profile *profile, const struct mt_row *row,
+static void add_stack(struct mt_finding *finding, const struct mt_profile *profile, const struct mt_row *row,
                       const struct mt_amount *amount)
 {
-    struct mt_share wanted = {.stack = mt_stack_line(profile, row),
-                              .indirect = row->leak_kind == MT_LEAK_INDIRECT};
-    struct mt_share *share = g_hash_table_lookup(finding->by_stack, &wanted);
-    if (share) {
+    struct mt_finding_stack wanted = {.stack = mt_stack_line(profile, row),
+                                      .indirect = row->leak_kind == MT_LEAK_INDIRECT};
+    struct mt_finding_stack *entry = g_hash_table_lookup(finding->by_stack, &wanted);
+    if (entry) {
         g_free(wanted.stack);
     } else {
-        share = g_memdup2(&wanted, sizeof wanted);
-        g_hash_table_add(finding->by_stack, share);
-        g_ptr_array_add(finding->shares, share);
+        entry = g_memdup2(&wanted, sizeof wanted);
+        g_hash_table_add(finding->by_stack, entry);
+        g_ptr_array_add(finding->stacks, entry);
     }
-    share->bytes += amount->bytes;
-    share->blocks += amount->blocks;
+    entry->bytes += amount->bytes;
+    entry->blocks += amount->blocks;
     finding->bytes += amount->bytes;
     finding->blocks += amount->blocks;
 }
 
-static int compare_shares(const void *left, const void *right)
+static int compare_stacks(const void *left, const void *right)
 {
-    const struct mt_share *a = *(struct mt_share *const *)left, *b = *(struct mt_share *const *)right;
+    const struct mt_finding_stack *a = *(struct mt_finding_stack *const *)left,
+                                  *b = *(struct mt_finding_stack *const *)right;
     if (a->indirect != b->indirect)
         return a->indirect - b->indirect;
     return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : strcmp(a->stack, b->stack);
@@ -91,7 +92,7 @@ static void sort_findings(GPtrArray *findings)
 {
     g_ptr_array_sort(findings, compare_findings);
     for (guint i = 0; i < findings->len; i++)
-        g_ptr_array_sort(((struct mt_finding *)findings->pdata[i])->shares, compare_shares);
+        g_ptr_array_sort(((struct mt_finding *)findings->pdata[i])->stacks, compare_stacks);
 }
 
 static char *with_arguments(const struct mt_process *process)
@@ -108,9 +109,9 @@ static char *with_arguments(const struct mt_process *process)
 }
 
 /* A program's name, with its arguments if it ran with several sets of them: each is a test to CTest. */
-static GPtrArray *title_processes(const struct mt_judgement *judgement)
+static GPtrArray *title_processes(const struct mt_check_result *result)
 {
-    const struct mt_profile *profile = judgement->profile;
+    const struct mt_profile *profile = result->profile;
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GHashTable) varied = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < profile->process_count; i++) {
@@ -135,13 +136,13 @@ static GPtrArray *title_processes(const struct mt_judgement *judgement)
 /* `test` may be NULL. */
 static struct mt_finding *finding_for(struct blame *blame, uint32_t index, const char *test)
 {
-    const struct mt_process *process = &blame->judgement->profile->processes[index];
+    const struct mt_process *process = &blame->result->profile->processes[index];
     bool is_program = !test || g_str_equal(test, process->name);
     const char *name = is_program ? blame->titles->pdata[index] : test;
     g_autofree char *key = g_strconcat(process->executable, "\n", name, NULL);
     struct mt_finding *finding = g_hash_table_lookup(blame->known, key);
     if (!finding) {
-        finding = add_finding(blame->judgement->tests, name, process);
+        finding = add_finding(blame->result->tests, name, process);
         finding->is_program = is_program;
         g_hash_table_insert(blame->known, g_steal_pointer(&key), finding);
     }
@@ -151,7 +152,7 @@ static struct mt_finding *finding_for(struct blame *blame, uint32_t index, const
 /* A scope that allocated nothing has no row, only a name; and so has a pool, which is a heap. */
 static void list_tests(struct blame *blame, uint32_t index, const struct mt_image *image)
 {
-    const struct mt_process *process = &blame->judgement->profile->processes[index];
+    const struct mt_process *process = &blame->result->profile->processes[index];
     finding_for(blame, index, NULL);
     for (guint i = 0; i < image->definitions.names->len; i++) {
         const char *name = image->definitions.names->pdata[i];
@@ -163,56 +164,56 @@ static void list_tests(struct blame *blame, uint32_t index, const struct mt_imag
     }
 }
 
-void mt_findings_blame(struct mt_judgement *judgement, const struct mt_gate *gate,
-                       const struct mt_amount *leaked, const struct mt_image *const *images)
+void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check_config *config,
+                           const struct mt_amount *leaked, const struct mt_image *const *images)
 {
-    const struct mt_profile *profile = judgement->profile;
-    g_autoptr(GPtrArray) titles = title_processes(judgement);
+    const struct mt_profile *profile = result->profile;
+    g_autoptr(GPtrArray) titles = title_processes(result);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct blame blame = {judgement, titles, known};
+    struct blame blame = {result, titles, known};
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_row *row = &profile->rows[i];
-        if (!judgement->judged[row->process])
+        if (!result->judged[row->process])
             continue;
         struct mt_finding *finding = finding_for(&blame, row->process, row->test);
-        if (judgement->reported[i])
-            add_share(finding, profile, row, &leaked[i]);
-        if (gate->reachable) {
+        if (result->reported[i])
+            add_stack(finding, profile, row, &leaked[i]);
+        if (config->reachable) {
             const struct mt_amount *kept = &row->amounts[MT_METRIC_RETAINED],
                                    *lost = &row->amounts[MT_METRIC_LEAKED];
             finding->reachable_bytes += kept->bytes - lost->bytes;
             finding->reachable_blocks += kept->blocks - lost->blocks;
         }
     }
-    for (uint32_t i = 0; i < profile->process_count && gate->all_tests; i++)
-        if (judgement->judged[i])
+    for (uint32_t i = 0; i < profile->process_count && config->all_tests; i++)
+        if (result->judged[i])
             list_tests(&blame, i, images[i]);
-    sort_findings(judgement->tests);
+    sort_findings(result->tests);
 }
 
-void mt_findings_weigh(struct mt_judgement *judgement, enum mt_metric metric, uint64_t limit_bytes)
+void mt_findings_add_over_limit(struct mt_check_result *result, enum mt_metric metric, uint64_t limit_bytes)
 {
     if (limit_bytes == MT_NO_LIMIT)
         return;
-    const struct mt_profile *profile = judgement->profile;
-    g_autoptr(GPtrArray) titles = title_processes(judgement);
+    const struct mt_profile *profile = result->profile;
+    g_autoptr(GPtrArray) titles = title_processes(result);
     g_autofree double *sums = g_new0(double, profile->process_count);
-    g_autofree struct mt_finding **excesses = g_new0(struct mt_finding *, profile->process_count);
+    g_autofree struct mt_finding **over_limit = g_new0(struct mt_finding *, profile->process_count);
     for (size_t i = 0; i < profile->row_count; i++)
         sums[profile->rows[i].process] += profile->rows[i].amounts[metric].bytes;
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_row *row = &profile->rows[i];
-        struct mt_finding **excess = &excesses[row->process];
+        struct mt_finding **over = &over_limit[row->process];
         if (sums[row->process] <= (double)limit_bytes || row->amounts[metric].blocks == 0)
             continue;
-        if (!*excess) {
-            *excess = add_finding(judgement->excesses, titles->pdata[row->process],
-                                  &profile->processes[row->process]);
-            (*excess)->is_program = true;
-            (*excess)->metric = metric;
-            (*excess)->limit_bytes = limit_bytes;
+        if (!*over) {
+            *over = add_finding(result->over_limit, titles->pdata[row->process],
+                                &profile->processes[row->process]);
+            (*over)->is_program = true;
+            (*over)->metric = metric;
+            (*over)->limit_bytes = limit_bytes;
         }
-        add_share(*excess, profile, row, &row->amounts[metric]);
+        add_stack(*over, profile, row, &row->amounts[metric]);
     }
-    sort_findings(judgement->excesses);
+    sort_findings(result->over_limit);
 }

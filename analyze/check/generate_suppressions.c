@@ -57,7 +57,7 @@ static char *lsan_entry(const struct mt_profile *profile, const struct mt_row *r
     return g_strdup("# No frame of this leak has a name or a module.\n");
 }
 
-static void append_step(GString *entry, const struct mt_frame *frame)
+static void append_frame_pattern(GString *entry, const struct mt_frame *frame)
 {
     g_autofree char *name = frame->module ? mt_match_valgrind_glob(frame) : NULL;
     g_autofree char *glob = as_glob(name ? name : frame->module ? frame->module->name : "", "@");
@@ -82,20 +82,20 @@ static char *valgrind_entry(const struct mt_profile *profile, const struct mt_ro
             g_string_append(entry, "   ...\n");
         in_libc = is_libc(frame);
         if (!in_libc)
-            append_step(entry, frame);
+            append_frame_pattern(entry, frame);
         if (g_str_equal(frame->label, "main") || g_str_equal(frame->label, "_start"))
             break;
     }
     return g_string_free(g_string_append(entry, "}\n"), FALSE);
 }
 
-void mt_generate_suppressions(const struct mt_judgement *judgement, enum mt_dialect dialect, FILE *out)
+void mt_generate_suppressions(const struct mt_check_result *result, enum mt_dialect dialect, FILE *out)
 {
-    const struct mt_profile *profile = judgement->profile;
+    const struct mt_profile *profile = result->profile;
     g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_row *row = &profile->rows[i];
-        if (!judgement->reported[i])
+        if (!result->reported[i])
             continue;
         g_autofree char *test = mt_text_printable(row->test);
         char *entry =

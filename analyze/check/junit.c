@@ -43,16 +43,16 @@ static void add_error(struct suite *suite, const char *subject, const char *reas
     suite->errors++;
 }
 
-void mt_junit_write(const struct mt_judgement *judgement, const char *command_fault, FILE *out)
+void mt_junit_write(const struct mt_check_result *result, const char *command_fault, FILE *out)
 {
     g_autoptr(GString) cases = g_string_new(NULL);
     struct suite suite = {.cases = cases};
-    if (judgement) {
-        add_findings(&suite, judgement->tests);
-        add_findings(&suite, judgement->excesses);
+    if (result) {
+        add_findings(&suite, result->tests);
+        add_findings(&suite, result->over_limit);
     }
-    for (guint i = 0; judgement && i < judgement->doubts->len; i++) {
-        const struct mt_doubt *doubt = judgement->doubts->pdata[i];
+    for (guint i = 0; result && i < result->doubts->len; i++) {
+        const struct mt_doubt *doubt = result->doubts->pdata[i];
         add_error(&suite, doubt->subject, doubt->reason);
     }
     if (command_fault)

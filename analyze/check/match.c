@@ -140,29 +140,30 @@ static bool function_matches(const char *glob, const struct mt_frame *frame)
     return glob_matches(glob, name) || glob_matches(bare, name);
 }
 
-static bool step_matches(const struct mt_step *step, const struct mt_frame *frame)
+static bool frame_matches(const struct mt_frame_pattern *pattern, const struct mt_frame *frame)
 {
-    if (step->kind == MT_STEP_FUNCTION)
-        return function_matches(step->glob, frame);
-    const char *path = step->kind == MT_STEP_OBJECT ? module_path(frame) : frame->file;
+    if (pattern->kind == MT_PATTERN_FUNCTION)
+        return function_matches(pattern->glob, frame);
+    const char *path = pattern->kind == MT_PATTERN_OBJECT ? module_path(frame) : frame->file;
     if (!path)
-        return glob_matches(step->glob, "???") && !step->line;
-    if (step->kind == MT_STEP_OBJECT)
-        return glob_matches(step->glob, path);
+        return glob_matches(pattern->glob, "???") && !pattern->line;
+    if (pattern->kind == MT_PATTERN_OBJECT)
+        return glob_matches(pattern->glob, path);
     const char *slash = strrchr(path, '/');
-    return glob_matches(step->glob, slash ? slash + 1 : path) && (!step->line || step->line == frame->line);
+    return glob_matches(pattern->glob, slash ? slash + 1 : path) &&
+           (!pattern->line || pattern->line == frame->line);
 }
 
 /* `...` is to frames what `*` is to bytes, and the steps end in an unwritten one. */
-static bool steps_match(const GArray *steps, const struct mt_frame *const *frames, guint count)
+static bool frames_match(const GArray *patterns, const struct mt_frame *const *frames, guint count)
 {
     guint after_gap = 0, retry = 0;
-    for (guint next = 0, at = 0; next < steps->len;) {
-        const struct mt_step *step = &g_array_index(steps, struct mt_step, next);
-        if (step->kind == MT_STEP_ANY_FRAMES) {
+    for (guint next = 0, at = 0; next < patterns->len;) {
+        const struct mt_frame_pattern *pattern = &g_array_index(patterns, struct mt_frame_pattern, next);
+        if (pattern->kind == MT_PATTERN_ANY_FRAMES) {
             after_gap = ++next;
             retry = at;
-        } else if (at < count && step_matches(step, frames[at])) {
+        } else if (at < count && frame_matches(pattern, frames[at])) {
             next++;
             at++;
         } else if (after_gap && at < count) {
@@ -176,7 +177,7 @@ static bool steps_match(const GArray *steps, const struct mt_frame *const *frame
 }
 
 /* Valgrind's stacks start in its own replacement for the allocator. */
-static bool valgrind_matches(const GArray *steps, const struct mt_leak_stack *stack)
+static bool valgrind_matches(const GArray *patterns, const struct mt_leak_stack *stack)
 {
     static const struct mt_module preload = {.identity.path =
                                                  "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"};
@@ -191,13 +192,13 @@ static bool valgrind_matches(const GArray *steps, const struct mt_leak_stack *st
     frames[1] = &entry;
     for (guint i = 0; i < count; i++)
         frames[i + 2] = stack->frames->pdata[i];
-    return steps_match(steps, frames + 1, count + 1) ||
-           (inner.symbol && steps_match(steps, frames, count + 2));
+    return frames_match(patterns, frames + 1, count + 1) ||
+           (inner.symbol && frames_match(patterns, frames, count + 2));
 }
 
 bool mt_match_suppression(const struct mt_suppression *suppression, const struct mt_leak_stack *stack)
 {
     if (suppression->dialect == MT_DIALECT_LSAN)
         return any_frame_matches(suppression->text, stack) || entry_matches(suppression->text, stack->entry);
-    return (suppression->kinds >> stack->kind & 1) && valgrind_matches(suppression->steps, stack);
+    return (suppression->kinds >> stack->kind & 1) && valgrind_matches(suppression->patterns, stack);
 }

@@ -12,28 +12,28 @@ static const struct mt_image *image_of(const struct mt_map *images, int pid)
     return mt_map_pointer(mt_map_get(images, (uint64_t)pid));
 }
 
-void mt_kin_init(struct mt_kin *kin, const struct mt_trace *trace)
+void mt_process_tree_init(struct mt_process_tree *processes, const struct mt_trace *trace)
 {
-    *kin = (struct mt_kin){.trace = trace};
+    *processes = (struct mt_process_tree){.trace = trace};
     for (guint i = 0; i < trace->images->len; i++) {
         const struct mt_image *image = trace->images->pdata[i];
-        *mt_map_claim(&kin->last_images, (uint64_t)image->pid) = (uintptr_t)image;
+        *mt_map_claim(&processes->last_images, (uint64_t)image->pid) = (uintptr_t)image;
         if (!image->forked)
-            *mt_map_claim(&kin->last_joined, (uint64_t)image->pid) = (uintptr_t)image;
+            *mt_map_claim(&processes->last_joined, (uint64_t)image->pid) = (uintptr_t)image;
     }
 }
 
-void mt_kin_clear(struct mt_kin *kin)
+void mt_process_tree_clear(struct mt_process_tree *processes)
 {
-    mt_map_clear(&kin->last_images);
-    mt_map_clear(&kin->last_joined);
+    mt_map_clear(&processes->last_images);
+    mt_map_clear(&processes->last_joined);
 }
 
 /* Groups are not recorded. A leader and its descendants stand for one. */
-static bool is_in_group(const struct mt_kin *kin, const struct mt_image *image, int64_t leader)
+static bool is_in_group(const struct mt_process_tree *processes, const struct mt_image *image, int64_t leader)
 {
     for (unsigned i = 0; image && i < MOST_GENERATIONS;
-         i++, image = image_of(&kin->last_images, image->parent_pid))
+         i++, image = image_of(&processes->last_images, image->parent_pid))
         if (image->pid == leader || image->parent_pid == leader)
             return true;
     return false;
@@ -46,12 +46,13 @@ static bool asks_to_end(uint64_t signal)
     return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGQUIT;
 }
 
-bool mt_kin_was_killed(const struct mt_kin *kin, const struct mt_image *image)
+bool mt_process_tree_was_killed(const struct mt_process_tree *processes, const struct mt_image *image)
 {
-    for (guint i = 0; i < kin->trace->kills->len; i++) {
-        const struct mt_trace_kill *kill = &g_array_index(kin->trace->kills, struct mt_trace_kill, i);
-        bool aimed = kill->target > 0 ? kill->target == image->pid
-                                      : is_in_group(kin, image, kill->target ? -kill->target : kill->sender);
+    for (guint i = 0; i < processes->trace->kills->len; i++) {
+        const struct mt_trace_kill *kill = &g_array_index(processes->trace->kills, struct mt_trace_kill, i);
+        bool aimed = kill->target > 0
+                         ? kill->target == image->pid
+                         : is_in_group(processes, image, kill->target ? -kill->target : kill->sender);
         if (aimed && kill->sender != image->pid &&
             (asks_to_end(kill->signal) || kill->time_ns >= image->end_ns))
             return true;
@@ -59,20 +60,21 @@ bool mt_kin_was_killed(const struct mt_kin *kin, const struct mt_image *image)
     return false;
 }
 
-bool mt_kin_parent_passed(const struct mt_kin *kin, const struct mt_image *image)
+bool mt_process_tree_parent_passed(const struct mt_process_tree *processes, const struct mt_image *image)
 {
-    const struct mt_image *parent = mt_map_pointer(mt_map_get(&kin->trace->by_number, image->parent_number));
+    const struct mt_image *parent =
+        mt_map_pointer(mt_map_get(&processes->trace->by_number, image->parent_number));
     return parent && parent->state == MT_STATE_EXIT && parent->exit_status == 0 &&
            parent->end_ns >= image->end_ns;
 }
 
-void mt_kin_each_stranger(const struct mt_kin *kin, void (*visit)(const char *path, void *context),
-                          void *context)
+void mt_process_tree_each_untraced(const struct mt_process_tree *processes,
+                                   void (*visit)(const char *path, void *context), void *context)
 {
-    const struct mt_trace *trace = kin->trace;
+    const struct mt_trace *trace = processes->trace;
     for (guint i = 0; i < trace->images->len; i++) {
         const struct mt_image *image = trace->images->pdata[i],
-                              *joined = image_of(&kin->last_joined, image->pid);
+                              *joined = image_of(&processes->last_joined, image->pid);
         if (image->state == MT_STATE_EXEC && image->exec_path && *image->exec_path &&
             (!joined || joined->number <= image->number))
             visit(image->exec_path, context);
@@ -82,13 +84,13 @@ void mt_kin_each_stranger(const struct mt_kin *kin, void (*visit)(const char *pa
     for (guint i = trace->spawns->len; i-- > 0;) {
         const struct mt_trace_spawn *spawn = &g_array_index(trace->spawns, struct mt_trace_spawn, i);
         uint64_t *attempts = mt_map_claim(&seen, (uint64_t)spawn->pid);
-        if (++*attempts == 1 && *spawn->path && !image_of(&kin->last_joined, spawn->pid))
+        if (++*attempts == 1 && *spawn->path && !image_of(&processes->last_joined, spawn->pid))
             visit(spawn->path, context);
     }
     mt_map_clear(&seen);
 }
 
-bool mt_kin_deserves_judging(const char *path, const struct mt_config *rules)
+bool mt_process_tree_would_judge(const char *path, const struct mt_config *rules)
 {
     /* The starter's own PATH and folder are not recorded. A relative path is taken for the user's program. */
     g_autofree char *found = strchr(path, '/') ? g_strdup(path) : g_find_program_in_path(path);

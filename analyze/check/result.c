@@ -31,81 +31,81 @@ G_GNUC_PRINTF(1, 0) static char *printable_line(const char *format, va_list argu
     return mt_text_printable(line);
 }
 
-void mt_judgement_doubt(struct mt_judgement *judgement, const char *subject, const char *format, ...)
+void mt_check_result_add_doubt(struct mt_check_result *result, const char *subject, const char *format, ...)
 {
     struct mt_doubt *doubt = g_new(struct mt_doubt, 1);
     va_list arguments;
     va_start(arguments, format);
     *doubt = (struct mt_doubt){mt_text_printable(subject), printable_line(format, arguments)};
     va_end(arguments);
-    add_once(judgement->doubts, doubt, same_doubt, free_doubt);
+    add_once(result->doubts, doubt, same_doubt, free_doubt);
 }
 
-void mt_judgement_note(struct mt_judgement *judgement, const char *format, ...)
+void mt_check_result_add_note(struct mt_check_result *result, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add_once(judgement->notes, printable_line(format, arguments), g_str_equal, g_free);
+    add_once(result->notes, printable_line(format, arguments), g_str_equal, g_free);
     va_end(arguments);
 }
 
 /* A suppression by name cannot match a frame that has none. */
-static void note_lost_names(struct mt_judgement *judgement)
+static void note_lost_names(struct mt_check_result *result)
 {
-    const struct mt_profile *profile = judgement->profile;
-    for (size_t i = 0; i < profile->mapping_count && mt_judgement_fails(judgement); i++) {
+    const struct mt_profile *profile = result->profile;
+    for (size_t i = 0; i < profile->mapping_count && mt_check_result_fails(result); i++) {
         const struct mt_module *module = profile->mappings[i].module;
         if (module->state >= MT_MODULE_MISSING && strchr(module->identity.path, '/'))
-            mt_judgement_note(judgement, "%s has been %s since it ran, so its frames have no names",
-                              module->identity.path,
-                              module->state == MT_MODULE_MISSING ? "removed" : "rebuilt");
+            mt_check_result_add_note(result, "%s has been %s since it ran, so its frames have no names",
+                                     module->identity.path,
+                                     module->state == MT_MODULE_MISSING ? "removed" : "rebuilt");
     }
 }
 
-int mt_judgement_make(struct mt_runs *runs, const struct mt_gate *gate, struct mt_judgement *judgement,
-                      struct mt_error *err)
+int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *config,
+                         struct mt_check_result *result, struct mt_error *err)
 {
-    bool retained = gate->reachable || gate->max_retained_bytes != MT_NO_LIMIT;
+    bool retained = config->reachable || config->max_retained_bytes != MT_NO_LIMIT;
     struct mt_query query = {
-        .pid = gate->pid,
+        .pid = config->pid,
         .metrics = 1U << MT_METRIC_LEAKED | (unsigned)retained << MT_METRIC_RETAINED |
-                   (unsigned)(gate->max_peak_bytes != MT_NO_LIMIT) << MT_METRIC_PEAK |
-                   (unsigned)gate->all_tests << MT_METRIC_ALLOCATED,
+                   (unsigned)(config->max_peak_bytes != MT_NO_LIMIT) << MT_METRIC_PEAK |
+                   (unsigned)config->all_tests << MT_METRIC_ALLOCATED,
         .leaked_blocks = true,
     };
     struct mt_profile *profile;
     int rc = mt_profile_build(runs, &query, &profile, err);
     if (rc < 0)
         return rc;
-    *judgement = (struct mt_judgement){
+    *result = (struct mt_check_result){
         .profile = profile,
         .judged = g_new0(bool, profile->process_count),
         .reported = g_new0(bool, profile->row_count),
         .tests = g_ptr_array_new_with_free_func(mt_finding_free),
-        .excesses = g_ptr_array_new_with_free_func(mt_finding_free),
+        .over_limit = g_ptr_array_new_with_free_func(mt_finding_free),
         .doubts = g_ptr_array_new_with_free_func(free_doubt),
         .notes = g_ptr_array_new_with_free_func(g_free),
         .not_judged = g_ptr_array_new_with_free_func(g_free),
     };
     const struct mt_trace *trace = mt_runs_trace(runs, 0);
-    g_autofree const struct mt_image **images = mt_fates_images(trace, profile);
-    mt_fates_judge(judgement, gate, trace, images);
-    g_autofree struct mt_amount *leaked = mt_sparing_apply(judgement, gate, images);
-    mt_findings_blame(judgement, gate, leaked, images);
-    mt_findings_weigh(judgement, MT_METRIC_RETAINED, gate->max_retained_bytes);
-    mt_findings_weigh(judgement, MT_METRIC_PEAK, gate->max_peak_bytes);
-    note_lost_names(judgement);
+    g_autofree const struct mt_image **images = mt_check_images(trace, profile);
+    mt_check_process_status(result, config, trace, images);
+    g_autofree struct mt_amount *leaked = mt_check_apply_suppressions(result, config, images);
+    mt_findings_add_leaks(result, config, leaked, images);
+    mt_findings_add_over_limit(result, MT_METRIC_RETAINED, config->max_retained_bytes);
+    mt_findings_add_over_limit(result, MT_METRIC_PEAK, config->max_peak_bytes);
+    note_lost_names(result);
     return 0;
 }
 
-void mt_judgement_clear(struct mt_judgement *judgement)
+void mt_check_result_clear(struct mt_check_result *result)
 {
-    mt_profile_free(judgement->profile);
-    g_free(judgement->judged);
-    g_free(judgement->reported);
-    g_ptr_array_unref(judgement->tests);
-    g_ptr_array_unref(judgement->excesses);
-    g_ptr_array_unref(judgement->doubts);
-    g_ptr_array_unref(judgement->notes);
-    g_ptr_array_unref(judgement->not_judged);
+    mt_profile_free(result->profile);
+    g_free(result->judged);
+    g_free(result->reported);
+    g_ptr_array_unref(result->tests);
+    g_ptr_array_unref(result->over_limit);
+    g_ptr_array_unref(result->doubts);
+    g_ptr_array_unref(result->notes);
+    g_ptr_array_unref(result->not_judged);
 }

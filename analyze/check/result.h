@@ -9,7 +9,7 @@
 
 #define MT_NO_LIMIT UINT64_MAX
 
-struct mt_gate {
+struct mt_check_config {
     GPtrArray *suppressions;
     uint64_t max_retained_bytes, max_peak_bytes; /* of each judged process */
     int pid;                                     /* only this process's last image; 0 for the whole run */
@@ -19,7 +19,7 @@ struct mt_gate {
 };
 
 /* The blocks of a finding whose stacks read the same. */
-struct mt_share {
+struct mt_finding_stack {
     char *stack;
     bool indirect;
     double bytes, blocks;
@@ -30,7 +30,7 @@ struct mt_finding {
     char *name, *program;
     bool is_program; /* its blocks are in no test */
     double bytes, blocks;
-    GPtrArray *shares; /* struct mt_share: direct first, then the largest */
+    GPtrArray *stacks; /* struct mt_finding_stack: direct first, then the largest */
     GHashTable *by_stack;
 
     double reachable_bytes, reachable_blocks;
@@ -43,12 +43,12 @@ struct mt_doubt {
     char *subject, *reason;
 };
 
-struct mt_judgement {
+struct mt_check_result {
     struct mt_profile *profile;
-    bool *judged;        /* by process: it has verdicts that count */
-    bool *reported;      /* by row: it has leaks that nothing suppresses */
-    GPtrArray *tests;    /* struct mt_finding, the leakiest first */
-    GPtrArray *excesses; /* struct mt_finding */
+    bool *judged;          /* by process: it has verdicts that count */
+    bool *reported;        /* by row: it has leaks that nothing suppresses */
+    GPtrArray *tests;      /* struct mt_finding, the leakiest first */
+    GPtrArray *over_limit; /* struct mt_finding */
     GPtrArray *doubts;
     GPtrArray *notes;      /* lines that change no status */
     GPtrArray *not_judged; /* names of programs */
@@ -56,16 +56,16 @@ struct mt_judgement {
     double reachable_bytes, leaked_blocks, suppressed_bytes, suppressed_blocks;
 };
 
-int mt_judgement_make(struct mt_runs *runs, const struct mt_gate *gate, struct mt_judgement *judgement,
-                      struct mt_error *err);
-void mt_judgement_clear(struct mt_judgement *judgement);
+int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *config,
+                         struct mt_check_result *result, struct mt_error *err);
+void mt_check_result_clear(struct mt_check_result *result);
 
-static inline bool mt_judgement_fails(const struct mt_judgement *judgement)
+static inline bool mt_check_result_fails(const struct mt_check_result *result)
 {
-    return judgement->leaked_blocks > 0 || judgement->excesses->len > 0;
+    return result->leaked_blocks > 0 || result->over_limit->len > 0;
 }
 
 /* Each of these leaves out what it already has. */
-void mt_judgement_doubt(struct mt_judgement *judgement, const char *subject, const char *format, ...)
+void mt_check_result_add_doubt(struct mt_check_result *result, const char *subject, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
-void mt_judgement_note(struct mt_judgement *judgement, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void mt_check_result_add_note(struct mt_check_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* Prints nothing for a pass about which there is nothing to say. Returns whether all stacks were shown. */
-bool mt_verdict_print(const struct mt_judgement *judgement, const struct mt_gate *gate, FILE *out);
+bool mt_verdict_print(const struct mt_check_result *result, const struct mt_check_config *config, FILE *out);
 
 /* "48 B leaked in 1 block", or how a limit was broken. The caller's to g_free(), like the next. */
 char *mt_verdict_headline(const struct mt_finding *finding);
@@ -14,7 +14,7 @@ char *mt_verdict_headline(const struct mt_finding *finding);
 /* An indented line for each of the first `most` stacks, and one for the rest. */
 char *mt_verdict_stacks(const struct mt_finding *finding, unsigned most);
 
-/* `command_fault` says, printably, how the command itself failed. Either it or `judgement` may be NULL. */
-void mt_junit_write(const struct mt_judgement *judgement, const char *command_fault, FILE *out);
+/* `command_fault` says, printably, how the command itself failed. Either it or `result` may be NULL. */
+void mt_junit_write(const struct mt_check_result *result, const char *command_fault, FILE *out);
 
-void mt_generate_suppressions(const struct mt_judgement *judgement, enum mt_dialect dialect, FILE *out);
+void mt_generate_suppressions(const struct mt_check_result *result, enum mt_dialect dialect, FILE *out);

@@ -7,11 +7,11 @@
 
 enum {
     MOST_FILE_BYTES = 16 << 20,
-    MOST_STEPS = 500, /* as in Valgrind, which once took 24 */
+    MOST_FRAME_PATTERNS = 500, /* as in Valgrind, which once took 24 */
     ALL_KINDS = 1 << MT_LEAK_DIRECT | 1 << MT_LEAK_INDIRECT,
 };
 
-struct reader {
+struct line_reader {
     const char *origin;
     char *rest;      /* NULL at the end */
     char *line;      /* the current one, trimmed; NULL at the end */
@@ -19,9 +19,9 @@ struct reader {
     struct mt_error *err;
 };
 
-static void clear_step(void *step)
+static void clear_frame_pattern(void *pattern)
 {
-    g_free(((struct mt_step *)step)->glob);
+    g_free(((struct mt_frame_pattern *)pattern)->glob);
 }
 
 static void free_suppression(void *pointer)
@@ -29,7 +29,7 @@ static void free_suppression(void *pointer)
     struct mt_suppression *suppression = pointer;
     g_free(suppression->text);
     g_free(suppression->origin);
-    g_array_unref(suppression->steps);
+    g_array_unref(suppression->patterns);
     g_free(suppression);
 }
 
@@ -38,23 +38,23 @@ GPtrArray *mt_suppressions_new(void)
     return g_ptr_array_new_with_free_func(free_suppression);
 }
 
-static struct mt_suppression *add(GPtrArray *suppressions, const struct reader *reader,
+static struct mt_suppression *add(GPtrArray *suppressions, const struct line_reader *reader,
                                   enum mt_dialect dialect)
 {
     struct mt_suppression *suppression = g_new(struct mt_suppression, 1);
     *suppression = (struct mt_suppression){
         .dialect = dialect,
         .origin = g_strdup_printf("%s:%u", reader->origin, reader->number),
-        .steps = g_array_new(FALSE, FALSE, sizeof(struct mt_step)),
+        .patterns = g_array_new(FALSE, FALSE, sizeof(struct mt_frame_pattern)),
         .kinds = ALL_KINDS,
     };
-    g_array_set_clear_func(suppression->steps, clear_step);
+    g_array_set_clear_func(suppression->patterns, clear_frame_pattern);
     g_ptr_array_add(suppressions, suppression);
     return suppression;
 }
 
 /* Moves to the next line that is neither blank nor a comment. */
-static bool advance(struct reader *reader)
+static bool advance(struct line_reader *reader)
 {
     while ((reader->line = reader->rest)) {
         char *end = reader->line + strcspn(reader->line, "\r\n");
@@ -71,14 +71,14 @@ static bool advance(struct reader *reader)
     return false;
 }
 
-static int reject(const struct reader *reader, const char *expected)
+static int reject(const struct line_reader *reader, const char *expected)
 {
     return mt_fail(reader->err, -EINVAL, "%s:%u: expected %s, not '%.80s'", reader->origin, reader->number,
                    expected, reader->line);
 }
 
 /* What follows `keyword` on the line, or NULL. */
-static char *after(const struct reader *reader, const char *keyword)
+static char *after(const struct line_reader *reader, const char *keyword)
 {
     size_t length = strlen(keyword);
     return g_ascii_strncasecmp(reader->line, keyword, length) == 0 ? reader->line + length : NULL;
@@ -93,7 +93,7 @@ static bool lists(const char *list, const char *word)
     return false;
 }
 
-static int read_kinds(const struct reader *reader, const char *list, unsigned *kinds)
+static int read_kinds(const struct line_reader *reader, const char *list, unsigned *kinds)
 {
     static const char *const known[] = {"all", "none", "definite", "indirect", "possible", "reachable", NULL};
     g_autofree char *lower = g_ascii_strdown(list, -1);
@@ -109,35 +109,35 @@ static int read_kinds(const struct reader *reader, const char *list, unsigned *k
     return 0;
 }
 
-static int read_step(const struct reader *reader, GArray *steps)
+static int read_frame_pattern(const struct line_reader *reader, GArray *patterns)
 {
     static const char *const keywords[] = {
-        [MT_STEP_FUNCTION] = "fun:", [MT_STEP_OBJECT] = "obj:", [MT_STEP_SOURCE] = "src:"};
-    struct mt_step step = {MT_STEP_ANY_FRAMES, NULL, 0};
+        [MT_PATTERN_FUNCTION] = "fun:", [MT_PATTERN_OBJECT] = "obj:", [MT_PATTERN_SOURCE] = "src:"};
+    struct mt_frame_pattern pattern = {MT_PATTERN_ANY_FRAMES, NULL, 0};
     char *glob = reader->line;
     for (size_t kind = 0; kind < G_N_ELEMENTS(keywords); kind++) {
         if (g_ascii_strncasecmp(reader->line, keywords[kind], strlen(keywords[kind])) == 0) {
-            step.kind = (enum mt_step_kind)kind;
+            pattern.kind = (enum mt_frame_pattern_kind)kind;
             glob += strlen(keywords[kind]);
         }
     }
-    if (step.kind == MT_STEP_ANY_FRAMES ? !g_str_equal(glob, "...") : !*g_strchug(glob))
+    if (pattern.kind == MT_PATTERN_ANY_FRAMES ? !g_str_equal(glob, "...") : !*g_strchug(glob))
         return reject(reader, "fun:NAME, obj:PATH, src:FILE[:LINE], '...' or '}'");
-    if (steps->len == MOST_STEPS)
+    if (patterns->len == MOST_FRAME_PATTERNS)
         return reject(reader, "'}' after at most 500 frames");
-    char *colon = step.kind == MT_STEP_SOURCE ? strrchr(glob, ':') : NULL;
+    char *colon = pattern.kind == MT_PATTERN_SOURCE ? strrchr(glob, ':') : NULL;
     guint64 line = 0;
     if (colon && !g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT32_MAX, &line, NULL))
         return reject(reader, "src:FILE or src:FILE:LINE");
-    step.line = (uint32_t)line;
+    pattern.line = (uint32_t)line;
     /* Frames carry no symbol version, as in dlopen@@GLIBC_2.34. */
-    const char *end = step.kind == MT_STEP_FUNCTION ? strchr(glob, '@') : colon;
-    step.glob = end ? g_strndup(glob, (size_t)(end - glob)) : g_strdup(glob);
-    g_array_append_val(steps, step);
+    const char *end = pattern.kind == MT_PATTERN_FUNCTION ? strchr(glob, '@') : colon;
+    pattern.glob = end ? g_strndup(glob, (size_t)(end - glob)) : g_strdup(glob);
+    g_array_append_val(patterns, pattern);
     return 0;
 }
 
-static int read_tool(const struct reader *reader, bool *is_leak)
+static int read_tool(const struct line_reader *reader, bool *is_leak)
 {
     char *colon = strchr(reader->line, ':');
     if (!colon || after(reader, "fun:") || after(reader, "obj:") || after(reader, "src:"))
@@ -147,15 +147,15 @@ static int read_tool(const struct reader *reader, bool *is_leak)
     return 0;
 }
 
-static bool names_a_frame(const GArray *steps)
+static bool names_a_frame(const GArray *patterns)
 {
-    for (guint i = 0; i < steps->len; i++)
-        if (g_array_index(steps, struct mt_step, i).kind != MT_STEP_ANY_FRAMES)
+    for (guint i = 0; i < patterns->len; i++)
+        if (g_array_index(patterns, struct mt_frame_pattern, i).kind != MT_PATTERN_ANY_FRAMES)
             return true;
     return false;
 }
 
-static int read_block(struct reader *reader, struct mt_suppression *suppression)
+static int read_valgrind_entry(struct line_reader *reader, struct mt_suppression *suppression)
 {
     bool is_leak = false;
     unsigned index = 0;
@@ -170,13 +170,13 @@ static int read_block(struct reader *reader, struct mt_suppression *suppression)
             rc = read_tool(reader, &is_leak);
         else if (is_leak)
             rc = kinds ? read_kinds(reader, kinds, &suppression->kinds)
-                       : read_step(reader, suppression->steps);
+                       : read_frame_pattern(reader, suppression->patterns);
         if (rc < 0)
             return rc;
     }
     if (!reader->line)
         return mt_fail(reader->err, -EINVAL, "%s: this '{' is never closed", suppression->origin);
-    if (index < 2 || (is_leak && !names_a_frame(suppression->steps)))
+    if (index < 2 || (is_leak && !names_a_frame(suppression->patterns)))
         return reject(reader, "a name, TOOL:KIND and a fun:, obj: or src: line");
     suppression->kinds = is_leak ? suppression->kinds : 0;
     return 0;
@@ -185,14 +185,14 @@ static int read_block(struct reader *reader, struct mt_suppression *suppression)
 int mt_suppressions_parse(GPtrArray *suppressions, const char *text, const char *origin, struct mt_error *err)
 {
     g_autofree char *copy = g_strdup(text);
-    struct reader reader = {.origin = origin, .rest = copy, .err = err};
+    struct line_reader reader = {.origin = origin, .rest = copy, .err = err};
     while (advance(&reader)) {
         const char *pattern = after(&reader, "leak:");
         if (pattern && *pattern) {
             add(suppressions, &reader, MT_DIALECT_LSAN)->text = g_strdup(pattern);
         } else if (g_str_equal(reader.line, "{")) {
             struct mt_suppression *suppression = add(suppressions, &reader, MT_DIALECT_VALGRIND);
-            int rc = read_block(&reader, suppression);
+            int rc = read_valgrind_entry(&reader, suppression);
             if (rc < 0 || !suppression->kinds)
                 g_ptr_array_set_size(suppressions, (gint)suppressions->len - 1);
             if (rc < 0)

@@ -5,11 +5,16 @@
 #include "profile/profile.h"
 
 enum mt_dialect { MT_DIALECT_LSAN, MT_DIALECT_VALGRIND };
-enum mt_step_kind { MT_STEP_FUNCTION, MT_STEP_OBJECT, MT_STEP_SOURCE, MT_STEP_ANY_FRAMES };
+enum mt_frame_pattern_kind {
+    MT_PATTERN_FUNCTION,
+    MT_PATTERN_OBJECT,
+    MT_PATTERN_SOURCE,
+    MT_PATTERN_ANY_FRAMES
+};
 
 /* A frame line of Valgrind's. */
-struct mt_step {
-    enum mt_step_kind kind;
+struct mt_frame_pattern {
+    enum mt_frame_pattern_kind kind;
     char *glob;
     uint32_t line; /* of a source; 0 for any */
 };
@@ -18,7 +23,7 @@ struct mt_suppression {
     enum mt_dialect dialect;
     char *text;   /* LeakSanitizer's pattern, or Valgrind's name */
     char *origin; /* "FILE:LINE" */
-    GArray *steps;
+    GArray *patterns;
     unsigned kinds; /* bit (1 << enum mt_leak_kind) for each kind that it hides */
     bool used;
 };

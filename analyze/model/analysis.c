@@ -13,9 +13,9 @@ enum { AT, SINCE, UNTIL, WHEN_COUNT };
 struct build {
     const struct mt_runs *runs;
     const struct mt_query *query;
-    struct mt_draft *draft;
-    struct mt_frames frames;
-    struct mt_stacks stacks;
+    struct mt_profile_builder *builder;
+    struct mt_frame_table frames;
+    struct mt_stack_resolver stacks;
     GPtrArray *selection;
     struct mt_when (*whens)[WHEN_COUNT]; /* by trace */
     const char *heap;
@@ -39,9 +39,9 @@ static int parse_whens(struct build *build, guint index, struct mt_error *err)
                      : 0;
         if (rc < 0)
             return rc;
-        if (whens[i].time_ns > build->draft->profile.duration_ns)
+        if (whens[i].time_ns > build->builder->profile.duration_ns)
             whens[i].time_ns = MT_WHEN_END;
-        mt_warnings_about_mark(&build->draft->warnings, texts[i], &whens[i]);
+        mt_warnings_about_mark(&build->builder->warnings, texts[i], &whens[i]);
     }
     if (!whens[SINCE].peak && whens[SINCE].time_ns > whens[UNTIL].time_ns)
         return mt_fail(err, -EINVAL, "--since is later than --until, so no block can match");
@@ -51,13 +51,13 @@ static int parse_whens(struct build *build, guint index, struct mt_error *err)
 }
 
 /* Where a process peaks, and what its threads are called in the end, are known only from a first pass. */
-static bool needs_survey(const struct build *build, guint trace)
+static bool needs_first_pass(const struct build *build, guint trace)
 {
     const struct mt_when *whens = build->whens[trace];
     return build->query->thread_glob || whens[AT].peak || whens[SINCE].peak || whens[UNTIL].peak;
 }
 
-static void size_up(struct build *build)
+static void measure_input(struct build *build)
 {
     bool all_custom = true, any = false;
     for (guint t = 0; t < build->selection->len; t++) {
@@ -65,13 +65,14 @@ static void size_up(struct build *build)
         for (guint i = 0; i < images->len; i++) {
             const struct mt_image *image = images->pdata[i];
             build->last_end_ns = MAX(build->last_end_ns, image->end_ns);
-            build->bytes_to_read += mt_events_raw_bytes(image) * (needs_survey(build, t) ? 2 : 1);
+            build->bytes_to_read += mt_event_reader_raw_bytes(image) * (needs_first_pass(build, t) ? 2 : 1);
             all_custom &= image->mode == MT_MODE_CUSTOM;
             any = true;
         }
     }
     const char *usual = any && all_custom ? "custom" : "malloc";
-    build->heap = mt_heaps_typed_name(&build->draft->heaps, build->query->heap ? build->query->heap : usual);
+    build->heap =
+        mt_heaps_typed_name(&build->builder->heaps, build->query->heap ? build->query->heap : usual);
 }
 
 static void on_read(uint64_t raw_bytes, void *context)
@@ -91,7 +92,7 @@ static struct mt_plan empty_plan(struct build *build, GArray *timeline)
         .at = MT_INSTANT_NEVER,
         .since = MT_INSTANT_NEVER,
         .until = MT_INSTANT_NEVER,
-        .heaps = &build->draft->heaps,
+        .heaps = &build->builder->heaps,
         .heap = build->heap,
         .timeline = timeline,
         .on_read = on_read,
@@ -100,7 +101,8 @@ static struct mt_plan empty_plan(struct build *build, GArray *timeline)
 }
 
 /* Returns the count of allocations at the peak. */
-static uint64_t survey(struct build *build, guint trace, const struct mt_image *image, struct mt_map *threads)
+static uint64_t first_pass(struct build *build, guint trace, const struct mt_image *image,
+                           struct mt_map *threads)
 {
     g_autoptr(GArray) timeline = mt_timeline_new(0);
     struct mt_plan plan = empty_plan(build, timeline);
@@ -110,7 +112,7 @@ static uint64_t survey(struct build *build, guint trace, const struct mt_image *
     if (build->query->thread_glob)
         mt_select_threads(replay.threads, build->query->thread_glob, threads, build->thread_choices);
     build->found_thread |= threads->count > 0;
-    uint64_t peak_allocation = mt_ledger_level(&replay.ledger, replay.level)->peak_allocation;
+    uint64_t peak_allocation = mt_ledger_heap(&replay.ledger, replay.heap_index)->peak_allocation;
     mt_replay_clear(&replay);
     return peak_allocation;
 }
@@ -125,17 +127,17 @@ static struct mt_plan make_plan(struct build *build, guint trace, const struct m
 {
     const struct mt_query *query = build->query;
     const struct mt_when *whens = build->whens[trace];
-    uint64_t peak = needs_survey(build, trace) ? survey(build, trace, image, threads) : 0;
-    struct mt_plan plan = empty_plan(build, build->draft->timeline);
+    uint64_t peak = needs_first_pass(build, trace) ? first_pass(build, trace, image, threads) : 0;
+    struct mt_plan plan = empty_plan(build, build->builder->timeline);
     plan.at = instant_of(&whens[AT], peak);
     plan.since = query->since ? instant_of(&whens[SINCE], peak) : MT_INSTANT_START;
     plan.until = instant_of(&whens[UNTIL], peak);
     plan.threads = query->thread_glob ? threads : NULL;
     plan.filter = query->focus_regex || query->ignore_regex ? &build->stacks : NULL;
-    plan.abridged = build->stacks.abridger.functions ? &build->stacks : NULL;
+    plan.trimmed = build->stacks.trimmer.functions ? &build->stacks : NULL;
     plan.all_heaps = query->all_heaps;
     plan.histograms = query->histograms;
-    plan.moments = build->draft->moments->len ? build->draft->moments : NULL;
+    plan.moments = build->builder->moments->len ? build->builder->moments : NULL;
     /* A killed process may have been idle, and holding its memory, long after its last event. */
     plan.gone_at_end = image->state != MT_STATE_RUNNING && image->end_ns < build->last_end_ns;
     return plan;
@@ -149,41 +151,41 @@ static void add_image(struct build *build, guint trace, const struct mt_image *i
     mt_replay_init(&replay, &plan, mt_runs_trace(build->runs, trace), image);
     mt_replay_advance(&replay);
     mt_replay_finish(&replay);
-    mt_draft_add_process(build->draft, &replay, build->query->metrics);
-    mt_leaks_add(build->draft, &replay, &build->stacks, build->query);
-    mt_live_clear(&replay.live);
-    mt_draft_add_mappings(build->draft, build->runs->symbols, image, build->mapped);
-    mt_rows_add(build->draft, &replay, &build->stacks, build->query->metrics);
-    mt_warnings_about_process(&build->draft->warnings, &replay);
+    mt_profile_builder_add_process(build->builder, &replay, build->query->metrics);
+    mt_profile_builder_add_leaks(build->builder, &replay, &build->stacks, build->query);
+    mt_block_table_clear(&replay.live);
+    mt_profile_builder_add_mappings(build->builder, build->runs->symbols, image, build->mapped);
+    mt_profile_builder_add_rows(build->builder, &replay, &build->stacks, build->query->metrics);
+    mt_warnings_about_process(&build->builder->warnings, &replay);
     mt_replay_clear(&replay);
     mt_map_clear(&threads);
 }
 
 static uint64_t shown_time_ns(const struct build *build, int which)
 {
-    const struct mt_profile *profile = &build->draft->profile;
+    const struct mt_profile *profile = &build->builder->profile;
     const struct mt_when *when = &build->whens[0][which];
     return when->peak ? profile->heaps[profile->heap].peak_ns : MIN(when->time_ns, profile->duration_ns);
 }
 
 static int answer(struct build *build, struct mt_error *err)
 {
-    struct mt_profile *profile = &build->draft->profile;
+    struct mt_profile *profile = &build->builder->profile;
     const struct mt_query *query = build->query;
-    size_up(build);
+    measure_input(build);
     for (guint t = 0; t < build->selection->len; t++) {
         const GPtrArray *images = build->selection->pdata[t];
-        mt_warnings_about_trace(&build->draft->warnings, mt_runs_trace(build->runs, t), images);
+        mt_warnings_about_trace(&build->builder->warnings, mt_runs_trace(build->runs, t), images);
         for (guint i = 0; i < images->len; i++)
             add_image(build, t, images->pdata[i]);
     }
     if (query->thread_glob && !build->found_thread)
         return mt_choices_fail(err, "--thread", query->thread_glob, "no thread matches", "threads",
                                build->thread_choices);
-    int rc = mt_heaps_find(&build->draft->heaps, build->heap, &profile->heap, err);
+    int rc = mt_heaps_find(&build->builder->heaps, build->heap, &profile->heap, err);
     if (rc < 0)
         return rc;
-    mt_draft_finish(build->draft, &build->stacks);
+    mt_profile_builder_finish(build->builder, &build->stacks);
     profile->at_ns = shown_time_ns(build, AT);
     profile->at_peak = build->whens[0][AT].peak;
     profile->since_ns = shown_time_ns(build, SINCE);
@@ -193,13 +195,13 @@ static int answer(struct build *build, struct mt_error *err)
 
 static int prepare(struct build *build, struct mt_error *err)
 {
-    int rc = mt_frames_init(&build->frames, build->runs->symbols, build->query, err);
+    int rc = mt_frame_table_init(&build->frames, build->runs->symbols, build->query, err);
     uint64_t file_bytes = 0;
     for (guint t = 0; t < build->runs->traces->len && rc == 0; t++) {
-        file_bytes += mt_trace_allowance(mt_runs_trace(build->runs, t), 0, 1);
+        file_bytes += mt_trace_budget(mt_runs_trace(build->runs, t), 0, 1);
         rc = parse_whens(build, t, err);
     }
-    mt_stacks_init(&build->stacks, &build->frames, file_bytes, build->query->inner_functions);
+    mt_stack_resolver_init(&build->stacks, &build->frames, file_bytes, build->query->inner_functions);
     return rc < 0 ? rc : mt_select_images(build->runs, build->query, &build->selection, err);
 }
 
@@ -221,7 +223,7 @@ int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct 
     struct build build = {
         .runs = runs,
         .query = query,
-        .draft = mt_draft_new(runs, moments_wanted(runs, query)),
+        .builder = mt_profile_builder_new(runs, moments_wanted(runs, query)),
         .whens = g_malloc_n(runs->traces->len, sizeof *build.whens),
         .mapped = g_hash_table_new(NULL, NULL),
         .thread_choices = mt_choices_new(),
@@ -232,11 +234,11 @@ int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct 
     if (query->progress)
         query->progress(1, query->progress_context);
     if (rc == 0)
-        *out = &build.draft->profile;
+        *out = &build.builder->profile;
     else
-        mt_draft_free(build.draft);
-    mt_stacks_clear(&build.stacks);
-    mt_frames_clear(&build.frames);
+        mt_profile_builder_free(build.builder);
+    mt_stack_resolver_clear(&build.stacks);
+    mt_frame_table_clear(&build.frames);
     g_clear_pointer(&build.selection, g_ptr_array_unref);
     g_free(build.whens);
     g_hash_table_unref(build.mapped);
@@ -247,5 +249,5 @@ int mt_profile_build(struct mt_runs *runs, const struct mt_query *query, struct 
 void mt_profile_free(struct mt_profile *profile)
 {
     if (profile)
-        mt_draft_free((struct mt_draft *)profile);
+        mt_profile_builder_free((struct mt_profile_builder *)profile);
 }

@@ -1,4 +1,4 @@
-/* embed.c: appends resolved names to traces. Each NOTE block is whole before it counts, so an interruption
+/* embed.c: appends resolved names to traces. Each NOTE packet is whole before it counts, so an interruption
  * leaves only a gap. */
 #include "base/text.h"
 #include "common/run_file.h"
@@ -13,11 +13,11 @@
 static void resolve_all(struct mt_symbols *symbols, const struct mt_trace *trace)
 {
     for (guint i = 0; i < trace->images->len; i++) {
-        const struct mt_definitions *own = &((struct mt_image *)trace->images->pdata[i])->definitions;
+        const struct mt_definition_table *own = &((struct mt_image *)trace->images->pdata[i])->definitions;
         for (guint site = 0; site < own->sites->len; site++) {
             size_t count;
-            mt_stacks_resolve_site(symbols, own, &g_array_index(own->sites, struct mt_site_definition, site),
-                                   &count);
+            mt_stack_resolver_site_frames(
+                symbols, own, &g_array_index(own->sites, struct mt_site_definition, site), &count);
         }
     }
 }

@@ -3,7 +3,7 @@
 
 #include "profile/query.h"
 
-struct mt_watched_process {
+struct mt_followed_process {
     int pid;
     const char *executable;
     const char *const *command;
@@ -11,13 +11,13 @@ struct mt_watched_process {
 };
 
 /* Valid until the next call on its watch. */
-struct mt_glance {
+struct mt_follower_state {
     /* Only its simplified stacks and its rows' retained amounts are filled in. */
     struct mt_profile profile;
     const struct mt_amount *growth; /* by row: the change in bytes over `window_ns`, and its variance */
     uint64_t window_ns;             /* 0 until there have been two updates */
 
-    const struct mt_watched_process *processes; /* once the run has ended, the last that were alive */
+    const struct mt_followed_process *processes; /* once the run has ended, the last that were alive */
     size_t process_count;
     const char *heap;
     bool is_exact, is_paused, has_ended;
@@ -25,19 +25,20 @@ struct mt_glance {
     const char *damage; /* or NULL */
 };
 
-struct mt_watch;
+struct mt_follower;
 
 /* `symbols` must outlive the watch. */
-int mt_watch_open(const char *path, struct mt_symbols *symbols, struct mt_watch **out, struct mt_error *err);
-void mt_watch_close(struct mt_watch *watch);
+int mt_follower_open(const char *path, struct mt_symbols *symbols, struct mt_follower **out,
+                     struct mt_error *err);
+void mt_follower_close(struct mt_follower *follower);
 
 /* Reads what has been written since the last update. `now_ns` is on any steady clock. */
-void mt_watch_update(struct mt_watch *watch, uint64_t now_ns);
+void mt_follower_update(struct mt_follower *follower, uint64_t now_ns);
 
 /* Whether the watch can go no further, and one opened anew would: another run has taken the path. */
-bool mt_watch_is_outdated(const struct mt_watch *watch);
+bool mt_follower_is_outdated(const struct mt_follower *follower);
 
 /* Turns to the next of the heaps that the run has used. */
-void mt_watch_next_heap(struct mt_watch *watch);
+void mt_follower_next_heap(struct mt_follower *follower);
 
-const struct mt_glance *mt_watch_glance(struct mt_watch *watch);
+const struct mt_follower_state *mt_follower_get_state(struct mt_follower *follower);

@@ -12,7 +12,7 @@ static int compare_moments(const void *left, const void *right)
 }
 
 /* Whether `text` stands for this time in every trace. */
-static bool means(const struct mt_runs *runs, const char *text, uint64_t time_ns)
+static bool resolves_to(const struct mt_runs *runs, const char *text, uint64_t time_ns)
 {
     for (guint i = 0; i < runs->traces->len; i++) {
         struct mt_when when;
@@ -24,7 +24,7 @@ static bool means(const struct mt_runs *runs, const char *text, uint64_t time_ns
     return true;
 }
 
-static const char *spell(uint64_t time_ns, GStringChunk *strings)
+static const char *time_text(uint64_t time_ns, GStringChunk *strings)
 {
     g_autofree char *text = time_ns % 1000000 ? g_strdup_printf("%" PRIu64 "ns", time_ns)
                                               : g_strdup_printf("%" PRIu64 "ms", time_ns / 1000000);
@@ -47,7 +47,7 @@ static uint64_t kept_time(const struct mt_runs *runs, uint64_t time_ns)
         const GPtrArray *images = mt_runs_trace(runs, t)->images;
         for (guint i = 0; i < images->len; i++) {
             const struct mt_image *image = images->pdata[i];
-            struct mt_kept_times kept = mt_checkpoint_around(&image->checkpoint, time_ns);
+            struct mt_kept_times kept = mt_checkpoint_reader_around(&image->checkpoint, time_ns);
             if (kept.before_ns != kept.after_ns)
                 return time_ns - kept.before_ns < kept.after_ns - time_ns ? kept.before_ns : kept.after_ns;
         }
@@ -76,19 +76,19 @@ GArray *mt_moments_new(const struct mt_runs *runs, const GArray *marks, unsigned
     for (guint i = 0; i < mark_count; i++) {
         const struct mt_mark *mark =
             &g_array_index(marks, struct mt_mark, (uint64_t)i * marks->len / mark_count);
-        bool by_name = g_utf8_validate(mark->name, -1, NULL) && means(runs, mark->name, mark->time_ns);
-        struct mt_moment moment = {mark->time_ns, by_name ? mark->name : spell(mark->time_ns, strings)};
+        bool by_name = g_utf8_validate(mark->name, -1, NULL) && resolves_to(runs, mark->name, mark->time_ns);
+        struct mt_moment moment = {mark->time_ns, by_name ? mark->name : time_text(mark->time_ns, strings)};
         g_array_append_val(moments, moment);
     }
     uint64_t duration_ns = mt_runs_duration_ns(runs), step_ns = round_up((duration_ns + wanted - 1) / wanted);
     for (uint64_t even_ns = step_ns; even_ns < duration_ns; even_ns += step_ns) {
         uint64_t time_ns = kept_time(runs, even_ns);
-        g_array_append_val(moments, ((struct mt_moment){time_ns, spell(time_ns, strings)}));
+        g_array_append_val(moments, ((struct mt_moment){time_ns, time_text(time_ns, strings)}));
     }
     g_array_sort(moments, compare_moments);
     drop_repeats(moments);
     /* A mark may have taken the word; any time past the run means the same. */
-    const char *end = means(runs, "end", MT_WHEN_END) ? "end" : spell(duration_ns + 1, strings);
+    const char *end = resolves_to(runs, "end", MT_WHEN_END) ? "end" : time_text(duration_ns + 1, strings);
     g_array_append_val(moments, ((struct mt_moment){duration_ns, end}));
     return moments;
 }

@@ -5,7 +5,7 @@
 #include "model/warnings.h"
 #include "replay/replay.h"
 
-struct mt_draft {
+struct mt_profile_builder {
     struct mt_profile profile; /* first, so that the caller's pointer is one to the whole */
     GArray *rows, *processes, *mappings, *marks, *timeline, *buckets, *moments, *cohorts;
     GArray *leaked_blocks, *holds;
@@ -16,26 +16,27 @@ struct mt_draft {
     GPtrArray *owned_arrays;
 };
 
-struct mt_draft *mt_draft_new(const struct mt_runs *runs, unsigned moments);
-void mt_draft_free(struct mt_draft *draft);
+struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, unsigned moments);
+void mt_profile_builder_free(struct mt_profile_builder *builder);
 
 /* Adds a replayed process and what its heaps were like. */
-void mt_draft_add_process(struct mt_draft *draft, const struct mt_replay *replay, unsigned metrics);
+void mt_profile_builder_add_process(struct mt_profile_builder *builder, const struct mt_replay *replay,
+                                    unsigned metrics);
 
 /* Adds the modules of an image and of its ancestors, leaving out the definitions in `done`. */
-void mt_draft_add_mappings(struct mt_draft *draft, struct mt_symbols *symbols, const struct mt_image *image,
-                           GHashTable *done);
+void mt_profile_builder_add_mappings(struct mt_profile_builder *builder, struct mt_symbols *symbols,
+                                     const struct mt_image *image, GHashTable *done);
 
 /* Derives the simplified stacks and fills in the profile's arrays. No stack can be found afterwards. */
-void mt_draft_finish(struct mt_draft *draft, struct mt_stacks *stacks);
+void mt_profile_builder_finish(struct mt_profile_builder *builder, struct mt_stack_resolver *stacks);
 
 /* rows.c. For the process that was added last. `metrics` is the query's. */
-void mt_rows_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_stacks *stacks,
-                 unsigned metrics);
+void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_replay *replay,
+                                 struct mt_stack_resolver *stacks, unsigned metrics);
 
-/* leak_rows.c. Call after mt_draft_add_process(), while the replay still has its live blocks. */
-void mt_leaks_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_stacks *stacks,
-                  const struct mt_query *query);
+/* leak_rows.c. Call after mt_profile_builder_add_process(), while the replay still has its live blocks. */
+void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
+                                  struct mt_stack_resolver *stacks, const struct mt_query *query);
 
 /* test_names.c. Call once the draft's stacks are exported. */
-void mt_test_names_fill(struct mt_draft *draft);
+void mt_profile_builder_name_tests(struct mt_profile_builder *builder);

@@ -4,10 +4,10 @@
 
 #include "base/huge_pages.h"
 
-struct collector {
-    struct mt_draft *draft;
+struct row_collector {
+    struct mt_profile_builder *builder;
     struct mt_replay *replay;
-    struct mt_stacks *stacks;
+    struct mt_stack_resolver *stacks;
     struct mt_map tests;                         /* scope to its number */
     struct mt_map kinds;                         /* test, heap and entry point to their number */
     struct mt_pair_map by_stack;                 /* raw node and kind to 1 + row */
@@ -24,36 +24,38 @@ static uint32_t number_of(struct mt_map *numbers, uint64_t key)
     return (uint32_t)*number;
 }
 
-static uint32_t heap_of(struct collector *collector, const struct mt_account *account)
+static uint32_t heap_of(struct row_collector *collector, const struct mt_account *account)
 {
-    const struct mt_level *level = mt_ledger_level(&collector->replay->ledger, account->level);
-    return mt_heaps_index(&collector->draft->heaps, level->name);
+    const struct mt_heap_totals *totals = mt_ledger_heap(&collector->replay->ledger, account->heap_index);
+    return mt_heaps_index(&collector->builder->heaps, totals->name);
 }
 
 /* Accounts share a row when their stacks come out equal. */
-static uint32_t find_row(struct collector *collector, const struct mt_account *account)
+static uint32_t find_row(struct row_collector *collector, const struct mt_account *account)
 {
-    struct mt_draft *draft = collector->draft;
-    struct mt_stack stack = mt_stacks_find(collector->stacks, collector->replay->image, account->node);
+    struct mt_profile_builder *builder = collector->builder;
+    struct mt_resolved_stack stack =
+        mt_stack_resolver_find(collector->stacks, collector->replay->image, account->node);
     collector->replay->undefined |= stack.undefined;
     uint64_t test = number_of(&collector->tests, (uintptr_t)account->scope);
-    uint32_t kind = number_of(&collector->kinds, test << 36 | (uint64_t)account->level << 8 | stack.entry);
+    uint32_t kind =
+        number_of(&collector->kinds, test << 36 | (uint64_t)account->heap_index << 8 | stack.entry);
     uint32_t row = mt_pair_map_get(&collector->by_stack, stack.node, kind);
     if (!row) {
         struct mt_row fresh = {
             .node[MT_STACKS_RAW] = stack.node,
-            .process = draft->processes->len - 1,
+            .process = builder->processes->len - 1,
             .heap = heap_of(collector, account),
             .entry = stack.entry,
-            .test = account->scope ? g_string_chunk_insert_const(draft->strings, account->scope) : NULL,
+            .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
         };
-        row = mt_huge_pages_append(draft->rows, &fresh);
+        row = mt_huge_pages_append(builder->rows, &fresh);
         mt_pair_map_add(&collector->by_stack, stack.node, kind, row);
     }
     return row;
 }
 
-static void find_detailed(struct collector *collector)
+static void find_detailed(struct row_collector *collector)
 {
     const GArray *buckets = collector->replay->ledger.buckets, *cohorts = collector->replay->cohorts.list;
     for (guint i = 0; i < buckets->len; i++)
@@ -62,7 +64,7 @@ static void find_detailed(struct collector *collector)
         collector->detailed[g_array_index(cohorts, struct mt_cohort, i).row] = true;
 }
 
-static void add_buckets(struct collector *collector)
+static void add_buckets(struct row_collector *collector)
 {
     const GArray *buckets = collector->replay->ledger.buckets;
     for (guint i = 0; i < buckets->len; i++) {
@@ -70,12 +72,12 @@ static void add_buckets(struct collector *collector)
         uint32_t row = collector->account_rows[bucket.row];
         bucket.row = row - 1;
         if (row)
-            g_array_append_val(collector->draft->buckets, bucket);
+            g_array_append_val(collector->builder->buckets, bucket);
     }
 }
 
 /* Takes the replay's cohorts. They can be many, so those of the first process are not copied. */
-static void move_cohorts(struct collector *collector)
+static void move_cohorts(struct row_collector *collector)
 {
     g_autoptr(GArray) cohorts = g_steal_pointer(&collector->replay->cohorts.list);
     if (!cohorts)
@@ -84,12 +86,12 @@ static void move_cohorts(struct collector *collector)
         struct mt_cohort *cohort = &g_array_index(cohorts, struct mt_cohort, i);
         cohort->row = collector->account_rows[cohort->row] - 1;
     }
-    struct mt_draft *draft = collector->draft;
-    if (draft->cohorts->len) {
-        g_array_append_vals(draft->cohorts, cohorts->data, cohorts->len);
+    struct mt_profile_builder *builder = collector->builder;
+    if (builder->cohorts->len) {
+        g_array_append_vals(builder->cohorts, cohorts->data, cohorts->len);
     } else {
-        g_array_unref(draft->cohorts);
-        draft->cohorts = g_steal_pointer(&cohorts);
+        g_array_unref(builder->cohorts);
+        builder->cohorts = g_steal_pointer(&cohorts);
     }
 }
 
@@ -99,7 +101,7 @@ static void add_amounts(struct mt_amount sums[MT_METRIC_COUNT], const struct mt_
         mt_amount_add(&sums[metric], &parts[metric]);
 }
 
-static void add_account(struct collector *collector, uint32_t index, unsigned metrics)
+static void add_account(struct row_collector *collector, uint32_t index, unsigned metrics)
 {
     const struct mt_replay *replay = collector->replay;
     const struct mt_account *account = mt_ledger_account(&replay->ledger, index);
@@ -109,45 +111,46 @@ static void add_account(struct collector *collector, uint32_t index, unsigned me
     mt_ledger_amounts(&replay->ledger, index, amounts);
     if (mt_replay_is_gone(replay))
         amounts[MT_METRIC_RETAINED] = (struct mt_amount){0};
-    add_amounts(collector->totals[account->level], amounts);
+    add_amounts(collector->totals[account->heap_index], amounts);
 
     bool wanted = collector->detailed[index];
     for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
         wanted |= (!metrics || (metrics >> metric & 1)) && amounts[metric].samples > 0;
     if (wanted) {
         uint32_t row = collector->account_rows[index] = find_row(collector, account);
-        add_amounts(g_array_index(collector->draft->rows, struct mt_row, row - 1).amounts, amounts);
+        add_amounts(g_array_index(collector->builder->rows, struct mt_row, row - 1).amounts, amounts);
     }
 }
 
 /* A process lists the levels that it used, in their order. */
-static void add_totals(struct collector *collector)
+static void add_totals(struct row_collector *collector)
 {
-    struct mt_draft *draft = collector->draft;
+    struct mt_profile_builder *builder = collector->builder;
     const struct mt_ledger *ledger = &collector->replay->ledger;
     const struct mt_process *process =
-        &g_array_index(draft->processes, struct mt_process, draft->processes->len - 1);
+        &g_array_index(builder->processes, struct mt_process, builder->processes->len - 1);
     struct mt_heap *own = (struct mt_heap *)process->heaps, *end = own + process->heap_count;
-    for (guint level = 0; level < ledger->levels->len && own < end; level++) {
-        if (mt_ledger_level(ledger, level)->name != own->name)
+    for (guint i = 0; i < ledger->heaps->len && own < end; i++) {
+        if (mt_ledger_heap(ledger, i)->name != own->name)
             continue;
-        add_amounts(mt_heaps_at(&draft->heaps, mt_heaps_index(&draft->heaps, own->name))->totals,
-                    collector->totals[level]);
-        add_amounts(own++->totals, collector->totals[level]);
+        add_amounts(mt_heaps_at(&builder->heaps, mt_heaps_index(&builder->heaps, own->name))->totals,
+                    collector->totals[i]);
+        add_amounts(own++->totals, collector->totals[i]);
     }
 }
 
-void mt_rows_add(struct mt_draft *draft, struct mt_replay *replay, struct mt_stacks *stacks, unsigned metrics)
+void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_replay *replay,
+                                 struct mt_stack_resolver *stacks, unsigned metrics)
 {
     guint count = replay->ledger.accounts->len;
     g_autofree uint32_t *account_rows = g_new0(uint32_t, count);
     g_autofree bool *detailed = g_new0(bool, count);
-    struct collector collector = {.draft = draft,
-                                  .replay = replay,
-                                  .stacks = stacks,
-                                  .account_rows = account_rows,
-                                  .detailed = detailed};
-    collector.totals = g_malloc0_n(replay->ledger.levels->len, sizeof *collector.totals);
+    struct row_collector collector = {.builder = builder,
+                                      .replay = replay,
+                                      .stacks = stacks,
+                                      .account_rows = account_rows,
+                                      .detailed = detailed};
+    collector.totals = g_malloc0_n(replay->ledger.heaps->len, sizeof *collector.totals);
     find_detailed(&collector);
     /* Accounts are in the order in which their stacks were defined, which is the quickest to resolve. */
     for (guint i = 0; i < count; i++)

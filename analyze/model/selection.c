@@ -70,7 +70,7 @@ int mt_select_images(const struct mt_runs *runs, const struct mt_query *query, G
 void mt_select_threads(const GArray *threads, const char *glob, struct mt_map *serials, GPtrArray *choices)
 {
     for (guint i = 0; i < threads->len; i++) {
-        const struct mt_thread *thread = &g_array_index(threads, struct mt_thread, i);
+        const struct mt_replay_thread *thread = &g_array_index(threads, struct mt_replay_thread, i);
         g_autofree char *tid = g_strdup_printf("%" G_GUINT64_FORMAT, thread->tid);
         if (matches(glob, thread->name) || matches(glob, tid))
             *mt_map_claim(serials, thread->serial) = true;

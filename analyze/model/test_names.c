@@ -94,17 +94,17 @@ static const char *fixture_of(struct namer *namer, const struct mt_frame *frame,
 }
 
 /* For each raw node, the outermost test on the way to it. */
-static const char **name_nodes(struct mt_draft *draft)
+static const char **name_nodes(struct mt_profile_builder *builder)
 {
     struct namer namer = {
-        .strings = draft->strings,
+        .strings = builder->strings,
         .test_class = g_regex_new(TEST_CLASS, G_REGEX_RAW, 0, NULL),
         .typed_pattern = g_regex_new(TYPED_PATTERN, G_REGEX_RAW, 0, NULL),
         .fixture_method = g_regex_new(FIXTURE_METHOD, G_REGEX_RAW, 0, NULL),
         .known = g_hash_table_new(NULL, NULL),
     };
-    const struct mt_node *nodes = draft->profile.nodes[MT_STACKS_RAW];
-    size_t count = draft->profile.node_count[MT_STACKS_RAW];
+    const struct mt_node *nodes = builder->profile.nodes[MT_STACKS_RAW];
+    size_t count = builder->profile.node_count[MT_STACKS_RAW];
     const char **names = g_new0(const char *, count);
     for (size_t i = 1; i < count; i++) {
         names[i] = names[nodes[i].parent] ? names[nodes[i].parent] : test_of(&namer, nodes[i].frame);
@@ -118,16 +118,16 @@ static const char **name_nodes(struct mt_draft *draft)
     return names;
 }
 
-void mt_test_names_fill(struct mt_draft *draft)
+void mt_profile_builder_name_tests(struct mt_profile_builder *builder)
 {
-    if (!draft->profile.has_verdicts)
+    if (!builder->profile.has_verdicts)
         return;
-    g_autofree const char **names = name_nodes(draft);
-    for (guint i = 0; i < draft->rows->len; i++) {
-        struct mt_row *row = &g_array_index(draft->rows, struct mt_row, i);
+    g_autofree const char **names = name_nodes(builder);
+    for (guint i = 0; i < builder->rows->len; i++) {
+        struct mt_row *row = &g_array_index(builder->rows, struct mt_row, i);
         if (!row->test)
             row->test = names[row->node[MT_STACKS_RAW]];
         if (!row->test && row->leak_kind != MT_LEAK_NONE)
-            row->test = g_array_index(draft->processes, struct mt_process, row->process).name;
+            row->test = g_array_index(builder->processes, struct mt_process, row->process).name;
     }
 }

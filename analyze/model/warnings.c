@@ -126,14 +126,14 @@ static void about_damage(struct mt_warnings *warnings, const struct mt_replay *r
 {
     const struct mt_trace *trace = replay->trace;
     g_autofree char *time = mt_text_duration((double)replay->now_ns);
-    if (replay->halt == MT_HALT_BROKEN)
+    if (replay->stop_reason == MT_STOP_BROKEN)
         warn(warnings, trace, "the events of %s are damaged or missing after %s; its figures stop there", who,
              time);
-    else if (replay->halt == MT_HALT_TOO_LARGE)
+    else if (replay->stop_reason == MT_STOP_TOO_LARGE)
         warn(warnings, trace,
              "the events of %s need memory out of all proportion to the file; its figures stop at %s", who,
              time);
-    else if (replay->halt == MT_HALT_NO_CHECKPOINT)
+    else if (replay->stop_reason == MT_STOP_NO_CHECKPOINT)
         warn(warnings, trace, "the condensed history of %s is damaged or missing, so it has no figures", who);
     if (replay->image->lost_stream)
         warn(warnings, trace,
@@ -141,16 +141,16 @@ static void about_damage(struct mt_warnings *warnings, const struct mt_replay *r
              who);
     if (replay->undefined)
         warn(warnings, trace, "some stacks or names of %s are not in the trace, and show as [unknown]", who);
-    warnings->damaged |= replay->halt != MT_HALT_NONE || (replay->undefined && !replay->image->fault);
+    warnings->damaged |= replay->stop_reason != MT_STOP_NONE || (replay->undefined && !replay->image->fault);
     warnings->incomplete |= replay->undefined;
 }
 
 static void about_scan(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
 {
-    const struct mt_scan *scan = &replay->verdicts.scan;
+    const struct mt_scan_summary *scan = &replay->scan_results.scan;
     if (scan->failure)
         warn(warnings, replay->trace, "the leak scan of %s failed: %s", who,
-             mt_verdicts_failure(scan->failure));
+             mt_scan_results_failure(scan->failure));
     if (scan->flags & MT_SCAN_REGISTERS_UNREAD)
         warn(warnings, replay->trace,
              "a thread of %s could not be paused for the leak scan: its whole stack was scanned, and its "
@@ -164,7 +164,7 @@ static void about_scan(struct mt_warnings *warnings, const struct mt_replay *rep
 static void about_condensed_time(struct mt_warnings *warnings, const struct mt_replay *replay,
                                  const char *who, const char *option, uint64_t time_ns)
 {
-    struct mt_kept_times kept = mt_checkpoint_around(&replay->image->checkpoint, time_ns);
+    struct mt_kept_times kept = mt_checkpoint_reader_around(&replay->image->checkpoint, time_ns);
     if (kept.before_ns == kept.after_ns)
         return;
     g_autofree char *end = mt_text_duration((double)replay->condensed_ns);
@@ -228,9 +228,9 @@ void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_rep
 
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when)
 {
-    if (when->namesakes > 1)
+    if (when->same_name_count > 1)
         warn(warnings, NULL, "%u marks are named %s, and the last is used; %s#1 is the first",
-             when->namesakes, name, name);
+             when->same_name_count, name, name);
 }
 
 static bool may_yet_join(const struct mt_trace *trace, const struct mt_image *image)
@@ -239,7 +239,8 @@ static bool may_yet_join(const struct mt_trace *trace, const struct mt_image *im
            trace->duration_ns - image->end_ns < UINT64_C(1000000000);
 }
 
-static void about_stranger(struct mt_warnings *warnings, const struct mt_trace *trace, const char *path)
+static void about_untraced_program(struct mt_warnings *warnings, const struct mt_trace *trace,
+                                   const char *path)
 {
     warn(warnings, trace,
          "%s was started but is not in this trace: it is statically linked or setuid, runs as another user, "
@@ -248,13 +249,13 @@ static void about_stranger(struct mt_warnings *warnings, const struct mt_trace *
 }
 
 /* Of a child's attempts to exec, the last one counts. */
-static void about_spawns(struct mt_warnings *warnings, const struct mt_trace *trace, struct mt_map *settled)
+static void about_spawns(struct mt_warnings *warnings, const struct mt_trace *trace, struct mt_map *seen_pids)
 {
     for (guint i = trace->spawns->len; i-- > 0;) {
         const struct mt_trace_spawn *spawn = &g_array_index(trace->spawns, struct mt_trace_spawn, i);
-        if (!(*mt_map_claim(settled, (uint64_t)spawn->pid))++ && *spawn->path &&
+        if (!(*mt_map_claim(seen_pids, (uint64_t)spawn->pid))++ && *spawn->path &&
             !(trace->alive && kill(spawn->pid, 0) == 0))
-            about_stranger(warnings, trace, spawn->path);
+            about_untraced_program(warnings, trace, spawn->path);
     }
 }
 
@@ -270,7 +271,7 @@ static void about_execs(struct mt_warnings *warnings, const struct mt_trace *tra
         const struct mt_image *image = selected->pdata[i];
         bool joined = mt_map_get(&last_joined, (uint64_t)image->pid) > (uint64_t)image->number + 1;
         if (image->state == MT_STATE_EXEC && !joined && !may_yet_join(trace, image))
-            about_stranger(warnings, trace, image->exec_path);
+            about_untraced_program(warnings, trace, image->exec_path);
     }
     if (selected->len == trace->images->len && !trace->cut && !trace->damage)
         about_spawns(warnings, trace, &last_joined);
@@ -293,7 +294,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
     bool explained = trace->damage;
     for (guint i = 0; i < trace->launches->len; i++) {
         const struct mt_trace_obstacle *obstacle =
-            &g_array_index(trace->launches, struct mt_launch, i).obstacle;
+            &g_array_index(trace->launches, struct mt_trace_launch, i).obstacle;
         about_obstacle(warnings, trace, obstacle);
         explained |= obstacle->kind != 0;
     }

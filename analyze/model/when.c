@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const struct unit {
+static const struct time_unit {
     const char *name;
     double ns;
 } units[] = {
@@ -66,7 +66,7 @@ static bool find_mark(const struct mt_trace *trace, const char *name, guint64 wh
             count++;
         }
     }
-    when->namesakes = which ? 0 : count;
+    when->same_name_count = which ? 0 : count;
     return count >= MAX(which, 1);
 }
 

@@ -9,7 +9,7 @@
 struct mt_when {
     bool peak; /* each process's own; time_ns is then MT_WHEN_END */
     uint64_t time_ns;
-    unsigned namesakes; /* if a bare name was given, how many marks have it */
+    unsigned same_name_count; /* if a bare name was given, how many marks have it */
 };
 
 /* A time, else a mark, else `peak` or `end`. Of marks with one name, NAME is the last and NAME#1 the first.

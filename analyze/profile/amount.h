@@ -5,13 +5,13 @@
 
 #include <math.h>
 
-struct mt_sampler {
+struct mt_sampling {
     enum mt_sampler_kind kind;
     double interval;
 };
 
 /* One over the chance that the block was recorded. */
-static inline double mt_weight_of(const struct mt_sampler *sampler, double bytes)
+static inline double mt_weight_of(const struct mt_sampling *sampler, double bytes)
 {
     if (sampler->kind == MT_SAMPLER_BYTES)
         return -1 / expm1(-(bytes + 1) / sampler->interval);

@@ -77,7 +77,7 @@ struct mt_rss {
 };
 
 /* A process's last whole leak scan. */
-struct mt_scan {
+struct mt_scan_summary {
     bool has_verdicts; /* there was one */
     bool is_last;      /* it was the one at exit, or in its place */
     unsigned flags;    /* MT_SCAN_ flags */
@@ -112,7 +112,7 @@ struct mt_process {
     unsigned options;  /* MT_OPTION_ flags */
     uint64_t lost_events;
     bool damaged; /* some of its events cannot be read */
-    struct mt_scan scan;
+    struct mt_scan_summary scan;
     uint32_t thread_count;
     uint64_t peak_ns;
     const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */

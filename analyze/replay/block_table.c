@@ -5,33 +5,33 @@
 
 static size_t page_size(uint32_t capacity)
 {
-    return sizeof(struct mt_live_page) + capacity * sizeof(struct mt_block);
+    return sizeof(struct mt_block_page) + capacity * sizeof(struct mt_block);
 }
 
-void mt_live_clear(struct mt_live *live)
+void mt_block_table_clear(struct mt_block_table *live)
 {
     for (size_t i = 0; i < live->pages.capacity; i++)
         g_free(mt_map_pointer(live->pages.slots[i].value));
     mt_map_clear(&live->pages);
-    *live = (struct mt_live){0};
+    *live = (struct mt_block_table){0};
 }
 
-static void free_page(struct mt_live *live, struct mt_live_page *page)
+static void free_page(struct mt_block_table *live, struct mt_block_page *page)
 {
     live->page_bytes -= page_size(page->capacity);
     g_free(page);
 }
 
 /* Puts a page of this capacity in the place of `old`, which may be NULL, keeping only its live blocks. */
-static struct mt_live_page *replace_page(struct mt_live *live, uint64_t number, struct mt_live_page *old,
-                                         uint32_t capacity)
+static struct mt_block_page *replace_page(struct mt_block_table *live, uint64_t number,
+                                          struct mt_block_page *old, uint32_t capacity)
 {
-    struct mt_live_page *page = g_malloc(page_size(capacity));
+    struct mt_block_page *page = g_malloc(page_size(capacity));
     uint64_t present = old ? old->present : 0;
-    *page = (struct mt_live_page){number, present, present, capacity};
+    *page = (struct mt_block_page){number, present, present, capacity};
     struct mt_block *to = page->slots;
     for (uint64_t rest = present; rest; rest &= rest - 1)
-        *to++ = *mt_live_slot(old, rest & -rest);
+        *to++ = *mt_block_table_slot(old, rest & -rest);
     if (old)
         free_page(live, old);
     live->page_bytes += page_size(capacity);
@@ -39,7 +39,7 @@ static struct mt_live_page *replace_page(struct mt_live *live, uint64_t number, 
     return page;
 }
 
-void mt_live_trim(struct mt_live *live, struct mt_live_page *page)
+void mt_block_table_trim(struct mt_block_table *live, struct mt_block_page *page)
 {
     if (page->present) {
         replace_page(live, page->number, page, (uint32_t)__builtin_popcountll(page->present));
@@ -50,24 +50,24 @@ void mt_live_trim(struct mt_live *live, struct mt_live_page *page)
 }
 
 /* Returns the page, with room for one more slot. */
-static struct mt_live_page *open_page(struct mt_live *live, uint64_t number)
+static struct mt_block_page *open_page(struct mt_block_table *live, uint64_t number)
 {
-    struct mt_live_page *page = mt_map_pointer(mt_map_get(&live->pages, number)), *last = live->newest;
-    bool continues_run = last && last->number + 1 == number && last->capacity == MT_LIVE_PAGE_IDS;
-    if (last && last != page && mt_live_is_sparse(last))
-        mt_live_trim(live, last);
+    struct mt_block_page *page = mt_map_pointer(mt_map_get(&live->pages, number)), *last = live->newest;
+    bool continues_run = last && last->number + 1 == number && last->capacity == MT_BLOCK_PAGE_IDS;
+    if (last && last != page && mt_block_table_is_sparse(last))
+        mt_block_table_trim(live, last);
     if (!page)
-        return replace_page(live, number, NULL, continues_run ? MT_LIVE_PAGE_IDS : 2);
-    if ((uint32_t)__builtin_popcountll(page->stored) < page->capacity || page->capacity == MT_LIVE_PAGE_IDS)
+        return replace_page(live, number, NULL, continues_run ? MT_BLOCK_PAGE_IDS : 2);
+    if ((uint32_t)__builtin_popcountll(page->stored) < page->capacity || page->capacity == MT_BLOCK_PAGE_IDS)
         return page;
-    return replace_page(live, number, page, MIN(4 * page->capacity, MT_LIVE_PAGE_IDS));
+    return replace_page(live, number, page, MIN(4 * page->capacity, MT_BLOCK_PAGE_IDS));
 }
 
-struct mt_block *mt_live_insert_slow(struct mt_live *live, uint64_t id, bool *existed)
+struct mt_block *mt_block_table_insert_slow(struct mt_block_table *live, uint64_t id, bool *existed)
 {
-    struct mt_live_page *page = live->newest = open_page(live, id / MT_LIVE_PAGE_IDS);
-    uint64_t bit = mt_live_bit(id);
-    struct mt_block *slot = mt_live_slot(page, bit);
+    struct mt_block_page *page = live->newest = open_page(live, id / MT_BLOCK_PAGE_IDS);
+    uint64_t bit = mt_block_table_bit(id);
+    struct mt_block *slot = mt_block_table_slot(page, bit);
     *existed = page->present & bit;
     if (!(page->stored & bit))
         memmove(slot + 1, slot, (size_t)__builtin_popcountll(page->stored & ~(bit - 1)) * sizeof *slot);
@@ -78,11 +78,12 @@ struct mt_block *mt_live_insert_slow(struct mt_live *live, uint64_t id, bool *ex
 
 static int compare_pages(const void *left, const void *right)
 {
-    const struct mt_live_page *a = *(void *const *)left, *b = *(void *const *)right;
+    const struct mt_block_page *a = *(void *const *)left, *b = *(void *const *)right;
     return (a->number > b->number) - (a->number < b->number);
 }
 
-void mt_live_each(const struct mt_live *live, void (*visit)(const struct mt_block *, void *), void *context)
+void mt_block_table_each(const struct mt_block_table *live, void (*visit)(const struct mt_block *, void *),
+                         void *context)
 {
     g_autoptr(GPtrArray) pages = g_ptr_array_new();
     for (size_t i = 0; i < live->pages.capacity; i++)
@@ -90,8 +91,8 @@ void mt_live_each(const struct mt_live *live, void (*visit)(const struct mt_bloc
             g_ptr_array_add(pages, mt_map_pointer(live->pages.slots[i].value));
     g_ptr_array_sort(pages, compare_pages);
     for (guint i = 0; i < pages->len; i++) {
-        struct mt_live_page *page = pages->pdata[i];
+        struct mt_block_page *page = pages->pdata[i];
         for (uint64_t rest = page->present; rest; rest &= rest - 1)
-            visit(mt_live_slot(page, rest & -rest), context);
+            visit(mt_block_table_slot(page, rest & -rest), context);
     }
 }

@@ -11,12 +11,12 @@ struct mt_block {
     uint64_t bytes : 56;
     uint64_t weighed_from : 8; /* the first moment at which its present weight applies */
     uint64_t time_ns;
-    uint32_t account, sampler;
+    uint32_t account, sampling;
 };
 
-enum { MT_LIVE_PAGE_IDS = 64 };
+enum { MT_BLOCK_PAGE_IDS = 64 };
 
-struct mt_live_page {
+struct mt_block_page {
     uint64_t number;
     uint64_t stored;  /* a bit for each id that has a slot; slots are in the order of ids */
     uint64_t present; /* those of them that are still live */
@@ -24,67 +24,68 @@ struct mt_live_page {
     struct mt_block slots[];
 };
 
-struct mt_live {
+struct mt_block_table {
     struct mt_map pages;
-    struct mt_live_page *newest; /* of the last insertion. It is kept even when empty */
+    struct mt_block_page *newest; /* of the last insertion. It is kept even when empty */
     uint64_t page_bytes;
 };
 
-void mt_live_clear(struct mt_live *live);
+void mt_block_table_clear(struct mt_block_table *live);
 
 /* The slow paths of the functions below. */
-struct mt_block *mt_live_insert_slow(struct mt_live *live, uint64_t id, bool *existed);
-void mt_live_trim(struct mt_live *live, struct mt_live_page *page);
+struct mt_block *mt_block_table_insert_slow(struct mt_block_table *live, uint64_t id, bool *existed);
+void mt_block_table_trim(struct mt_block_table *live, struct mt_block_page *page);
 
-static inline uint64_t mt_live_bit(uint64_t id)
+static inline uint64_t mt_block_table_bit(uint64_t id)
 {
-    return UINT64_C(1) << id % MT_LIVE_PAGE_IDS;
+    return UINT64_C(1) << id % MT_BLOCK_PAGE_IDS;
 }
 
-static inline struct mt_block *mt_live_slot(struct mt_live_page *page, uint64_t bit)
+static inline struct mt_block *mt_block_table_slot(struct mt_block_page *page, uint64_t bit)
 {
     return &page->slots[__builtin_popcountll(page->stored & (bit - 1))];
 }
 
 /* The block with this id, which the caller fills in unless it `existed`. Valid until the next change. */
-static inline struct mt_block *mt_live_insert(struct mt_live *live, uint64_t id, bool *existed)
+static inline struct mt_block *mt_block_table_insert(struct mt_block_table *live, uint64_t id, bool *existed)
 {
-    struct mt_live_page *page = live->newest;
-    uint64_t bit = mt_live_bit(id);
-    if (!page || page->number != id / MT_LIVE_PAGE_IDS || page->stored >= bit ||
-        page->capacity < MT_LIVE_PAGE_IDS)
-        return mt_live_insert_slow(live, id, existed);
+    struct mt_block_page *page = live->newest;
+    uint64_t bit = mt_block_table_bit(id);
+    if (!page || page->number != id / MT_BLOCK_PAGE_IDS || page->stored >= bit ||
+        page->capacity < MT_BLOCK_PAGE_IDS)
+        return mt_block_table_insert_slow(live, id, existed);
     *existed = false;
     page->stored |= bit;
     page->present |= bit;
-    return mt_live_slot(page, bit);
+    return mt_block_table_slot(page, bit);
 }
 
 /* The page in which this id is live, or NULL. */
-static inline struct mt_live_page *mt_live_page_of(const struct mt_live *live, uint64_t id)
+static inline struct mt_block_page *mt_block_table_page_of(const struct mt_block_table *live, uint64_t id)
 {
-    struct mt_live_page *page = live->newest;
-    if (!page || page->number != id / MT_LIVE_PAGE_IDS)
-        page = mt_map_pointer(mt_map_get(&live->pages, id / MT_LIVE_PAGE_IDS));
-    return page && (page->present & mt_live_bit(id)) ? page : NULL;
+    struct mt_block_page *page = live->newest;
+    if (!page || page->number != id / MT_BLOCK_PAGE_IDS)
+        page = mt_map_pointer(mt_map_get(&live->pages, id / MT_BLOCK_PAGE_IDS));
+    return page && (page->present & mt_block_table_bit(id)) ? page : NULL;
 }
 
-static inline bool mt_live_is_sparse(const struct mt_live_page *page)
+static inline bool mt_block_table_is_sparse(const struct mt_block_page *page)
 {
     return 4 * (uint32_t)__builtin_popcountll(page->present) < page->capacity;
 }
 
-static inline void mt_live_remove(struct mt_live *live, struct mt_live_page *page, uint64_t id)
+static inline void mt_block_table_remove(struct mt_block_table *live, struct mt_block_page *page, uint64_t id)
 {
-    page->present &= ~mt_live_bit(id);
-    if (page != live->newest && mt_live_is_sparse(page))
-        mt_live_trim(live, page);
+    page->present &= ~mt_block_table_bit(id);
+    if (page != live->newest && mt_block_table_is_sparse(page))
+        mt_block_table_trim(live, page);
 }
 
-static inline uint64_t mt_live_memory_bytes(const struct mt_live *live)
+static inline uint64_t mt_block_table_memory_bytes(const struct mt_block_table *live)
 {
     return live->page_bytes + live->pages.capacity * sizeof(struct mt_map_slot);
 }
 
 /* In the order of their ids, so that sums do not vary with the hash's salt. */
-void mt_live_each(const struct mt_live *live, void (*visit)(const struct mt_block *, void *), void *context);
+void mt_block_table_each(const struct mt_block_table *live, void (*visit)(const struct mt_block *, void *),
+                         void *context);

@@ -6,29 +6,30 @@
 
 #define HOT static inline __attribute__((always_inline))
 
-/* A placeholder keeps its fate in `time_ns`, how much it shrank in `bytes`, and its thinning in `sampler`. */
+/* A placeholder keeps its fate in `time_ns`, how much it shrank in `bytes`, and its thinning in `sampling`.
+ */
 #define PLACEHOLDER UINT32_MAX
 
-HOT const struct mt_sampler *sampler_at(const struct mt_replay *replay, uint32_t index)
+HOT const struct mt_sampling *sampling_at(const struct mt_replay *replay, uint32_t index)
 {
-    return &g_array_index(replay->samplers, struct mt_sampler, index);
+    return &g_array_index(replay->samplings, struct mt_sampling, index);
 }
 
 HOT struct mt_amount amount_of(const struct mt_replay *replay, const struct mt_block *block)
 {
     double bytes = (double)(int64_t)block->bytes;
-    if (block->sampler == 0)
+    if (block->sampling == 0)
         return (struct mt_amount){bytes, 1, bytes, 0, 1};
-    return mt_amount_of(bytes, mt_weight_of(sampler_at(replay, block->sampler), bytes));
+    return mt_amount_of(bytes, mt_weight_of(sampling_at(replay, block->sampling), bytes));
 }
 
-HOT void enter(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)
+HOT void add_to_heap(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)
 {
-    struct mt_level *level = mt_ledger_level(&replay->ledger, account->level);
-    mt_account_save_peak(account, level);
+    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
+    mt_account_save_peak(account, totals);
     mt_amount_add(&account->current, amount);
-    level->bytes += amount->bytes;
-    if (account->level == replay->level)
+    totals->bytes += amount->bytes;
+    if (account->heap_index == replay->heap_index)
         mt_curve_step(&replay->curve, account->selected ? amount->bytes : 0);
 }
 
@@ -41,14 +42,15 @@ static void end_cohort(struct mt_replay *replay, const struct mt_block *block, u
                                                          (uint16_t)died, amount_of(replay, block)});
 }
 
-HOT void leave(struct mt_replay *replay, const struct mt_block *block, const struct mt_amount *amount)
+HOT void remove_from_heap(struct mt_replay *replay, const struct mt_block *block,
+                          const struct mt_amount *amount)
 {
     struct mt_account *account = mt_ledger_account(&replay->ledger, block->account);
-    struct mt_level *level = mt_ledger_level(&replay->ledger, account->level);
-    mt_account_save_peak(account, level);
+    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
+    mt_account_save_peak(account, totals);
     mt_amount_subtract(&account->current, amount);
-    level->bytes -= amount->bytes;
-    if (account->level == replay->level)
+    totals->bytes -= amount->bytes;
+    if (account->heap_index == replay->heap_index)
         mt_curve_step(&replay->curve, account->selected ? -amount->bytes : 0);
     if (block->weighed_from != replay->moment)
         end_cohort(replay, block, block->weighed_from, replay->moment);
@@ -57,7 +59,7 @@ HOT void leave(struct mt_replay *replay, const struct mt_block *block, const str
 HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum mt_fate fate)
 {
     struct mt_amount amount = amount_of(replay, block);
-    leave(replay, block, &amount);
+    remove_from_heap(replay, block, &amount);
     if (replay->past_at || fate == MT_FATE_THINNED_OUT)
         return;
     /* The weight in force also stands for the blocks that were thinned out, whose frees go unrecorded. */
@@ -65,33 +67,33 @@ HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum 
         mt_amount_add(&mt_ledger_account(&replay->ledger, block->account)->temporary, &amount);
     if (replay->plan.histograms && (replay->image->options & MT_OPTION_TIMING) &&
         block->time_ns >= replay->condensed_ns)
-        mt_ledger_tally(&replay->ledger, block->account, MT_HISTOGRAM_LIFETIME,
-                        replay->now_ns - block->time_ns, amount.blocks);
+        mt_ledger_add_to_histogram(&replay->ledger, block->account, MT_HISTOGRAM_LIFETIME,
+                                   replay->now_ns - block->time_ns, amount.blocks);
 }
 
-static void reweigh(struct mt_replay *replay, struct mt_block *block, uint64_t bytes, uint32_t sampler)
+static void change_weight(struct mt_replay *replay, struct mt_block *block, uint64_t bytes, uint32_t sampling)
 {
     struct mt_amount amount = amount_of(replay, block);
-    leave(replay, block, &amount);
+    remove_from_heap(replay, block, &amount);
     block->bytes = bytes;
-    block->sampler = sampler;
+    block->sampling = sampling;
     block->weighed_from = replay->moment;
     amount = amount_of(replay, block);
-    enter(replay, mt_ledger_account(&replay->ledger, block->account), &amount);
+    add_to_heap(replay, mt_ledger_account(&replay->ledger, block->account), &amount);
 }
 
-static void thin(struct mt_replay *replay, struct mt_block *block, uint32_t sampler)
+static void thin(struct mt_replay *replay, struct mt_block *block, uint32_t sampling)
 {
-    const struct mt_sampler *coarser = sampler_at(replay, sampler);
+    const struct mt_sampling *coarser = sampling_at(replay, sampling);
     if (block->account == PLACEHOLDER) {
-        if (coarser->interval > sampler_at(replay, block->sampler)->interval)
-            block->sampler = sampler;
+        if (coarser->interval > sampling_at(replay, block->sampling)->interval)
+            block->sampling = sampling;
         return;
     }
-    uint32_t level = mt_ledger_account(&replay->ledger, block->account)->level;
-    mt_level_note_sampler(mt_ledger_level(&replay->ledger, level), coarser);
+    uint32_t heap_index = mt_ledger_account(&replay->ledger, block->account)->heap_index;
+    mt_heap_totals_note_sampling(mt_ledger_heap(&replay->ledger, heap_index), coarser);
     if (mt_weight_of(coarser, (double)block->bytes) > amount_of(replay, block).blocks)
-        reweigh(replay, block, block->bytes, sampler);
+        change_weight(replay, block, block->bytes, sampling);
 }
 
 /* Returns whether anything is left. */
@@ -106,15 +108,15 @@ static bool shrink(struct mt_replay *replay, struct mt_block *block, uint64_t by
         return false;
     }
     /* The chance of having been sampled came from the first size, so the weight stays. */
-    struct mt_sampler fixed = {MT_SAMPLER_OBJECT, amount_of(replay, block).blocks};
-    reweigh(replay, block, block->bytes - bytes, mt_setting_sampler(replay, fixed));
+    struct mt_sampling fixed = {MT_SAMPLER_OBJECT, amount_of(replay, block).blocks};
+    change_weight(replay, block, block->bytes - bytes, mt_replay_sampling_index(replay, fixed));
     return true;
 }
 
 static struct mt_block *block_or_placeholder(struct mt_replay *replay, uint64_t id)
 {
     bool existed;
-    struct mt_block *block = mt_live_insert(&replay->live, id, &existed);
+    struct mt_block *block = mt_block_table_insert(&replay->live, id, &existed);
     if (!existed)
         *block = (struct mt_block){.account = PLACEHOLDER};
     return block;
@@ -122,26 +124,27 @@ static struct mt_block *block_or_placeholder(struct mt_replay *replay, uint64_t 
 
 static void remove_block(struct mt_replay *replay, uint64_t id)
 {
-    mt_live_remove(&replay->live, mt_live_page_of(&replay->live, id), id);
+    mt_block_table_remove(&replay->live, mt_block_table_page_of(&replay->live, id), id);
 }
 
 HOT void on_end(struct mt_replay *replay, uint64_t id, enum mt_fate fate)
 {
-    struct mt_live_page *page = mt_live_page_of(&replay->live, id);
-    struct mt_block *block = page ? mt_live_slot(page, mt_live_bit(id)) : block_or_placeholder(replay, id);
+    struct mt_block_page *page = mt_block_table_page_of(&replay->live, id);
+    struct mt_block *block =
+        page ? mt_block_table_slot(page, mt_block_table_bit(id)) : block_or_placeholder(replay, id);
     if (block->account == PLACEHOLDER) {
         block->time_ns = MAX(block->time_ns, fate);
         return;
     }
     end_block(replay, block, fate);
-    mt_live_remove(&replay->live, page, id);
+    mt_block_table_remove(&replay->live, page, id);
 }
 
 static void apply_placeholder(struct mt_replay *replay, uint64_t id, struct mt_block *block,
                               struct mt_block early)
 {
-    if (early.sampler)
-        thin(replay, block, early.sampler);
+    if (early.sampling)
+        thin(replay, block, early.sampling);
     if (early.bytes && !shrink(replay, block, early.bytes))
         remove_block(replay, id);
     else if (early.time_ns != MT_FATE_LIVE)
@@ -152,56 +155,56 @@ static void count_details(struct mt_replay *replay, uint32_t account, const stru
                           double weight)
 {
     struct mt_ledger *ledger = &replay->ledger;
-    struct mt_level *level = mt_ledger_level(ledger, replay->setting.level);
+    struct mt_heap_totals *totals = mt_ledger_heap(ledger, replay->context.heap_index);
     bool timed = replay->image->options & MT_OPTION_TIMING;
-    if (replay->setting.context.sampler_kind == MT_SAMPLER_OBJECT)
-        level->largest_bytes = MAX(level->largest_bytes, (double)event->bytes);
+    if (replay->context.recorded.sampler_kind == MT_SAMPLER_OBJECT)
+        totals->largest_bytes = MAX(totals->largest_bytes, (double)event->bytes);
     if (replay->past_at)
         return;
     if (timed) {
         struct mt_amount cpu = mt_amount_of((double)event->cpu_ns, weight);
         mt_ledger_add_cpu(ledger, account, &cpu);
-        level->unseen_cpu_ns = MAX(level->unseen_cpu_ns, cpu.bytes - cpu.seen_bytes);
+        totals->unseen_cpu_ns = MAX(totals->unseen_cpu_ns, cpu.bytes - cpu.seen_bytes);
     }
     if (replay->plan.histograms)
-        mt_ledger_tally(ledger, account, MT_HISTOGRAM_SIZE, event->bytes, weight);
+        mt_ledger_add_to_histogram(ledger, account, MT_HISTOGRAM_SIZE, event->bytes, weight);
     if (replay->plan.histograms && timed)
-        mt_ledger_tally(ledger, account, MT_HISTOGRAM_CPU, event->cpu_ns, weight);
+        mt_ledger_add_to_histogram(ledger, account, MT_HISTOGRAM_CPU, event->cpu_ns, weight);
 }
 
 /* Only allocations make peaks. Thinning raises some weights before it drops other blocks. */
 HOT void check_peak(struct mt_replay *replay)
 {
-    struct mt_level *level = mt_ledger_level(&replay->ledger, replay->setting.level);
-    if (level->bytes <= level->peak_bytes)
+    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->context.heap_index);
+    if (totals->bytes <= totals->peak_bytes)
         return;
-    level->peak_bytes = level->bytes;
-    level->peak_allocation = replay->allocations;
-    level->peak_ns = replay->now_ns;
-    if (replay->setting.level == replay->level)
+    totals->peak_bytes = totals->bytes;
+    totals->peak_allocation = replay->allocations;
+    totals->peak_ns = replay->now_ns;
+    if (replay->context.heap_index == replay->heap_index)
         replay->peak_step = replay->curve.steps;
 }
 
 HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
                      const struct mt_event_state *state)
 {
-    uint32_t index = mt_setting_account(replay, state);
+    uint32_t index = mt_replay_account(replay, state);
     bool existed;
-    struct mt_block *block = mt_live_insert(&replay->live, event->id, &existed);
+    struct mt_block *block = mt_block_table_insert(&replay->live, event->id, &existed);
     struct mt_block early = existed ? *block : (struct mt_block){0};
     if (existed && early.account != PLACEHOLDER) {
-        replay->halt = MT_HALT_BROKEN;
+        replay->stop_reason = MT_STOP_BROKEN;
         return;
     }
-    struct mt_block fresh = {event->bytes, replay->moment, replay->now_ns, index, replay->setting.sampler};
+    struct mt_block fresh = {event->bytes, replay->moment, replay->now_ns, index, replay->context.sampling};
     *block = fresh;
 
     struct mt_amount amount = amount_of(replay, &fresh);
     struct mt_account *account = mt_ledger_account(&replay->ledger, index);
-    enter(replay, account, &amount);
+    add_to_heap(replay, account, &amount);
     if (!replay->past_at)
         mt_amount_add(&account->allocated, &amount);
-    if (fresh.sampler || replay->plan.histograms || (replay->image->options & MT_OPTION_TIMING))
+    if (fresh.sampling || replay->plan.histograms || (replay->image->options & MT_OPTION_TIMING))
         count_details(replay, index, event, amount.blocks);
     replay->allocations++;
     check_peak(replay);
@@ -216,17 +219,17 @@ static void on_change(struct mt_replay *replay, enum mt_event_kind kind, const s
     if (kind == MT_EVENT_THIN_OUT) {
         on_end(replay, event->id, MT_FATE_THINNED_OUT);
     } else if (kind == MT_EVENT_THIN_KEEP) {
-        struct mt_sampler sampler = {MT_SAMPLER_BYTES, (double)event->interval};
-        thin(replay, block_or_placeholder(replay, event->id), mt_setting_sampler(replay, sampler));
+        struct mt_sampling sampling = {MT_SAMPLER_BYTES, (double)event->interval};
+        thin(replay, block_or_placeholder(replay, event->id), mt_replay_sampling_index(replay, sampling));
     } else if (!shrink(replay, block_or_placeholder(replay, event->id), event->bytes)) {
         remove_block(replay, event->id);
     }
 }
 
-enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *event)
+enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_event *event)
 {
     struct mt_merge *merge = &replay->events.merge;
-    while (replay->halt == MT_HALT_NONE) {
+    while (replay->stop_reason == MT_STOP_NONE) {
         enum mt_event_kind kind = mt_merge_next(merge, event);
         if (kind == MT_EVENT_ALLOCATE)
             on_allocate(replay, event, &mt_merge_stream(merge)->state);
@@ -240,22 +243,22 @@ enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *e
     return MT_EVENT_END;
 }
 
-bool mt_blocks_await(struct mt_replay *replay, const struct mt_past_awaited *awaited)
+bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_past_awaited *awaited)
 {
     struct mt_block *block = block_or_placeholder(replay, awaited->id);
     if (block->account != PLACEHOLDER)
         return false;
     block->time_ns = awaited->fate;
     block->bytes = awaited->shrunk_bytes;
-    block->sampler =
-        mt_setting_sampler(replay, (struct mt_sampler){MT_SAMPLER_BYTES, (double)awaited->interval});
+    block->sampling =
+        mt_replay_sampling_index(replay, (struct mt_sampling){MT_SAMPLER_BYTES, (double)awaited->interval});
     return true;
 }
 
 const struct mt_block *mt_replay_find_block(const struct mt_replay *replay, uint64_t id)
 {
-    struct mt_live_page *page = mt_live_page_of(&replay->live, id);
-    const struct mt_block *block = page ? mt_live_slot(page, mt_live_bit(id)) : NULL;
+    struct mt_block_page *page = mt_block_table_page_of(&replay->live, id);
+    const struct mt_block *block = page ? mt_block_table_slot(page, mt_block_table_bit(id)) : NULL;
     return block && block->account != PLACEHOLDER ? block : NULL;
 }
 
@@ -273,8 +276,8 @@ static void finish_block(const struct mt_block *block, void *context)
         end_cohort(replay, block, last, moments->len);
 }
 
-void mt_blocks_finish(struct mt_replay *replay)
+void mt_replay_finish_blocks(struct mt_replay *replay)
 {
     if (replay->plan.moments)
-        mt_live_each(&replay->live, finish_block, replay);
+        mt_block_table_each(&replay->live, finish_block, replay);
 }

@@ -3,10 +3,10 @@
 
 #include "replay/replay_private.h"
 
-struct past_account {
+struct loaded_account {
     uint32_t context; /* an index */
     uint32_t node;
-    uint32_t sampler;
+    uint32_t sampling;
     uint32_t indexes[2]; /* 1 + that in the ledger, or 0: for blocks born outside the window, and inside */
 };
 
@@ -18,7 +18,7 @@ struct past_curve {
     size_t trend_count;
 };
 
-struct loader {
+struct checkpoint_loader {
     struct mt_replay *replay;
     const struct mt_past_moment *moments;
     uint32_t moment_count;
@@ -33,7 +33,7 @@ struct loader {
 };
 
 /* How many moments come before an instant, or at it. */
-static uint32_t moments_until(const struct loader *loader, struct mt_instant instant)
+static uint32_t moments_until(const struct checkpoint_loader *loader, struct mt_instant instant)
 {
     uint32_t count = 0;
     for (uint64_t allocations = 0; count < loader->moment_count && allocations < instant.allocations &&
@@ -42,7 +42,7 @@ static uint32_t moments_until(const struct loader *loader, struct mt_instant ins
     return count;
 }
 
-static unsigned plan_moment(const struct loader *loader, uint64_t moment)
+static unsigned plan_moment(const struct checkpoint_loader *loader, uint64_t moment)
 {
     const GArray *moments = loader->replay->plan.moments;
     return moments ? mt_moments_after(moments, loader->moments[moment].time_ns) : 0;
@@ -54,7 +54,7 @@ static bool is_number_in(const GArray *array, uint64_t number, struct mt_cursor 
     return !fields->overrun;
 }
 
-static void take_heap(struct loader *loader, struct mt_cursor *fields)
+static void take_heap(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_heap heap;
     MT_TAKE_NUMBERS(fields, &heap);
@@ -64,23 +64,24 @@ static void take_heap(struct loader *loader, struct mt_cursor *fields)
     fields->overrun |= heap.peak_moment > loader->moment_count || loader->accounts->len;
     if (fields->overrun)
         return;
-    uint32_t index = mt_setting_level(loader->replay, heap.heap);
-    struct mt_level *level = mt_ledger_level(&loader->replay->ledger, index);
-    level->bytes += bytes;
-    level->unseen_cpu_ns = MAX(level->unseen_cpu_ns, cpu_ns);
-    level->largest_bytes = MAX(level->largest_bytes, (double)heap.largest_bytes);
-    mt_level_note_sampler(level, &(struct mt_sampler){MT_SAMPLER_BYTES, (double)heap.byte_interval});
-    mt_level_note_sampler(level, &(struct mt_sampler){MT_SAMPLER_OBJECT, (double)heap.object_interval});
-    if (!heap.peak_moment || peak_bytes <= level->peak_bytes)
+    uint32_t index = mt_replay_heap_index(loader->replay, heap.heap);
+    struct mt_heap_totals *totals = mt_ledger_heap(&loader->replay->ledger, index);
+    totals->bytes += bytes;
+    totals->unseen_cpu_ns = MAX(totals->unseen_cpu_ns, cpu_ns);
+    totals->largest_bytes = MAX(totals->largest_bytes, (double)heap.largest_bytes);
+    mt_heap_totals_note_sampling(totals, &(struct mt_sampling){MT_SAMPLER_BYTES, (double)heap.byte_interval});
+    mt_heap_totals_note_sampling(totals,
+                                 &(struct mt_sampling){MT_SAMPLER_OBJECT, (double)heap.object_interval});
+    if (!heap.peak_moment || peak_bytes <= totals->peak_bytes)
         return;
-    level->peak_bytes = peak_bytes;
-    level->peak_allocation = loader->moments[heap.peak_moment - 1].allocations;
-    level->peak_ns = loader->moments[heap.peak_moment - 1].time_ns;
+    totals->peak_bytes = peak_bytes;
+    totals->peak_allocation = loader->moments[heap.peak_moment - 1].allocations;
+    totals->peak_ns = loader->moments[heap.peak_moment - 1].time_ns;
     g_array_set_size(loader->peak_moments, MAX(loader->peak_moments->len, index + 1));
     g_array_index(loader->peak_moments, uint32_t, index) = (uint32_t)heap.peak_moment;
 }
 
-static void take_thread(struct loader *loader, struct mt_cursor *fields)
+static void take_thread(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_thread thread;
     MT_TAKE_NUMBERS(fields, &thread);
@@ -92,7 +93,7 @@ static void take_thread(struct loader *loader, struct mt_cursor *fields)
     g_array_append_val(loader->serials, serial);
 }
 
-static void take_context(struct loader *loader, struct mt_cursor *fields)
+static void take_context(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_context past;
     MT_TAKE_NUMBERS(fields, &past);
@@ -105,46 +106,47 @@ static void take_context(struct loader *loader, struct mt_cursor *fields)
     g_array_append_val(loader->contexts, context);
 }
 
-static void take_accounts(struct loader *loader, struct mt_cursor *fields)
+static void take_accounts(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_account past = {0};
     while (mt_take_past_account(fields, &past) && is_number_in(loader->contexts, past.context, fields)) {
-        struct past_account account = {
+        struct loaded_account account = {
             (uint32_t)past.context - 1, (uint32_t)MIN(past.node, UINT32_MAX), 0, {0}};
         g_array_append_val(loader->accounts, account);
     }
 }
 
-static struct past_account *past_account(const struct loader *loader, uint64_t number)
+static struct loaded_account *loaded_account(const struct checkpoint_loader *loader, uint64_t number)
 {
-    return &g_array_index(loader->accounts, struct past_account, number - 1);
+    return &g_array_index(loader->accounts, struct loaded_account, number - 1);
 }
 
 /* Returns the index in the ledger. */
-static uint32_t account_for(struct loader *loader, uint64_t number, uint64_t born)
+static uint32_t account_for(struct checkpoint_loader *loader, uint64_t number, uint64_t born)
 {
     struct mt_replay *replay = loader->replay;
-    struct past_account *account = past_account(loader, number);
+    struct loaded_account *account = loaded_account(loader, number);
     bool in_window = born >= loader->window_from && born < loader->window_to;
     if (!account->indexes[in_window]) {
         struct mt_event_state state = {
             .node = account->node,
             .context = g_array_index(loader->contexts, struct mt_event_context, account->context)};
         replay->in_window = in_window;
-        account->indexes[in_window] = mt_setting_account(replay, &state) + 1;
-        account->sampler = replay->setting.sampler;
+        account->indexes[in_window] = mt_replay_account(replay, &state) + 1;
+        account->sampling = replay->context.sampling;
     }
     return account->indexes[in_window] - 1;
 }
 
 /* `died` is the count of moments for blocks that outlive them all. */
-static void hold(struct loader *loader, uint32_t index, uint64_t from, uint64_t died,
+static void hold(struct checkpoint_loader *loader, uint32_t index, uint64_t from, uint64_t died,
                  const struct mt_amount *amount)
 {
     struct mt_replay *replay = loader->replay;
     struct mt_account *account = mt_ledger_account(&replay->ledger, index);
     GArray *peaks = loader->peak_moments;
-    uint32_t peak = account->level < peaks->len ? g_array_index(peaks, uint32_t, account->level) : 0;
+    uint32_t peak =
+        account->heap_index < peaks->len ? g_array_index(peaks, uint32_t, account->heap_index) : 0;
     if (from < peak && peak <= died)
         mt_amount_add(&account->at_peak, amount);
     if (died == loader->moment_count)
@@ -153,22 +155,22 @@ static void hold(struct loader *loader, uint32_t index, uint64_t from, uint64_t 
         g_array_set_size(loader->retained, MAX(loader->retained->len, index + 1));
         mt_amount_add(&g_array_index(loader->retained, struct mt_amount, index), amount);
     }
-    if (account->selected && account->level == replay->level) {
+    if (account->selected && account->heap_index == replay->heap_index) {
         loader->curve.changes[from] += amount->bytes;
         loader->curve.changes[died] -= amount->bytes;
     }
 }
 
-static void tally(struct loader *loader, uint32_t index, const struct mt_past_sum *sum)
+static void add_to_histogram(struct checkpoint_loader *loader, uint32_t index, const struct mt_past_sum *sum)
 {
     struct mt_replay *replay = loader->replay;
     if (replay->plan.histograms && !(replay->image->checkpoint.head.flags & MT_PAST_NO_BUCKETS))
-        mt_ledger_tally(&replay->ledger, index,
-                        sum->kind == MT_SUM_CPU ? MT_HISTOGRAM_CPU : MT_HISTOGRAM_SIZE,
-                        sum->bucket ? UINT64_C(1) << (sum->bucket - 1) : 0, sum->amount.blocks);
+        mt_ledger_add_to_histogram(&replay->ledger, index,
+                                   sum->kind == MT_SUM_CPU ? MT_HISTOGRAM_CPU : MT_HISTOGRAM_SIZE,
+                                   sum->bucket ? UINT64_C(1) << (sum->bucket - 1) : 0, sum->amount.blocks);
 }
 
-static void add_sum(struct loader *loader, const struct mt_past_sum *sum)
+static void add_sum(struct checkpoint_loader *loader, const struct mt_past_sum *sum)
 {
     struct mt_replay *replay = loader->replay;
     const struct mt_past_amount *past = &sum->amount;
@@ -190,16 +192,16 @@ static void add_sum(struct loader *loader, const struct mt_past_sum *sum)
     else
         mt_amount_add(sum->kind == MT_SUM_ALLOCATED ? &account->allocated : &account->temporary, &amount);
     if (sum->kind != MT_SUM_TEMPORARY)
-        tally(loader, index, sum);
+        add_to_histogram(loader, index, sum);
 }
 
-static bool is_moment(const struct loader *loader, uint64_t moment, struct mt_cursor *fields)
+static bool is_moment(const struct checkpoint_loader *loader, uint64_t moment, struct mt_cursor *fields)
 {
     fields->overrun |= moment >= loader->moment_count;
     return !fields->overrun;
 }
 
-static void take_sums(struct loader *loader, struct mt_cursor *fields)
+static void take_sums(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_sum sum = {0};
     while (mt_take_past_sum(fields, &sum) && is_number_in(loader->accounts, sum.account, fields) &&
@@ -208,27 +210,27 @@ static void take_sums(struct loader *loader, struct mt_cursor *fields)
 }
 
 /* Returns false if the id is in use. */
-static bool add_block(struct loader *loader, const struct mt_past_block *past)
+static bool add_block(struct checkpoint_loader *loader, const struct mt_past_block *past)
 {
     struct mt_replay *replay = loader->replay;
     uint32_t index = account_for(loader, past->account, past->born);
-    uint32_t sampler = past_account(loader, past->account)->sampler;
+    uint32_t sampling = loaded_account(loader, past->account)->sampling;
     if (past->weight > 0)
-        sampler = mt_setting_sampler(replay, (struct mt_sampler){MT_SAMPLER_OBJECT, past->weight});
+        sampling = mt_replay_sampling_index(replay, (struct mt_sampling){MT_SAMPLER_OBJECT, past->weight});
     bool existed;
-    struct mt_block *block = mt_live_insert(&replay->live, past->id, &existed);
+    struct mt_block *block = mt_block_table_insert(&replay->live, past->id, &existed);
     if (existed)
         return false;
     *block = (struct mt_block){past->bytes, plan_moment(loader, past->from),
-                               loader->moments[past->born].time_ns, index, sampler};
+                               loader->moments[past->born].time_ns, index, sampling};
     double bytes = (double)past->bytes;
     struct mt_amount amount = mt_amount_of(
-        bytes, mt_weight_of(&g_array_index(replay->samplers, struct mt_sampler, sampler), bytes));
+        bytes, mt_weight_of(&g_array_index(replay->samplings, struct mt_sampling, sampling), bytes));
     hold(loader, index, past->from, loader->moment_count, &amount);
     return true;
 }
 
-static void take_blocks(struct loader *loader, struct mt_cursor *fields)
+static void take_blocks(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_block block = {0};
     while (mt_take_past_block(fields, &block) && is_number_in(loader->accounts, block.account, fields) &&
@@ -236,14 +238,15 @@ static void take_blocks(struct loader *loader, struct mt_cursor *fields)
         fields->overrun |= !add_block(loader, &block);
 }
 
-static void take_awaited(struct loader *loader, struct mt_cursor *fields)
+static void take_awaited(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_past_awaited awaited;
     MT_TAKE_NUMBERS(fields, &awaited);
-    fields->overrun |= awaited.fate > MT_FATE_TEMPORARY || !mt_blocks_await(loader->replay, &awaited);
+    fields->overrun |=
+        awaited.fate > MT_FATE_TEMPORARY || !mt_replay_add_placeholder(loader->replay, &awaited);
 }
 
-static void take_trend(struct loader *loader, struct mt_cursor *fields)
+static void take_trend(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct past_curve *past = &loader->curve;
     if (past->trend_count < MT_TREND_POINTS)
@@ -271,7 +274,7 @@ static void draw(struct mt_curve *curve, uint64_t time_ns, double most_bytes, do
 
 static void draw_history(const struct past_curve *past, struct mt_replay *replay)
 {
-    const struct mt_checkpoint *checkpoint = &replay->image->checkpoint;
+    const struct mt_checkpoint_reader *checkpoint = &replay->image->checkpoint;
     struct mt_curve *curve = &replay->curve;
     unsigned heap = trend_heap(&replay->plan);
     const struct mt_past_trend *point = past->trend, *end = point + past->trend_count;
@@ -293,38 +296,38 @@ static void draw_history(const struct past_curve *past, struct mt_replay *replay
 
 static bool take_record(uint8_t kind, struct mt_cursor *fields, void *context)
 {
-    static void (*const takers[UINT8_MAX + 1])(struct loader *, struct mt_cursor *) = {
+    static void (*const takers[UINT8_MAX + 1])(struct checkpoint_loader *, struct mt_cursor *) = {
         [MT_RECORD_PAST_HEAP] = take_heap,         [MT_RECORD_PAST_TREND] = take_trend,
         [MT_RECORD_PAST_THREAD] = take_thread,     [MT_RECORD_PAST_CONTEXT] = take_context,
         [MT_RECORD_PAST_ACCOUNTS] = take_accounts, [MT_RECORD_PAST_SUMS] = take_sums,
         [MT_RECORD_PAST_BLOCKS] = take_blocks,     [MT_RECORD_PAST_AWAITED] = take_awaited,
     };
-    struct loader *loader = context;
+    struct checkpoint_loader *loader = context;
     struct mt_replay *replay = loader->replay;
     if (takers[kind])
         takers[kind](loader, fields);
     else
-        fields->overrun |= !mt_verdicts_take(&replay->verdicts, kind, *fields);
-    replay->loader_bytes = loader->accounts->len * sizeof(struct past_account) +
+        fields->overrun |= !mt_scan_results_take(&replay->scan_results, kind, *fields);
+    replay->loader_bytes = loader->accounts->len * sizeof(struct loaded_account) +
                            loader->contexts->len * sizeof(struct mt_event_context) +
                            loader->serials->len * sizeof(uint64_t);
     mt_replay_check_memory(replay);
-    return replay->halt == MT_HALT_NONE;
+    return replay->stop_reason == MT_STOP_NONE;
 }
 
-static void forget_figures(struct mt_replay *replay)
+static void reset_figures(struct mt_replay *replay)
 {
     struct mt_ledger *ledger = &replay->ledger;
-    mt_live_clear(&replay->live);
-    replay->live.pages.roomy = true;
-    mt_verdicts_clear(&replay->verdicts);
+    mt_block_table_clear(&replay->live);
+    replay->live.pages.low_load = true;
+    mt_scan_results_clear(&replay->scan_results);
     mt_cohorts_clear(&replay->cohorts);
     replay->merged_threads = 0;
     g_array_set_size(ledger->cpu, 0);
     g_array_set_size(ledger->buckets, 0);
     mt_pair_map_clear(&ledger->bucket_indexes);
-    for (guint i = 0; i < ledger->levels->len; i++)
-        mt_ledger_level(ledger, i)->bytes = mt_ledger_level(ledger, i)->peak_bytes = 0;
+    for (guint i = 0; i < ledger->heaps->len; i++)
+        mt_ledger_heap(ledger, i)->bytes = mt_ledger_heap(ledger, i)->peak_bytes = 0;
     for (guint i = 0; i < ledger->accounts->len; i++) {
         struct mt_account *account = mt_ledger_account(ledger, i);
         account->current = account->allocated = account->at_peak = account->temporary = (struct mt_amount){0};
@@ -344,11 +347,11 @@ static struct mt_rss rss_at(const struct mt_past_moment *moment)
 }
 
 /* A checkpoint has the sample before its peak. It knows how full only two heaps were then. */
-static void take_up_peak_rss(const struct loader *loader)
+static void restore_peak_rss(const struct checkpoint_loader *loader)
 {
     struct mt_replay *replay = loader->replay;
     const GArray *peaks = loader->peak_moments;
-    uint32_t peak = replay->level < peaks->len ? g_array_index(peaks, uint32_t, replay->level) : 0;
+    uint32_t peak = replay->heap_index < peaks->len ? g_array_index(peaks, uint32_t, replay->heap_index) : 0;
     if (!peak)
         return;
     const struct mt_past_moment *moment = &loader->moments[peak - 1];
@@ -359,7 +362,7 @@ static void take_up_peak_rss(const struct loader *loader)
     replay->peak_reading = replay->last_reading = reading;
 }
 
-static void take_up_clock(const struct loader *loader)
+static void restore_clock(const struct checkpoint_loader *loader)
 {
     struct mt_replay *replay = loader->replay;
     const struct mt_past_head *head = &replay->image->checkpoint.head;
@@ -381,49 +384,50 @@ static void take_up_clock(const struct loader *loader)
     mt_replay_pass_instants(replay);
 }
 
-static void finish(const struct loader *loader)
+static void finish(const struct checkpoint_loader *loader)
 {
     struct mt_ledger *ledger = &loader->replay->ledger;
     for (guint i = 0; i < ledger->accounts->len; i++) {
         struct mt_account *account = mt_ledger_account(ledger, i);
-        account->peak_allocation = mt_ledger_level(ledger, account->level)->peak_allocation;
+        account->peak_allocation = mt_ledger_heap(ledger, account->heap_index)->peak_allocation;
     }
     draw_history(&loader->curve, loader->replay);
-    take_up_peak_rss(loader);
-    take_up_clock(loader);
+    restore_peak_rss(loader);
+    restore_clock(loader);
 }
 
-void mt_condensed_replay(struct mt_replay *replay)
+void mt_replay_condensed(struct mt_replay *replay)
 {
-    const struct mt_checkpoint *checkpoint = &replay->image->checkpoint;
-    if (!mt_events_skip_condensed(&replay->events))
+    const struct mt_checkpoint_reader *checkpoint = &replay->image->checkpoint;
+    if (!mt_event_reader_skip_condensed(&replay->events))
         return;
     g_autoptr(GArray) serials = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GArray) contexts = g_array_new(FALSE, FALSE, sizeof(struct mt_event_context));
-    g_autoptr(GArray) accounts = g_array_new(FALSE, FALSE, sizeof(struct past_account));
+    g_autoptr(GArray) accounts = g_array_new(FALSE, FALSE, sizeof(struct loaded_account));
     g_autoptr(GArray) peak_moments = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     g_autoptr(GArray) retained = g_array_new(FALSE, TRUE, sizeof(struct mt_amount));
     g_autofree double *changes = g_new0(double, checkpoint->moments->len + 1);
-    struct loader loader = {replay,
-                            (const struct mt_past_moment *)checkpoint->moments->data,
-                            checkpoint->moments->len,
-                            .serials = serials,
-                            .contexts = contexts,
-                            .accounts = accounts,
-                            .peak_moments = peak_moments,
-                            .retained = retained,
-                            .curve.changes = changes};
+    struct checkpoint_loader loader = {replay,
+                                       (const struct mt_past_moment *)checkpoint->moments->data,
+                                       checkpoint->moments->len,
+                                       .serials = serials,
+                                       .contexts = contexts,
+                                       .accounts = accounts,
+                                       .peak_moments = peak_moments,
+                                       .retained = retained,
+                                       .curve.changes = changes};
     loader.counted = moments_until(&loader, replay->plan.at);
     loader.window_from = moments_until(&loader, replay->plan.since);
     loader.window_to = moments_until(&loader, replay->plan.until);
-    forget_figures(replay);
-    replay->halt = MT_HALT_NONE;
-    if (checkpoint->broken || mt_checkpoint_read(checkpoint, &replay->trace->file, take_record, &loader) < 0)
-        replay->halt = MT_HALT_NO_CHECKPOINT;
+    reset_figures(replay);
+    replay->stop_reason = MT_STOP_NONE;
+    if (checkpoint->broken ||
+        mt_checkpoint_reader_read(checkpoint, &replay->trace->file, take_record, &loader) < 0)
+        replay->stop_reason = MT_STOP_NO_CHECKPOINT;
     replay->loader_bytes = 0;
     /* Part of a checkpoint was not true at any time. */
-    if (replay->halt == MT_HALT_NONE)
+    if (replay->stop_reason == MT_STOP_NONE)
         finish(&loader);
     else
-        forget_figures(replay);
+        reset_figures(replay);
 }

@@ -1,80 +1,82 @@
 /* context.c: finds the account and the sampling for each allocation. */
 #include "replay/replay_private.h"
 
-uint32_t mt_setting_sampler(struct mt_replay *replay, struct mt_sampler sampler)
+uint32_t mt_replay_sampling_index(struct mt_replay *replay, struct mt_sampling sampling)
 {
-    if (sampler.kind == MT_SAMPLER_EXACT || sampler.interval <= (sampler.kind == MT_SAMPLER_OBJECT ? 1 : 0))
+    if (sampling.kind == MT_SAMPLER_EXACT ||
+        sampling.interval <= (sampling.kind == MT_SAMPLER_OBJECT ? 1 : 0))
         return 0;
-    double signed_interval = sampler.kind == MT_SAMPLER_BYTES ? sampler.interval : -sampler.interval;
+    double signed_interval = sampling.kind == MT_SAMPLER_BYTES ? sampling.interval : -sampling.interval;
     uint64_t key;
     memcpy(&key, &signed_interval, sizeof key);
-    uint64_t *index = mt_map_claim(&replay->sampler_indexes, key);
+    uint64_t *index = mt_map_claim(&replay->sampling_indexes, key);
     if (!*index)
-        *index = g_array_append_val(replay->samplers, sampler)->len - 1;
+        *index = g_array_append_val(replay->samplings, sampling)->len - 1;
     return (uint32_t)*index;
 }
 
-void mt_level_note_sampler(struct mt_level *level, const struct mt_sampler *sampler)
+void mt_heap_totals_note_sampling(struct mt_heap_totals *totals, const struct mt_sampling *sampling)
 {
-    if (sampler->kind == MT_SAMPLER_BYTES)
-        level->byte_interval = MAX(level->byte_interval, sampler->interval);
-    else if (sampler->kind == MT_SAMPLER_OBJECT && sampler->interval > 1)
-        level->object_interval = MAX(level->object_interval, sampler->interval);
+    if (sampling->kind == MT_SAMPLER_BYTES)
+        totals->byte_interval = MAX(totals->byte_interval, sampling->interval);
+    else if (sampling->kind == MT_SAMPLER_OBJECT && sampling->interval > 1)
+        totals->object_interval = MAX(totals->object_interval, sampling->interval);
 }
 
 static const char *name_of(struct mt_replay *replay, uint64_t id)
 {
     if (id < MT_FIRST_NAME)
         return NULL;
-    const char *name = mt_definitions_name(&replay->image->definitions, id);
+    const char *name = mt_definition_table_name(&replay->image->definitions, id);
     replay->undefined |= !name;
     return name;
 }
 
-uint32_t mt_setting_level(struct mt_replay *replay, uint64_t heap)
+uint32_t mt_replay_heap_index(struct mt_replay *replay, uint64_t heap)
 {
-    uint64_t known = mt_map_get(&replay->heap_levels, heap);
+    uint64_t known = mt_map_get(&replay->heap_indexes, heap);
     if (known)
         return (uint32_t)known - 1;
     const char *name = mt_heaps_name(replay->plan.heaps, heap, name_of(replay, heap));
-    uint32_t level = mt_ledger_level_for(&replay->ledger, name);
-    *mt_map_claim(&replay->heap_levels, heap) = level + 1;
-    return level;
+    uint32_t heap_index = mt_ledger_heap_index(&replay->ledger, name);
+    *mt_map_claim(&replay->heap_indexes, heap) = heap_index + 1;
+    return heap_index;
 }
 
-void mt_setting_adopt(struct mt_replay *replay, const struct mt_event_context *context)
+void mt_replay_set_context(struct mt_replay *replay, const struct mt_event_context *context)
 {
     const struct mt_plan *plan = &replay->plan;
-    struct mt_sampler sampler = {(enum mt_sampler_kind)context->sampler_kind, (double)context->interval};
-    uint32_t level = mt_setting_level(replay, context->heap);
-    uint64_t *group = mt_map_claim(&replay->groups, mt_map_pair(level, (uint32_t)context->scope));
+    struct mt_sampling sampling = {(enum mt_sampler_kind)context->sampler_kind, (double)context->interval};
+    uint32_t heap_index = mt_replay_heap_index(replay, context->heap);
+    uint64_t *group = mt_map_claim(&replay->groups, mt_map_pair(heap_index, (uint32_t)context->scope));
     if (!*group)
         *group = replay->groups.count;
-    replay->setting = (struct mt_setting){
-        .context = *context,
+    replay->context = (struct mt_replay_context){
+        .recorded = *context,
         .known = true,
-        .wanted = (plan->all_heaps || level == replay->level) &&
+        .wanted = (plan->all_heaps || heap_index == replay->heap_index) &&
                   (!plan->threads || mt_map_get(plan->threads, context->thread)),
-        .level = level,
-        .sampler = mt_setting_sampler(replay, sampler),
+        .heap_index = heap_index,
+        .sampling = mt_replay_sampling_index(replay, sampling),
         .group = (uint32_t)*group,
     };
-    mt_ledger_level(&replay->ledger, level)->used = true;
-    mt_level_note_sampler(mt_ledger_level(&replay->ledger, level), &sampler);
+    mt_ledger_heap(&replay->ledger, heap_index)->used = true;
+    mt_heap_totals_note_sampling(mt_ledger_heap(&replay->ledger, heap_index), &sampling);
 }
 
-static struct mt_stack stack_of(struct mt_replay *replay, struct mt_stacks *stacks, uint32_t node)
+static struct mt_resolved_stack stack_of(struct mt_replay *replay, struct mt_stack_resolver *stacks,
+                                         uint32_t node)
 {
-    struct mt_stack stack = mt_stacks_find(stacks, replay->image, node);
+    struct mt_resolved_stack stack = mt_stack_resolver_find(stacks, replay->image, node);
     replay->undefined |= stack.undefined;
     return stack;
 }
 
 static uint32_t own_account(struct mt_replay *replay, uint32_t node)
 {
-    const struct mt_setting *setting = &replay->setting;
-    return mt_ledger_open_account(&replay->ledger, setting->level, node,
-                                  name_of(replay, setting->context.scope));
+    const struct mt_replay_context *context = &replay->context;
+    return mt_ledger_open_account(&replay->ledger, context->heap_index, node,
+                                  name_of(replay, context->recorded.scope));
 }
 
 /* Sharing resolves stacks that may hold nothing in the end. That pays only where there are many stacks, and
@@ -82,15 +84,15 @@ static uint32_t own_account(struct mt_replay *replay, uint32_t node)
 static bool sharing_pays(const struct mt_replay *replay)
 {
     enum { MANY_STACKS = 1 << 14, TRIALS = 1 << 12 };
-    return replay->plan.abridged && replay->accounts.count >= MANY_STACKS &&
+    return replay->plan.trimmed && replay->accounts.count >= MANY_STACKS &&
            replay->shared_accounts.count < TRIALS + (size_t)replay->times_shared &&
-           replay->setting.group < UINT32_MAX / MT_ENTRY_COUNT;
+           replay->context.group < UINT32_MAX / MT_ENTRY_COUNT;
 }
 
 static uint32_t shared_account(struct mt_replay *replay, uint32_t node)
 {
-    struct mt_stack stack = stack_of(replay, replay->plan.abridged, node);
-    uint32_t key = replay->setting.group * MT_ENTRY_COUNT + stack.entry;
+    struct mt_resolved_stack stack = stack_of(replay, replay->plan.trimmed, node);
+    uint32_t key = replay->context.group * MT_ENTRY_COUNT + stack.entry;
     uint32_t found = mt_pair_map_get(&replay->shared_accounts, stack.node, key);
     if (found) {
         replay->times_shared++;
@@ -101,13 +103,13 @@ static uint32_t shared_account(struct mt_replay *replay, uint32_t node)
     return account;
 }
 
-uint32_t mt_setting_open_account(struct mt_replay *replay, uint32_t node)
+uint32_t mt_replay_open_account(struct mt_replay *replay, uint32_t node)
 {
-    const struct mt_setting *setting = &replay->setting;
-    uint32_t account = mt_ledger_level(&replay->ledger, setting->level)->unselected;
+    const struct mt_replay_context *context = &replay->context;
+    uint32_t account = mt_ledger_heap(&replay->ledger, context->heap_index)->unselected;
     if (!replay->plan.filter || stack_of(replay, replay->plan.filter, node).selected)
         account = sharing_pays(replay) ? shared_account(replay, node) : own_account(replay, node);
-    mt_pair_map_add(&replay->accounts, node, setting->group, account + 1);
+    mt_pair_map_add(&replay->accounts, node, context->group, account + 1);
     mt_replay_check_memory(replay);
     return account;
 }

@@ -5,39 +5,40 @@
 void mt_ledger_init(struct mt_ledger *ledger)
 {
     *ledger = (struct mt_ledger){
-        .levels = g_array_new(FALSE, FALSE, sizeof(struct mt_level)),
+        .heaps = g_array_new(FALSE, FALSE, sizeof(struct mt_heap_totals)),
         .accounts = g_array_new(FALSE, FALSE, sizeof(struct mt_account)),
         .cpu = g_array_new(FALSE, TRUE, sizeof(struct mt_amount)),
         .buckets = g_array_new(FALSE, FALSE, sizeof(struct mt_bucket)),
-        .bucket_indexes.others.roomy = true,
+        .bucket_indexes.others.low_load = true,
     };
 }
 
 void mt_ledger_clear(struct mt_ledger *ledger)
 {
-    g_array_unref(ledger->levels);
+    g_array_unref(ledger->heaps);
     g_array_unref(ledger->accounts);
     g_array_unref(ledger->cpu);
     g_clear_pointer(&ledger->retained, g_array_unref);
     g_array_unref(ledger->buckets);
-    mt_map_clear(&ledger->level_indexes);
+    mt_map_clear(&ledger->heap_indexes);
     mt_pair_map_clear(&ledger->bucket_indexes);
 }
 
-uint32_t mt_ledger_level_for(struct mt_ledger *ledger, const char *name)
+uint32_t mt_ledger_heap_index(struct mt_ledger *ledger, const char *name)
 {
-    uint64_t *index = mt_map_claim(&ledger->level_indexes, (uintptr_t)name);
+    uint64_t *index = mt_map_claim(&ledger->heap_indexes, (uintptr_t)name);
     if (!*index) {
-        struct mt_level level = {.name = name, .unselected = ledger->accounts->len};
-        g_array_append_val(ledger->accounts, ((struct mt_account){.level = ledger->levels->len}));
-        *index = g_array_append_val(ledger->levels, level)->len;
+        struct mt_heap_totals totals = {.name = name, .unselected = ledger->accounts->len};
+        g_array_append_val(ledger->accounts, ((struct mt_account){.heap_index = ledger->heaps->len}));
+        *index = g_array_append_val(ledger->heaps, totals)->len;
     }
     return (uint32_t)*index - 1;
 }
 
-uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t level, uint32_t node, const char *scope)
+uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t heap_index, uint32_t node,
+                                const char *scope)
 {
-    struct mt_account account = {.level = level, .node = node, .selected = true, .scope = scope};
+    struct mt_account account = {.heap_index = heap_index, .node = node, .selected = true, .scope = scope};
     return mt_huge_pages_append(ledger->accounts, &account) - 1;
 }
 
@@ -48,8 +49,8 @@ void mt_ledger_add_cpu(struct mt_ledger *ledger, uint32_t account, const struct 
     mt_amount_add(&g_array_index(ledger->cpu, struct mt_amount, account), amount);
 }
 
-void mt_ledger_tally(struct mt_ledger *ledger, uint32_t account, enum mt_histogram_kind kind, uint64_t value,
-                     double weight)
+void mt_ledger_add_to_histogram(struct mt_ledger *ledger, uint32_t account, enum mt_histogram_kind kind,
+                                uint64_t value, double weight)
 {
     struct mt_bucket bucket = {account, kind, value ? (uint8_t)(64 - __builtin_clzll(value)) : 0, 0};
     uint32_t key = mt_bucket_key(&bucket), index = mt_pair_map_get(&ledger->bucket_indexes, account, key);
@@ -76,7 +77,7 @@ void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
                        struct mt_amount amounts[MT_METRIC_COUNT])
 {
     const struct mt_account *account = mt_ledger_account(ledger, index);
-    bool saved = account->peak_allocation == mt_ledger_level(ledger, account->level)->peak_allocation;
+    bool saved = account->peak_allocation == mt_ledger_heap(ledger, account->heap_index)->peak_allocation;
     struct mt_amount retained = ledger->retained ? amount_in(ledger->retained, index) : account->current;
     amounts[MT_METRIC_RETAINED] = mt_amount_cleaned(&retained);
     amounts[MT_METRIC_PEAK] = mt_amount_cleaned(saved ? &account->at_peak : &account->current);
@@ -88,7 +89,8 @@ void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
 
 uint64_t mt_ledger_memory_bytes(const struct mt_ledger *ledger)
 {
-    return ledger->accounts->len * sizeof(struct mt_account) + ledger->levels->len * sizeof(struct mt_level) +
+    return ledger->accounts->len * sizeof(struct mt_account) +
+           ledger->heaps->len * sizeof(struct mt_heap_totals) +
            ledger->buckets->len * sizeof(struct mt_bucket) +
            mt_pair_map_memory_bytes(&ledger->bucket_indexes);
 }

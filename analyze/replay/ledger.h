@@ -7,7 +7,7 @@
 #include "profile/amount.h"
 
 /* A whole heap, whatever the filters. */
-struct mt_level {
+struct mt_heap_totals {
     const char *name;
     double bytes, peak_bytes;
     uint64_t peak_allocation; /* how many the process had made, in all heaps */
@@ -22,7 +22,7 @@ struct mt_level {
 
 /* The blocks that share a stack, heap and scope. */
 struct mt_account {
-    uint32_t level, node;
+    uint32_t heap_index, node;
     uint64_t peak_allocation; /* of the peak that `at_peak` belongs to */
     bool selected;
     const char *scope;
@@ -30,11 +30,11 @@ struct mt_account {
 };
 
 struct mt_ledger {
-    GArray *levels, *accounts;
+    GArray *heaps, *accounts;
     GArray *cpu;      /* struct mt_amount by account, as far as any has some */
     GArray *retained; /* likewise, once frozen; else NULL */
     GArray *buckets;  /* struct mt_bucket, with an account as its row */
-    struct mt_map level_indexes;
+    struct mt_map heap_indexes;
     struct mt_pair_map bucket_indexes;
 };
 
@@ -42,12 +42,13 @@ void mt_ledger_init(struct mt_ledger *ledger);
 void mt_ledger_clear(struct mt_ledger *ledger);
 
 /* Finds or adds the level of a heap, whose name is compared as a pointer. */
-uint32_t mt_ledger_level_for(struct mt_ledger *ledger, const char *name);
-uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t level, uint32_t node, const char *scope);
+uint32_t mt_ledger_heap_index(struct mt_ledger *ledger, const char *name);
+uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t heap_index, uint32_t node,
+                                const char *scope);
 
 void mt_ledger_add_cpu(struct mt_ledger *ledger, uint32_t account, const struct mt_amount *amount);
-void mt_ledger_tally(struct mt_ledger *ledger, uint32_t account, enum mt_histogram_kind kind, uint64_t value,
-                     double weight);
+void mt_ledger_add_to_histogram(struct mt_ledger *ledger, uint32_t account, enum mt_histogram_kind kind,
+                                uint64_t value, double weight);
 
 /* Makes what is held now the retained amounts. Until then, they follow the replay. */
 void mt_ledger_freeze(struct mt_ledger *ledger);
@@ -56,9 +57,9 @@ void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
                        struct mt_amount amounts[MT_METRIC_COUNT]);
 uint64_t mt_ledger_memory_bytes(const struct mt_ledger *ledger);
 
-static inline struct mt_level *mt_ledger_level(const struct mt_ledger *ledger, uint32_t index)
+static inline struct mt_heap_totals *mt_ledger_heap(const struct mt_ledger *ledger, uint32_t index)
 {
-    return &g_array_index(ledger->levels, struct mt_level, index);
+    return &g_array_index(ledger->heaps, struct mt_heap_totals, index);
 }
 
 static inline struct mt_account *mt_ledger_account(const struct mt_ledger *ledger, uint32_t index)
@@ -67,10 +68,10 @@ static inline struct mt_account *mt_ledger_account(const struct mt_ledger *ledge
 }
 
 /* Call before `current` changes. */
-static inline void mt_account_save_peak(struct mt_account *account, const struct mt_level *level)
+static inline void mt_account_save_peak(struct mt_account *account, const struct mt_heap_totals *totals)
 {
-    if (account->peak_allocation != level->peak_allocation) {
-        account->peak_allocation = level->peak_allocation;
+    if (account->peak_allocation != totals->peak_allocation) {
+        account->peak_allocation = totals->peak_allocation;
         account->at_peak = account->current;
     }
 }

@@ -11,14 +11,15 @@ enum {
 
 void mt_replay_check_memory(struct mt_replay *replay)
 {
-    size_t slots = replay->heap_levels.capacity + replay->groups.capacity + replay->sampler_indexes.capacity +
-                   replay->thread_indexes.capacity;
-    uint64_t bytes = mt_live_memory_bytes(&replay->live) + mt_ledger_memory_bytes(&replay->ledger) +
-                     slots * sizeof(struct mt_map_slot) + mt_verdicts_memory_bytes(&replay->verdicts) +
+    size_t slots = replay->heap_indexes.capacity + replay->groups.capacity +
+                   replay->sampling_indexes.capacity + replay->thread_indexes.capacity;
+    uint64_t bytes = mt_block_table_memory_bytes(&replay->live) + mt_ledger_memory_bytes(&replay->ledger) +
+                     slots * sizeof(struct mt_map_slot) +
+                     mt_scan_results_memory_bytes(&replay->scan_results) +
                      mt_pair_map_memory_bytes(&replay->accounts) +
                      replay->cohorts.indexes.count * sizeof(struct mt_cohort) + replay->loader_bytes;
-    if (bytes > mt_trace_allowance(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
-        replay->halt = MT_HALT_TOO_LARGE;
+    if (bytes > mt_trace_budget(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
+        replay->stop_reason = MT_STOP_TOO_LARGE;
 }
 
 static void on_read(uint64_t raw_bytes, void *context)
@@ -49,19 +50,19 @@ void mt_replay_pass_instants(struct mt_replay *replay)
     }
 }
 
-static struct mt_level *built_in_level(struct mt_replay *replay, uint64_t heap)
+static struct mt_heap_totals *built_in_totals(struct mt_replay *replay, uint64_t heap)
 {
     const char *name = mt_heaps_name(replay->plan.heaps, heap, NULL);
-    uint32_t index = mt_ledger_level_for(&replay->ledger, name);
-    return mt_ledger_level(&replay->ledger, index);
+    uint32_t index = mt_ledger_heap_index(&replay->ledger, name);
+    return mt_ledger_heap(&replay->ledger, index);
 }
 
 /* A heap is sampled even if no sample was ever taken. */
 static void note_sampling(struct mt_replay *replay, uint64_t kind, uint64_t interval)
 {
-    struct mt_sampler sampler = {(enum mt_sampler_kind)kind, (double)interval};
+    struct mt_sampling sampling = {(enum mt_sampler_kind)kind, (double)interval};
     if (replay->image->mode != MT_MODE_CUSTOM)
-        mt_level_note_sampler(built_in_level(replay, MT_HEAP_MALLOC), &sampler);
+        mt_heap_totals_note_sampling(built_in_totals(replay, MT_HEAP_MALLOC), &sampling);
 }
 
 void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct mt_trace *trace,
@@ -71,17 +72,17 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
         .plan = *plan,
         .trace = trace,
         .image = image,
-        .live.pages.roomy = true,
-        .accounts.others.roomy = true,
-        .samplers = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampler)), 1),
-        .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_thread)),
+        .live.pages.low_load = true,
+        .accounts.others.low_load = true,
+        .samplings = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampling)), 1),
+        .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_replay_thread)),
         .paused = image->options & MT_OPTION_PAUSED,
     };
-    mt_events_init(&replay->events, trace, image);
+    mt_event_reader_init(&replay->events, trace, image);
     replay->events.on_read = on_read;
     replay->events.read_context = replay;
     mt_ledger_init(&replay->ledger);
-    replay->level = mt_ledger_level_for(&replay->ledger, plan->heap);
+    replay->heap_index = mt_ledger_heap_index(&replay->ledger, plan->heap);
     mt_curve_init(&replay->curve, plan->timeline);
     if (image->mode == MT_MODE_BYTES || image->mode == MT_MODE_OBJECT)
         note_sampling(replay, image->mode == MT_MODE_BYTES ? MT_SAMPLER_BYTES : MT_SAMPLER_OBJECT,
@@ -91,19 +92,19 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
 
 void mt_replay_clear(struct mt_replay *replay)
 {
-    mt_events_clear(&replay->events);
-    mt_live_clear(&replay->live);
+    mt_event_reader_clear(&replay->events);
+    mt_block_table_clear(&replay->live);
     mt_ledger_clear(&replay->ledger);
-    mt_map_clear(&replay->heap_levels);
+    mt_map_clear(&replay->heap_indexes);
     mt_map_clear(&replay->groups);
     mt_pair_map_clear(&replay->accounts);
     mt_pair_map_clear(&replay->shared_accounts);
-    mt_map_clear(&replay->sampler_indexes);
+    mt_map_clear(&replay->sampling_indexes);
     mt_map_clear(&replay->thread_indexes);
-    g_array_unref(replay->samplers);
+    g_array_unref(replay->samplings);
     g_array_unref(replay->threads);
     mt_cohorts_clear(&replay->cohorts);
-    mt_verdicts_clear(&replay->verdicts);
+    mt_scan_results_clear(&replay->scan_results);
 }
 
 /* The latest that the events of this tick can have happened. */
@@ -123,7 +124,7 @@ static void end_tick(struct mt_replay *replay, uint64_t next_ns)
 {
     uint64_t from_ns = replay->now_ns, to_ns = tick_end_ns(replay, next_ns);
     if (replay->peak_step)
-        mt_ledger_level(&replay->ledger, replay->level)->peak_ns +=
+        mt_ledger_heap(&replay->ledger, replay->heap_index)->peak_ns +=
             (to_ns - from_ns) * (replay->peak_step - 1) / replay->curve.steps;
     replay->peak_step = 0;
     mt_curve_draw(&replay->curve, from_ns, to_ns, next_ns);
@@ -147,16 +148,16 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
     uint64_t *index = mt_map_claim(&replay->thread_indexes, serial);
     if (!*index)
         *index = g_array_set_size(replay->threads, replay->threads->len + 1)->len;
-    struct mt_thread *thread = &g_array_index(replay->threads, struct mt_thread, *index - 1);
-    *thread = (struct mt_thread){.serial = serial, .tid = tid};
+    struct mt_replay_thread *thread = &g_array_index(replay->threads, struct mt_replay_thread, *index - 1);
+    *thread = (struct mt_replay_thread){.serial = serial, .tid = tid};
     memcpy(thread->name, name.at, MIN((size_t)(name.end - name.at), sizeof thread->name - 1));
 }
 
 static void on_rss(struct mt_replay *replay, const struct mt_event *event)
 {
     replay->curve.rss_bytes = (double)event->rss.resident_bytes;
-    double malloc_bytes = built_in_level(replay, MT_HEAP_MALLOC)->bytes;
-    double mmap_bytes = built_in_level(replay, MT_HEAP_MMAP)->bytes;
+    double malloc_bytes = built_in_totals(replay, MT_HEAP_MALLOC)->bytes;
+    double mmap_bytes = built_in_totals(replay, MT_HEAP_MMAP)->bytes;
     struct mt_rss rss = {
         .time_ns = replay->now_ns,
         .resident_bytes = (double)event->rss.resident_bytes,
@@ -167,8 +168,8 @@ static void on_rss(struct mt_replay *replay, const struct mt_event *event)
     };
     if (!replay->past_at)
         replay->rss = rss;
-    const struct mt_level *level = mt_ledger_level(&replay->ledger, replay->level);
-    struct mt_rss_reading before = replay->last_reading, now = {rss, level->bytes, level->peak_allocation};
+    const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->heap_index);
+    struct mt_rss_reading before = replay->last_reading, now = {rss, totals->bytes, totals->peak_allocation};
     if (now.peak_allocation != before.peak_allocation)
         replay->peak_reading = before.heap_bytes > MAX(now.heap_bytes, 0) ? before : now;
     replay->last_reading = now;
@@ -176,10 +177,11 @@ static void on_rss(struct mt_replay *replay, const struct mt_event *event)
 
 struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay)
 {
-    const struct mt_level *level = mt_ledger_level(&replay->ledger, replay->level);
-    bool has_later = level->peak_bytes > 0 && replay->last_reading.peak_allocation == level->peak_allocation;
+    const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->heap_index);
+    bool has_later =
+        totals->peak_bytes > 0 && replay->last_reading.peak_allocation == totals->peak_allocation;
     struct mt_rss_reading reading = has_later ? replay->peak_reading : replay->last_reading;
-    reading.rss.share_of_peak = level->peak_bytes > 0 ? reading.heap_bytes / level->peak_bytes : 0;
+    reading.rss.share_of_peak = totals->peak_bytes > 0 ? reading.heap_bytes / totals->peak_bytes : 0;
     return reading.rss;
 }
 
@@ -199,16 +201,16 @@ static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struc
         replay->paused = event->stopped;
     else if (kind == MT_EVENT_BROKEN ||
              (kind == MT_EVENT_OTHER &&
-              !mt_verdicts_take(&replay->verdicts, event->other.kind, event->other.fields)))
-        replay->halt = MT_HALT_BROKEN;
+              !mt_scan_results_take(&replay->scan_results, event->other.kind, event->other.fields)))
+        replay->stop_reason = MT_STOP_BROKEN;
 }
 
 void mt_replay_advance(struct mt_replay *replay)
 {
-    mt_condensed_replay(replay);
-    mt_events_resume(&replay->events);
+    mt_replay_condensed(replay);
+    mt_event_reader_resume(&replay->events);
     struct mt_event event;
-    for (enum mt_event_kind kind; (kind = mt_blocks_replay(replay, &event)) != MT_EVENT_END;)
+    for (enum mt_event_kind kind; (kind = mt_replay_block_events(replay, &event)) != MT_EVENT_END;)
         apply(replay, kind, &event);
 }
 
@@ -216,5 +218,5 @@ void mt_replay_finish(struct mt_replay *replay)
 {
     end_tick(replay, MAX(replay->image->end_ns, replay->now_ns));
     mt_curve_finish(&replay->curve, replay->plan.gone_at_end);
-    mt_blocks_finish(replay);
+    mt_replay_finish_blocks(replay);
 }

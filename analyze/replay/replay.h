@@ -22,9 +22,9 @@ struct mt_instant {
 
 struct mt_plan {
     struct mt_instant at, since, until;
-    const struct mt_map *threads; /* the serial numbers wanted; NULL for all */
-    struct mt_stacks *filter;     /* NULL unless stacks are selected by their frames */
-    struct mt_stacks *abridged;   /* NULL unless stacks are abridged, so that many may come out equal */
+    const struct mt_map *threads;      /* the serial numbers wanted; NULL for all */
+    struct mt_stack_resolver *filter;  /* NULL unless stacks are selected by their frames */
+    struct mt_stack_resolver *trimmed; /* NULL unless stacks are abridged, so that many may come out equal */
     struct mt_heaps *heaps;
     const char *heap; /* the timeline's */
     bool all_heaps, histograms;
@@ -35,17 +35,17 @@ struct mt_plan {
     void *read_context;
 };
 
-struct mt_thread {
+struct mt_replay_thread {
     uint64_t serial, tid;
     char name[32]; /* the kernel allows 15 bytes */
 };
 
 /* A context of the event stream, worked out. */
-struct mt_setting {
-    struct mt_event_context context;
+struct mt_replay_context {
+    struct mt_event_context recorded;
     bool known;
     bool wanted; /* the query asks for this thread and heap */
-    uint32_t level, sampler;
+    uint32_t heap_index, sampling;
     uint32_t group; /* stands for the heap and scope */
 };
 
@@ -56,14 +56,14 @@ struct mt_rss_reading {
     uint64_t peak_allocation;
 };
 
-enum mt_halt { MT_HALT_NONE, MT_HALT_BROKEN, MT_HALT_TOO_LARGE, MT_HALT_NO_CHECKPOINT };
+enum mt_replay_stop { MT_STOP_NONE, MT_STOP_BROKEN, MT_STOP_TOO_LARGE, MT_STOP_NO_CHECKPOINT };
 
 struct mt_replay {
     struct mt_plan plan;
     struct mt_trace *trace;
     const struct mt_image *image;
-    struct mt_events events;
-    enum mt_halt halt;
+    struct mt_event_reader events;
+    enum mt_replay_stop stop_reason;
     bool undefined; /* an event used an id that nothing defines */
 
     uint64_t now_ns, allocations;
@@ -73,21 +73,21 @@ struct mt_replay {
     unsigned moment; /* the first that is not past */
     guint next_mark;
 
-    struct mt_live live;
+    struct mt_block_table live;
     struct mt_ledger ledger;
-    uint32_t level; /* of the plan's heap */
-    struct mt_setting setting;
-    struct mt_map heap_levels, groups, sampler_indexes, thread_indexes;
+    uint32_t heap_index; /* of the plan's heap */
+    struct mt_replay_context context;
+    struct mt_map heap_indexes, groups, sampling_indexes, thread_indexes;
     struct mt_pair_map accounts;        /* node and group to 1 + account */
     struct mt_pair_map shared_accounts; /* abridged stack, group and entry point to 1 + account */
     uint32_t times_shared;
-    GArray *samplers; /* struct mt_sampler; 0 is exact */
-    GArray *threads;  /* struct mt_thread */
+    GArray *samplings; /* struct mt_sampling; 0 is exact */
+    GArray *threads;   /* struct mt_replay_thread */
     struct mt_cohorts cohorts;
     struct mt_curve curve;
     uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */
 
-    struct mt_verdicts verdicts;
+    struct mt_scan_results scan_results;
     struct mt_rss rss; /* the last up to the plan's `at` */
     struct mt_rss_reading last_reading, peak_reading;
     bool paused;
@@ -103,7 +103,7 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
                     const struct mt_image *image);
 void mt_replay_clear(struct mt_replay *replay);
 
-/* Goes on to the end of the trace's current snapshot, or until `halt` is set. */
+/* Goes on to the end of the trace's current snapshot, or until `stop_reason` is set. */
 void mt_replay_advance(struct mt_replay *replay);
 
 /* Completes the timeline and the cohorts. The ledger can be read without this, and nothing can follow it. */

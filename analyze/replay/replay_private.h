@@ -12,46 +12,46 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
 /* blocks.c: follows blocks from their allocation to their end */
 
 /* Applies events until one is not about a block, and returns that one. Returns MT_EVENT_END after a halt. */
-enum mt_event_kind mt_blocks_replay(struct mt_replay *replay, struct mt_event *event);
+enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_event *event);
 
 /* Ends the cohorts of the blocks that were never freed. */
-void mt_blocks_finish(struct mt_replay *replay);
+void mt_replay_finish_blocks(struct mt_replay *replay);
 
 /* Leaves a placeholder for an allocation that is still to be read. Returns false if it has been. */
-bool mt_blocks_await(struct mt_replay *replay, const struct mt_past_awaited *awaited);
+bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_past_awaited *awaited);
 
 /* condensed.c: starts a replay from a checkpoint */
 
 /* Brings a replay to the end of its image's condensed history, unless it has been there. One that the
  * condenser has overtaken starts again, but its accounts keep their indexes. */
-void mt_condensed_replay(struct mt_replay *replay);
+void mt_replay_condensed(struct mt_replay *replay);
 
 /* context.c: decides which account and sampling an allocation has */
 
 /* Finds or adds a sampler. One that records everything is 0. */
-uint32_t mt_setting_sampler(struct mt_replay *replay, struct mt_sampler sampler);
+uint32_t mt_replay_sampling_index(struct mt_replay *replay, struct mt_sampling sampling);
 
-void mt_level_note_sampler(struct mt_level *level, const struct mt_sampler *sampler);
+void mt_heap_totals_note_sampling(struct mt_heap_totals *totals, const struct mt_sampling *sampling);
 
 /* Finds or adds the level of a recorded heap number. */
-uint32_t mt_setting_level(struct mt_replay *replay, uint64_t heap);
+uint32_t mt_replay_heap_index(struct mt_replay *replay, uint64_t heap);
 
-void mt_setting_adopt(struct mt_replay *replay, const struct mt_event_context *context);
-uint32_t mt_setting_open_account(struct mt_replay *replay, uint32_t node);
+void mt_replay_set_context(struct mt_replay *replay, const struct mt_event_context *context);
+uint32_t mt_replay_open_account(struct mt_replay *replay, uint32_t node);
 
 /* Also brings replay->setting up to date. */
-static inline uint32_t mt_setting_account(struct mt_replay *replay, const struct mt_event_state *state)
+static inline uint32_t mt_replay_account(struct mt_replay *replay, const struct mt_event_state *state)
 {
-    struct mt_setting *setting = &replay->setting;
-    const struct mt_event_context *now = &state->context, *before = &setting->context;
+    struct mt_replay_context *context = &replay->context;
+    const struct mt_event_context *now = &state->context, *before = &context->recorded;
     if ((now->thread ^ before->thread) | (now->sampler_kind ^ before->sampler_kind) |
         (now->interval ^ before->interval) | (now->heap ^ before->heap) | (now->scope ^ before->scope) |
-        !setting->known)
-        mt_setting_adopt(replay, now);
-    if (!setting->wanted || !replay->in_window)
-        return mt_ledger_level(&replay->ledger, setting->level)->unselected;
+        !context->known)
+        mt_replay_set_context(replay, now);
+    if (!context->wanted || !replay->in_window)
+        return mt_ledger_heap(&replay->ledger, context->heap_index)->unselected;
     /* No node has the largest id, so larger ones stay undefined. */
     uint32_t node = (uint32_t)MIN(state->node, UINT32_MAX);
-    uint32_t found = mt_pair_map_get(&replay->accounts, node, setting->group);
-    return found ? found - 1 : mt_setting_open_account(replay, node);
+    uint32_t found = mt_pair_map_get(&replay->accounts, node, context->group);
+    return found ? found - 1 : mt_replay_open_account(replay, node);
 }

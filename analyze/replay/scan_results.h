@@ -6,7 +6,7 @@
 #include "profile/profile.h"
 
 /* A zeroed one is empty. */
-struct mt_findings {
+struct mt_scan_records {
     GArray *verdicts; /* struct mt_id_pair: id and enum mt_verdict */
     GArray *holds;    /* struct mt_id_pair */
 };
@@ -15,15 +15,15 @@ struct mt_id_pair {
     uint64_t first, second;
 };
 
-struct mt_verdicts {
-    struct mt_scan scan;
-    struct mt_findings whole, under_way;
+struct mt_scan_results {
+    struct mt_scan_summary scan;
+    struct mt_scan_records completed, in_progress;
 };
 
 /* Takes any long record that the decoder passed over. Returns false if it is a scan's, and malformed. */
-bool mt_verdicts_take(struct mt_verdicts *verdicts, uint8_t kind, struct mt_cursor fields);
-void mt_verdicts_clear(struct mt_verdicts *verdicts);
-uint64_t mt_verdicts_memory_bytes(const struct mt_verdicts *verdicts);
+bool mt_scan_results_take(struct mt_scan_results *results, uint8_t kind, struct mt_cursor fields);
+void mt_scan_results_clear(struct mt_scan_results *results);
+uint64_t mt_scan_results_memory_bytes(const struct mt_scan_results *results);
 
 /* Words for an enum mt_scan_failure. */
-const char *mt_verdicts_failure(uint64_t failure);
+const char *mt_scan_results_failure(uint64_t failure);

@@ -18,18 +18,18 @@ void mt_curve_init(struct mt_curve *curve, GArray *timeline)
         .points = &g_array_index(timeline, struct mt_point, 0), .point_count = timeline->len, .stride = 1};
 }
 
-void mt_curve_close_level(struct mt_curve *curve)
+void mt_curve_close_height(struct mt_curve *curve)
 {
-    struct mt_curve_level *levels = curve->levels;
-    levels[curve->level_count++] = curve->open;
+    struct mt_curve_height *heights = curve->heights;
+    heights[curve->height_count++] = curve->open;
     curve->open.most = curve->open.last;
-    if (curve->level_count < MT_CURVE_LEVELS)
+    if (curve->height_count < MT_CURVE_HEIGHTS)
         return;
-    curve->level_count /= 2;
+    curve->height_count /= 2;
     curve->stride *= 2;
-    for (size_t i = 0; i < curve->level_count; i++)
-        levels[i] =
-            (struct mt_curve_level){levels[2 * i + 1].last, MAX(levels[2 * i].most, levels[2 * i + 1].most)};
+    for (size_t i = 0; i < curve->height_count; i++)
+        heights[i] = (struct mt_curve_height){heights[2 * i + 1].last,
+                                              MAX(heights[2 * i].most, heights[2 * i + 1].most)};
 }
 
 static void finish_slice(struct mt_curve *curve)
@@ -48,21 +48,22 @@ static void hold_until(struct mt_curve *curve, uint64_t time_ns)
         finish_slice(curve);
 }
 
-static void draw_level(struct mt_curve *curve, struct mt_curve_level level, uint64_t time_ns)
+static void draw_height(struct mt_curve *curve, struct mt_curve_height height, uint64_t time_ns)
 {
     hold_until(curve, time_ns);
-    curve->drawn = (struct mt_curve_level){level.last, MAX(level.most, curve->drawn.most)};
+    curve->drawn = (struct mt_curve_height){height.last, MAX(height.most, curve->drawn.most)};
 }
 
 void mt_curve_draw(struct mt_curve *curve, uint64_t from_ns, uint64_t to_ns, uint64_t next_ns)
 {
-    for (size_t i = 0; i < curve->level_count; i++)
-        draw_level(curve, curve->levels[i], from_ns + (to_ns - from_ns) * (i * curve->stride) / curve->steps);
-    if (curve->steps > curve->level_count * curve->stride)
-        draw_level(curve, curve->open, to_ns);
+    for (size_t i = 0; i < curve->height_count; i++)
+        draw_height(curve, curve->heights[i],
+                    from_ns + (to_ns - from_ns) * (i * curve->stride) / curve->steps);
+    if (curve->steps > curve->height_count * curve->stride)
+        draw_height(curve, curve->open, to_ns);
     hold_until(curve, next_ns);
     curve->open.most = curve->open.last;
-    curve->level_count = curve->steps = 0;
+    curve->height_count = curve->steps = 0;
     curve->stride = 1;
 }
 

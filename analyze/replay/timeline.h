@@ -5,21 +5,21 @@
 
 #include "profile/profile.h"
 
-enum { MT_CURVE_LEVELS = 128 };
+enum { MT_CURVE_HEIGHTS = 128 };
 
-struct mt_curve_level {
+struct mt_curve_height {
     double last, most;
 };
 
 struct mt_curve {
     struct mt_point *points;
-    size_t point_count, slice;   /* the first that is not finished */
-    struct mt_curve_level drawn; /* within that slice */
+    size_t point_count, slice;    /* the first that is not finished */
+    struct mt_curve_height drawn; /* within that slice */
     double rss_bytes;
 
     /* The steps of this tick, thinned to one level for each `stride` of them */
-    struct mt_curve_level levels[MT_CURVE_LEVELS], open;
-    size_t level_count;
+    struct mt_curve_height heights[MT_CURVE_HEIGHTS], open;
+    size_t height_count;
     uint64_t steps, stride;
 };
 
@@ -27,14 +27,14 @@ struct mt_curve {
 GArray *mt_timeline_new(uint64_t duration_ns);
 
 void mt_curve_init(struct mt_curve *curve, GArray *timeline);
-void mt_curve_close_level(struct mt_curve *curve);
+void mt_curve_close_height(struct mt_curve *curve);
 
 static inline void mt_curve_step(struct mt_curve *curve, double change_bytes)
 {
     curve->open.last += change_bytes;
     curve->open.most = MAX(curve->open.most, curve->open.last);
     if ((++curve->steps & (curve->stride - 1)) == 0)
-        mt_curve_close_level(curve);
+        mt_curve_close_height(curve);
 }
 
 /* Spreads the steps since the last call over `from_ns` to `to_ns`, then holds the level until `next_ns`. */

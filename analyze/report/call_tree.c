@@ -4,30 +4,30 @@
 
 /* Finds a node by parent and name. Open addressing over node numbers: this runs once for each of millions of
  * nodes, and is sized beforehand. */
-struct index {
+struct child_index {
     uint32_t *slots;
     unsigned bits;
 };
 
-static struct mt_tree *new_tree(const struct mt_report *report, struct mt_labels *names)
+static struct mt_call_tree *new_tree(const struct mt_report *report, struct mt_labels *names)
 {
-    struct mt_tree *tree = g_new(struct mt_tree, 1);
-    *tree = (struct mt_tree){.report = report,
-                             .names = names,
-                             .nodes = g_new0(struct mt_branch, 1),
-                             .count = 1,
-                             .capacity = 1,
-                             .selves = g_array_new(FALSE, TRUE, sizeof(struct mt_tally))};
+    struct mt_call_tree *tree = g_new(struct mt_call_tree, 1);
+    *tree = (struct mt_call_tree){.report = report,
+                                  .names = names,
+                                  .nodes = g_new0(struct mt_call_node, 1),
+                                  .count = 1,
+                                  .capacity = 1,
+                                  .selves = g_array_new(FALSE, TRUE, sizeof(struct mt_tally))};
     g_array_set_size(tree->selves, 1); /* the zero that nodes with no self share */
     return tree;
 }
 
-struct mt_tree *mt_tree_new_like(const struct mt_tree *source)
+struct mt_call_tree *mt_call_tree_new_like(const struct mt_call_tree *source)
 {
     return new_tree(source->report, source->names);
 }
 
-void mt_tree_free(struct mt_tree *tree)
+void mt_call_tree_free(struct mt_call_tree *tree)
 {
     if (tree->owns_names)
         mt_labels_free(tree->names);
@@ -36,19 +36,20 @@ void mt_tree_free(struct mt_tree *tree)
     g_free(tree);
 }
 
-uint32_t mt_tree_append(struct mt_tree *tree, uint32_t parent, uint32_t name, const struct mt_frame *frame)
+uint32_t mt_call_tree_append(struct mt_call_tree *tree, uint32_t parent, uint32_t name,
+                             const struct mt_frame *frame)
 {
     if (tree->count == tree->capacity) {
         tree->capacity *= 2;
-        tree->nodes = g_renew(struct mt_branch, tree->nodes, tree->capacity);
+        tree->nodes = g_renew(struct mt_call_node, tree->nodes, tree->capacity);
     }
-    tree->nodes[tree->count] = (struct mt_branch){
+    tree->nodes[tree->count] = (struct mt_call_node){
         .parent = parent, .next_sibling = tree->nodes[parent].first_child, .name = name, .frame = frame};
     tree->nodes[parent].first_child = tree->count;
     return tree->count++;
 }
 
-struct mt_tally *mt_tree_edit_self(struct mt_tree *tree, uint32_t node)
+struct mt_tally *mt_call_tree_edit_self(struct mt_call_tree *tree, uint32_t node)
 {
     if (!tree->nodes[node].self) {
         tree->nodes[node].self = tree->selves->len;
@@ -57,21 +58,21 @@ struct mt_tally *mt_tree_edit_self(struct mt_tree *tree, uint32_t node)
     return &g_array_index(tree->selves, struct mt_tally, tree->nodes[node].self);
 }
 
-static uint32_t find_child(struct mt_tree *tree, struct index *index, uint32_t parent,
+static uint32_t find_child(struct mt_call_tree *tree, struct child_index *index, uint32_t parent,
                            const struct mt_frame *frame)
 {
     uint32_t name = mt_labels_id(tree->names, frame);
     size_t mask = ((size_t)1 << index->bits) - 1;
     size_t at = ((uint64_t)parent << 32 | name) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - index->bits);
     for (; index->slots[at]; at = (at + 1) & mask) {
-        const struct mt_branch *node = &tree->nodes[index->slots[at]];
+        const struct mt_call_node *node = &tree->nodes[index->slots[at]];
         if (node->parent == parent && node->name == name)
             return index->slots[at];
     }
-    return index->slots[at] = mt_tree_append(tree, parent, name, frame);
+    return index->slots[at] = mt_call_tree_append(tree, parent, name, frame);
 }
 
-static void add_profile(struct mt_tree *tree, struct index *index, bool is_base)
+static void add_profile(struct mt_call_tree *tree, struct child_index *index, bool is_base)
 {
     const struct mt_report *report = tree->report;
     const struct mt_profile *profile = is_base ? report->base : report->profile;
@@ -94,19 +95,20 @@ static void add_profile(struct mt_tree *tree, struct index *index, bool is_base)
         if (!amount)
             continue;
         uint32_t place = places[profile->rows[i].node[report->stacks]];
-        struct mt_tally *self = mt_tree_edit_self(tree, place ? place : find_child(tree, index, 0, NULL));
+        struct mt_tally *self =
+            mt_call_tree_edit_self(tree, place ? place : find_child(tree, index, 0, NULL));
         mt_amount_add(is_base ? &self->base : &self->now, amount);
     }
 }
 
-struct mt_tree *mt_tree_build(const struct mt_report *report, enum mt_grain grain)
+struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_label_key label_key)
 {
-    struct mt_tree *tree = new_tree(report, mt_labels_new(report, grain));
+    struct mt_call_tree *tree = new_tree(report, mt_labels_new(report, label_key));
     tree->owns_names = true;
     size_t most = report->profile->node_count[report->stacks] + 2;
     if (report->base)
         most += report->base->node_count[report->stacks];
-    struct index index = {.bits = g_bit_storage(most + most / 2)};
+    struct child_index index = {.bits = g_bit_storage(most + most / 2)};
     index.slots = g_new0(uint32_t, (size_t)1 << index.bits);
     add_profile(tree, &index, false);
     if (report->base)
@@ -114,7 +116,7 @@ struct mt_tree *mt_tree_build(const struct mt_report *report, enum mt_grain grai
     g_free(index.slots);
 
     for (uint32_t i = tree->count - 1; i > 0; i--) {
-        mt_tally_add(&tree->nodes[i].total, mt_tree_self(tree, i));
+        mt_tally_add(&tree->nodes[i].total, mt_call_tree_self(tree, i));
         mt_tally_add(&tree->nodes[tree->nodes[i].parent].total, &tree->nodes[i].total);
     }
     return tree;
@@ -122,18 +124,19 @@ struct mt_tree *mt_tree_build(const struct mt_report *report, enum mt_grain grai
 
 static int by_name(const void *a, const void *b, void *tree)
 {
-    return strcmp(mt_tree_text(tree, *(const uint32_t *)a), mt_tree_text(tree, *(const uint32_t *)b));
+    return strcmp(mt_call_tree_text(tree, *(const uint32_t *)a),
+                  mt_call_tree_text(tree, *(const uint32_t *)b));
 }
 
 static int by_total(const void *a, const void *b, void *context)
 {
-    const struct mt_tree *tree = context;
+    const struct mt_call_tree *tree = context;
     int order = mt_tally_compare(tree->report, &tree->nodes[*(const uint32_t *)a].total,
                                  &tree->nodes[*(const uint32_t *)b].total);
     return order ? order : by_name(a, b, context);
 }
 
-void mt_tree_sort(struct mt_tree *tree, enum mt_tree_order order)
+void mt_call_tree_sort(struct mt_call_tree *tree, enum mt_call_tree_order order)
 {
     g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t i = 0; i < tree->count; i++) {
@@ -152,10 +155,10 @@ void mt_tree_sort(struct mt_tree *tree, enum mt_tree_order order)
     }
 }
 
-void mt_tree_walk(const struct mt_tree *tree, bool (*enter)(uint32_t node, void *context),
-                  void (*leave)(uint32_t node, void *context), void *context)
+void mt_call_tree_walk(const struct mt_call_tree *tree, bool (*enter)(uint32_t node, void *context),
+                       void (*leave)(uint32_t node, void *context), void *context)
 {
-    const struct mt_branch *nodes = tree->nodes;
+    const struct mt_call_node *nodes = tree->nodes;
     for (uint32_t at = nodes[0].first_child; at;) {
         if (enter(at, context)) {
             if (nodes[at].first_child) {

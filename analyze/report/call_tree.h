@@ -7,18 +7,18 @@
 #include "report/labels.h"
 #include "report/tally.h"
 
-struct mt_branch {
+struct mt_call_node {
     uint32_t parent, first_child, next_sibling; /* 0: no child, no sibling */
     uint32_t name;
-    uint32_t self;                /* see mt_tree_self() */
+    uint32_t self;                /* see mt_call_tree_self() */
     const struct mt_frame *frame; /* one of those merged here, from the new run if it has one; NULL if none */
     struct mt_tally total;
 };
 
-struct mt_tree {
+struct mt_call_tree {
     const struct mt_report *report;
     struct mt_labels *names;
-    struct mt_branch *nodes;
+    struct mt_call_node *nodes;
     uint32_t count;
 
     uint32_t capacity;
@@ -26,30 +26,31 @@ struct mt_tree {
     bool owns_names;
 };
 
-struct mt_tree *mt_tree_build(const struct mt_report *report, enum mt_grain grain);
-void mt_tree_free(struct mt_tree *tree);
-typedef struct mt_tree mt_tree;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(mt_tree, mt_tree_free)
+struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_label_key label_key);
+void mt_call_tree_free(struct mt_call_tree *tree);
+typedef struct mt_call_tree mt_call_tree;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mt_call_tree, mt_call_tree_free)
 
 /* Of the stacks that end at this node. */
-static inline const struct mt_tally *mt_tree_self(const struct mt_tree *tree, uint32_t node)
+static inline const struct mt_tally *mt_call_tree_self(const struct mt_call_tree *tree, uint32_t node)
 {
     return &g_array_index(tree->selves, struct mt_tally, tree->nodes[node].self);
 }
 
-static inline const char *mt_tree_text(const struct mt_tree *tree, uint32_t node)
+static inline const char *mt_call_tree_text(const struct mt_call_tree *tree, uint32_t node)
 {
     return mt_labels_get(tree->names, tree->nodes[node].name)->text;
 }
 
-enum mt_tree_order { MT_ORDER_NAME, MT_ORDER_TOTAL };
-void mt_tree_sort(struct mt_tree *tree, enum mt_tree_order order);
+enum mt_call_tree_order { MT_ORDER_NAME, MT_ORDER_TOTAL };
+void mt_call_tree_sort(struct mt_call_tree *tree, enum mt_call_tree_order order);
 
 /* Visits all but the root, depth first. A node for which `enter` is false is neither descended nor left. */
-void mt_tree_walk(const struct mt_tree *tree, bool (*enter)(uint32_t node, void *context),
-                  void (*leave)(uint32_t node, void *context), void *context);
+void mt_call_tree_walk(const struct mt_call_tree *tree, bool (*enter)(uint32_t node, void *context),
+                       void (*leave)(uint32_t node, void *context), void *context);
 
 /* For building derived trees, which borrow the names of their source. */
-struct mt_tree *mt_tree_new_like(const struct mt_tree *source);
-uint32_t mt_tree_append(struct mt_tree *tree, uint32_t parent, uint32_t name, const struct mt_frame *frame);
-struct mt_tally *mt_tree_edit_self(struct mt_tree *tree, uint32_t node);
+struct mt_call_tree *mt_call_tree_new_like(const struct mt_call_tree *source);
+uint32_t mt_call_tree_append(struct mt_call_tree *tree, uint32_t parent, uint32_t name,
+                             const struct mt_frame *frame);
+struct mt_tally *mt_call_tree_edit_self(struct mt_call_tree *tree, uint32_t node);

@@ -1,7 +1,7 @@
 #include "report/derive.h"
 
 struct summing {
-    const struct mt_tree *tree;
+    const struct mt_call_tree *tree;
     const uint32_t *keys;
     uint32_t *open; /* by key: how often it is on the current path */
     struct mt_sum *sums;
@@ -11,7 +11,7 @@ static bool enter_sum(uint32_t node, void *context)
 {
     struct summing *summing = context;
     uint32_t key = summing->keys[node];
-    mt_tally_add(&summing->sums[key].self, mt_tree_self(summing->tree, node));
+    mt_tally_add(&summing->sums[key].self, mt_call_tree_self(summing->tree, node));
     if (summing->open[key]++ == 0)
         mt_tally_add(&summing->sums[key].total, &summing->tree->nodes[node].total);
     return true;
@@ -23,15 +23,15 @@ static void leave_sum(uint32_t node, void *context)
     summing->open[summing->keys[node]]--;
 }
 
-struct mt_sum *mt_derive_sums(const struct mt_tree *tree, const uint32_t *keys, uint32_t key_count)
+struct mt_sum *mt_derive_sums(const struct mt_call_tree *tree, const uint32_t *keys, uint32_t key_count)
 {
     g_autofree uint32_t *open = g_new0(uint32_t, key_count + 1);
     struct summing summing = {tree, keys, open, g_new0(struct mt_sum, key_count + 1)};
-    mt_tree_walk(tree, enter_sum, leave_sum, &summing);
+    mt_call_tree_walk(tree, enter_sum, leave_sum, &summing);
     return summing.sums;
 }
 
-struct mt_sum *mt_derive_sums_by_name(const struct mt_tree *tree)
+struct mt_sum *mt_derive_sums_by_name(const struct mt_call_tree *tree)
 {
     g_autofree uint32_t *keys = g_new(uint32_t, tree->count);
     for (uint32_t i = 0; i < tree->count; i++)
@@ -40,13 +40,13 @@ struct mt_sum *mt_derive_sums_by_name(const struct mt_tree *tree)
 }
 
 /* A node of the source on its way into the derived tree, with what it brings. */
-struct cursor {
+struct node_cursor {
     uint32_t node;
     const struct mt_tally *tally;
 };
 
 /* The cursors that will make up the children of one derived node. */
-struct group {
+struct cursor_group {
     uint32_t parent;
     GArray *cursors;
 };
@@ -60,8 +60,8 @@ struct bin {
 };
 
 struct merging {
-    const struct mt_tree *source;
-    struct mt_tree *merged;
+    const struct mt_call_tree *source;
+    struct mt_call_tree *merged;
     bool upward;
     struct mt_pruning pruning;
     struct bin *bins; /* by name */
@@ -71,35 +71,35 @@ struct merging {
 
 static GArray *new_cursors(void)
 {
-    return g_array_new(FALSE, FALSE, sizeof(struct cursor));
+    return g_array_new(FALSE, FALSE, sizeof(struct node_cursor));
 }
 
 static void add_cursor(GArray *cursors, uint32_t node, const struct mt_tally *tally)
 {
-    g_array_append_vals(cursors, &(struct cursor){node, tally}, 1);
+    g_array_append_vals(cursors, &(struct node_cursor){node, tally}, 1);
 }
 
-static void advance(struct merging *merging, const struct cursor *cursor, const struct bin *bin)
+static void advance(struct merging *merging, const struct node_cursor *cursor, const struct bin *bin)
 {
-    const struct mt_branch *nodes = merging->source->nodes, *node = &nodes[cursor->node];
+    const struct mt_call_node *nodes = merging->source->nodes, *node = &nodes[cursor->node];
     mt_tally_add(&merging->merged->nodes[bin->child].total, cursor->tally);
     if (merging->upward && node->parent) {
         add_cursor(bin->next, node->parent, cursor->tally);
     } else if (merging->upward) {
-        mt_tally_add(mt_tree_edit_self(merging->merged, bin->child), cursor->tally);
+        mt_tally_add(mt_call_tree_edit_self(merging->merged, bin->child), cursor->tally);
     } else {
         if (node->self)
-            mt_tally_add(mt_tree_edit_self(merging->merged, bin->child),
-                         mt_tree_self(merging->source, cursor->node));
+            mt_tally_add(mt_call_tree_edit_self(merging->merged, bin->child),
+                         mt_call_tree_self(merging->source, cursor->node));
         for (uint32_t child = node->first_child; child; child = nodes[child].next_sibling)
             add_cursor(bin->next, child, &nodes[child].total);
     }
 }
 
-static void merge_group(struct merging *merging, struct group group)
+static void merge_group(struct merging *merging, struct cursor_group group)
 {
-    const struct mt_branch *nodes = merging->source->nodes;
-    const struct cursor *cursors = (const struct cursor *)group.cursors->data;
+    const struct mt_call_node *nodes = merging->source->nodes;
+    const struct node_cursor *cursors = (const struct node_cursor *)group.cursors->data;
     merging->round++;
     for (guint i = 0; i < group.cursors->len; i++) {
         struct bin *bin = &merging->bins[nodes[cursors[i].node].name];
@@ -109,14 +109,14 @@ static void merge_group(struct merging *merging, struct group group)
             bin->size += merging->pruning.size(merging->source->report, cursors[i].tally);
     }
     for (guint i = 0; i < group.cursors->len; i++) {
-        const struct mt_branch *node = &nodes[cursors[i].node];
+        const struct mt_call_node *node = &nodes[cursors[i].node];
         struct bin *bin = &merging->bins[node->name];
         if (bin->size < merging->pruning.least)
             continue;
         if (!bin->child) {
-            bin->child = mt_tree_append(merging->merged, group.parent, node->name, node->frame);
+            bin->child = mt_call_tree_append(merging->merged, group.parent, node->name, node->frame);
             bin->next = new_cursors();
-            g_array_append_vals(merging->pending, &(struct group){bin->child, bin->next}, 1);
+            g_array_append_vals(merging->pending, &(struct cursor_group){bin->child, bin->next}, 1);
         }
         advance(merging, &cursors[i], bin);
     }
@@ -124,38 +124,38 @@ static void merge_group(struct merging *merging, struct group group)
 }
 
 /* Takes the seeds over. */
-static struct mt_tree *merge(const struct mt_tree *tree, GArray *seeds, bool upward,
-                             struct mt_pruning pruning)
+static struct mt_call_tree *merge(const struct mt_call_tree *tree, GArray *seeds, bool upward,
+                                  struct mt_pruning pruning)
 {
     g_autofree struct bin *bins = g_new0(struct bin, mt_labels_count(tree->names) + 1);
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct group));
-    struct merging merging = {tree, mt_tree_new_like(tree), upward, pruning, bins, 0, pending};
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct cursor_group));
+    struct merging merging = {tree, mt_call_tree_new_like(tree), upward, pruning, bins, 0, pending};
     for (guint i = 0; i < seeds->len; i++)
-        mt_tally_add(&merging.merged->nodes[0].total, g_array_index(seeds, struct cursor, i).tally);
-    merge_group(&merging, (struct group){0, seeds});
+        mt_tally_add(&merging.merged->nodes[0].total, g_array_index(seeds, struct node_cursor, i).tally);
+    merge_group(&merging, (struct cursor_group){0, seeds});
     while (pending->len) {
-        struct group group = g_array_index(pending, struct group, pending->len - 1);
+        struct cursor_group group = g_array_index(pending, struct cursor_group, pending->len - 1);
         g_array_set_size(pending, pending->len - 1);
         merge_group(&merging, group);
     }
     return merging.merged;
 }
 
-struct mt_tree *mt_derive_inverted(const struct mt_tree *tree, struct mt_pruning pruning)
+struct mt_call_tree *mt_derive_inverted(const struct mt_call_tree *tree, struct mt_pruning pruning)
 {
     GArray *seeds = new_cursors();
     for (uint32_t i = 1; i < tree->count; i++)
         if (tree->nodes[i].self)
-            add_cursor(seeds, i, mt_tree_self(tree, i));
+            add_cursor(seeds, i, mt_call_tree_self(tree, i));
     return merge(tree, seeds, true, pruning);
 }
 
-static GArray *outermost(const struct mt_tree *tree, uint32_t name)
+static GArray *outermost(const struct mt_call_tree *tree, uint32_t name)
 {
     GArray *seeds = new_cursors();
     g_autofree bool *inside = g_new0(bool, tree->count);
     for (uint32_t i = 1; i < tree->count; i++) {
-        const struct mt_branch *node = &tree->nodes[i];
+        const struct mt_call_node *node = &tree->nodes[i];
         inside[i] = inside[node->parent] || node->name == name;
         if (inside[i] && !inside[node->parent])
             add_cursor(seeds, i, &node->total);
@@ -163,12 +163,13 @@ static GArray *outermost(const struct mt_tree *tree, uint32_t name)
     return seeds;
 }
 
-struct mt_tree *mt_derive_callers(const struct mt_tree *tree, uint32_t name, struct mt_pruning pruning)
+struct mt_call_tree *mt_derive_callers(const struct mt_call_tree *tree, uint32_t name,
+                                       struct mt_pruning pruning)
 {
     return merge(tree, outermost(tree, name), true, pruning);
 }
 
-struct mt_tree *mt_derive_callees(const struct mt_tree *tree, uint32_t name)
+struct mt_call_tree *mt_derive_callees(const struct mt_call_tree *tree, uint32_t name)
 {
     return merge(tree, outermost(tree, name), false, (struct mt_pruning){0});
 }

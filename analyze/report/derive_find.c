@@ -40,7 +40,7 @@ static int fail_ambiguous(const char *wanted, GPtrArray *candidates, struct mt_e
     return mt_fail(err, -EINVAL, "'%s' is ambiguous; choose one of these %u: %s", wanted, count, list);
 }
 
-int mt_derive_find(const struct mt_tree *tree, const char *wanted, uint32_t *name, struct mt_error *err)
+int mt_derive_find(const struct mt_call_tree *tree, const char *wanted, uint32_t *name, struct mt_error *err)
 {
     g_autofree char *typed = g_strstrip(g_strdup(wanted)), *lower = g_ascii_strdown(typed, -1);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);

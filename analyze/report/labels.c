@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct mt_labels {
-    enum mt_grain grain;
+    enum mt_label_key label_key;
     bool comparing;
     GHashTable *rebuilt;    /* names of modules whose offsets differ between the runs */
     struct mt_map by_frame; /* to id + 1 */
@@ -33,13 +33,13 @@ static void find_rebuilt(struct mt_labels *names, const struct mt_profile *profi
     }
 }
 
-struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_grain grain)
+struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_label_key label_key)
 {
     struct mt_labels *names = g_new(struct mt_labels, 1);
-    *names = (struct mt_labels){.grain = grain,
+    *names = (struct mt_labels){.label_key = label_key,
                                 .comparing = report->base != NULL,
                                 .rebuilt = g_hash_table_new(g_str_hash, g_str_equal),
-                                .by_frame.roomy = true,
+                                .by_frame.low_load = true,
                                 .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                 .list = g_ptr_array_new_with_free_func(g_free),
                                 .strings = g_string_chunk_new(1 << 16)};
@@ -90,7 +90,7 @@ static uint32_t intern(struct mt_labels *names, const struct mt_frame *frame)
 {
     g_autofree char *label = label_of(names, frame);
     const char *file = frame->file ? frame->file : "";
-    g_autofree char *key = names->grain == MT_BY_LINE
+    g_autofree char *key = names->label_key == MT_BY_LINE
                                ? g_strdup_printf("%u %zu %s%s", frame->line, strlen(file), file, label)
                                : g_strdup(label);
     uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(names->by_key, key));

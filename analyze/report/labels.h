@@ -5,7 +5,7 @@
 
 #include "report/report.h"
 
-enum mt_grain {
+enum mt_label_key {
     MT_BY_FUNCTION,
     MT_BY_LINE, /* each line of a function is a name of its own */
 };
@@ -18,7 +18,7 @@ struct mt_label {
 
 struct mt_labels;
 
-struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_grain grain);
+struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_label_key label_key);
 void mt_labels_free(struct mt_labels *names);
 
 /* Ids count from 0. A NULL frame stands for an empty stack. */

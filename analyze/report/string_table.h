@@ -6,19 +6,20 @@
 #include <glib.h>
 #include <stdint.h>
 
-typedef struct mt_numbering {
+typedef struct mt_string_table {
     GHashTable *numbers;
     GPtrArray *texts;
-} mt_numbering;
+} mt_string_table;
 
-struct mt_numbering mt_numbering_new(void);
-void mt_numbering_clear(struct mt_numbering *numbering);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_numbering, mt_numbering_clear)
+struct mt_string_table mt_string_table_new(void);
+void mt_string_table_clear(struct mt_string_table *table);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_string_table, mt_string_table_clear)
 
-uint32_t mt_numbering_add(struct mt_numbering *numbering, const char *text);
+uint32_t mt_string_table_add(struct mt_string_table *table, const char *text);
 
 /* Numbers the printable form of untrusted text. NULL counts as "". */
-uint32_t mt_numbering_printable(struct mt_numbering *numbering, const char *untrusted);
+uint32_t mt_string_table_add_printable(struct mt_string_table *table, const char *untrusted);
 
 /* Numbers a pair of numbers. `*is_new` may be NULL. */
-uint32_t mt_numbering_pair(struct mt_numbering *numbering, uint32_t first, uint32_t second, gboolean *is_new);
+uint32_t mt_string_table_add_pair(struct mt_string_table *table, uint32_t first, uint32_t second,
+                                  gboolean *is_new);

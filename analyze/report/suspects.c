@@ -12,12 +12,12 @@ enum { MOMENTS = 32, EIGHTHS = 8, WARM = 2, HALF = 4, SIGMAS = 3 };
 struct candidate {
     struct mt_suspect suspect;
     struct mt_amount change; /* over the second half */
-    double *levels;          /* by moment, if the change is real */
+    double *held_bytes;      /* by moment, if the change is real */
 };
 
-struct search {
+struct suspect_search {
     const struct mt_profile *profile;
-    size_t marks[EIGHTHS + 1]; /* the last moment in each eighth of the run */
+    size_t ends[EIGHTHS + 1]; /* the last moment in each eighth of the run */
     GPtrArray *candidates;
     struct candidate **by_row; /* NULL for rows that do not count */
 };
@@ -50,12 +50,12 @@ static bool can_tell(const struct mt_profile *profile)
 }
 
 /* What a process held when it exited counts at the last moment, where it would look like growth. */
-static bool counts(const struct search *search, const struct mt_row *row)
+static bool counts(const struct suspect_search *search, const struct mt_row *row)
 {
     const struct mt_profile *profile = search->profile;
     const struct mt_process *process = &profile->processes[row->process];
     bool has_lasted = process->ending >= MT_ENDING_RUNNING ||
-                      process->end_ns >= profile->moments[search->marks[EIGHTHS - 1]].time_ns;
+                      process->end_ns >= profile->moments[search->ends[EIGHTHS - 1]].time_ns;
     return row->heap == profile->heap && has_lasted;
 }
 
@@ -64,7 +64,7 @@ static bool is_held_at(const struct mt_cohort *cohort, size_t moment)
     return cohort->from <= moment && moment < cohort->died;
 }
 
-static struct candidate *candidate_for(struct search *search, GHashTable *by_place,
+static struct candidate *candidate_for(struct suspect_search *search, GHashTable *by_place,
                                        const struct mt_place *place, size_t row)
 {
     struct candidate *candidate = g_hash_table_lookup(by_place, place);
@@ -77,7 +77,7 @@ static struct candidate *candidate_for(struct search *search, GHashTable *by_pla
 }
 
 /* Blocks that are held at both ends of the half add nothing to its change, nor to the error of that. */
-static void measure_changes(struct search *search, struct mt_places *places)
+static void measure_changes(struct suspect_search *search, struct mt_places *places)
 {
     const struct mt_profile *profile = search->profile;
     g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
@@ -88,7 +88,7 @@ static void measure_changes(struct search *search, struct mt_places *places)
         if (!*candidate && counts(search, &profile->rows[cohort->row]))
             *candidate =
                 candidate_for(search, by_place, mt_places_find(places, profile, cohort->row), cohort->row);
-        int sign = is_held_at(cohort, search->marks[EIGHTHS]) - is_held_at(cohort, search->marks[HALF]);
+        int sign = is_held_at(cohort, search->ends[EIGHTHS]) - is_held_at(cohort, search->ends[HALF]);
         if (!*candidate || !sign)
             continue;
         (*candidate)->change.bytes += sign * cohort->amount.bytes;
@@ -100,7 +100,7 @@ static void measure_changes(struct search *search, struct mt_places *places)
             search->by_row[row]->suspect.row = row;
 }
 
-static void measure_levels(struct search *search)
+static void measure_held_bytes(struct suspect_search *search)
 {
     const struct mt_profile *profile = search->profile;
     for (const struct mt_cohort *cohort = profile->cohorts; cohort < profile->cohorts + profile->cohort_count;
@@ -108,20 +108,20 @@ static void measure_levels(struct search *search)
         struct candidate *candidate = search->by_row[cohort->row];
         if (!candidate || candidate->change.bytes < 0 || !mt_change_is_real(&candidate->change))
             continue;
-        if (!candidate->levels)
-            candidate->levels = g_new0(double, profile->moment_count);
+        if (!candidate->held_bytes)
+            candidate->held_bytes = g_new0(double, profile->moment_count);
         for (size_t moment = cohort->from; moment < cohort->died; moment++)
-            candidate->levels[moment] += cohort->amount.bytes;
+            candidate->held_bytes[moment] += cohort->amount.bytes;
     }
 }
 
 /* Turns the levels from `first` on into floors. Returns the furthest that a level went on to fall. */
-static double lower_to_floors(double *levels, size_t first, size_t last)
+static double lower_to_floors(double *held_bytes, size_t first, size_t last)
 {
     double deepest_fall = 0;
     for (size_t moment = last; moment-- > first;) {
-        deepest_fall = fmax(deepest_fall, levels[moment] - levels[moment + 1]);
-        levels[moment] = fmin(levels[moment], levels[moment + 1]);
+        deepest_fall = fmax(deepest_fall, held_bytes[moment] - held_bytes[moment + 1]);
+        held_bytes[moment] = fmin(held_bytes[moment], held_bytes[moment + 1]);
     }
     return deepest_fall;
 }
@@ -144,14 +144,14 @@ static bool keeps_growing(const double floors[EIGHTHS + 1], double deepest_fall)
            last_quarter > usual_quarter / 3 && outgrows_its_falls;
 }
 
-static bool judge(const struct search *search, struct candidate *candidate)
+static bool judge(const struct suspect_search *search, struct candidate *candidate)
 {
     const struct mt_profile *profile = search->profile;
     double floors[EIGHTHS + 1];
-    double deepest_fall = lower_to_floors(candidate->levels, search->marks[WARM], search->marks[EIGHTHS]);
+    double deepest_fall = lower_to_floors(candidate->held_bytes, search->ends[WARM], search->ends[EIGHTHS]);
     for (int i = 0; i <= EIGHTHS; i++)
-        floors[i] = candidate->levels[search->marks[i]];
-    double minutes = (double)(profile->duration_ns - profile->moments[search->marks[HALF]].time_ns) / 60e9;
+        floors[i] = candidate->held_bytes[search->ends[i]];
+    double minutes = (double)(profile->duration_ns - profile->moments[search->ends[HALF]].time_ns) / 60e9;
     candidate->suspect.bytes = floors[EIGHTHS];
     candidate->suspect.bytes_per_minute = candidate->change.bytes / minutes;
     return keeps_growing(floors, deepest_fall);
@@ -171,18 +171,18 @@ GArray *mt_suspects_find(struct mt_places *places)
         return suspects;
     g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
     g_autofree struct candidate **by_row = g_new0(struct candidate *, profile->row_count);
-    struct search search = {.profile = profile, .candidates = candidates, .by_row = by_row};
+    struct suspect_search search = {.profile = profile, .candidates = candidates, .by_row = by_row};
     for (size_t i = 0; i <= EIGHTHS; i++)
-        while (search.marks[i] + 1 < profile->moment_count &&
-               profile->moments[search.marks[i] + 1].time_ns <= profile->duration_ns * i / EIGHTHS)
-            search.marks[i]++;
+        while (search.ends[i] + 1 < profile->moment_count &&
+               profile->moments[search.ends[i] + 1].time_ns <= profile->duration_ns * i / EIGHTHS)
+            search.ends[i]++;
     measure_changes(&search, places);
-    measure_levels(&search);
+    measure_held_bytes(&search);
     for (guint i = 0; i < candidates->len; i++) {
         struct candidate *candidate = candidates->pdata[i];
-        if (candidate->levels && judge(&search, candidate))
+        if (candidate->held_bytes && judge(&search, candidate))
             g_array_append_val(suspects, candidate->suspect);
-        g_free(candidate->levels);
+        g_free(candidate->held_bytes);
     }
     g_array_sort(suspects, by_rate);
     return suspects;

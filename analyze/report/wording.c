@@ -28,7 +28,7 @@ static void append_filters(GString *text, const struct mt_query *query)
             append_taken(text, filters[i][0], mt_text_printable(filters[i][1]));
 }
 
-char *mt_describe_subject(const struct mt_report *report)
+char *mt_wording_subject(const struct mt_report *report)
 {
     static const char *const subjects[] = {"Retained", "Retained at the peak",     "Allocated", "Temporary",
                                            "Leaked",   "CPU time in the allocator"};
@@ -58,7 +58,7 @@ char *mt_describe_subject(const struct mt_report *report)
     return g_string_free(text, FALSE);
 }
 
-const struct mt_process *mt_describe_coarsest(const struct mt_report *report)
+const struct mt_process *mt_wording_coarsest(const struct mt_report *report)
 {
     const struct mt_process *coarsest = NULL;
     const struct mt_profile *profiles[] = {report->profile, report->base};
@@ -74,7 +74,7 @@ const struct mt_process *mt_describe_coarsest(const struct mt_report *report)
 static void append_sampling(GString *text, const struct mt_report *report)
 {
     static const char *const modes[] = {"auto", "exact", "bytes", "object", "custom"};
-    const struct mt_process *coarsest = mt_describe_coarsest(report);
+    const struct mt_process *coarsest = mt_wording_coarsest(report);
     if (!coarsest || coarsest->mode >= G_N_ELEMENTS(modes))
         return;
     g_string_append_printf(text, " (mode %s", modes[coarsest->mode]);
@@ -85,7 +85,7 @@ static void append_sampling(GString *text, const struct mt_report *report)
     g_string_append_c(text, ')');
 }
 
-char *mt_describe_sampling(const struct mt_report *report, double samples)
+char *mt_wording_sampling(const struct mt_report *report, double samples)
 {
     GString *text = g_string_new(NULL);
     append_taken(text, mt_tally_is_exact(report) ? "exact, " : "estimated from ", mt_text_count(samples));
@@ -94,11 +94,11 @@ char *mt_describe_sampling(const struct mt_report *report, double samples)
     return g_string_free(text, FALSE);
 }
 
-char *mt_describe_accuracy(const struct mt_report *report)
+char *mt_wording_accuracy(const struct mt_report *report)
 {
     GString *text = g_string_new(NULL);
     struct mt_tally total = mt_tally_total(report);
-    append_taken(text, "", mt_describe_sampling(report, total.now.samples + total.base.samples));
+    append_taken(text, "", mt_wording_sampling(report, total.now.samples + total.base.samples));
     uint64_t lost = report->profile->lost_events + (report->base ? report->base->lost_events : 0);
     append_taken(text, ", ", mt_text_count((double)lost));
     g_string_append(text, lost == 1 ? " event lost" : " events lost");
@@ -107,7 +107,7 @@ char *mt_describe_accuracy(const struct mt_report *report)
     return g_string_free(text, FALSE);
 }
 
-char *mt_describe_size(const struct mt_report *report, double bytes)
+char *mt_wording_size(const struct mt_report *report, double bytes)
 {
     if (report->metric != MT_METRIC_CPU)
         return mt_text_bytes(bytes);
@@ -121,13 +121,13 @@ static char *with_sign(double value, char *taken)
     return g_strconcat(value >= 0.5 ? "+" : value <= -0.5 ? "-" : "", text, NULL);
 }
 
-char *mt_describe_value(const struct mt_report *report, double value)
+char *mt_wording_value(const struct mt_report *report, double value)
 {
-    char *text = report->by_count ? mt_text_count(fabs(value)) : mt_describe_size(report, fabs(value));
+    char *text = report->by_count ? mt_text_count(fabs(value)) : mt_wording_size(report, fabs(value));
     return report->base ? with_sign(value, text) : text;
 }
 
-char *mt_describe_share(double part, double whole)
+char *mt_wording_share(double part, double whole)
 {
     double percent = whole != 0 ? 100 * fabs(part / whole) : 0;
     if (percent > 0 && percent < 0.05)
@@ -144,33 +144,33 @@ static void append_margin(GString *text, const struct mt_report *report, const s
     if (mt_tally_is_exact(report) || margin < 0.5)
         return;
     if (report->base) {
-        append_taken(text, " ±", mt_describe_size(report, margin));
+        append_taken(text, " ±", mt_wording_size(report, margin));
     } else if (mt_amount_is_all_seen(&total->now)) {
         g_string_prepend(text, "at least ");
-        append_taken(text, " (up to ", mt_describe_size(report, high));
+        append_taken(text, " (up to ", mt_wording_size(report, high));
         g_string_append_c(text, ')');
     } else if (margin < bytes / 2) {
         g_string_append_printf(text, " ±%.*f%%", margin < bytes / 100, fmax(100 * margin / bytes, 0.1));
     } else {
-        append_taken(text, " (", mt_describe_size(report, low));
-        append_taken(text, " to ", mt_describe_size(report, high));
+        append_taken(text, " (", mt_wording_size(report, low));
+        append_taken(text, " to ", mt_wording_size(report, high));
         g_string_append_c(text, ')');
     }
 }
 
-char *mt_describe_total(const struct mt_report *report, const struct mt_tally *total)
+char *mt_wording_total(const struct mt_report *report, const struct mt_tally *total)
 {
     double bytes = total->now.bytes - total->base.bytes, blocks = total->now.blocks - total->base.blocks;
     GString *text = g_string_new(NULL);
-    char *size = mt_describe_size(report, fabs(bytes)), *count = mt_text_count(fabs(blocks));
+    char *size = mt_wording_size(report, fabs(bytes)), *count = mt_text_count(fabs(blocks));
     append_taken(text, "", report->base ? with_sign(bytes, size) : size);
     append_margin(text, report, total);
     append_taken(text, report->base ? " and " : " in ", report->base ? with_sign(blocks, count) : count);
     g_string_append(text, round(fabs(blocks)) == 1 ? " block" : " blocks");
     if (!report->base)
         return g_string_free(text, FALSE);
-    append_taken(text, ", from ", mt_describe_size(report, total->base.bytes));
-    append_taken(text, " to ", mt_describe_size(report, total->now.bytes));
+    append_taken(text, ", from ", mt_wording_size(report, total->base.bytes));
+    append_taken(text, " to ", mt_wording_size(report, total->now.bytes));
     if (total->base.bytes > 0 && fabs(bytes) >= 0.5)
         g_string_append_printf(text, " (%+.1f%%)", 100 * bytes / total->base.bytes);
     if (mt_tally_is_noise(report, total))
@@ -192,7 +192,7 @@ static void add_peak_caveats(GStrvBuilder *lines, const struct mt_report *report
         g_strv_builder_add(lines, "The peak of a sampled curve is biased upward.");
 }
 
-char **mt_describe_caveats(const struct mt_report *report)
+char **mt_wording_caveats(const struct mt_report *report)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     const struct mt_profile *profile = report->profile;
@@ -202,43 +202,43 @@ char **mt_describe_caveats(const struct mt_report *report)
         add_peak_caveats(lines, report);
     if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
         g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
-    const char *emptiness = mt_describe_emptiness(profile);
+    const char *emptiness = mt_wording_emptiness(profile);
     if (emptiness)
         g_strv_builder_add(lines, emptiness);
-    if (report->base && mt_describe_emptiness(report->base))
+    if (report->base && mt_wording_emptiness(report->base))
         g_strv_builder_add(lines, "The base has no allocation recorded in this heap and selection.");
     return g_strv_builder_end(lines);
 }
 
-char *mt_describe_title(const struct mt_report *report)
+char *mt_wording_title(const struct mt_report *report)
 {
-    const struct mt_process *process = mt_describe_main_process(report->profile);
+    const struct mt_process *process = mt_wording_main_process(report->profile);
     GString *text = g_string_new(NULL);
-    append_taken(text, "", process ? mt_describe_program(process) : mt_text_printable(report->profile->name));
-    append_taken(text, ": ", mt_describe_subject(report));
+    append_taken(text, "", process ? mt_wording_program(process) : mt_text_printable(report->profile->name));
+    append_taken(text, ": ", mt_wording_subject(report));
     return g_string_free(text, FALSE);
 }
 
-char **mt_describe_lines(const struct mt_report *report)
+char **mt_wording_lines(const struct mt_report *report)
 {
     struct mt_tally total = mt_tally_total(report);
-    g_autofree char *title = mt_describe_title(report), *accuracy = mt_describe_accuracy(report);
-    g_autofree char *amount = mt_describe_total(report, &total),
+    g_autofree char *title = mt_wording_title(report), *accuracy = mt_wording_accuracy(report);
+    g_autofree char *amount = mt_wording_total(report, &total),
                     *figures = g_strjoin("; ", amount, accuracy, NULL);
-    g_auto(GStrv) caveats = mt_describe_caveats(report);
+    g_auto(GStrv) caveats = mt_wording_caveats(report);
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     g_strv_builder_add_many(lines, title, figures, NULL);
     g_strv_builder_addv(lines, (const char **)caveats);
     return g_strv_builder_end(lines);
 }
 
-bool mt_describe_can_measure(const struct mt_profile *profile, enum mt_metric metric)
+bool mt_wording_can_measure(const struct mt_profile *profile, enum mt_metric metric)
 {
     return metric == MT_METRIC_CPU ? profile->has_timing
                                    : metric != MT_METRIC_LEAKED || profile->has_verdicts;
 }
 
-const char *mt_describe_emptiness(const struct mt_profile *profile)
+const char *mt_wording_emptiness(const struct mt_profile *profile)
 {
     if (!profile->process_count)
         return "No process was recorded, so this says nothing about the program's memory.";
@@ -248,7 +248,7 @@ const char *mt_describe_emptiness(const struct mt_profile *profile)
            "order.";
 }
 
-char *mt_describe_program(const struct mt_process *process)
+char *mt_wording_program(const struct mt_process *process)
 {
     /* One file may go by several names, as redis-server does. A word with spaces is a title, not a name. */
     const char *word = process->command[0];
@@ -258,13 +258,13 @@ char *mt_describe_program(const struct mt_process *process)
     return mt_text_printable(name);
 }
 
-char *mt_describe_command(const struct mt_process *process)
+char *mt_wording_command(const struct mt_process *process)
 {
     g_autofree char *command = g_strjoinv(" ", (char **)process->command);
     return mt_text_printable(command);
 }
 
-char *mt_describe_ending(const struct mt_process *process)
+char *mt_wording_ending(const struct mt_process *process)
 {
     const char *signal = process->signal ? sigabbrev_np(process->signal) : NULL;
     if (signal)
@@ -276,7 +276,7 @@ char *mt_describe_ending(const struct mt_process *process)
     return g_strdup(process->ending == MT_ENDING_EXEC ? "replaced by exec" : "still running");
 }
 
-const struct mt_process *mt_describe_main_process(const struct mt_profile *profile)
+const struct mt_process *mt_wording_main_process(const struct mt_profile *profile)
 {
     if (!profile->process_count)
         return NULL;

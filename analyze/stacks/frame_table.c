@@ -28,10 +28,10 @@ static gboolean same_function(const void *left, const void *right)
     return a->module == b->module && g_str_equal(a->label, b->label);
 }
 
-int mt_frames_init(struct mt_frames *frames, struct mt_symbols *symbols, const struct mt_query *query,
-                   struct mt_error *err)
+int mt_frame_table_init(struct mt_frame_table *frames, struct mt_symbols *symbols,
+                        const struct mt_query *query, struct mt_error *err)
 {
-    *frames = (struct mt_frames){
+    *frames = (struct mt_frame_table){
         .symbols = symbols,
         .facts = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_frame_facts)), 1),
         .functions = g_hash_table_new(hash_function, same_function),
@@ -49,7 +49,7 @@ int mt_frames_init(struct mt_frames *frames, struct mt_symbols *symbols, const s
     return rc;
 }
 
-void mt_frames_clear(struct mt_frames *frames)
+void mt_frame_table_clear(struct mt_frame_table *frames)
 {
     g_array_unref(frames->facts);
     mt_map_clear(&frames->numbers);
@@ -60,13 +60,13 @@ void mt_frames_clear(struct mt_frames *frames)
 }
 
 /* A user may have copied either the full name or the short one. */
-static bool matches(const struct mt_frames *frames, const GRegex *regex, const struct mt_frame *frame)
+static bool matches(const struct mt_frame_table *frames, const GRegex *regex, const struct mt_frame *frame)
 {
     return regex && (g_regex_match(regex, frame->label, 0, NULL) ||
                      g_regex_match(regex, mt_symbols_simplify(frames->symbols, frame)->label, 0, NULL));
 }
 
-uint32_t mt_frames_number(struct mt_frames *frames, const struct mt_frame *frame)
+uint32_t mt_frame_table_number(struct mt_frame_table *frames, const struct mt_frame *frame)
 {
     uint64_t *number = mt_map_claim(&frames->numbers, (uintptr_t)frame);
     if (*number)
@@ -82,19 +82,19 @@ uint32_t mt_frames_number(struct mt_frames *frames, const struct mt_frame *frame
     return (uint32_t)*number;
 }
 
-uint32_t mt_frames_simplified(struct mt_frames *frames, uint32_t number)
+uint32_t mt_frame_table_simplified(struct mt_frame_table *frames, uint32_t number)
 {
-    const struct mt_frame_facts *facts = mt_frames_facts(frames, number);
+    const struct mt_frame_facts *facts = mt_frame_table_facts(frames, number);
     if (facts->simplified)
         return facts->simplified;
-    uint32_t simplified = mt_frames_number(frames, mt_symbols_simplify(frames->symbols, facts->frame));
-    mt_frames_facts(frames, number)->simplified = simplified;
+    uint32_t simplified = mt_frame_table_number(frames, mt_symbols_simplify(frames->symbols, facts->frame));
+    mt_frame_table_facts(frames, number)->simplified = simplified;
     return simplified;
 }
 
-uint32_t mt_frames_function(struct mt_frames *frames, uint32_t number)
+uint32_t mt_frame_table_function(struct mt_frame_table *frames, uint32_t number)
 {
-    struct mt_frame_facts *facts = mt_frames_facts(frames, number);
+    struct mt_frame_facts *facts = mt_frame_table_facts(frames, number);
     if (number == 0 || facts->function)
         return facts->function;
     facts->function = GPOINTER_TO_UINT(g_hash_table_lookup(frames->functions, facts->frame));

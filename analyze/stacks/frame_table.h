@@ -15,7 +15,7 @@ struct mt_frame_facts {
     uint32_t function;   /* the same for frames with one label and module; 0 until asked for */
 };
 
-struct mt_frames {
+struct mt_frame_table {
     struct mt_symbols *symbols;
     GArray *facts; /* by number. Number 0 is no frame */
     struct mt_map numbers;
@@ -25,16 +25,17 @@ struct mt_frames {
 };
 
 /* Clear it even after a failure. */
-int mt_frames_init(struct mt_frames *frames, struct mt_symbols *symbols, const struct mt_query *query,
-                   struct mt_error *err);
-void mt_frames_clear(struct mt_frames *frames);
+int mt_frame_table_init(struct mt_frame_table *frames, struct mt_symbols *symbols,
+                        const struct mt_query *query, struct mt_error *err);
+void mt_frame_table_clear(struct mt_frame_table *frames);
 
-uint32_t mt_frames_number(struct mt_frames *frames, const struct mt_frame *frame);
-uint32_t mt_frames_simplified(struct mt_frames *frames, uint32_t number);
-uint32_t mt_frames_function(struct mt_frames *frames, uint32_t number);
+uint32_t mt_frame_table_number(struct mt_frame_table *frames, const struct mt_frame *frame);
+uint32_t mt_frame_table_simplified(struct mt_frame_table *frames, uint32_t number);
+uint32_t mt_frame_table_function(struct mt_frame_table *frames, uint32_t number);
 
 /* Valid until another frame is numbered. */
-static inline struct mt_frame_facts *mt_frames_facts(const struct mt_frames *frames, uint32_t number)
+static inline struct mt_frame_facts *mt_frame_table_facts(const struct mt_frame_table *frames,
+                                                          uint32_t number)
 {
     return &g_array_index(frames->facts, struct mt_frame_facts, number);
 }

@@ -2,7 +2,7 @@
 
 #include "base/huge_pages.h"
 
-void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frames *frames)
+void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frame_table *frames)
 {
     *tree = (struct mt_prefix_tree){
         .frames = frames, .nodes = g_new0(struct mt_prefix_node, 1), .count = 1, .capacity = 1};
@@ -21,7 +21,7 @@ static uint32_t append(struct mt_prefix_tree *tree, uint32_t parent, uint32_t fr
         tree->capacity *= 2;
         tree->nodes = mt_huge_pages_for(g_renew(struct mt_prefix_node, tree->nodes, tree->capacity));
     }
-    const struct mt_frame_facts *facts = mt_frames_facts(tree->frames, frame);
+    const struct mt_frame_facts *facts = mt_frame_table_facts(tree->frames, frame);
     tree->nodes[tree->count] = (struct mt_prefix_node){
         .parent = parent,
         .frame = frame,
@@ -71,7 +71,7 @@ struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows,
         if (!numbers[i])
             continue;
         struct mt_prefix_node old = tree->nodes[i];
-        struct mt_node node = {numbers[old.parent], mt_frames_facts(tree->frames, old.frame)->frame};
+        struct mt_node node = {numbers[old.parent], mt_frame_table_facts(tree->frames, old.frame)->frame};
         memcpy(&nodes[kept], &node, sizeof node);
         numbers[i] = kept++;
     }

@@ -11,13 +11,13 @@ struct mt_prefix_node {
 };
 
 struct mt_prefix_tree {
-    const struct mt_frames *frames;
+    const struct mt_frame_table *frames;
     struct mt_prefix_node *nodes;
     uint32_t count, capacity;
     struct mt_map later_children;
 };
 
-void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frames *frames);
+void mt_prefix_tree_init(struct mt_prefix_tree *tree, const struct mt_frame_table *frames);
 void mt_prefix_tree_clear(struct mt_prefix_tree *tree);
 
 /* Finds or adds a node. */

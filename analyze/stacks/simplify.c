@@ -3,54 +3,56 @@
 #include "base/huge_pages.h"
 
 /* What a raw stack has become. */
-struct outcome {
+struct simplified_stack {
     uint32_t node : 29;
     uint32_t in_libc : 1;
     uint32_t in_main : 1;
     uint32_t has_code : 1; /* it holds more than markers */
 };
 
-static uint32_t push(struct mt_frames *frames, struct mt_prefix_tree *tree, uint32_t node, uint32_t raw_frame)
+static uint32_t push(struct mt_frame_table *frames, struct mt_prefix_tree *tree, uint32_t node,
+                     uint32_t raw_frame)
 {
-    uint32_t frame = mt_frames_simplified(frames, raw_frame);
+    uint32_t frame = mt_frame_table_simplified(frames, raw_frame);
     /* Of a recursion the innermost frame stays, since its line leads on to the allocation. */
-    if (mt_frames_function(frames, frame) == mt_frames_function(frames, tree->nodes[node].frame))
+    if (mt_frame_table_function(frames, frame) == mt_frame_table_function(frames, tree->nodes[node].frame))
         node = tree->nodes[node].parent;
     return mt_prefix_tree_child(tree, node, frame);
 }
 
-static struct outcome step(struct mt_frames *frames, struct mt_prefix_tree *tree, struct outcome outcome,
-                           uint32_t raw_frame)
+static struct simplified_stack step(struct mt_frame_table *frames, struct mt_prefix_tree *tree,
+                                    struct simplified_stack stack, uint32_t raw_frame)
 {
-    const struct mt_frame_facts *facts = mt_frames_facts(frames, raw_frame);
+    const struct mt_frame_facts *facts = mt_frame_table_facts(frames, raw_frame);
     /* This also cuts a stripped program's unnamed _start, and the C main above Rust's. */
     if (facts->role == MT_ROLE_STARTUP)
-        return (struct outcome){0};
+        return (struct simplified_stack){0};
     if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_LIBRARY ||
-        (facts->role == MT_ROLE_LIBC_CALL && outcome.in_libc))
-        return outcome;
-    outcome.in_libc = facts->role == MT_ROLE_LIBC_CALL;
-    if (facts->role == MT_ROLE_MAIN && !outcome.in_main)
-        outcome = (struct outcome){.in_main = true};
-    outcome.has_code |= facts->frame->module || facts->frame->label[0] != '[';
-    outcome.node = push(frames, tree, outcome.node, raw_frame);
-    return outcome;
+        (facts->role == MT_ROLE_LIBC_CALL && stack.in_libc))
+        return stack;
+    stack.in_libc = facts->role == MT_ROLE_LIBC_CALL;
+    if (facts->role == MT_ROLE_MAIN && !stack.in_main)
+        stack = (struct simplified_stack){.in_main = true};
+    stack.has_code |= facts->frame->module || facts->frame->label[0] != '[';
+    stack.node = push(frames, tree, stack.node, raw_frame);
+    return stack;
 }
 
-void mt_simplify_rows(struct mt_frames *frames, const struct mt_prefix_tree *raw,
+void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree *raw,
                       struct mt_prefix_tree *simplified, GArray *rows)
 {
     g_autofree uint32_t *in_use = mt_prefix_tree_in_use(raw, rows, MT_STACKS_RAW);
-    g_autofree struct outcome *outcomes = mt_huge_pages_for(g_new0(struct outcome, raw->count));
+    g_autofree struct simplified_stack *stacks =
+        mt_huge_pages_for(g_new0(struct simplified_stack, raw->count));
     for (uint32_t i = 1; i < raw->count; i++)
         if (in_use[i])
-            outcomes[i] = step(frames, simplified, outcomes[raw->nodes[i].parent], raw->nodes[i].frame);
+            stacks[i] = step(frames, simplified, stacks[raw->nodes[i].parent], raw->nodes[i].frame);
     for (guint i = 0; i < rows->len; i++) {
         struct mt_row *row = &g_array_index(rows, struct mt_row, i);
-        struct outcome outcome = outcomes[row->node[MT_STACKS_RAW]];
+        struct simplified_stack stack = stacks[row->node[MT_STACKS_RAW]];
         /* With no caller to fold into, the frame that allocated stays. */
         uint32_t innermost = raw->nodes[row->node[MT_STACKS_RAW]].frame;
         row->node[MT_STACKS_SIMPLIFIED] =
-            outcome.has_code ? outcome.node : push(frames, simplified, outcome.node, innermost);
+            stack.has_code ? stack.node : push(frames, simplified, stack.node, innermost);
     }
 }

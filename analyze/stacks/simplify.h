@@ -4,5 +4,5 @@
 #include "stacks/prefix_tree.h"
 
 /* Sets each row's simplified node, which is never the root, from its raw one. */
-void mt_simplify_rows(struct mt_frames *frames, const struct mt_prefix_tree *raw,
+void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree *raw,
                       struct mt_prefix_tree *simplified, GArray *rows);

@@ -9,31 +9,31 @@ enum {
 };
 
 /* What is known of one process's own definitions, by index: uint32_t, 0 where nothing is. */
-struct memo {
-    const struct mt_definitions *owner;
+struct resolved_ids {
+    const struct mt_definition_table *owner;
     GArray *nodes; /* 1 + the raw node */
     GArray *sites; /* where its frames are in `site_frames` */
 };
 
 struct pending_node {
-    struct memo *memo;
+    struct resolved_ids *cache;
     uint32_t index;
 };
 
-static void free_memo(void *pointer)
+static void free_cache(void *pointer)
 {
-    struct memo *memo = pointer;
-    g_array_unref(memo->nodes);
-    g_array_unref(memo->sites);
-    g_free(memo);
+    struct resolved_ids *cache = pointer;
+    g_array_unref(cache->nodes);
+    g_array_unref(cache->sites);
+    g_free(cache);
 }
 
-void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes,
-                    unsigned inner_functions)
+void mt_stack_resolver_init(struct mt_stack_resolver *stacks, struct mt_frame_table *frames,
+                            uint64_t file_bytes, unsigned inner_functions)
 {
-    *stacks = (struct mt_stacks){
+    *stacks = (struct mt_stack_resolver){
         .frames = frames,
-        .memos = g_hash_table_new_full(NULL, NULL, NULL, free_memo),
+        .caches = g_hash_table_new_full(NULL, NULL, NULL, free_cache),
         .site_frames = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1),
         .pending = g_array_new(FALSE, FALSE, sizeof(struct pending_node)),
         .kept = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
@@ -42,76 +42,78 @@ void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t
     };
     mt_prefix_tree_init(&stacks->tree, frames);
     bool reads_all_frames = frames->focus || frames->ignore || frames->wrappers->len;
-    mt_abridger_init(&stacks->abridger, frames, &stacks->tree, reads_all_frames ? 0 : inner_functions);
+    mt_trimmer_init(&stacks->trimmer, frames, &stacks->tree, reads_all_frames ? 0 : inner_functions);
 }
 
-void mt_stacks_clear(struct mt_stacks *stacks)
+void mt_stack_resolver_clear(struct mt_stack_resolver *stacks)
 {
     mt_prefix_tree_clear(&stacks->tree);
-    mt_abridger_clear(&stacks->abridger);
-    g_hash_table_unref(stacks->memos);
+    mt_trimmer_clear(&stacks->trimmer);
+    g_hash_table_unref(stacks->caches);
     g_array_unref(stacks->site_frames);
     g_array_unref(stacks->pending);
     g_array_unref(stacks->kept);
 }
 
-const struct mt_module *mt_stacks_module(struct mt_symbols *symbols,
-                                         const struct mt_module_definition *module)
+const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
+                                                 const struct mt_module_definition *module)
 {
     struct mt_module_identity identity = {module->path, module->build_id, module->file_bytes,
                                           module->mtime_ns};
     return mt_symbols_module(symbols, &identity);
 }
 
-const struct mt_frame *mt_stacks_resolve_site(struct mt_symbols *symbols, const struct mt_definitions *owner,
-                                              const struct mt_site_definition *site, size_t *count)
+const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
+                                                     const struct mt_definition_table *owner,
+                                                     const struct mt_site_definition *site, size_t *count)
 {
     *count = 1;
     if (site->function)
         return mt_symbols_named(symbols, site->function, *site->file ? site->file : NULL, site->line);
     const struct mt_module_definition *module =
-        site->module ? mt_definitions_module(owner, site->module) : NULL;
+        site->module ? mt_definition_table_module(owner, site->module) : NULL;
     if (module && (module->flags & MT_MODULE_TRACER)) {
         *count = 0;
         return NULL;
     }
-    return mt_symbols_resolve(symbols, module ? mt_stacks_module(symbols, module) : NULL, site->offset,
-                              site->flags & MT_SITE_INTERRUPTED, count);
+    return mt_symbols_resolve(symbols, module ? mt_stack_resolver_module(symbols, module) : NULL,
+                              site->offset, site->flags & MT_SITE_INTERRUPTED, count);
 }
 
-static struct memo *memo_for(struct mt_stacks *stacks, const struct mt_definitions *owner)
+static struct resolved_ids *cache_for(struct mt_stack_resolver *stacks,
+                                      const struct mt_definition_table *owner)
 {
-    struct memo *memo = g_hash_table_lookup(stacks->memos, owner);
-    if (!memo) {
-        memo = g_new(struct memo, 1);
-        *memo = (struct memo){owner, g_array_new(FALSE, TRUE, sizeof(uint32_t)),
-                              g_array_new(FALSE, TRUE, sizeof(uint32_t))};
-        g_hash_table_insert(stacks->memos, (void *)owner, memo);
+    struct resolved_ids *cache = g_hash_table_lookup(stacks->caches, owner);
+    if (!cache) {
+        cache = g_new(struct resolved_ids, 1);
+        *cache = (struct resolved_ids){owner, g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+                                       g_array_new(FALSE, TRUE, sizeof(uint32_t))};
+        g_hash_table_insert(stacks->caches, (void *)owner, cache);
     }
-    if (memo->nodes->len < owner->node_sites->len || memo->sites->len < owner->sites->len) {
-        g_array_set_size(memo->nodes, owner->node_sites->len);
-        g_array_set_size(memo->sites, owner->sites->len);
+    if (cache->nodes->len < owner->node_sites->len || cache->sites->len < owner->sites->len) {
+        g_array_set_size(cache->nodes, owner->node_sites->len);
+        g_array_set_size(cache->sites, owner->sites->len);
     }
-    return memo;
+    return cache;
 }
 
-static uint32_t add_marker(struct mt_stacks *stacks, uint32_t parent, const char *label)
+static uint32_t add_marker(struct mt_stack_resolver *stacks, uint32_t parent, const char *label)
 {
     const struct mt_frame *frame = mt_symbols_named(stacks->frames->symbols, label, NULL, 0);
-    return mt_prefix_tree_child(&stacks->tree, parent, mt_frames_number(stacks->frames, frame));
+    return mt_prefix_tree_child(&stacks->tree, parent, mt_frame_table_number(stacks->frames, frame));
 }
 
-static uint32_t cut_marker(struct mt_stacks *stacks)
+static uint32_t cut_marker(struct mt_stack_resolver *stacks)
 {
     return add_marker(stacks, 0, "[cut]");
 }
 
-static uint32_t unknown_marker(struct mt_stacks *stacks, uint32_t parent)
+static uint32_t unknown_marker(struct mt_stack_resolver *stacks, uint32_t parent)
 {
     return add_marker(stacks, parent, "[unknown]");
 }
 
-static bool may_step(struct mt_stacks *stacks)
+static bool may_step(struct mt_stack_resolver *stacks)
 {
     bool allowed = stacks->steps_left > 0 && stacks->tree.count < stacks->node_limit;
     stacks->steps_left -= allowed;
@@ -119,9 +121,10 @@ static bool may_step(struct mt_stacks *stacks)
     return allowed;
 }
 
-static struct mt_definition site_of(const struct mt_definitions *owner, uint32_t node_index)
+static struct mt_definition site_of(const struct mt_definition_table *owner, uint32_t node_index)
 {
-    return mt_definitions_find(owner, MT_ID_SITE, g_array_index(owner->node_sites, uint32_t, node_index));
+    return mt_definition_table_find(owner, MT_ID_SITE,
+                                    g_array_index(owner->node_sites, uint32_t, node_index));
 }
 
 static const struct mt_site_definition *site_at(struct mt_definition site)
@@ -129,18 +132,19 @@ static const struct mt_site_definition *site_at(struct mt_definition site)
     return &g_array_index(site.owner->sites, struct mt_site_definition, site.index);
 }
 
-static const uint32_t *frames_of(struct mt_stacks *stacks, struct memo *memo, struct mt_definition site)
+static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct resolved_ids *cache,
+                                 struct mt_definition site)
 {
-    if (memo->owner != site.owner)
-        memo = memo_for(stacks, site.owner);
-    uint32_t *start = &g_array_index(memo->sites, uint32_t, site.index);
+    if (cache->owner != site.owner)
+        cache = cache_for(stacks, site.owner);
+    uint32_t *start = &g_array_index(cache->sites, uint32_t, site.index);
     if (!*start) {
         size_t count;
         const struct mt_frame *frames =
-            mt_stacks_resolve_site(stacks->frames->symbols, site.owner, site_at(site), &count);
+            mt_stack_resolver_site_frames(stacks->frames->symbols, site.owner, site_at(site), &count);
         *start = stacks->site_frames->len;
         while (count > 0 && may_step(stacks)) {
-            uint32_t number = mt_frames_number(stacks->frames, &frames[--count]);
+            uint32_t number = mt_frame_table_number(stacks->frames, &frames[--count]);
             g_array_append_val(stacks->site_frames, number);
         }
         g_array_set_size(stacks->site_frames, stacks->site_frames->len + 1);
@@ -148,28 +152,28 @@ static const uint32_t *frames_of(struct mt_stacks *stacks, struct memo *memo, st
     return &g_array_index(stacks->site_frames, uint32_t, *start);
 }
 
-static uint32_t extend(struct mt_stacks *stacks, uint32_t node, struct pending_node next,
-                       struct mt_stack *stack)
+static uint32_t extend(struct mt_stack_resolver *stacks, uint32_t node, struct pending_node next,
+                       struct mt_resolved_stack *stack)
 {
-    struct mt_definition site = site_of(next.memo->owner, next.index);
+    struct mt_definition site = site_of(next.cache->owner, next.index);
     if (!may_step(stacks))
         return cut_marker(stacks);
     if (!site.owner) {
         stack->undefined = true;
         return unknown_marker(stacks, node);
     }
-    for (const uint32_t *frame = frames_of(stacks, next.memo, site); *frame; frame++)
+    for (const uint32_t *frame = frames_of(stacks, next.cache, site); *frame; frame++)
         node = mt_prefix_tree_child(&stacks->tree, node, *frame);
-    return stacks->abridger.functions ? mt_abridge(&stacks->abridger, node) : node;
+    return stacks->trimmer.functions ? mt_trimmer_trim(&stacks->trimmer, node) : node;
 }
 
 /* Lists the nodes from `id` outwards that are not yet resolved, and returns the raw node above them. */
-static uint32_t list_pending(struct mt_stacks *stacks, const struct mt_definitions *definitions, uint32_t id,
-                             struct mt_stack *stack)
+static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_definition_table *definitions,
+                             uint32_t id, struct mt_resolved_stack *stack)
 {
     g_array_set_size(stacks->pending, 0);
     for (bool innermost = true; id >= MT_FIRST_NODE; innermost = false) {
-        struct mt_definition node = mt_definitions_find(definitions, MT_ID_NODE, id);
+        struct mt_definition node = mt_definition_table_find(definitions, MT_ID_NODE, id);
         if (!node.owner) {
             stack->undefined = true;
             return unknown_marker(stacks, 0);
@@ -178,12 +182,12 @@ static uint32_t list_pending(struct mt_stacks *stacks, const struct mt_definitio
             struct mt_definition site = site_of(node.owner, node.index);
             stack->entry = site.owner ? site_at(site)->entry : MT_ENTRY_NONE;
         }
-        struct memo *memo = memo_for(stacks, node.owner);
+        struct resolved_ids *cache = cache_for(stacks, node.owner);
         for (uint32_t index = node.index + 1; index-- > node.run->index;) {
-            uint32_t known = g_array_index(memo->nodes, uint32_t, index);
+            uint32_t known = g_array_index(cache->nodes, uint32_t, index);
             if (known)
                 return known - 1;
-            g_array_append_val(stacks->pending, ((struct pending_node){memo, index}));
+            g_array_append_val(stacks->pending, ((struct pending_node){cache, index}));
         }
         definitions = node.owner;
         id = node.run->parent;
@@ -191,28 +195,28 @@ static uint32_t list_pending(struct mt_stacks *stacks, const struct mt_definitio
     return id == MT_NODE_CUT ? cut_marker(stacks) : 0;
 }
 
-static uint32_t resolve_chain(struct mt_stacks *stacks, const struct mt_definitions *definitions, uint32_t id,
-                              struct mt_stack *stack)
+static uint32_t resolve_chain(struct mt_stack_resolver *stacks, const struct mt_definition_table *definitions,
+                              uint32_t id, struct mt_resolved_stack *stack)
 {
     uint32_t node = list_pending(stacks, definitions, id, stack);
     for (guint i = stacks->pending->len; i-- > 0;) {
         struct pending_node next = g_array_index(stacks->pending, struct pending_node, i);
         node = extend(stacks, node, next, stack);
-        g_array_index(next.memo->nodes, uint32_t, next.index) = node + 1;
+        g_array_index(next.cache->nodes, uint32_t, next.index) = node + 1;
     }
     return node;
 }
 
-static uint32_t drop_entry_points(struct mt_stacks *stacks, uint32_t node)
+static uint32_t drop_entry_points(struct mt_stack_resolver *stacks, uint32_t node)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
-    while (nodes[node].parent && mt_frames_facts(stacks->frames, nodes[node].frame)->role == MT_ROLE_ENTRY &&
-           may_step(stacks))
+    while (nodes[node].parent &&
+           mt_frame_table_facts(stacks->frames, nodes[node].frame)->role == MT_ROLE_ENTRY && may_step(stacks))
         node = nodes[node].parent;
     return node;
 }
 
-static uint32_t keep_innermost(struct mt_stacks *stacks, uint32_t node, uint32_t depth)
+static uint32_t keep_innermost(struct mt_stack_resolver *stacks, uint32_t node, uint32_t depth)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
     if (nodes[node].depth <= depth)
@@ -231,7 +235,7 @@ static uint32_t keep_innermost(struct mt_stacks *stacks, uint32_t node, uint32_t
 }
 
 /* The outermost wrapper counts as the allocator, and so does all that it calls. */
-static uint32_t fold_wrappers(struct mt_stacks *stacks, uint32_t node)
+static uint32_t fold_wrappers(struct mt_stack_resolver *stacks, uint32_t node)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
     while (nodes[node].parent && (nodes[node].matches & MT_MATCH_WRAPPER) && may_step(stacks))
@@ -239,9 +243,10 @@ static uint32_t fold_wrappers(struct mt_stacks *stacks, uint32_t node)
     return node;
 }
 
-struct mt_stack mt_stacks_find(struct mt_stacks *stacks, const struct mt_image *image, uint32_t node_id)
+struct mt_resolved_stack mt_stack_resolver_find(struct mt_stack_resolver *stacks,
+                                                const struct mt_image *image, uint32_t node_id)
 {
-    struct mt_stack stack = {0};
+    struct mt_resolved_stack stack = {0};
     uint32_t node = resolve_chain(stacks, &image->definitions, node_id, &stack);
     node = node ? drop_entry_points(stacks, node) : unknown_marker(stacks, 0);
     node = keep_innermost(stacks, node, image->depth);

@@ -5,18 +5,18 @@
 #include "stacks/trim.h"
 #include "trace/trace.h"
 
-struct mt_stacks {
-    struct mt_frames *frames;
+struct mt_stack_resolver {
+    struct mt_frame_table *frames;
     struct mt_prefix_tree tree;
-    struct mt_abridger abridger; /* in use if it has `functions` */
-    GHashTable *memos;           /* by struct mt_definitions */
-    GArray *site_frames;         /* uint32_t: each resolved site's frames, outermost first, and then 0 */
+    struct mt_trimmer trimmer; /* in use if it has `functions` */
+    GHashTable *caches;        /* by struct mt_definition_table */
+    GArray *site_frames;       /* uint32_t: each resolved site's frames, outermost first, and then 0 */
     GArray *pending, *kept;
     uint64_t node_limit, steps_left;
     bool shortened; /* a limit was reached, and some stacks lack their outer frames */
 };
 
-struct mt_stack {
+struct mt_resolved_stack {
     uint32_t node;
     enum mt_entry entry;
     bool selected;  /* by the query's focus and ignore */
@@ -24,16 +24,18 @@ struct mt_stack {
 };
 
 /* The limits on work and memory follow `file_bytes`. `inner_functions` is as in a query. */
-void mt_stacks_init(struct mt_stacks *stacks, struct mt_frames *frames, uint64_t file_bytes,
-                    unsigned inner_functions);
-void mt_stacks_clear(struct mt_stacks *stacks);
+void mt_stack_resolver_init(struct mt_stack_resolver *stacks, struct mt_frame_table *frames,
+                            uint64_t file_bytes, unsigned inner_functions);
+void mt_stack_resolver_clear(struct mt_stack_resolver *stacks);
 
 /* The stack is never empty. */
-struct mt_stack mt_stacks_find(struct mt_stacks *stacks, const struct mt_image *image, uint32_t node_id);
+struct mt_resolved_stack mt_stack_resolver_find(struct mt_stack_resolver *stacks,
+                                                const struct mt_image *image, uint32_t node_id);
 
-const struct mt_module *mt_stacks_module(struct mt_symbols *symbols,
-                                         const struct mt_module_definition *module);
+const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
+                                                 const struct mt_module_definition *module);
 
 /* A site's frames, innermost first. The tracer's own sites have none. */
-const struct mt_frame *mt_stacks_resolve_site(struct mt_symbols *symbols, const struct mt_definitions *owner,
-                                              const struct mt_site_definition *site, size_t *count);
+const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
+                                                     const struct mt_definition_table *owner,
+                                                     const struct mt_site_definition *site, size_t *count);

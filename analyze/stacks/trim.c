@@ -6,80 +6,82 @@
 
 enum { LONGEST_END = 64 }; /* frames. It bounds the work for each node */
 
-struct note {
-    uint32_t stem;     /* or KEPT_WHOLE */
-    uint32_t abridged; /* 0 until asked for */
+struct node_info {
+    uint32_t outer_end; /* or KEPT_WHOLE */
+    uint32_t trimmed;   /* 0 until asked for */
 };
 
-void mt_abridger_init(struct mt_abridger *abridger, struct mt_frames *frames, struct mt_prefix_tree *tree,
-                      unsigned functions)
+void mt_trimmer_init(struct mt_trimmer *trimmer, struct mt_frame_table *frames, struct mt_prefix_tree *tree,
+                     unsigned functions)
 {
-    GArray *notes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct note)), 1);
-    *abridger = (struct mt_abridger){frames, tree, functions, notes};
+    GArray *infos = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct node_info)), 1);
+    *trimmer = (struct mt_trimmer){frames, tree, functions, infos};
 }
 
-void mt_abridger_clear(struct mt_abridger *abridger)
+void mt_trimmer_clear(struct mt_trimmer *trimmer)
 {
-    g_array_unref(abridger->notes);
+    g_array_unref(trimmer->infos);
 }
 
-static struct note *note_at(const struct mt_abridger *abridger, uint32_t node)
+static struct node_info *info_at(const struct mt_trimmer *trimmer, uint32_t node)
 {
-    return &g_array_index(abridger->notes, struct note, node);
+    return &g_array_index(trimmer->infos, struct node_info, node);
 }
 
-static void note_new_nodes(struct mt_abridger *abridger)
+static void add_new_nodes(struct mt_trimmer *trimmer)
 {
-    uint32_t node = abridger->notes->len;
-    for (g_array_set_size(abridger->notes, abridger->tree->count); node < abridger->tree->count; node++) {
-        const struct mt_prefix_node *own = &abridger->tree->nodes[node];
-        const struct mt_frame_facts *facts = mt_frames_facts(abridger->frames, own->frame);
+    uint32_t node = trimmer->infos->len;
+    for (g_array_set_size(trimmer->infos, trimmer->tree->count); node < trimmer->tree->count; node++) {
+        const struct mt_prefix_node *own = &trimmer->tree->nodes[node];
+        const struct mt_frame_facts *facts = mt_frame_table_facts(trimmer->frames, own->frame);
         if (facts->role == MT_ROLE_MAIN || facts->role == MT_ROLE_STARTUP)
-            note_at(abridger, node)->stem = node;
+            info_at(trimmer, node)->outer_end = node;
         else
-            note_at(abridger, node)->stem =
-                facts->frame->function ? note_at(abridger, own->parent)->stem : KEPT_WHOLE;
+            info_at(trimmer, node)->outer_end =
+                facts->frame->function ? info_at(trimmer, own->parent)->outer_end : KEPT_WHOLE;
     }
 }
 
 /* Lists the frames of the inner end, innermost first. Returns 0 if it reaches the stem or is too long. */
-static size_t list_inner_end(struct mt_abridger *abridger, uint32_t node, uint32_t stem,
+static size_t list_inner_end(struct mt_trimmer *trimmer, uint32_t node, uint32_t outer_end,
                              uint32_t end[LONGEST_END])
 {
-    struct mt_frames *frames = abridger->frames;
+    struct mt_frame_table *frames = trimmer->frames;
     uint32_t last_function = 0, functions = 0;
-    for (size_t count = 0; node != stem && count < LONGEST_END; node = abridger->tree->nodes[node].parent) {
-        uint32_t frame = end[count++] = abridger->tree->nodes[node].frame;
-        const struct mt_frame_facts facts = *mt_frames_facts(frames, frame);
+    for (size_t count = 0; node != outer_end && count < LONGEST_END;
+         node = trimmer->tree->nodes[node].parent) {
+        uint32_t frame = end[count++] = trimmer->tree->nodes[node].frame;
+        const struct mt_frame_facts facts = *mt_frame_table_facts(frames, frame);
         if (facts.role == MT_ROLE_PROGRAM && !mt_frame_is_in_runtime(facts.frame)) {
-            uint32_t function = mt_frames_function(frames, mt_frames_simplified(frames, frame));
+            uint32_t function = mt_frame_table_function(frames, mt_frame_table_simplified(frames, frame));
             functions += function != last_function;
             last_function = function;
         }
         /* The depth limit counts whole machine frames. */
-        if (functions >= abridger->functions && !facts.frame->inlined)
+        if (functions >= trimmer->functions && !facts.frame->inlined)
             return count;
     }
     return 0;
 }
 
-static uint32_t graft_inner_end(struct mt_abridger *abridger, uint32_t node, uint32_t stem)
+static uint32_t join_ends(struct mt_trimmer *trimmer, uint32_t node, uint32_t outer_end)
 {
     uint32_t end[LONGEST_END];
-    size_t count = list_inner_end(abridger, node, stem, end);
+    size_t count = list_inner_end(trimmer, node, outer_end, end);
     if (count == 0)
         return node;
-    for (node = stem; count > 0;)
-        node = mt_prefix_tree_child(abridger->tree, node, end[--count]);
+    for (node = outer_end; count > 0;)
+        node = mt_prefix_tree_child(trimmer->tree, node, end[--count]);
     return node;
 }
 
-uint32_t mt_abridge(struct mt_abridger *abridger, uint32_t node)
+uint32_t mt_trimmer_trim(struct mt_trimmer *trimmer, uint32_t node)
 {
-    if (node >= abridger->notes->len)
-        note_new_nodes(abridger);
-    struct note *note = note_at(abridger, node);
-    if (!note->abridged)
-        note->abridged = note->stem == KEPT_WHOLE ? node : graft_inner_end(abridger, node, note->stem);
-    return note->abridged;
+    if (node >= trimmer->infos->len)
+        add_new_nodes(trimmer);
+    struct node_info *node_info = info_at(trimmer, node);
+    if (!node_info->trimmed)
+        node_info->trimmed =
+            node_info->outer_end == KEPT_WHOLE ? node : join_ends(trimmer, node, node_info->outer_end);
+    return node_info->trimmed;
 }

@@ -7,16 +7,16 @@
 
 #include "stacks/prefix_tree.h"
 
-struct mt_abridger {
-    struct mt_frames *frames;
+struct mt_trimmer {
+    struct mt_frame_table *frames;
     struct mt_prefix_tree *tree;
     unsigned functions;
-    GArray *notes; /* by node */
+    GArray *infos; /* by node */
 };
 
-void mt_abridger_init(struct mt_abridger *abridger, struct mt_frames *frames, struct mt_prefix_tree *tree,
-                      unsigned functions);
-void mt_abridger_clear(struct mt_abridger *abridger);
+void mt_trimmer_init(struct mt_trimmer *trimmer, struct mt_frame_table *frames, struct mt_prefix_tree *tree,
+                     unsigned functions);
+void mt_trimmer_clear(struct mt_trimmer *trimmer);
 
 /* The node that stands for this one, and for it as the caller of any further frames. */
-uint32_t mt_abridge(struct mt_abridger *abridger, uint32_t node);
+uint32_t mt_trimmer_trim(struct mt_trimmer *trimmer, uint32_t node);

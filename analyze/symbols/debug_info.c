@@ -13,7 +13,7 @@ struct mt_debug_info {
     Elf *shared_elf; /* made by dwz, or NULL */
     Dwarf *shared;
     struct mt_dwarf_index *index;
-    struct mt_names *names;
+    struct mt_symbol_names *names;
 };
 
 /* libdw inflates every compressed section that it knows as it opens a file. These are large, and say nothing
@@ -50,7 +50,7 @@ static bool attach_shared_dwarf(struct mt_debug_info *info, const char *path, st
 }
 
 struct mt_debug_info *mt_debug_info_open(Elf *elf, const char *path, struct mt_locator *locator,
-                                         struct mt_names *names)
+                                         struct mt_symbol_names *names)
 {
     struct mt_debug_info *info = g_new0(struct mt_debug_info, 1);
     info->names = names;
@@ -92,7 +92,7 @@ static const char *mangled_name(Dwarf_Die *function)
     const char *name = text_of(function, DW_AT_linkage_name);
     if (!name)
         name = text_of(function, DW_AT_MIPS_linkage_name);
-    return name && mt_names_is_mangled(name) ? name : NULL;
+    return name && mt_symbol_names_is_mangled(name) ? name : NULL;
 }
 
 /* Only the declaration lies inside its namespace or class. */
@@ -125,7 +125,8 @@ static const char *qualified_name(struct mt_debug_info *info, Dwarf_Die *functio
     Dwarf_Die entry = declaration_of(*function), scope;
     for (int i = 0; i < MAX_QUALIFIERS && mt_dwarf_index_scope(info->index, &entry, &scope); i++) {
         const char *mangled = dwarf_tag(&scope) == DW_TAG_subprogram ? mangled_name(&scope) : NULL;
-        const char *part = mangled ? mt_names_demangle(info->names, mangled) : text_of(&scope, DW_AT_name);
+        const char *part =
+            mangled ? mt_symbol_names_demangle(info->names, mangled) : text_of(&scope, DW_AT_name);
         if (!part)
             part = unnamed_scope(&scope, path->str);
         g_string_prepend(g_string_prepend(path, "::"), part);
@@ -133,7 +134,7 @@ static const char *qualified_name(struct mt_debug_info *info, Dwarf_Die *functio
             break;
         entry = declaration_of(scope);
     }
-    return mt_names_intern(info->names, path->str);
+    return mt_symbol_names_intern(info->names, path->str);
 }
 
 static bool has_scoped_names(Dwarf_Die *function)
@@ -148,10 +149,10 @@ static void name_frame(struct mt_debug_info *info, Dwarf_Die *function, struct m
 {
     const char *mangled = mangled_name(function), *name = text_of(function, DW_AT_name);
     if (mangled) {
-        frame->symbol = mt_names_intern(info->names, mangled);
-        frame->function = mt_names_demangle(info->names, mangled);
+        frame->symbol = mt_symbol_names_intern(info->names, mangled);
+        frame->function = mt_symbol_names_demangle(info->names, mangled);
     } else if (name && *name) {
-        frame->symbol = mt_names_intern(info->names, name);
+        frame->symbol = mt_symbol_names_intern(info->names, name);
         frame->function = has_scoped_names(function) ? qualified_name(info, function, name) : frame->symbol;
     }
 }
@@ -163,9 +164,9 @@ static const char *source_path(struct mt_debug_info *info, Dwarf_Die *unit, cons
         return NULL;
     const char *folder = text_of(unit, DW_AT_comp_dir);
     if (g_path_is_absolute(file) || !folder || !g_path_is_absolute(folder))
-        return mt_names_intern(info->names, file);
+        return mt_symbol_names_intern(info->names, file);
     g_autofree char *path = g_build_filename(folder, g_str_has_prefix(file, "./") ? file + 2 : file, NULL);
-    return mt_names_intern(info->names, path);
+    return mt_symbol_names_intern(info->names, path);
 }
 
 static struct mt_frame place_of_address(struct mt_debug_info *info, Dwarf_Die *unit, uint64_t address)

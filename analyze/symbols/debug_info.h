@@ -10,7 +10,7 @@ struct mt_debug_info;
 
 /* NULL if the DWARF in `elf`, the file at `path`, cannot be read. */
 struct mt_debug_info *mt_debug_info_open(Elf *elf, const char *path, struct mt_locator *locator,
-                                         struct mt_names *names);
+                                         struct mt_symbol_names *names);
 void mt_debug_info_close(struct mt_debug_info *info);
 
 /* Appends the address's frames, innermost first, with their function, symbol, file and line as far as known.

@@ -7,7 +7,7 @@
 enum { MAX_NESTING = 1000, NO_SCOPE = -1 };
 
 /* A namespace, type or function. */
-struct scope {
+struct dwarf_scope {
     Dwarf_Die entry;
     int parent;
     GArray *inlined; /* of struct inlined_range, in the tree's order; NULL until asked for */
@@ -19,8 +19,8 @@ struct inlined_range {
     unsigned depth; /* the number of inlined calls around it */
 };
 
-struct unit {
-    GArray *scopes;    /* of struct scope, in the order of the file */
+struct indexed_unit {
+    GArray *scopes;    /* of struct dwarf_scope, in the order of the file */
     GArray *functions; /* ranges; the item is an index into scopes */
 };
 
@@ -28,17 +28,17 @@ struct mt_dwarf_index {
     GArray *code;         /* ranges of the executable sections */
     GArray *unit_entries; /* of Dwarf_Die */
     GArray *unit_ranges;  /* the item is an index into unit_entries */
-    GHashTable *units;    /* Dwarf_CU to struct unit */
+    GHashTable *units;    /* Dwarf_CU to struct indexed_unit */
 };
 
 static GArray *find_code(Elf *elf)
 {
-    GArray *code = mt_ranges_new();
+    GArray *code = mt_address_ranges_new();
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
-            mt_ranges_add(code, header.sh_addr, header.sh_addr + header.sh_size, 0);
-    mt_ranges_sort(code);
+            mt_address_ranges_add(code, header.sh_addr, header.sh_addr + header.sh_size, 0);
+    mt_address_ranges_sort(code);
     return code;
 }
 
@@ -48,19 +48,19 @@ static void add_ranges(const struct mt_dwarf_index *index, GArray *ranges, Dwarf
 {
     Dwarf_Addr base, low, high;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &low, &high)) > 0;)
-        if (mt_ranges_find(index->code, low))
-            mt_ranges_add(ranges, low, high, item);
+        if (mt_address_ranges_find(index->code, low))
+            mt_address_ranges_add(ranges, low, high, item);
 }
 
 static void clear_scope(void *data)
 {
-    struct scope *scope = data;
+    struct dwarf_scope *scope = data;
     g_clear_pointer(&scope->inlined, g_array_unref);
 }
 
 static void free_unit(void *data)
 {
-    struct unit *unit = data;
+    struct indexed_unit *unit = data;
     g_array_unref(unit->scopes);
     g_array_unref(unit->functions);
     g_free(unit);
@@ -71,7 +71,7 @@ struct mt_dwarf_index *mt_dwarf_index_new(Dwarf *dwarf)
     struct mt_dwarf_index *index = g_new0(struct mt_dwarf_index, 1);
     index->code = find_code(dwarf_getelf(dwarf));
     index->unit_entries = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
-    index->unit_ranges = mt_ranges_new();
+    index->unit_ranges = mt_address_ranges_new();
     index->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
     Dwarf_Die entry;
     uint8_t type;
@@ -81,7 +81,7 @@ struct mt_dwarf_index *mt_dwarf_index_new(Dwarf *dwarf)
         add_ranges(index, index->unit_ranges, &entry, index->unit_entries->len);
         g_array_append_val(index->unit_entries, entry);
     }
-    mt_ranges_sort(index->unit_ranges);
+    mt_address_ranges_sort(index->unit_ranges);
     return index;
 }
 
@@ -104,7 +104,7 @@ static bool is_scope(int tag)
 }
 
 /* Functions hide anywhere: GCC puts a lambda's code in its type, in a block of the enclosing function. */
-static void collect_scopes(const struct mt_dwarf_index *index, struct unit *unit, Dwarf_Die *outer,
+static void collect_scopes(const struct mt_dwarf_index *index, struct indexed_unit *unit, Dwarf_Die *outer,
                            int parent, unsigned nesting)
 {
     Dwarf_Die entry;
@@ -113,7 +113,7 @@ static void collect_scopes(const struct mt_dwarf_index *index, struct unit *unit
     do {
         int tag = dwarf_tag(&entry);
         if (is_scope(tag)) {
-            struct scope scope = {.entry = entry, .parent = parent};
+            struct dwarf_scope scope = {.entry = entry, .parent = parent};
             guint number = unit->scopes->len;
             g_array_append_val(unit->scopes, scope);
             if (tag == DW_TAG_subprogram) {
@@ -128,19 +128,19 @@ static void collect_scopes(const struct mt_dwarf_index *index, struct unit *unit
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-static struct unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *entry)
+static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *entry)
 {
-    struct unit *unit = g_hash_table_lookup(index->units, entry->cu);
+    struct indexed_unit *unit = g_hash_table_lookup(index->units, entry->cu);
     if (unit)
         return unit;
-    unit = g_new0(struct unit, 1);
-    unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
+    unit = g_new0(struct indexed_unit, 1);
+    unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct dwarf_scope));
     g_array_set_clear_func(unit->scopes, clear_scope);
-    unit->functions = mt_ranges_new();
+    unit->functions = mt_address_ranges_new();
     Dwarf_Die top;
     if (dwarf_diecu(entry, &top, NULL, NULL))
         collect_scopes(index, unit, &top, NO_SCOPE, 0);
-    mt_ranges_sort(unit->functions);
+    mt_address_ranges_sort(unit->functions);
     g_hash_table_insert(index->units, entry->cu, unit);
     return unit;
 }
@@ -164,7 +164,7 @@ static void collect_inlined(GArray *inlined, Dwarf_Die *outer, unsigned depth, u
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-static void append_chain(struct scope *function, uint64_t address, GArray *chain)
+static void append_chain(struct dwarf_scope *function, uint64_t address, GArray *chain)
 {
     if (!function->inlined) {
         function->inlined = g_array_new(FALSE, FALSE, sizeof(struct inlined_range));
@@ -195,15 +195,15 @@ static Dwarf_Die full_unit(Dwarf_Die *unit)
 
 bool mt_dwarf_index_find(struct mt_dwarf_index *index, uint64_t address, Dwarf_Die *unit, GArray *chain)
 {
-    const struct mt_range *first = mt_ranges_find(index->unit_ranges, address);
-    for (const struct mt_range *range = first; range;
-         range = mt_ranges_next(index->unit_ranges, address, range)) {
+    const struct mt_address_range *first = mt_address_ranges_find(index->unit_ranges, address);
+    for (const struct mt_address_range *range = first; range;
+         range = mt_address_ranges_next(index->unit_ranges, address, range)) {
         *unit = g_array_index(index->unit_entries, Dwarf_Die, range->item);
         Dwarf_Die full = full_unit(unit);
-        struct unit *indexed = unit_of(index, &full);
-        const struct mt_range *function = mt_ranges_find(indexed->functions, address);
+        struct indexed_unit *indexed = unit_of(index, &full);
+        const struct mt_address_range *function = mt_address_ranges_find(indexed->functions, address);
         if (function) {
-            append_chain(&g_array_index(indexed->scopes, struct scope, function->item), address, chain);
+            append_chain(&g_array_index(indexed->scopes, struct dwarf_scope, function->item), address, chain);
             break;
         }
     }
@@ -212,19 +212,20 @@ bool mt_dwarf_index_find(struct mt_dwarf_index *index, uint64_t address, Dwarf_D
 
 static int by_position(const void *left, const void *right)
 {
-    const char *a = ((const struct scope *)left)->entry.addr, *b = ((const struct scope *)right)->entry.addr;
+    const char *a = ((const struct dwarf_scope *)left)->entry.addr,
+               *b = ((const struct dwarf_scope *)right)->entry.addr;
     return (a > b) - (a < b);
 }
 
 bool mt_dwarf_index_scope(struct mt_dwarf_index *index, Dwarf_Die *entry, Dwarf_Die *scope)
 {
     GArray *scopes = unit_of(index, entry)->scopes;
-    struct scope wanted = {.entry = *entry};
+    struct dwarf_scope wanted = {.entry = *entry};
     guint at;
     if (!g_array_binary_search(scopes, &wanted, by_position, &at))
         return false;
-    int parent = g_array_index(scopes, struct scope, at).parent;
+    int parent = g_array_index(scopes, struct dwarf_scope, at).parent;
     if (parent != NO_SCOPE)
-        *scope = g_array_index(scopes, struct scope, parent).entry;
+        *scope = g_array_index(scopes, struct dwarf_scope, parent).entry;
     return parent != NO_SCOPE;
 }

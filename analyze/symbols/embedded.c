@@ -1,10 +1,10 @@
-/* embedded.c: resolved frames to and from the records of NOTE blocks, as docs/format.md describes them. */
+/* embedded.c: resolved frames to and from the records of NOTE packets, as docs/format.md describes them. */
 #include "common/encoding.h"
 #include "symbols/symbols_private.h"
 
 enum { FRAME_FIELDS = 5, FRAME_EXPORTED = 1, MAX_FRAMES = 1024 };
 
-struct writer {
+struct note_writer {
     GPtrArray *payloads;
     GByteArray *payload;
     GHashTable *text_numbers;       /* interned text to its number in this payload */
@@ -16,13 +16,13 @@ _Static_assert((4 + FRAME_FIELDS * MAX_FRAMES) * MT_MAX_VARINT_BYTES <= MT_MAX_R
                "an address fits");
 _Static_assert(2 * MT_MAX_SYMBOL_BYTES + 4 * MT_MAX_VARINT_BYTES <= MT_MAX_RECORD_BYTES, "a module fits");
 
-static void end_record(struct writer *writer, const uint8_t *fields_end)
+static void end_record(struct note_writer *writer, const uint8_t *fields_end)
 {
     uint8_t *end = mt_record_end(writer->record, fields_end);
     g_byte_array_append(writer->payload, writer->record, (guint)(end - writer->record));
 }
 
-static void put_module(struct writer *writer, const struct mt_module *module)
+static void put_module(struct note_writer *writer, const struct mt_module *module)
 {
     uint8_t *at = mt_record_begin(writer->record, MT_RECORD_SYMBOL_MODULE);
     at = mt_put_number(at, module->identity.file_bytes);
@@ -32,12 +32,12 @@ static void put_module(struct writer *writer, const struct mt_module *module)
     writer->module = module;
 }
 
-static unsigned number_of_text(const struct writer *writer, const char *text)
+static unsigned number_of_text(const struct note_writer *writer, const char *text)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(writer->text_numbers, text));
 }
 
-static void put_text_once(struct writer *writer, const char *text)
+static void put_text_once(struct note_writer *writer, const char *text)
 {
     if (!text || number_of_text(writer, text))
         return;
@@ -47,7 +47,7 @@ static void put_text_once(struct writer *writer, const char *text)
     g_hash_table_insert(writer->text_numbers, (void *)text, GUINT_TO_POINTER(number));
 }
 
-static void put_address(struct writer *writer, const struct mt_resolution *resolution)
+static void put_address(struct note_writer *writer, const struct mt_resolution *resolution)
 {
     const struct mt_frame *frames = resolution->frames;
     if (writer->module != frames->module)
@@ -72,7 +72,7 @@ static void put_address(struct writer *writer, const struct mt_resolution *resol
     end_record(writer, at);
 }
 
-static void finish_payload(struct writer *writer)
+static void finish_payload(struct note_writer *writer)
 {
     if (writer->payload->len > 0)
         g_ptr_array_add(writer->payloads, g_bytes_new(writer->payload->data, writer->payload->len));
@@ -82,7 +82,7 @@ static void finish_payload(struct writer *writer)
 }
 
 /* If the address overfills the payload, this finishes the payload without it. */
-static bool try_address(struct writer *writer, const struct mt_resolution *resolution)
+static bool try_address(struct note_writer *writer, const struct mt_resolution *resolution)
 {
     guint before = writer->payload->len;
     put_address(writer, resolution);
@@ -101,7 +101,7 @@ static int by_offset(const void *left, const void *right)
 
 GPtrArray *mt_symbols_save(struct mt_symbols *symbols)
 {
-    g_autofree struct writer *writer = g_new0(struct writer, 1);
+    g_autofree struct note_writer *writer = g_new0(struct note_writer, 1);
     writer->payloads = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     writer->payload = g_byte_array_new();
     writer->text_numbers = g_hash_table_new(NULL, NULL);
@@ -123,7 +123,7 @@ GPtrArray *mt_symbols_save(struct mt_symbols *symbols)
     return writer->payloads;
 }
 
-struct reader {
+struct note_reader {
     struct mt_symbols *symbols;
     GPtrArray *texts; /* interned, by number; 0 is NULL */
     struct mt_module_entry *entry;
@@ -135,7 +135,7 @@ static char *take_string(struct mt_cursor *fields)
     return g_strndup((const char *)bytes.at, (size_t)(bytes.end - bytes.at));
 }
 
-static void take_module(struct reader *reader, struct mt_cursor *fields)
+static void take_module(struct note_reader *reader, struct mt_cursor *fields)
 {
     struct mt_module_identity identity;
     identity.file_bytes = mt_take_number(fields);
@@ -148,13 +148,14 @@ static void take_module(struct reader *reader, struct mt_cursor *fields)
         reader->entry = (struct mt_module_entry *)mt_symbols_module(reader->symbols, &identity);
 }
 
-static void take_text(struct reader *reader, struct mt_cursor *fields)
+static void take_text(struct note_reader *reader, struct mt_cursor *fields)
 {
     g_autofree char *text = take_string(fields);
-    g_ptr_array_add(reader->texts, *text ? (void *)mt_names_intern(reader->symbols->names, text) : NULL);
+    g_ptr_array_add(reader->texts,
+                    *text ? (void *)mt_symbol_names_intern(reader->symbols->names, text) : NULL);
 }
 
-static const char *take_text_by_number(const struct reader *reader, struct mt_cursor *fields)
+static const char *take_text_by_number(const struct note_reader *reader, struct mt_cursor *fields)
 {
     uint64_t number = mt_take_number(fields);
     if (number < reader->texts->len)
@@ -163,7 +164,7 @@ static const char *take_text_by_number(const struct reader *reader, struct mt_cu
     return NULL;
 }
 
-static void take_address(struct reader *reader, struct mt_cursor *fields)
+static void take_address(struct note_reader *reader, struct mt_cursor *fields)
 {
     uint64_t offset = mt_take_number(fields), flags = mt_take_number(fields);
     uint64_t state = mt_take_number(fields), count = mt_take_number(fields);
@@ -182,8 +183,8 @@ static void take_address(struct reader *reader, struct mt_cursor *fields)
         frame->line = (uint32_t)mt_take_number(fields);
         frame->exported = mt_take_number(fields) & FRAME_EXPORTED;
     }
-    const struct mt_resolution *rival = g_hash_table_lookup(reader->entry->embedded, resolution);
-    if (!fields->overrun && (!rival || mt_module_state_is_better(resolution->state, rival->state)))
+    const struct mt_resolution *other = g_hash_table_lookup(reader->entry->embedded, resolution);
+    if (!fields->overrun && (!other || mt_module_state_is_better(resolution->state, other->state)))
         g_hash_table_add(reader->entry->embedded, g_steal_pointer(&resolution));
 }
 
@@ -191,7 +192,7 @@ void mt_symbols_load(struct mt_symbols *symbols, const uint8_t *payload, size_t 
 {
     g_autoptr(GPtrArray) texts = g_ptr_array_new();
     g_ptr_array_add(texts, NULL);
-    struct reader reader = {.symbols = symbols, .texts = texts};
+    struct note_reader reader = {.symbols = symbols, .texts = texts};
     struct mt_cursor records = {payload, payload + bytes, false};
     while (records.at < records.end) {
         uint8_t kind = *records.at++;

@@ -75,7 +75,7 @@ struct mt_locator {
 };
 
 /* What a debug file must have to be the right one. */
-struct proof {
+struct expected_file {
     const char *build_id;
     GElf_Word crc; /* of the whole file; used where there is no build-id */
 };
@@ -134,20 +134,20 @@ static char *find_binary(const struct mt_locator *locator, const struct mt_modul
     return NULL;
 }
 
-static bool is_proven(Elf *elf, const struct proof *proof)
+static bool is_expected_file(Elf *elf, const struct expected_file *expected)
 {
-    if (*proof->build_id)
-        return mt_elf_has_build_id(elf, proof->build_id);
+    if (*expected->build_id)
+        return mt_elf_has_build_id(elf, expected->build_id);
     size_t bytes = 0;
     const char *contents = elf_rawfile(elf, &bytes);
-    return contents && crc32_z(0, (const Bytef *)contents, bytes) == proof->crc;
+    return contents && crc32_z(0, (const Bytef *)contents, bytes) == expected->crc;
 }
 
-static Elf *open_proven(const char *path, const struct proof *proof)
+static Elf *open_if_expected(const char *path, const struct expected_file *expected)
 {
     struct stat status;
     Elf *elf = path ? mt_elf_open(path, &status) : NULL;
-    if (elf && is_proven(elf, proof))
+    if (elf && is_expected_file(elf, expected))
         return elf;
     elf_end(elf);
     return NULL;
@@ -183,9 +183,10 @@ static void add_named_paths(GPtrArray *paths, const struct mt_locator *locator, 
 }
 
 /* Keeps the file at `path` if it is the right one and says more than the one in hand. */
-static void consider_debug_file(const char *path, const struct proof *proof, struct mt_module_files *files)
+static void consider_debug_file(const char *path, const struct expected_file *expected,
+                                struct mt_module_files *files)
 {
-    Elf *elf = open_proven(path, proof);
+    Elf *elf = open_if_expected(path, expected);
     if (!elf)
         return;
     if (mt_elf_has_dwarf(elf)) {
@@ -201,10 +202,10 @@ static void consider_debug_file(const char *path, const struct proof *proof, str
 static void find_debug_file(struct mt_locator *locator, const struct mt_module_identity *identity,
                             struct mt_module_files *files)
 {
-    struct proof proof = {.build_id = identity->build_id};
+    struct expected_file expected = {.build_id = identity->build_id};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     add_build_id_paths(paths, locator, identity->build_id);
-    const char *link = files->binary ? dwelf_elf_gnu_debuglink(files->binary, &proof.crc) : NULL;
+    const char *link = files->binary ? dwelf_elf_gnu_debuglink(files->binary, &expected.crc) : NULL;
     if (link)
         add_named_paths(paths, locator, identity->path, link);
     if (*identity->build_id) {
@@ -214,10 +215,10 @@ static void find_debug_file(struct mt_locator *locator, const struct mt_module_i
         add_named_paths(paths, locator, identity->path, name);
     }
     for (guint i = 0; i < paths->len && !files->dwarf_path; i++)
-        consider_debug_file(paths->pdata[i], &proof, files);
+        consider_debug_file(paths->pdata[i], &expected, files);
     if (!files->dwarf_path && is_usable_build_id(identity->build_id)) {
         g_autofree char *fetched = debuginfod_fetch(locator->server, identity->build_id);
-        consider_debug_file(fetched, &proof, files);
+        consider_debug_file(fetched, &expected, files);
     }
 }
 
@@ -256,15 +257,15 @@ Elf *mt_locate_shared_dwarf(struct mt_locator *locator, const char *dwarf_path, 
 {
     if (!is_usable_build_id(build_id))
         return NULL;
-    struct proof proof = {.build_id = build_id};
+    struct expected_file expected = {.build_id = build_id};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     add_link_paths(paths, locator, dwarf_path, link);
     add_build_id_paths(paths, locator, build_id);
     for (guint i = 0; i < paths->len; i++) {
-        Elf *elf = open_proven(paths->pdata[i], &proof);
+        Elf *elf = open_if_expected(paths->pdata[i], &expected);
         if (elf)
             return elf;
     }
     g_autofree char *fetched = debuginfod_fetch(locator->server, build_id);
-    return open_proven(fetched, &proof);
+    return open_if_expected(fetched, &expected);
 }

@@ -6,14 +6,14 @@
 
 struct mt_module_reader {
     struct mt_locator *locator;
-    struct mt_names *names;
+    struct mt_symbol_names *names;
     struct mt_module_files files;
     struct mt_symbol_table *table; /* NULL until the first address */
     struct mt_debug_info *info;
 };
 
 struct mt_module_reader *mt_module_reader_open(const struct mt_module_identity *identity,
-                                               struct mt_locator *locator, struct mt_names *names)
+                                               struct mt_locator *locator, struct mt_symbol_names *names)
 {
     struct mt_module_reader *reader = g_new0(struct mt_module_reader, 1);
     reader->locator = locator;
@@ -81,7 +81,7 @@ void mt_module_reader_describe(struct mt_module_reader *reader, uint64_t address
     if (!mt_symbol_table_find(reader->table, address, outermost->symbol, &symbol))
         return;
     g_autofree char *unversioned = g_strndup(symbol.name, strcspn(symbol.name, "@"));
-    outermost->symbol = mt_names_intern(reader->names, unversioned);
-    outermost->function = mt_names_demangle(reader->names, unversioned);
+    outermost->symbol = mt_symbol_names_intern(reader->names, unversioned);
+    outermost->function = mt_symbol_names_demangle(reader->names, unversioned);
     outermost->exported = symbol.exported;
 }

@@ -10,7 +10,7 @@ struct mt_module_reader;
 
 /* Finds the files. Their contents are read when the first address is asked about. */
 struct mt_module_reader *mt_module_reader_open(const struct mt_module_identity *identity,
-                                               struct mt_locator *locator, struct mt_names *names);
+                                               struct mt_locator *locator, struct mt_symbol_names *names);
 void mt_module_reader_close(struct mt_module_reader *reader);
 
 /* It drops from MT_MODULE_DEBUG_INFO if reading shows that the DWARF is unusable. */

@@ -95,7 +95,7 @@ bool mt_frame_is_in_runtime(const struct mt_frame *frame)
 /* A C++ program may well have a namespace `core` of its own. */
 static bool is_rust(const struct mt_frame *frame)
 {
-    return (frame->symbol && mt_names_is_rust(frame->symbol)) ||
+    return (frame->symbol && mt_symbol_names_is_rust(frame->symbol)) ||
            (frame->file && g_str_has_suffix(frame->file, ".rs")) || g_str_has_prefix(frame->function, "__r");
 }
 

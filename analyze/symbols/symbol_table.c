@@ -21,7 +21,7 @@ struct mt_symbol_table *mt_symbol_table_new(Elf *elf, Elf_Scn *section)
 {
     struct mt_symbol_table *table = g_new0(struct mt_symbol_table, 1);
     table->elf = elf;
-    table->ranges = mt_ranges_new();
+    table->ranges = mt_address_ranges_new();
     GElf_Shdr header;
     if (!gelf_getshdr(section, &header))
         return table;
@@ -30,8 +30,9 @@ struct mt_symbol_table *mt_symbol_table_new(Elf *elf, Elf_Scn *section)
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table->entries, i, &symbol); i++)
         if (is_code(&symbol))
-            mt_ranges_add(table->ranges, symbol.st_value, symbol.st_value + symbol.st_size, (size_t)i);
-    mt_ranges_sort(table->ranges);
+            mt_address_ranges_add(table->ranges, symbol.st_value, symbol.st_value + symbol.st_size,
+                                  (size_t)i);
+    mt_address_ranges_sort(table->ranges);
     return table;
 }
 
@@ -54,7 +55,7 @@ static bool read_symbol(const struct mt_symbol_table *table, size_t index, struc
 
 /* Lower is better: `strdup` before `__strdup` before `__GI___strdup`. Functions that the linker merged differ
  * only by `preferred`, the one that the debug information describes. */
-static uint64_t obscurity(const struct mt_elf_symbol *symbol, const char *preferred)
+static uint64_t name_rank(const struct mt_elf_symbol *symbol, const char *preferred)
 {
     uint64_t underscores = MIN(strspn(symbol->name, "_"), 3);
     uint64_t other = g_strcmp0(symbol->name, preferred) != 0;
@@ -64,17 +65,17 @@ static uint64_t obscurity(const struct mt_elf_symbol *symbol, const char *prefer
 static bool is_better(const struct mt_elf_symbol *alias, const struct mt_elf_symbol *best,
                       const char *preferred)
 {
-    uint64_t own = obscurity(alias, preferred), rival = obscurity(best, preferred);
-    return own != rival ? own < rival : strcmp(alias->name, best->name) < 0;
+    uint64_t own = name_rank(alias, preferred), other = name_rank(best, preferred);
+    return own != other ? own < other : strcmp(alias->name, best->name) < 0;
 }
 
 bool mt_symbol_table_find(const struct mt_symbol_table *table, uint64_t address, const char *preferred,
                           struct mt_elf_symbol *found)
 {
     *found = (struct mt_elf_symbol){0};
-    const struct mt_range *innermost = mt_ranges_find(table->ranges, address);
-    for (const struct mt_range *range = innermost; range && range->low == innermost->low;
-         range = mt_ranges_next(table->ranges, address, range)) {
+    const struct mt_address_range *innermost = mt_address_ranges_find(table->ranges, address);
+    for (const struct mt_address_range *range = innermost; range && range->low == innermost->low;
+         range = mt_address_ranges_next(table->ranges, address, range)) {
         struct mt_elf_symbol alias;
         if (read_symbol(table, range->item, &alias) && (!found->name || is_better(&alias, found, preferred)))
             *found = alias;

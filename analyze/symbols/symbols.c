@@ -54,7 +54,7 @@ static void free_module(void *data)
 struct mt_symbols *mt_symbols_new(const struct mt_symbols_options *options)
 {
     struct mt_symbols *symbols = g_new0(struct mt_symbols, 1);
-    symbols->names = mt_names_new();
+    symbols->names = mt_symbol_names_new();
     symbols->locator = mt_locator_new(options);
     symbols->modules = g_ptr_array_new_with_free_func(free_module);
     symbols->modules_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -78,7 +78,7 @@ void mt_symbols_free(struct mt_symbols *symbols)
     g_hash_table_unref(symbols->modules_by_key);
     g_ptr_array_unref(symbols->modules);
     mt_locator_free(symbols->locator);
-    mt_names_free(symbols->names);
+    mt_symbol_names_free(symbols->names);
     g_free(symbols);
 }
 
@@ -86,8 +86,8 @@ const struct mt_module *mt_symbols_module(struct mt_symbols *symbols,
                                           const struct mt_module_identity *identity)
 {
     struct mt_module_identity own = *identity;
-    own.path = mt_names_intern(symbols->names, identity->path);
-    own.build_id = mt_names_intern(symbols->names, identity->build_id);
+    own.path = mt_symbol_names_intern(symbols->names, identity->path);
+    own.build_id = mt_symbol_names_intern(symbols->names, identity->build_id);
     g_autofree char *key = g_strdup_printf("%p %p %" PRIu64 " %" PRIu64, (const void *)own.path,
                                            (const void *)own.build_id, own.file_bytes, own.mtime_ns);
     struct mt_module_entry *entry = g_hash_table_lookup(symbols->modules_by_key, key);
@@ -148,7 +148,7 @@ static struct mt_resolution *resolve_in_module(struct mt_symbols *symbols, struc
 static const char *unnamed_label(struct mt_symbols *symbols, const struct mt_module *module, uint64_t offset)
 {
     g_autofree char *label = g_strdup_printf("%s+0x%" PRIx64, module ? module->name : "[unknown]", offset);
-    return mt_names_intern(symbols->names, label);
+    return mt_symbol_names_intern(symbols->names, label);
 }
 
 const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,
@@ -177,8 +177,8 @@ const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const stru
 const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, const char *function, const char *file,
                                         uint32_t line)
 {
-    struct mt_frame wanted = {.function = mt_names_intern(symbols->names, function),
-                              .file = mt_names_intern(symbols->names, file),
+    struct mt_frame wanted = {.function = mt_symbol_names_intern(symbols->names, function),
+                              .file = mt_symbol_names_intern(symbols->names, file),
                               .line = line};
     wanted.label = wanted.function;
     struct mt_frame *frame = g_hash_table_lookup(symbols->named, &wanted);
@@ -197,7 +197,7 @@ static const char *short_name_of(struct mt_symbols *symbols, const struct mt_fra
     const char *name = g_hash_table_lookup(symbols->short_names, frame->function);
     if (!name) {
         g_autofree char *shortened = mt_short_name(frame->function);
-        name = mt_names_intern(symbols->names, shortened);
+        name = mt_symbol_names_intern(symbols->names, shortened);
         g_hash_table_insert(symbols->short_names, (void *)frame->function, (void *)name);
     }
     return name;

@@ -31,7 +31,7 @@ const struct mt_frame *mt_symbols_simplify(struct mt_symbols *symbols, const str
 
 enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame);
 
-/* Embedded symbols. Saving gives the payloads (GBytes) of NOTE blocks, each complete in itself, for all that
- * was resolved from files. Loading takes any NOTE block's payload and ignores other records in it. */
+/* Embedded symbols. Saving gives the payloads (GBytes) of NOTE packets, each complete in itself, for all that
+ * was resolved from files. Loading takes any NOTE packet's payload and ignores other records in it. */
 GPtrArray *mt_symbols_save(struct mt_symbols *symbols);
 void mt_symbols_load(struct mt_symbols *symbols, const uint8_t *payload, size_t bytes);

@@ -22,7 +22,7 @@ struct mt_module_entry {
 };
 
 struct mt_symbols {
-    struct mt_names *names;
+    struct mt_symbol_names *names;
     struct mt_locator *locator;
     GPtrArray *modules;            /* of struct mt_module_entry, in order of arrival */
     GHashTable *modules_by_key;    /* text made of the identity to struct mt_module_entry */
@@ -36,10 +36,10 @@ struct mt_symbols {
 /* The caller's to g_free(). Its frames are zero. */
 struct mt_resolution *mt_resolution_new(uint64_t offset, bool interrupted, size_t count);
 
-/* Whether files in the state `own` say more than files in the state `rival`. */
-static inline bool mt_module_state_is_better(enum mt_module_state own, enum mt_module_state rival)
+/* Whether files in the state `own` say more than files in the state `other`. */
+static inline bool mt_module_state_is_better(enum mt_module_state own, enum mt_module_state other)
 {
-    return own < rival;
+    return own < other;
 }
 
 static inline bool mt_module_state_has_names(enum mt_module_state state)

@@ -11,82 +11,83 @@ struct mt_checkpoint_packet {
     struct mt_piece piece;
 };
 
-struct opening {
+struct loading {
     struct mt_trace *trace;
     struct mt_image *image;
 };
 
-static struct mt_checkpoint_packet *block_at(const struct mt_checkpoint *checkpoint, guint index)
+static struct mt_checkpoint_packet *packet_at(const struct mt_checkpoint_reader *checkpoint, guint index)
 {
-    return &g_array_index(checkpoint->blocks, struct mt_checkpoint_packet, index);
+    return &g_array_index(checkpoint->packets, struct mt_checkpoint_packet, index);
 }
 
-static const struct mt_past_moment *moment_at(const struct mt_checkpoint *checkpoint, guint index)
+static const struct mt_past_moment *moment_at(const struct mt_checkpoint_reader *checkpoint, guint index)
 {
     return &g_array_index(checkpoint->moments, struct mt_past_moment, index);
 }
 
-void mt_checkpoint_init(struct mt_checkpoint *checkpoint)
+void mt_checkpoint_reader_init(struct mt_checkpoint_reader *checkpoint)
 {
-    *checkpoint = (struct mt_checkpoint){
-        .blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_packet)),
+    *checkpoint = (struct mt_checkpoint_reader){
+        .packets = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_packet)),
         .moments = g_array_new(FALSE, FALSE, sizeof(struct mt_past_moment)),
     };
 }
 
-void mt_checkpoint_clear(struct mt_checkpoint *checkpoint)
+void mt_checkpoint_reader_clear(struct mt_checkpoint_reader *checkpoint)
 {
-    for (guint i = 0; i < checkpoint->blocks->len; i++)
-        g_free(block_at(checkpoint, i)->piece.copy);
-    g_array_unref(checkpoint->blocks);
+    for (guint i = 0; i < checkpoint->packets->len; i++)
+        g_free(packet_at(checkpoint, i)->piece.copy);
+    g_array_unref(checkpoint->packets);
     g_array_unref(checkpoint->moments);
 }
 
-void mt_checkpoint_add_packet(struct mt_checkpoint *checkpoint, uint32_t generation,
-                              const struct mt_piece *payload)
+void mt_checkpoint_reader_add_packet(struct mt_checkpoint_reader *checkpoint, uint32_t generation,
+                                     const struct mt_piece *payload)
 {
-    g_array_append_val(checkpoint->blocks, ((struct mt_checkpoint_packet){generation, *payload}));
+    g_array_append_val(checkpoint->packets, ((struct mt_checkpoint_packet){generation, *payload}));
 }
 
 /* How many generations later than the wanted one; they wrap round, so half of them count as earlier. */
-static uint32_t lead_of(const struct mt_checkpoint_packet *block, uint64_t word)
+static uint32_t generations_ahead(const struct mt_checkpoint_packet *packet, uint64_t word)
 {
-    return (block->generation - mt_checkpoint_generation(word)) % MT_CHECKPOINT_GENERATIONS;
+    return (packet->generation - mt_checkpoint_generation(word)) % MT_CHECKPOINT_GENERATIONS;
 }
 
-static int compare_blocks(const void *left, const void *right, void *word)
+static int compare_packets(const void *left, const void *right, void *word)
 {
     const struct mt_checkpoint_packet *a = left, *b = right;
-    uint32_t a_lead = lead_of(a, *(uint64_t *)word), b_lead = lead_of(b, *(uint64_t *)word);
-    if (a_lead != b_lead)
-        return a_lead < b_lead ? -1 : 1;
+    uint32_t a_ahead = generations_ahead(a, *(uint64_t *)word),
+             b_ahead = generations_ahead(b, *(uint64_t *)word);
+    if (a_ahead != b_ahead)
+        return a_ahead < b_ahead ? -1 : 1;
     return (a->piece.sequence > b->piece.sequence) - (a->piece.sequence < b->piece.sequence);
 }
 
-/* Puts the wanted blocks first, and keeps those that may yet be committed. Returns whether all are there. */
-static bool sort_blocks(struct mt_checkpoint *checkpoint)
+/* Puts the wanted packets first, and keeps those that may yet be committed. Returns whether all are there. */
+static bool sort_packets(struct mt_checkpoint_reader *checkpoint)
 {
-    GArray *blocks = checkpoint->blocks;
-    g_array_sort_with_data(blocks, compare_blocks, &checkpoint->word);
-    while (blocks->len && lead_of(block_at(checkpoint, blocks->len - 1), checkpoint->word) >=
-                              MT_CHECKPOINT_GENERATIONS / 2) {
-        g_free(block_at(checkpoint, blocks->len - 1)->piece.copy);
-        g_array_set_size(blocks, blocks->len - 1);
+    GArray *packets = checkpoint->packets;
+    g_array_sort_with_data(packets, compare_packets, &checkpoint->word);
+    while (packets->len && generations_ahead(packet_at(checkpoint, packets->len - 1), checkpoint->word) >=
+                               MT_CHECKPOINT_GENERATIONS / 2) {
+        g_free(packet_at(checkpoint, packets->len - 1)->piece.copy);
+        g_array_set_size(packets, packets->len - 1);
     }
     guint count = mt_checkpoint_packet_count(checkpoint->word);
     for (guint i = 0; i < count; i++)
-        if (i == blocks->len || lead_of(block_at(checkpoint, i), checkpoint->word) ||
-            block_at(checkpoint, i)->piece.sequence != i)
+        if (i == packets->len || generations_ahead(packet_at(checkpoint, i), checkpoint->word) ||
+            packet_at(checkpoint, i)->piece.sequence != i)
             return false;
     return count > 0;
 }
 
-int mt_checkpoint_read(const struct mt_checkpoint *checkpoint, struct mt_file *file, mt_checkpoint_fn *take,
-                       void *context)
+int mt_checkpoint_reader_read(const struct mt_checkpoint_reader *checkpoint, struct mt_file *file,
+                              mt_checkpoint_fn *take, void *context)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     for (guint i = 0; i < mt_checkpoint_packet_count(checkpoint->adopted_word); i++) {
-        if (checkpoint->broken || mt_file_load(file, &block_at(checkpoint, i)->piece, raw) < 0)
+        if (checkpoint->broken || mt_file_load(file, &packet_at(checkpoint, i)->piece, raw) < 0)
             return -EIO;
         for (guint at = 0; at < raw->len;) {
             struct mt_cursor rest = {raw->data + at + 1, raw->data + raw->len, false};
@@ -102,24 +103,24 @@ int mt_checkpoint_read(const struct mt_checkpoint *checkpoint, struct mt_file *f
     return 0;
 }
 
-static void take_position(const struct opening *opening, struct mt_cursor *fields)
+static void take_position(const struct loading *loading, struct mt_cursor *fields)
 {
     struct mt_past_position position;
     MT_TAKE_NUMBERS(fields, &position);
     fields->overrun |= position.writer > UINT32_MAX || position.sequence > MT_GUARDED_MAX ||
                        position.offset > MT_MAX_PACKET_BYTES || position.time_ns > MT_MAX_TIME_NS;
-    uint64_t key = mt_map_pair(opening->image->number, (uint32_t)position.writer);
-    const struct mt_writer_streams *writer = mt_map_pointer(mt_map_get(&opening->trace->writers, key));
+    uint64_t key = mt_map_pair(loading->image->number, (uint32_t)position.writer);
+    const struct mt_output_format_streams *writer = mt_map_pointer(mt_map_get(&loading->trace->writers, key));
     if (!writer || fields->overrun)
         return;
-    struct mt_stream *stream = writer->channels[MT_CHANNEL_EVENTS];
+    struct mt_stream_reader *stream = writer->channels[MT_CHANNEL_EVENTS];
     stream->start = (struct mt_stream_position){position.sequence, (uint32_t)position.offset};
     stream->start_ns = position.time_ns;
 }
 
-static void take_moment(const struct opening *opening, struct mt_cursor *fields)
+static void take_moment(const struct loading *loading, struct mt_cursor *fields)
 {
-    struct mt_checkpoint *checkpoint = &opening->image->checkpoint;
+    struct mt_checkpoint_reader *checkpoint = &loading->image->checkpoint;
     guint count = checkpoint->moments->len;
     struct mt_past_moment moment,
         last = count ? *moment_at(checkpoint, count - 1) : (struct mt_past_moment){0};
@@ -128,38 +129,38 @@ static void take_moment(const struct opening *opening, struct mt_cursor *fields)
         moment.time_ns < last.time_ns + last.quiet_ns || moment.time_ns > checkpoint->head.time_ns ||
         moment.quiet_ns > checkpoint->head.time_ns - moment.time_ns ||
         moment.allocations < last.allocations || moment.allocations > checkpoint->head.allocations ||
-        count > mt_trace_allowance(opening->trace, MOMENTS_BASE, MOMENTS_PER_FILE_BYTE);
+        count > mt_trace_budget(loading->trace, MOMENTS_BASE, MOMENTS_PER_FILE_BYTE);
     g_array_append_val(checkpoint->moments, moment);
 }
 
-static bool take_opening(uint8_t kind, struct mt_cursor *fields, void *context)
+static bool take_head_record(uint8_t kind, struct mt_cursor *fields, void *context)
 {
-    const struct opening *opening = context;
-    struct mt_checkpoint *checkpoint = &opening->image->checkpoint;
+    const struct loading *loading = context;
+    struct mt_checkpoint_reader *checkpoint = &loading->image->checkpoint;
     if (kind == MT_RECORD_PAST) {
         MT_TAKE_NUMBERS(fields, &checkpoint->head);
         fields->overrun |= checkpoint->head.time_ns > MT_MAX_TIME_NS ||
                            checkpoint->head.allocations > INT64_MAX ||
                            checkpoint->head.paused_ns > checkpoint->head.time_ns || checkpoint->moments->len;
     } else if (kind == MT_RECORD_PAST_POSITION) {
-        take_position(opening, fields);
+        take_position(loading, fields);
     } else if (kind == MT_RECORD_PAST_MOMENT) {
-        take_moment(opening, fields);
+        take_moment(loading, fields);
     }
     return kind != MT_RECORD_PAST_HEAP;
 }
 
 static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
 {
-    struct mt_checkpoint *checkpoint = &image->checkpoint;
+    struct mt_checkpoint_reader *checkpoint = &image->checkpoint;
     checkpoint->adopted_word = checkpoint->word;
-    checkpoint->broken = !sort_blocks(checkpoint);
+    checkpoint->broken = !sort_packets(checkpoint);
     g_array_set_size(checkpoint->moments, 0);
     for (guint i = 0;
          i < mt_checkpoint_packet_count(checkpoint->word) && image->changing && !checkpoint->broken; i++)
-        checkpoint->broken = mt_file_copy(&trace->file, &block_at(checkpoint, i)->piece) < 0;
-    struct opening opening = {trace, image};
-    if (mt_checkpoint_read(checkpoint, &trace->file, take_opening, &opening) < 0 ||
+        checkpoint->broken = mt_file_copy(&trace->file, &packet_at(checkpoint, i)->piece) < 0;
+    struct loading loading = {trace, image};
+    if (mt_checkpoint_reader_read(checkpoint, &trace->file, take_head_record, &loading) < 0 ||
         !checkpoint->moments->len) {
         checkpoint->broken = true;
         checkpoint->head = (struct mt_past_head){0};
@@ -167,7 +168,7 @@ static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
     }
 }
 
-static bool was_overtaken(const struct mt_trace *trace, const struct mt_image *image)
+static bool has_newer_checkpoint(const struct mt_trace *trace, const struct mt_image *image)
 {
     mt_guarded word;
     uint64_t offset = image->status_offset + offsetof(struct mt_status, checkpoint);
@@ -175,22 +176,23 @@ static bool was_overtaken(const struct mt_trace *trace, const struct mt_image *i
            mt_guarded_load(&word) != image->checkpoint.word;
 }
 
-int mt_checkpoint_adopt(struct mt_trace *trace, struct mt_image *image)
+int mt_checkpoint_reader_adopt(struct mt_trace *trace, struct mt_image *image)
 {
-    struct mt_checkpoint *checkpoint = &image->checkpoint;
+    struct mt_checkpoint_reader *checkpoint = &image->checkpoint;
     if (checkpoint->word && checkpoint->word != checkpoint->adopted_word)
         open_checkpoint(trace, image);
     bool is_whole = !checkpoint->broken;
     for (guint i = 0; i < image->writers->len && !checkpoint->broken; i++) {
-        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
-        mt_stream_drop_superseded(writer->channels[MT_CHANNEL_EVENTS]);
+        const struct mt_output_format_streams *writer = g_ptr_array_index(image->writers, i);
+        mt_stream_reader_drop_superseded(writer->channels[MT_CHANNEL_EVENTS]);
         if (image->changing)
-            is_whole &= mt_stream_copy_pieces(writer->channels[MT_CHANNEL_EVENTS], &trace->file);
+            is_whole &= mt_stream_reader_copy_pieces(writer->channels[MT_CHANNEL_EVENTS], &trace->file);
     }
-    return !is_whole && was_overtaken(trace, image) ? -EAGAIN : 0;
+    return !is_whole && has_newer_checkpoint(trace, image) ? -EAGAIN : 0;
 }
 
-struct mt_kept_times mt_checkpoint_around(const struct mt_checkpoint *checkpoint, uint64_t time_ns)
+struct mt_kept_times mt_checkpoint_reader_around(const struct mt_checkpoint_reader *checkpoint,
+                                                 uint64_t time_ns)
 {
     guint low = 0, high = checkpoint->moments->len;
     while (low < high) {

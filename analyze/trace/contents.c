@@ -9,7 +9,7 @@ typedef void record_fn(struct mt_trace *trace, struct mt_image *image, uint8_t k
 
 static bool may_expand(struct mt_trace *trace)
 {
-    if (trace->expanded_bytes <= mt_trace_allowance(trace, EXPANDED_BASE_BYTES, EXPANDED_PER_FILE_BYTE))
+    if (trace->expanded_bytes <= mt_trace_budget(trace, EXPANDED_BASE_BYTES, EXPANDED_PER_FILE_BYTE))
         return true;
     mt_trace_damage(trace, "its definitions expand to more than 64 times its size");
     return false;
@@ -123,8 +123,8 @@ void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, co
 }
 
 /* What only the leak gate reads. Returns whether the record was of such a kind. */
-static bool take_evidence(struct mt_trace *trace, struct mt_image *image, uint8_t kind,
-                          struct mt_cursor *fields)
+static bool take_check_record(struct mt_trace *trace, struct mt_image *image, uint8_t kind,
+                              struct mt_cursor *fields)
 {
     if (kind == MT_RECORD_SPAWN) {
         struct mt_trace_spawn spawn = {.pid = (int)take_up_to(fields, INT_MAX)};
@@ -155,27 +155,28 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
     } else if (kind == MT_RECORD_EXEC) {
         mt_take_number(fields);
         image->exec_path = mt_take_string(fields, trace->strings);
-    } else if (!take_evidence(trace, image, kind, fields) &&
-               mt_definitions_add(&image->definitions, kind, fields, trace->strings) < 0) {
+    } else if (!take_check_record(trace, image, kind, fields) &&
+               mt_definition_table_add(&image->definitions, kind, fields, trace->strings) < 0) {
         mt_trace_damage(trace, "a definition is malformed");
     }
 }
 
 static void read_definition_stream(struct mt_trace *trace, struct mt_image *image,
-                                   struct mt_writer_streams *writer, GByteArray *raw)
+                                   struct mt_output_format_streams *writer, GByteArray *raw)
 {
-    const struct mt_stream *stream = writer->channels[MT_CHANNEL_DEFINITIONS];
+    const struct mt_stream_reader *stream = writer->channels[MT_CHANNEL_DEFINITIONS];
     struct mt_stream_position *position = &writer->definitions_read;
     uint32_t from;
     int rc;
-    while (may_expand(trace) && (rc = mt_stream_read(stream, &trace->file, position, raw, &from)) != 0) {
+    while (may_expand(trace) &&
+           (rc = mt_stream_reader_read(stream, &trace->file, position, raw, &from)) != 0) {
         if (rc > 0) {
             read_records(trace, image, raw, from, take_definition);
             continue;
         }
         /* Unlike events, definitions are of use after a hole. */
         mt_trace_damage(trace, "some stacks or marks are missing");
-        const struct mt_piece *next = mt_stream_piece_from(stream, position->sequence + 1);
+        const struct mt_piece *next = mt_stream_reader_piece_from(stream, position->sequence + 1);
         if (!next || next->sequence >= stream->length)
             break;
         *position = (struct mt_stream_position){.sequence = next->sequence};
@@ -187,7 +188,7 @@ void mt_contents_read_definitions(struct mt_trace *trace, struct mt_image *image
     g_autoptr(GByteArray) raw = g_byte_array_new();
     for (guint i = 0; i < image->writers->len; i++)
         read_definition_stream(trace, image, g_ptr_array_index(image->writers, i), raw);
-    mt_definitions_settle(&image->definitions);
+    mt_definition_table_settle(&image->definitions);
 }
 
 static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *image, uint8_t kind,
@@ -196,7 +197,7 @@ static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *ima
     if (kind == MT_RECORD_MARK) {
         take_mark(trace, fields);
     } else if (kind == MT_RECORD_LAUNCH) {
-        struct mt_launch launch = {.pid = (int)take_up_to(fields, INT_MAX)};
+        struct mt_trace_launch launch = {.pid = (int)take_up_to(fields, INT_MAX)};
         launch.wait_status = (int)take_up_to(fields, INT_MAX);
         launch.obstacle = take_obstacle(trace, fields);
         launch.end_ns = fields->at < fields->end ? take_up_to(fields, MT_MAX_TIME_NS) : 0;

@@ -6,8 +6,8 @@
 #include "trace/definition_table.h"
 #include "trace/stream_reader.h"
 
-struct mt_writer_streams {
-    struct mt_stream *channels[MT_CHANNEL_COUNT];
+struct mt_output_format_streams {
+    struct mt_stream_reader *channels[MT_CHANNEL_COUNT];
     struct mt_stream_position definitions_read;
 };
 
@@ -17,9 +17,9 @@ struct mt_trace_obstacle {
 };
 
 /* A process's condensed history. checkpoint_reader.h fills it in. */
-struct mt_checkpoint {
-    uint64_t word;  /* from the status; 0 if nothing is condensed */
-    GArray *blocks; /* struct mt_checkpoint_packet: of any generation */
+struct mt_checkpoint_reader {
+    uint64_t word;   /* from the status; 0 if nothing is condensed */
+    GArray *packets; /* struct mt_checkpoint_packet: of any generation */
 
     /* Of the generation that was adopted last */
     uint64_t adopted_word;
@@ -32,7 +32,7 @@ struct mt_checkpoint {
 struct mt_image {
     uint32_t number;
 
-    /* From its PROCESS block */
+    /* From its PROCESS packet */
     bool described;
     int pid, parent_pid;
     uint64_t start_ns;
@@ -46,7 +46,7 @@ struct mt_image {
     uint32_t parent_number, lock_number;
     struct mt_trace_obstacle obstacle;
 
-    /* From its STATUS block, its lock and the launcher */
+    /* From its STATUS packet, its lock and the launcher */
     uint64_t status_offset; /* 0 if there is none */
     enum mt_state state;
     int exit_status, signal;
@@ -59,9 +59,9 @@ struct mt_image {
     GString *default_suppressions; /* or NULL */
     bool leaks_turned_off;
 
-    GPtrArray *writers; /* struct mt_writer_streams */
-    struct mt_definitions definitions;
-    struct mt_checkpoint checkpoint;
+    GPtrArray *writers; /* struct mt_output_format_streams */
+    struct mt_definition_table definitions;
+    struct mt_checkpoint_reader checkpoint;
     bool lost_stream; /* a chunk is missing, and there is no telling whose */
 
     bool listed;   /* in the trace's `images` */
@@ -84,7 +84,7 @@ struct mt_trace_kill {
     int sender, target; /* the target is as for kill() */
 };
 
-struct mt_launch {
+struct mt_trace_launch {
     int pid, wait_status;
     uint64_t end_ns; /* 0 if it was not recorded */
     struct mt_trace_obstacle obstacle;
@@ -98,7 +98,7 @@ struct mt_trace {
     uint64_t duration_ns;
     GPtrArray *images;  /* struct mt_image, by number */
     GArray *marks;      /* struct mt_trace_mark, by time */
-    GArray *launches;   /* struct mt_launch */
+    GArray *launches;   /* struct mt_trace_launch */
     GArray *spawns;     /* struct mt_trace_spawn */
     GArray *kills;      /* struct mt_trace_kill */
     const char *damage; /* the first that was noticed, or NULL */
@@ -121,7 +121,7 @@ static inline void mt_trace_damage(struct mt_trace *trace, const char *what)
 }
 
 /* Limits that keep memory and time in proportion to the file. */
-static inline uint64_t mt_trace_allowance(const struct mt_trace *trace, uint64_t base, uint64_t per_file_byte)
+static inline uint64_t mt_trace_budget(const struct mt_trace *trace, uint64_t base, uint64_t per_file_byte)
 {
     return base + per_file_byte * MIN(trace->file.bytes, trace->file.scanned_bytes);
 }

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-void mt_definitions_init(struct mt_definitions *definitions)
+void mt_definition_table_init(struct mt_definition_table *definitions)
 {
-    *definitions = (struct mt_definitions){
+    *definitions = (struct mt_definition_table){
         .jump = definitions,
         .modules = g_array_new(FALSE, FALSE, sizeof(struct mt_module_definition)),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct mt_site_definition)),
@@ -14,7 +14,7 @@ void mt_definitions_init(struct mt_definitions *definitions)
     };
 }
 
-void mt_definitions_clear(struct mt_definitions *definitions)
+void mt_definition_table_clear(struct mt_definition_table *definitions)
 {
     mt_map_clear(&definitions->indexes);
     g_array_unref(definitions->modules);
@@ -22,13 +22,14 @@ void mt_definitions_clear(struct mt_definitions *definitions)
     g_ptr_array_unref(definitions->names);
     g_array_unref(definitions->runs);
     g_array_unref(definitions->node_sites);
-    g_free(definitions->guide);
+    g_free(definitions->search_index);
 }
 
-void mt_definitions_inherit(struct mt_definitions *definitions, const struct mt_definitions *parent)
+void mt_definition_table_inherit(struct mt_definition_table *definitions,
+                                 const struct mt_definition_table *parent)
 {
     /* Skew-binary jumps: two of equal length join into one. */
-    const struct mt_definitions *far = parent->jump;
+    const struct mt_definition_table *far = parent->jump;
     bool equal = parent->generation - far->generation == far->generation - far->jump->generation;
     definitions->parent = parent;
     definitions->jump = equal ? far->jump : parent;
@@ -61,7 +62,7 @@ static const char *take_hex(struct mt_cursor *fields, GStringChunk *strings)
 }
 
 /* Whether the record was whole and the id is new; it then stands for `index`. */
-static bool define(struct mt_definitions *definitions, enum mt_id_kind kind, uint32_t id, guint index,
+static bool define(struct mt_definition_table *definitions, enum mt_id_kind kind, uint32_t id, guint index,
                    const struct mt_cursor *fields)
 {
     if (fields->overrun || mt_map_get(&definitions->indexes, mt_map_pair(kind, id)))
@@ -70,7 +71,8 @@ static bool define(struct mt_definitions *definitions, enum mt_id_kind kind, uin
     return true;
 }
 
-static void add_module(struct mt_definitions *definitions, struct mt_cursor *fields, GStringChunk *strings)
+static void add_module(struct mt_definition_table *definitions, struct mt_cursor *fields,
+                       GStringChunk *strings)
 {
     struct mt_module_definition module;
     uint32_t id = take_id(fields);
@@ -87,7 +89,7 @@ static void add_module(struct mt_definitions *definitions, struct mt_cursor *fie
         g_array_append_val(definitions->modules, module);
 }
 
-static void add_site(struct mt_definitions *definitions, bool named, struct mt_cursor *fields,
+static void add_site(struct mt_definition_table *definitions, bool named, struct mt_cursor *fields,
                      GStringChunk *strings)
 {
     struct mt_site_definition site = {0};
@@ -107,7 +109,7 @@ static void add_site(struct mt_definitions *definitions, bool named, struct mt_c
         g_array_append_val(definitions->sites, site);
 }
 
-static void add_name(struct mt_definitions *definitions, struct mt_cursor *fields, GStringChunk *strings)
+static void add_name(struct mt_definition_table *definitions, struct mt_cursor *fields, GStringChunk *strings)
 {
     uint32_t id = take_id(fields);
     const char *name = mt_take_string(fields, strings);
@@ -115,7 +117,7 @@ static void add_name(struct mt_definitions *definitions, struct mt_cursor *field
         g_ptr_array_add(definitions->names, (char *)name);
 }
 
-static void add_nodes(struct mt_definitions *definitions, struct mt_cursor *fields)
+static void add_nodes(struct mt_definition_table *definitions, struct mt_cursor *fields)
 {
     GArray *sites = definitions->node_sites, *runs = definitions->runs;
     struct mt_node_run run = {.first = take_id(fields), .index = sites->len};
@@ -139,8 +141,8 @@ static void add_nodes(struct mt_definitions *definitions, struct mt_cursor *fiel
     g_array_append_val(runs, run);
 }
 
-int mt_definitions_add(struct mt_definitions *definitions, uint8_t kind, struct mt_cursor *fields,
-                       GStringChunk *strings)
+int mt_definition_table_add(struct mt_definition_table *definitions, uint8_t kind, struct mt_cursor *fields,
+                            GStringChunk *strings)
 {
     if (kind == MT_RECORD_NODES)
         add_nodes(definitions, fields);
@@ -159,52 +161,52 @@ static int compare_runs(const void *left, const void *right)
     return (a->first > b->first) - (a->first < b->first);
 }
 
-static void build_guide(struct mt_definitions *definitions)
+static void build_search_index(struct mt_definition_table *definitions)
 {
     const struct mt_node_run *runs = &g_array_index(definitions->runs, struct mt_node_run, 0);
     uint32_t count = definitions->runs->len, range = runs[count - 1].first - runs[0].first;
     uint32_t shift = g_bit_storage(range / count) - 1, length = (range >> shift) + 1;
-    uint32_t *guide = g_renew(uint32_t, definitions->guide, length);
+    uint32_t *search_index = g_renew(uint32_t, definitions->search_index, length);
     for (uint32_t span = 0, run = 0; span < length; span++) {
         while (run + 1 < count && runs[run + 1].first - runs[0].first <= span << shift)
             run++;
-        guide[span] = run;
+        search_index[span] = run;
     }
-    definitions->guide = guide;
-    definitions->guided = count;
-    definitions->guide_length = length;
-    definitions->guide_shift = shift;
+    definitions->search_index = search_index;
+    definitions->indexed_runs = count;
+    definitions->index_length = length;
+    definitions->index_shift = shift;
 }
 
-void mt_definitions_settle(struct mt_definitions *definitions)
+void mt_definition_table_settle(struct mt_definition_table *definitions)
 {
     if (definitions->unsorted)
         g_array_sort(definitions->runs, compare_runs);
     definitions->unsorted = false;
-    if (definitions->guided != definitions->runs->len)
-        build_guide(definitions);
+    if (definitions->indexed_runs != definitions->runs->len)
+        build_search_index(definitions);
 }
 
-static struct mt_definition find_node(const struct mt_definitions *owner, uint32_t id)
+static struct mt_definition find_node(const struct mt_definition_table *owner, uint32_t id)
 {
-    if (owner->guided == 0)
+    if (owner->indexed_runs == 0)
         return (struct mt_definition){0};
     const struct mt_node_run *run = &g_array_index(owner->runs, struct mt_node_run, 0);
-    uint32_t last_span = owner->guide_length - 1,
-             span = MIN((id - run->first) >> owner->guide_shift, last_span);
-    uint32_t end = span < last_span ? owner->guide[span + 1] + 1 : owner->guided;
-    run += owner->guide[span];
-    for (uint32_t count = end - owner->guide[span]; count > 1; count -= count / 2)
+    uint32_t last_span = owner->index_length - 1,
+             span = MIN((id - run->first) >> owner->index_shift, last_span);
+    uint32_t end = span < last_span ? owner->search_index[span + 1] + 1 : owner->indexed_runs;
+    run += owner->search_index[span];
+    for (uint32_t count = end - owner->search_index[span]; count > 1; count -= count / 2)
         run += run[count / 2].first <= id ? count / 2 : 0;
     if (id < run->first || id - run->first >= run->count)
         return (struct mt_definition){0};
     return (struct mt_definition){owner, run->index + (id - run->first), run};
 }
 
-struct mt_definition mt_definitions_find(const struct mt_definitions *definitions, enum mt_id_kind kind,
-                                         uint64_t id)
+struct mt_definition mt_definition_table_find(const struct mt_definition_table *definitions,
+                                              enum mt_id_kind kind, uint64_t id)
 {
-    const struct mt_definitions *owner = definitions;
+    const struct mt_definition_table *owner = definitions;
     while (id < owner->first_own[kind] && owner->parent)
         owner = id < owner->jump->first_own[kind] ? owner->jump : owner->parent;
     if (id > UINT32_MAX)
@@ -215,16 +217,16 @@ struct mt_definition mt_definitions_find(const struct mt_definitions *definition
     return (struct mt_definition){found ? owner : NULL, (uint32_t)found - 1, NULL};
 }
 
-const char *mt_definitions_name(const struct mt_definitions *definitions, uint64_t id)
+const char *mt_definition_table_name(const struct mt_definition_table *definitions, uint64_t id)
 {
-    struct mt_definition found = mt_definitions_find(definitions, MT_ID_NAME, id);
+    struct mt_definition found = mt_definition_table_find(definitions, MT_ID_NAME, id);
     return found.owner ? g_ptr_array_index(found.owner->names, found.index) : NULL;
 }
 
-const struct mt_module_definition *mt_definitions_module(const struct mt_definitions *definitions,
-                                                         uint64_t id)
+const struct mt_module_definition *mt_definition_table_module(const struct mt_definition_table *definitions,
+                                                              uint64_t id)
 {
-    struct mt_definition found = mt_definitions_find(definitions, MT_ID_MODULE, id);
+    struct mt_definition found = mt_definition_table_find(definitions, MT_ID_MODULE, id);
     return found.owner ? &g_array_index(found.owner->modules, struct mt_module_definition, found.index)
                        : NULL;
 }

@@ -30,10 +30,10 @@ struct mt_node_run {
     uint32_t index;  /* of the first, in `node_sites` */
 };
 
-struct mt_definitions {
+struct mt_definition_table {
     uint32_t first_own[MT_ID_KIND_COUNT];
-    const struct mt_definitions *parent; /* or NULL */
-    const struct mt_definitions *jump;   /* an ancestor further up, so that a search is logarithmic */
+    const struct mt_definition_table *parent; /* or NULL */
+    const struct mt_definition_table *jump;   /* an ancestor further up, so that a search is logarithmic */
     uint32_t generation;
 
     struct mt_map indexes; /* kind and id to 1 + index, for all but nodes */
@@ -43,39 +43,40 @@ struct mt_definitions {
     GArray *node_sites; /* uint32_t */
     bool unsorted;
 
-    /* Narrows the search among the first `guided` runs: for each span of 2^guide_shift ids from the lowest,
-     * the last run that starts no later than that span. */
-    uint32_t *guide;
-    uint32_t guided, guide_length, guide_shift;
+    /* Narrows the search among the first `indexed_runs` runs: for each span of 2^index_shift ids from the
+     * lowest, the last run that starts no later than that span. */
+    uint32_t *search_index;
+    uint32_t indexed_runs, index_length, index_shift;
 };
 
 /* Where an id is defined. `owner` is NULL if it is not. */
 struct mt_definition {
-    const struct mt_definitions *owner;
+    const struct mt_definition_table *owner;
     uint32_t index;
     const struct mt_node_run *run; /* of a node */
 };
 
-void mt_definitions_init(struct mt_definitions *definitions);
-void mt_definitions_clear(struct mt_definitions *definitions);
+void mt_definition_table_init(struct mt_definition_table *definitions);
+void mt_definition_table_clear(struct mt_definition_table *definitions);
 
 /* The parent must already be linked to its own. */
-void mt_definitions_inherit(struct mt_definitions *definitions, const struct mt_definitions *parent);
+void mt_definition_table_inherit(struct mt_definition_table *definitions,
+                                 const struct mt_definition_table *parent);
 
 /* Takes in a record, and ignores kinds that define nothing. Returns -EBADMSG if it is malformed. */
-int mt_definitions_add(struct mt_definitions *definitions, uint8_t kind, struct mt_cursor *fields,
-                       GStringChunk *strings);
+int mt_definition_table_add(struct mt_definition_table *definitions, uint8_t kind, struct mt_cursor *fields,
+                            GStringChunk *strings);
 
 /* Call between adding and finding. */
-void mt_definitions_settle(struct mt_definitions *definitions);
+void mt_definition_table_settle(struct mt_definition_table *definitions);
 
-struct mt_definition mt_definitions_find(const struct mt_definitions *definitions, enum mt_id_kind kind,
-                                         uint64_t id);
+struct mt_definition mt_definition_table_find(const struct mt_definition_table *definitions,
+                                              enum mt_id_kind kind, uint64_t id);
 
 /* These return NULL for an id that is not defined. */
-const char *mt_definitions_name(const struct mt_definitions *definitions, uint64_t id);
-const struct mt_module_definition *mt_definitions_module(const struct mt_definitions *definitions,
-                                                         uint64_t id);
+const char *mt_definition_table_name(const struct mt_definition_table *definitions, uint64_t id);
+const struct mt_module_definition *mt_definition_table_module(const struct mt_definition_table *definitions,
+                                                              uint64_t id);
 
 /* Takes a string field, up to any zero byte in it. Equal strings share their memory. */
 const char *mt_take_string(struct mt_cursor *fields, GStringChunk *strings);

@@ -5,13 +5,13 @@
 /* A piece fits the chunk that it came from, so real pieces held at once never outgrow the file. */
 enum { HELD_BASE_BYTES = 16 << 20, HELD_PER_FILE_BYTE = 2 };
 
-static const struct mt_stream *event_stream(const struct mt_image *image, guint writer)
+static const struct mt_stream_reader *event_stream(const struct mt_image *image, guint writer)
 {
-    const struct mt_writer_streams *streams = g_ptr_array_index(image->writers, writer);
+    const struct mt_output_format_streams *streams = g_ptr_array_index(image->writers, writer);
     return streams->channels[MT_CHANNEL_EVENTS];
 }
 
-static void release_piece(struct mt_events *events, struct mt_event_source *source)
+static void release_piece(struct mt_event_reader *events, struct mt_event_source *source)
 {
     g_byte_array_unref(source->piece);
     source->piece = g_byte_array_new();
@@ -22,11 +22,11 @@ static void release_piece(struct mt_events *events, struct mt_event_source *sour
 
 static int refill(struct mt_event_stream *decoder, void *context)
 {
-    struct mt_events *events = context;
+    struct mt_event_reader *events = context;
     struct mt_event_source *source = (struct mt_event_source *)decoder;
     GByteArray *piece = source->piece;
     uint32_t from;
-    int rc = mt_stream_read(source->stream, &events->trace->file, &source->position, piece, &from);
+    int rc = mt_stream_reader_read(source->stream, &events->trace->file, &source->position, piece, &from);
     if (rc <= 0) {
         release_piece(events, source);
         return rc;
@@ -35,7 +35,7 @@ static int refill(struct mt_event_stream *decoder, void *context)
         events->held_bytes += piece->len - source->held_bytes;
         source->held_bytes = piece->len;
     }
-    if (events->held_bytes > mt_trace_allowance(events->trace, HELD_BASE_BYTES, HELD_PER_FILE_BYTE))
+    if (events->held_bytes > mt_trace_budget(events->trace, HELD_BASE_BYTES, HELD_PER_FILE_BYTE))
         return -E2BIG;
     if (from == 0 || source->lacks_state) {
         source->lacks_state = false;
@@ -58,9 +58,10 @@ static void free_source(void *pointer)
     g_free(source);
 }
 
-void mt_events_init(struct mt_events *events, struct mt_trace *trace, const struct mt_image *image)
+void mt_event_reader_init(struct mt_event_reader *events, struct mt_trace *trace,
+                          const struct mt_image *image)
 {
-    *events = (struct mt_events){
+    *events = (struct mt_event_reader){
         .merge = {.refill = refill, .context = events},
         .trace = trace,
         .image = image,
@@ -68,13 +69,13 @@ void mt_events_init(struct mt_events *events, struct mt_trace *trace, const stru
     };
 }
 
-void mt_events_clear(struct mt_events *events)
+void mt_event_reader_clear(struct mt_event_reader *events)
 {
     g_ptr_array_unref(events->sources);
     g_free(events->merge.queue);
 }
 
-static void add_sources(struct mt_events *events)
+static void add_sources(struct mt_event_reader *events)
 {
     while (events->sources->len < events->image->writers->len) {
         struct mt_event_source *source = g_new0(struct mt_event_source, 1);
@@ -90,9 +91,9 @@ static bool is_behind(const struct mt_event_source *source)
     return at.sequence < start.sequence || (at.sequence == start.sequence && at.offset < start.offset);
 }
 
-bool mt_events_skip_condensed(struct mt_events *events)
+bool mt_event_reader_skip_condensed(struct mt_event_reader *events)
 {
-    const struct mt_checkpoint *checkpoint = &events->image->checkpoint;
+    const struct mt_checkpoint_reader *checkpoint = &events->image->checkpoint;
     if (events->checkpoint_word == checkpoint->adopted_word)
         return false;
     events->checkpoint_word = checkpoint->adopted_word;
@@ -111,7 +112,7 @@ bool mt_events_skip_condensed(struct mt_events *events)
     return skips;
 }
 
-void mt_events_resume(struct mt_events *events)
+void mt_event_reader_resume(struct mt_event_reader *events)
 {
     add_sources(events);
     struct mt_merge *merge = &events->merge;
@@ -122,7 +123,7 @@ void mt_events_resume(struct mt_events *events)
     mt_merge_start(merge);
 }
 
-uint64_t mt_events_raw_bytes(const struct mt_image *image)
+uint64_t mt_event_reader_raw_bytes(const struct mt_image *image)
 {
     uint64_t bytes = 0;
     for (guint writer = 0; writer < image->writers->len; writer++) {
@@ -143,12 +144,12 @@ static uint64_t last_time_in(const GByteArray *piece)
     return decoder.time_ns;
 }
 
-uint64_t mt_events_last_time(struct mt_trace *trace, const struct mt_image *image)
+uint64_t mt_event_reader_last_time(struct mt_trace *trace, const struct mt_image *image)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     uint64_t latest_ns = image->checkpoint.head.time_ns;
     for (guint writer = 0; writer < image->writers->len; writer++) {
-        const struct mt_stream *stream = event_stream(image, writer);
+        const struct mt_stream_reader *stream = event_stream(image, writer);
         uint64_t time_ns = 0;
         for (guint i = stream->pieces->len; i-- > 0 && time_ns == 0;) {
             const struct mt_piece *piece = &g_array_index(stream->pieces, struct mt_piece, i);

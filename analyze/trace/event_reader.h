@@ -8,14 +8,14 @@
 /* How far one writer's events have been read. */
 struct mt_event_source {
     struct mt_event_stream decoder; /* first, so that the merge's pointer to it is one to the whole */
-    const struct mt_stream *stream;
+    const struct mt_stream_reader *stream;
     struct mt_stream_position position;
     GByteArray *piece;
     uint32_t held_bytes;
     bool lacks_state; /* it starts inside a piece */
 };
 
-struct mt_events {
+struct mt_event_reader {
     struct mt_merge merge; /* read with mt_merge_next() */
     struct mt_trace *trace;
     const struct mt_image *image;
@@ -26,18 +26,19 @@ struct mt_events {
     void *read_context;
 };
 
-void mt_events_init(struct mt_events *events, struct mt_trace *trace, const struct mt_image *image);
-void mt_events_clear(struct mt_events *events);
+void mt_event_reader_init(struct mt_event_reader *events, struct mt_trace *trace,
+                          const struct mt_image *image);
+void mt_event_reader_clear(struct mt_event_reader *events);
 
 /* If events that have not been read are now condensed, moves every writer to where the checkpoint ends and
  * returns true. */
-bool mt_events_skip_condensed(struct mt_events *events);
+bool mt_event_reader_skip_condensed(struct mt_event_reader *events);
 
 /* Readies the merge to go on, from where it last ended, to the end of the trace's current snapshot. */
-void mt_events_resume(struct mt_events *events);
+void mt_event_reader_resume(struct mt_event_reader *events);
 
 /* The expanded size of all the image's events. */
-uint64_t mt_events_raw_bytes(const struct mt_image *image);
+uint64_t mt_event_reader_raw_bytes(const struct mt_image *image);
 
 /* The time of the image's last readable event, from the last pieces alone. */
-uint64_t mt_events_last_time(struct mt_trace *trace, const struct mt_image *image);
+uint64_t mt_event_reader_last_time(struct mt_trace *trace, const struct mt_image *image);

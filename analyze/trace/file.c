@@ -15,7 +15,7 @@ enum {
     SCAN_WINDOW_BYTES = 2 * MT_PAGE_BYTES,
 };
 
-struct gap {
+struct file_gap {
     uint64_t from, to;
 };
 
@@ -68,7 +68,7 @@ int mt_file_open(struct mt_file *file, const char *path, struct mt_error *err)
 {
     *file = (struct mt_file){
         .path = g_strdup(path),
-        .gaps = g_array_new(FALSE, FALSE, sizeof(struct gap)),
+        .gaps = g_array_new(FALSE, FALSE, sizeof(struct file_gap)),
         .scanned_bytes = MT_PAGE_BYTES,
         .zstd = ZSTD_createDCtx(),
         .stored = g_byte_array_new(),
@@ -151,11 +151,11 @@ bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process)
     return is_locked(file, (off_t)process + 1);
 }
 
-static bool is_block(const struct mt_file *file, const struct mt_packet_header *block, uint64_t offset)
+static bool is_packet(const struct mt_file *file, const struct mt_packet_header *packet, uint64_t offset)
 {
-    return block->magic == MT_PACKET_MAGIC &&
-           block->crc == mt_packet_crc(block, file->header.run_id, offset) &&
-           block->stored_bytes <= MT_MAX_PACKET_BYTES && block->raw_bytes <= MT_MAX_PACKET_BYTES;
+    return packet->magic == MT_PACKET_MAGIC &&
+           packet->crc == mt_packet_crc(packet, file->header.run_id, offset) &&
+           packet->stored_bytes <= MT_MAX_PACKET_BYTES && packet->raw_bytes <= MT_MAX_PACKET_BYTES;
 }
 
 /* Steps over a hole, which in a sparse file may be of any length. */
@@ -167,20 +167,20 @@ static uint64_t skip_hole(const struct mt_file *file, uint64_t offset)
     return MAX(offset, (uint64_t)data & ~(uint64_t)(MT_PACKET_ALIGNMENT - 1));
 }
 
-/* Moves `*offset` to the first block header that starts below `to`, if there is one. */
-static bool find_block(const struct mt_file *file, uint64_t *offset, uint64_t to,
-                       struct mt_packet_header *block)
+/* Moves `*offset` to the first packet header that starts below `to`, if there is one. */
+static bool find_packet(const struct mt_file *file, uint64_t *offset, uint64_t to,
+                        struct mt_packet_header *packet)
 {
     uint8_t window[SCAN_WINDOW_BYTES];
-    /* Most blocks directly follow another. */
-    size_t wanted = sizeof *block;
-    for (uint64_t at = *offset; at < to && at + sizeof *block <= file->bytes; wanted = sizeof window) {
+    /* Most packets directly follow another. */
+    size_t wanted = sizeof *packet;
+    for (uint64_t at = *offset; at < to && at + sizeof *packet <= file->bytes; wanted = sizeof window) {
         size_t bytes = MIN(wanted, file->bytes - at);
         if (mt_file_read(file, at, window, bytes) < 0)
             return false;
-        for (size_t i = 0; i + sizeof *block <= bytes && at < to; i += MT_PACKET_ALIGNMENT) {
-            memcpy(block, window + i, sizeof *block);
-            if (is_block(file, block, at)) {
+        for (size_t i = 0; i + sizeof *packet <= bytes && at < to; i += MT_PACKET_ALIGNMENT) {
+            memcpy(packet, window + i, sizeof *packet);
+            if (is_packet(file, packet, at)) {
                 *offset = at;
                 return true;
             }
@@ -194,38 +194,39 @@ static bool find_block(const struct mt_file *file, uint64_t *offset, uint64_t to
 
 static void keep_gap(struct mt_file *file, uint64_t from, uint64_t to)
 {
-    struct gap *last = file->gaps->len ? &g_array_index(file->gaps, struct gap, file->gaps->len - 1) : NULL;
+    struct file_gap *last =
+        file->gaps->len ? &g_array_index(file->gaps, struct file_gap, file->gaps->len - 1) : NULL;
     if (last && last->to == from)
         last->to = to;
     else if (from < to)
-        g_array_append_val(file->gaps, ((struct gap){from, to}));
+        g_array_append_val(file->gaps, ((struct file_gap){from, to}));
 }
 
-/* Returns where the last block ends, or the gap does. */
-static uint64_t scan_gap(struct mt_file *file, struct gap gap, const struct mt_map *seen_before,
+/* Returns where the last packet ends, or the gap does. */
+static uint64_t scan_gap(struct mt_file *file, struct file_gap gap, const struct mt_map *seen_before,
                          mt_packet_fn *found, void *context)
 {
-    struct mt_packet_header block;
-    for (uint64_t at = gap.from; find_block(file, &at, gap.to, &block); at = gap.from) {
+    struct mt_packet_header packet;
+    for (uint64_t at = gap.from; find_packet(file, &at, gap.to, &packet); at = gap.from) {
         keep_gap(file, gap.from, at);
         struct mt_piece payload = {
-            .sequence = block.sequence,
-            .offset = at + sizeof block,
-            .stored_bytes = block.stored_bytes,
-            .raw_bytes = block.raw_bytes,
-            .crc = block.payload_crc,
-            .codec = block.codec,
+            .sequence = packet.sequence,
+            .offset = at + sizeof packet,
+            .stored_bytes = packet.stored_bytes,
+            .raw_bytes = packet.raw_bytes,
+            .crc = packet.payload_crc,
+            .codec = packet.codec,
         };
-        if (mt_map_get(seen_before, at) != (uint64_t)block.crc + 1)
-            found(&block, &payload, context);
-        *mt_map_claim(&file->seen, at) = (uint64_t)block.crc + 1;
-        gap.from = at + mt_packet_span(block.stored_bytes);
+        if (mt_map_get(seen_before, at) != (uint64_t)packet.crc + 1)
+            found(&packet, &payload, context);
+        *mt_map_claim(&file->seen, at) = (uint64_t)packet.crc + 1;
+        gap.from = at + mt_packet_span(packet.stored_bytes);
     }
     keep_gap(file, gap.from, gap.to);
     return MAX(gap.from, gap.to);
 }
 
-/* Once pages have been reused, new blocks may lie where old ones were. Returns the blocks seen so far. */
+/* Once pages have been reused, new packets may lie where old ones were. Returns the packets seen so far. */
 static struct mt_map start_over_if_recycled(struct mt_file *file)
 {
     struct mt_map seen = file->seen;
@@ -251,9 +252,10 @@ void mt_file_scan(struct mt_file *file, mt_packet_fn *found, void *context)
 
     keep_gap(file, file->scanned_bytes, MAX(limit, file->scanned_bytes));
     g_autoptr(GArray) gaps = file->gaps;
-    file->gaps = g_array_new(FALSE, FALSE, sizeof(struct gap));
+    file->gaps = g_array_new(FALSE, FALSE, sizeof(struct file_gap));
     for (guint i = 0; i < gaps->len; i++) {
-        uint64_t reached = scan_gap(file, g_array_index(gaps, struct gap, i), &seen_before, found, context);
+        uint64_t reached =
+            scan_gap(file, g_array_index(gaps, struct file_gap, i), &seen_before, found, context);
         file->scanned_bytes = MAX(file->scanned_bytes, reached);
     }
     mt_map_clear(&seen_before);

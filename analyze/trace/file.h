@@ -1,4 +1,4 @@
-/* file.h: a trace file's header, locks, blocks and payloads.
+/* file.h: a trace file's header, locks, packets and payloads.
  * It is read with pread(), never mapped: a file that shrinks cannot raise SIGBUS, and a large one takes no
  * memory. */
 #pragma once
@@ -15,10 +15,10 @@ struct mt_file {
     int fd;
     uint64_t bytes;
     struct mt_file_header header; /* as last read */
-    GArray *gaps;                 /* where no block has been found, and one may yet appear */
+    GArray *gaps;                 /* where no packet has been found, and one may yet appear */
     uint64_t scanned_bytes;
     uint64_t recycled;  /* the header's, as the last scan began */
-    struct mt_map seen; /* the blocks that were reported: offset to 1 + checksum */
+    struct mt_map seen; /* the packets that were reported: offset to 1 + checksum */
     ZSTD_DCtx *zstd;
     GByteArray *stored;
 };
@@ -50,11 +50,11 @@ bool mt_file_is_cut(const struct mt_file *file);
 bool mt_file_run_is_alive(const struct mt_file *file);
 bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process);
 
-/* `payload` says where the block's payload is. */
-typedef void mt_packet_fn(const struct mt_packet_header *block, const struct mt_piece *payload,
+/* `payload` says where the packet's payload is. */
+typedef void mt_packet_fn(const struct mt_packet_header *packet, const struct mt_piece *payload,
                           void *context);
 
-/* Reports each block that no earlier scan has found. */
+/* Reports each packet that no earlier scan has found. */
 void mt_file_scan(struct mt_file *file, mt_packet_fn *found, void *context);
 
 /* The committed part of the chunk with this payload. If the chunk is `changing` its bytes are copied, for the

@@ -7,9 +7,9 @@ static struct mt_piece *piece_at(const GArray *pieces, guint index)
     return &g_array_index(pieces, struct mt_piece, index);
 }
 
-struct mt_stream *mt_stream_new(void)
+struct mt_stream_reader *mt_stream_reader_new(void)
 {
-    struct mt_stream *stream = g_new0(struct mt_stream, 1);
+    struct mt_stream_reader *stream = g_new0(struct mt_stream_reader, 1);
     stream->chunks = g_array_new(FALSE, FALSE, sizeof(struct mt_piece));
     stream->arrivals = g_array_new(FALSE, FALSE, sizeof(struct mt_piece));
     stream->pieces = g_array_new(FALSE, FALSE, sizeof(struct mt_piece));
@@ -28,7 +28,7 @@ static void drop_chunk_pieces(GArray *pieces)
     g_array_set_size(pieces, kept);
 }
 
-void mt_stream_free(struct mt_stream *stream)
+void mt_stream_reader_free(struct mt_stream_reader *stream)
 {
     for (guint i = 0; i < stream->pieces->len; i++)
         g_free(piece_at(stream->pieces, i)->copy);
@@ -38,7 +38,7 @@ void mt_stream_free(struct mt_stream *stream)
     g_free(stream);
 }
 
-void mt_stream_read_chunks(struct mt_stream *stream, const struct mt_file *file, bool changing)
+void mt_stream_reader_read_chunks(struct mt_stream_reader *stream, const struct mt_file *file, bool changing)
 {
     drop_chunk_pieces(stream->pieces);
     stream->length = 0;
@@ -54,7 +54,7 @@ void mt_stream_read_chunks(struct mt_stream *stream, const struct mt_file *file,
     }
 }
 
-/* A SEALED block goes before a chunk with the same number, which may have been emptied. */
+/* A SEALED packet goes before a chunk with the same number, which may have been emptied. */
 static int compare_pieces(const void *left, const void *right)
 {
     const struct mt_piece *a = left, *b = right;
@@ -63,7 +63,7 @@ static int compare_pieces(const void *left, const void *right)
     return a->in_chunk - b->in_chunk;
 }
 
-void mt_stream_settle(struct mt_stream *stream, bool changing)
+void mt_stream_reader_settle(struct mt_stream_reader *stream, bool changing)
 {
     g_array_append_vals(stream->pieces, stream->arrivals->data, stream->arrivals->len);
     g_array_set_size(stream->arrivals, 0);
@@ -79,7 +79,7 @@ void mt_stream_settle(struct mt_stream *stream, bool changing)
     }
 }
 
-void mt_stream_drop_superseded(struct mt_stream *stream)
+void mt_stream_reader_drop_superseded(struct mt_stream_reader *stream)
 {
     guint count = 0;
     while (count < stream->pieces->len && piece_at(stream->pieces, count)->sequence < stream->start.sequence)
@@ -88,7 +88,7 @@ void mt_stream_drop_superseded(struct mt_stream *stream)
         g_array_remove_range(stream->pieces, 0, count);
 }
 
-bool mt_stream_copy_pieces(struct mt_stream *stream, const struct mt_file *file)
+bool mt_stream_reader_copy_pieces(struct mt_stream_reader *stream, const struct mt_file *file)
 {
     uint64_t wanted = stream->start.sequence;
     for (guint i = 0; i < stream->pieces->len && wanted < stream->length; i++) {
@@ -100,7 +100,7 @@ bool mt_stream_copy_pieces(struct mt_stream *stream, const struct mt_file *file)
     return wanted >= stream->length;
 }
 
-const struct mt_piece *mt_stream_piece_from(const struct mt_stream *stream, uint64_t sequence)
+const struct mt_piece *mt_stream_reader_piece_from(const struct mt_stream_reader *stream, uint64_t sequence)
 {
     guint low = 0, high = stream->pieces->len;
     while (low < high) {
@@ -113,11 +113,11 @@ const struct mt_piece *mt_stream_piece_from(const struct mt_stream *stream, uint
     return low < stream->pieces->len ? piece_at(stream->pieces, low) : NULL;
 }
 
-int mt_stream_read(const struct mt_stream *stream, struct mt_file *file, struct mt_stream_position *position,
-                   GByteArray *raw, uint32_t *from)
+int mt_stream_reader_read(const struct mt_stream_reader *stream, struct mt_file *file,
+                          struct mt_stream_position *position, GByteArray *raw, uint32_t *from)
 {
     while (position->sequence < stream->length) {
-        const struct mt_piece *piece = mt_stream_piece_from(stream, position->sequence);
+        const struct mt_piece *piece = mt_stream_reader_piece_from(stream, position->sequence);
         if (!piece || piece->sequence != position->sequence)
             return -EIO;
         if (position->offset == 0 || position->offset < piece->raw_bytes) {

@@ -10,9 +10,9 @@ struct mt_stream_position {
     uint32_t offset; /* the bytes of that piece already handed out */
 };
 
-struct mt_stream {
-    GArray *chunks;   /* struct mt_piece: the payload of each CHUNK block */
-    GArray *arrivals; /* struct mt_piece: SEALED blocks found since the stream was last settled */
+struct mt_stream_reader {
+    GArray *chunks;   /* struct mt_piece: the payload of each CHUNK packet */
+    GArray *arrivals; /* struct mt_piece: SEALED packets found since the stream was last settled */
     GArray *pieces;   /* struct mt_piece: by sequence, once settled */
     uint64_t length;  /* the pieces that there should be */
     bool lost_tail;   /* more followed those, in a chunk that cannot be read */
@@ -21,23 +21,23 @@ struct mt_stream {
     uint64_t start_ns;
 };
 
-struct mt_stream *mt_stream_new(void);
-void mt_stream_free(struct mt_stream *stream);
+struct mt_stream_reader *mt_stream_reader_new(void);
+void mt_stream_reader_free(struct mt_stream_reader *stream);
 
-/* The two halves of a snapshot. A scan between them finds the SEALED blocks that precede the chunks. */
-void mt_stream_read_chunks(struct mt_stream *stream, const struct mt_file *file, bool changing);
-void mt_stream_settle(struct mt_stream *stream, bool changing);
+/* The two halves of a snapshot. A scan between them finds the SEALED packets that precede the chunks. */
+void mt_stream_reader_read_chunks(struct mt_stream_reader *stream, const struct mt_file *file, bool changing);
+void mt_stream_reader_settle(struct mt_stream_reader *stream, bool changing);
 
 /* Forgets the pieces before its start. */
-void mt_stream_drop_superseded(struct mt_stream *stream);
+void mt_stream_reader_drop_superseded(struct mt_stream_reader *stream);
 
 /* Copies the pieces from its start on into memory. Returns whether all were there. */
-bool mt_stream_copy_pieces(struct mt_stream *stream, const struct mt_file *file);
+bool mt_stream_reader_copy_pieces(struct mt_stream_reader *stream, const struct mt_file *file);
 
 /* The piece with this sequence number or, failing that, the next one there is. May return NULL. */
-const struct mt_piece *mt_stream_piece_from(const struct mt_stream *stream, uint64_t sequence);
+const struct mt_piece *mt_stream_reader_piece_from(const struct mt_stream_reader *stream, uint64_t sequence);
 
 /* Loads the piece that holds the bytes after `position`, sets `*from` to the first of them, and moves past
  * them. Returns 1, 0 at the stream's end, or -EIO if they are missing or damaged. */
-int mt_stream_read(const struct mt_stream *stream, struct mt_file *file, struct mt_stream_position *position,
-                   GByteArray *raw, uint32_t *from);
+int mt_stream_reader_read(const struct mt_stream_reader *stream, struct mt_file *file,
+                          struct mt_stream_position *position, GByteArray *raw, uint32_t *from);

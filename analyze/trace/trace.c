@@ -11,9 +11,9 @@ enum { STATUS_WORDS = offsetof(struct mt_status, reserved) / sizeof(mt_guarded),
 
 static void free_writer(void *pointer)
 {
-    struct mt_writer_streams *writer = pointer;
+    struct mt_output_format_streams *writer = pointer;
     for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
-        mt_stream_free(writer->channels[channel]);
+        mt_stream_reader_free(writer->channels[channel]);
     g_free(writer);
 }
 
@@ -23,10 +23,10 @@ static void free_image(void *pointer)
     g_ptr_array_unref(image->command);
     g_ptr_array_unref(image->meta);
     g_ptr_array_unref(image->writers);
-    mt_definitions_clear(&image->definitions);
+    mt_definition_table_clear(&image->definitions);
     if (image->default_suppressions)
         g_string_free(image->default_suppressions, TRUE);
-    mt_checkpoint_clear(&image->checkpoint);
+    mt_checkpoint_reader_clear(&image->checkpoint);
     g_free(image);
 }
 
@@ -48,42 +48,43 @@ static struct mt_image *image_for(struct mt_trace *trace, uint32_t number)
     };
     g_ptr_array_add(image->command, NULL);
     g_ptr_array_add(image->meta, NULL);
-    mt_definitions_init(&image->definitions);
-    mt_checkpoint_init(&image->checkpoint);
+    mt_definition_table_init(&image->definitions);
+    mt_checkpoint_reader_init(&image->checkpoint);
     g_ptr_array_add(trace->found, image);
     *slot = (uintptr_t)image;
     return image;
 }
 
-static struct mt_stream *stream_for(struct mt_trace *trace, const struct mt_packet_header *block)
+static struct mt_stream_reader *stream_for(struct mt_trace *trace, const struct mt_packet_header *packet)
 {
-    uint64_t *slot = mt_map_claim(&trace->writers, mt_map_pair(block->process, block->writer));
+    uint64_t *slot = mt_map_claim(&trace->writers, mt_map_pair(packet->process, packet->writer));
     if (!*slot) {
-        struct mt_writer_streams *writer = g_new0(struct mt_writer_streams, 1);
+        struct mt_output_format_streams *writer = g_new0(struct mt_output_format_streams, 1);
         for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
-            writer->channels[channel] = mt_stream_new();
-        g_ptr_array_add(image_for(trace, block->process)->writers, writer);
+            writer->channels[channel] = mt_stream_reader_new();
+        g_ptr_array_add(image_for(trace, packet->process)->writers, writer);
         *slot = (uintptr_t)writer;
     }
-    return ((struct mt_writer_streams *)mt_map_pointer(*slot))->channels[block->channel];
+    return ((struct mt_output_format_streams *)mt_map_pointer(*slot))->channels[packet->channel];
 }
 
-static void file_block(const struct mt_packet_header *block, const struct mt_piece *payload, void *context)
+static void take_packet(const struct mt_packet_header *packet, const struct mt_piece *payload, void *context)
 {
     struct mt_trace *trace = context;
-    bool known_channel = block->channel < MT_CHANNEL_COUNT;
-    if (block->kind == MT_PACKET_SEALED && known_channel) {
-        g_array_append_val(stream_for(trace, block)->arrivals, *payload);
-    } else if (block->kind == MT_PACKET_CHUNK && known_channel) {
-        g_array_append_val(stream_for(trace, block)->chunks, *payload);
-    } else if (block->kind == MT_PACKET_CHECKPOINT) {
-        mt_checkpoint_add_packet(&image_for(trace, block->process)->checkpoint, block->writer, payload);
-    } else if (block->kind == MT_PACKET_NOTE) {
+    bool known_channel = packet->channel < MT_CHANNEL_COUNT;
+    if (packet->kind == MT_PACKET_SEALED && known_channel) {
+        g_array_append_val(stream_for(trace, packet)->arrivals, *payload);
+    } else if (packet->kind == MT_PACKET_CHUNK && known_channel) {
+        g_array_append_val(stream_for(trace, packet)->chunks, *payload);
+    } else if (packet->kind == MT_PACKET_CHECKPOINT) {
+        mt_checkpoint_reader_add_packet(&image_for(trace, packet->process)->checkpoint, packet->writer,
+                                        payload);
+    } else if (packet->kind == MT_PACKET_NOTE) {
         g_array_append_val(trace->notes, *payload);
-    } else if (block->kind == MT_PACKET_STATUS) {
-        image_for(trace, block->process)->status_offset = payload->offset;
-    } else if (block->kind == MT_PACKET_PROCESS) {
-        struct mt_image *image = image_for(trace, block->process);
+    } else if (packet->kind == MT_PACKET_STATUS) {
+        image_for(trace, packet->process)->status_offset = payload->offset;
+    } else if (packet->kind == MT_PACKET_PROCESS) {
+        struct mt_image *image = image_for(trace, packet->process);
         if (!image->described && !image->listed)
             mt_contents_read_process(trace, image, payload);
     }
@@ -92,7 +93,7 @@ static void file_block(const struct mt_packet_header *block, const struct mt_pie
 static void rescan_if_alive(struct mt_trace *trace)
 {
     if (trace->alive)
-        mt_file_scan(&trace->file, file_block, trace);
+        mt_file_scan(&trace->file, take_packet, trace);
 }
 
 static int compare_images(const void *left, const void *right)
@@ -107,10 +108,10 @@ static void list_image(struct mt_trace *trace, struct mt_image *image)
     g_ptr_array_add(trace->images, image);
     const struct mt_image *parent = mt_map_pointer(mt_map_get(&trace->by_number, image->parent_number));
     if (image->forked && parent && parent->number < image->number)
-        mt_definitions_inherit(&image->definitions, &parent->definitions);
+        mt_definition_table_inherit(&image->definitions, &parent->definitions);
 }
 
-/* A process that lacks a first block is still starting, or was killed then, unless it has gone on to write.
+/* A process that lacks a first packet is still starting, or was killed then, unless it has gone on to write.
  */
 static void list_images(struct mt_trace *trace)
 {
@@ -152,34 +153,34 @@ static void read_status(struct mt_trace *trace, struct mt_image *image)
     image->outgrown_bytes = mt_guarded_load(&status.outgrown);
 }
 
-enum step { READ_CHUNKS, SETTLE };
+enum stream_pass { READ_CHUNKS, SETTLE };
 
-static void step_streams(struct mt_trace *trace, const struct mt_image *image, enum mt_channel channel,
-                         enum step step)
+static void pass_over_streams(struct mt_trace *trace, const struct mt_image *image, enum mt_channel channel,
+                              enum stream_pass pass)
 {
     for (guint w = 0; w < image->writers->len && !image->finished; w++) {
-        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, w);
-        if (step == READ_CHUNKS)
-            mt_stream_read_chunks(writer->channels[channel], &trace->file, image->changing);
+        const struct mt_output_format_streams *writer = g_ptr_array_index(image->writers, w);
+        if (pass == READ_CHUNKS)
+            mt_stream_reader_read_chunks(writer->channels[channel], &trace->file, image->changing);
         else
-            mt_stream_settle(writer->channels[channel], image->changing);
+            mt_stream_reader_settle(writer->channels[channel], image->changing);
     }
 }
 
 /* Of `count` images, from the one at index `first`. */
 static void read_channel(struct mt_trace *trace, enum mt_channel channel, guint first, guint count)
 {
-    for (enum step step = READ_CHUNKS; step <= SETTLE; step++) {
+    for (enum stream_pass pass = READ_CHUNKS; pass <= SETTLE; pass++) {
         rescan_if_alive(trace);
         for (guint i = first; i < first + count; i++)
-            step_streams(trace, g_ptr_array_index(trace->images, i), channel, step);
+            pass_over_streams(trace, g_ptr_array_index(trace->images, i), channel, pass);
     }
 }
 
 static void adopt_checkpoint(struct mt_trace *trace, guint index)
 {
     struct mt_image *image = g_ptr_array_index(trace->images, index);
-    for (int try = 0; !image->finished && mt_checkpoint_adopt(trace, image) < 0; try++) {
+    for (int try = 0; !image->finished && mt_checkpoint_reader_adopt(trace, image) < 0; try++) {
         if (try == CHECKPOINT_TRIES) {
             mt_trace_damage(trace, "its history is being condensed faster than it can be read");
             return;
@@ -193,7 +194,7 @@ static void count_chunks(struct mt_trace *trace, struct mt_image *image)
 {
     uint64_t found = 0, known_lost = 0;
     for (guint i = 0; i < image->writers->len; i++) {
-        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
+        const struct mt_output_format_streams *writer = g_ptr_array_index(image->writers, i);
         for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++) {
             found += writer->channels[channel]->chunks->len;
             known_lost += writer->channels[channel]->lost_chunk;
@@ -210,7 +211,7 @@ static void finish_image(struct mt_trace *trace, struct mt_image *image, uint64_
     mt_contents_read_definitions(trace, image);
     if (image->alive && image->state == MT_STATE_RUNNING)
         image->end_ns = now_ns;
-    image->end_ns = MAX(MAX(image->end_ns, image->start_ns), mt_events_last_time(trace, image));
+    image->end_ns = MAX(MAX(image->end_ns, image->start_ns), mt_event_reader_last_time(trace, image));
     image->finished = !image->changing;
 }
 
@@ -226,7 +227,7 @@ static void apply_launches(struct mt_trace *trace)
             *last = (uintptr_t)image;
     }
     for (guint i = 0; i < trace->launches->len; i++) {
-        const struct mt_launch *launch = &g_array_index(trace->launches, struct mt_launch, i);
+        const struct mt_trace_launch *launch = &g_array_index(trace->launches, struct mt_trace_launch, i);
         struct mt_image *image = mt_map_pointer(mt_map_get(&last_images, (uint64_t)launch->pid));
         if (!image || image->state == MT_STATE_EXEC)
             continue;
@@ -263,7 +264,7 @@ static void read_header(struct mt_trace *trace)
 void mt_trace_refresh(struct mt_trace *trace)
 {
     read_header(trace);
-    mt_file_scan(&trace->file, file_block, trace);
+    mt_file_scan(&trace->file, take_packet, trace);
     list_images(trace);
     for (guint i = 0; i < trace->images->len; i++) {
         struct mt_image *image = g_ptr_array_index(trace->images, i);
@@ -306,7 +307,7 @@ int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct m
         .file = file,
         .images = g_ptr_array_new(),
         .marks = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_mark)),
-        .launches = g_array_new(FALSE, FALSE, sizeof(struct mt_launch)),
+        .launches = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_launch)),
         .spawns = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_spawn)),
         .kills = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_kill)),
         .strings = g_string_chunk_new(MT_PAGE_BYTES),

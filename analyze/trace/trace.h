@@ -4,7 +4,7 @@
 #include "trace/checkpoint_reader.h"
 #include "trace/contents.h"
 
-/* Takes the first snapshot. `on_note` receives the payload of each NOTE block once. */
+/* Takes the first snapshot. `on_note` receives the payload of each NOTE packet once. */
 int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct mt_trace **out,
                   struct mt_error *err);
 void mt_trace_close(struct mt_trace *trace);

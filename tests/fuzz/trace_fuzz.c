@@ -1,6 +1,6 @@
 /* trace_fuzz.c: any bytes give a profile that holds together, or a refusal.
  * The first byte picks the query and what the rest is: a whole file, changes to a good one, payloads, or
- * changes to a checkpoint. The last two are wrapped in valid blocks so that they get past the checksums. */
+ * changes to a checkpoint. The last two are wrapped in valid packets so that they get past the checksums. */
 #include "../unit/condensed_run.h"
 #include "../unit/random_run.h"
 #include "../unit/reading.h"
@@ -77,19 +77,19 @@ static void wrap_payloads(struct builder *builder, struct mt_cursor input)
     builder_finish(builder);
 }
 
-/* Adds blocks whose headers say anything under a right checksum, then changes bytes anywhere. */
+/* Adds packets whose headers say anything under a right checksum, then changes bytes anywhere. */
 static void spoil_good_trace(struct builder *builder, struct mt_cursor input)
 {
     builder->piece_bytes = 64;
     g_array_unref(random_run_add(builder, 1, 60, true));
     for (int count = take_byte(&input) % 8; count > 0; count--) {
-        struct mt_packet_header block = {.kind = take_byte(&input) % 8};
-        block.channel = take_byte(&input) % 3;
-        block.process = take_byte(&input) % 3;
-        block.writer = take_byte(&input) % 6;
-        block.sequence = mt_take_number(&input);
+        struct mt_packet_header packet = {.kind = take_byte(&input) % 8};
+        packet.channel = take_byte(&input) % 3;
+        packet.process = take_byte(&input) % 3;
+        packet.writer = take_byte(&input) % 6;
+        packet.sequence = mt_take_number(&input);
         struct mt_cursor payload = mt_take_bytes(&input);
-        builder_block(builder, &block, payload.at, (size_t)(payload.end - payload.at));
+        builder_packet(builder, &packet, payload.at, (size_t)(payload.end - payload.at));
     }
     GByteArray *file = builder_finish(builder);
     while (input.at < input.end) {

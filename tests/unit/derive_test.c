@@ -45,10 +45,10 @@ static double count_total(const struct sample *sample, const struct mt_frame *fr
     return bytes;
 }
 
-static bool adds_up(const struct mt_tree *tree)
+static bool adds_up(const struct mt_call_tree *tree)
 {
     for (uint32_t i = 0; i < tree->count; i++) {
-        double bytes = mt_tree_self(tree, i)->now.bytes;
+        double bytes = mt_call_tree_self(tree, i)->now.bytes;
         for (uint32_t child = tree->nodes[i].first_child; child; child = tree->nodes[child].next_sibling)
             bytes += tree->nodes[child].total.now.bytes;
         if (bytes != tree->nodes[i].total.now.bytes)
@@ -61,13 +61,13 @@ static void totals_and_wings_count_a_stack_once(void)
 {
     for (guint32 seed = 0; seed < ROUNDS; seed++) {
         g_autofree struct sample *sample = new_sample(seed);
-        g_autoptr(mt_tree) tree = mt_tree_build(&sample->report, MT_BY_FUNCTION);
+        g_autoptr(mt_call_tree) tree = mt_call_tree_build(&sample->report, MT_BY_FUNCTION);
         g_autofree struct mt_sum *sums = mt_derive_sums_by_name(tree);
         for (const struct mt_frame *frame = frames; frame < frames + NAMES; frame++) {
             uint32_t name = mt_labels_id(tree->names, frame);
             double total = count_total(sample, frame, NULL);
-            g_autoptr(mt_tree) callers = mt_derive_callers(tree, name, (struct mt_pruning){0});
-            g_autoptr(mt_tree) callees = mt_derive_callees(tree, name);
+            g_autoptr(mt_call_tree) callers = mt_derive_callers(tree, name, (struct mt_pruning){0});
+            g_autoptr(mt_call_tree) callees = mt_derive_callees(tree, name);
             CU_ASSERT(sums[name].total.now.bytes == total);
             CU_ASSERT(callers->nodes[1].total.now.bytes == total && adds_up(callers));
             CU_ASSERT(callees->nodes[1].total.now.bytes == total && adds_up(callees));
@@ -87,9 +87,9 @@ static void pruning_drops_only_small_nodes(void)
 {
     for (guint32 seed = 0; seed < ROUNDS; seed++) {
         g_autofree struct sample *sample = new_sample(seed);
-        g_autoptr(mt_tree) tree = mt_tree_build(&sample->report, MT_BY_FUNCTION);
-        g_autoptr(mt_tree) whole = mt_derive_inverted(tree, (struct mt_pruning){0});
-        g_autoptr(mt_tree) pruned = mt_derive_inverted(tree, (struct mt_pruning){bytes_of, 2000});
+        g_autoptr(mt_call_tree) tree = mt_call_tree_build(&sample->report, MT_BY_FUNCTION);
+        g_autoptr(mt_call_tree) whole = mt_derive_inverted(tree, (struct mt_pruning){0});
+        g_autoptr(mt_call_tree) pruned = mt_derive_inverted(tree, (struct mt_pruning){bytes_of, 2000});
         CU_ASSERT(adds_up(whole) && pruned->nodes[0].total.now.bytes == tree->nodes[0].total.now.bytes);
         uint32_t large = 0;
         for (uint32_t i = 0; i < whole->count; i++)

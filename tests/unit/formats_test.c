@@ -57,8 +57,8 @@ static bool says(const char *format, enum mt_metric metric, const char *words)
     size_t length;
     FILE *out = open_memstream(&text, &length);
     struct mt_error err;
-    CU_ASSERT(mt_writer_named(format)->write(&(struct mt_report){.profile = &profile, .metric = metric}, out,
-                                             &err) == 0);
+    CU_ASSERT(mt_output_format_named(format)->write(
+                  &(struct mt_report){.profile = &profile, .metric = metric}, out, &err) == 0);
     fclose(out);
     g_auto(GStrv) parts = g_regex_split_simple(" +", text, 0, 0);
     g_autofree char *squeezed = g_strjoinv(" ", parts);

@@ -34,18 +34,18 @@ static void expect(const char *suppressions, double leaked_bytes, const char *do
 
     static const struct mt_config rules = {.judge = true};
     g_autoptr(GPtrArray) list = mt_suppressions_new();
-    struct mt_gate gate = {.suppressions = list,
-                           .max_retained_bytes = MT_NO_LIMIT,
-                           .max_peak_bytes = MT_NO_LIMIT,
-                           .rules = &rules};
-    struct mt_judgement judgement;
+    struct mt_check_config config = {.suppressions = list,
+                                     .max_retained_bytes = MT_NO_LIMIT,
+                                     .max_peak_bytes = MT_NO_LIMIT,
+                                     .rules = &rules};
+    struct mt_check_result result;
     CU_ASSERT_FATAL(mt_suppressions_parse(list, suppressions, "f", &reading.error) == 0);
-    CU_ASSERT_FATAL(mt_judgement_make(reading.runs, &gate, &judgement, &reading.error) == 0);
-    const struct mt_finding *test = judgement.tests->len ? judgement.tests->pdata[0] : NULL;
-    const struct mt_doubt *first = judgement.doubts->len ? judgement.doubts->pdata[0] : NULL;
+    CU_ASSERT_FATAL(mt_check_result_make(reading.runs, &config, &result, &reading.error) == 0);
+    const struct mt_finding *test = result.tests->len ? result.tests->pdata[0] : NULL;
+    const struct mt_doubt *first = result.doubts->len ? result.doubts->pdata[0] : NULL;
     CU_ASSERT_EQUAL(test ? test->bytes : 0, leaked_bytes);
     CU_ASSERT(doubt ? first && strstr(first->reason, doubt) : !first);
-    mt_judgement_clear(&judgement);
+    mt_check_result_clear(&result);
     reading_close(&reading);
 }
 

@@ -7,13 +7,13 @@
 
 static enum mt_frame_role role_in(const char *module_name, const char *symbol, bool exported)
 {
-    struct mt_names *names = mt_names_new();
+    struct mt_symbol_names *names = mt_symbol_names_new();
     struct mt_module module = {.name = module_name};
     struct mt_frame frame = {.module = &module, .symbol = symbol, .exported = exported};
-    frame.function = symbol ? mt_names_demangle(names, symbol) : NULL;
+    frame.function = symbol ? mt_symbol_names_demangle(names, symbol) : NULL;
     g_autofree char *name = symbol ? mt_short_name(frame.function) : NULL;
     enum mt_frame_role role = mt_role_of(&frame, name);
-    mt_names_free(names);
+    mt_symbol_names_free(names);
     return role;
 }
 

@@ -86,8 +86,10 @@ static GPtrArray *save_made_up_names(uint64_t count, int width)
         g_autofree char *name = name_at(offset, width);
         struct mt_resolution *resolution = mt_resolution_new(offset, false, 1);
         resolution->state = MT_MODULE_DEBUG_INFO;
-        resolution->frames[0] = (struct mt_frame){
-            .module = module, .function = mt_names_intern(symbols->names, name), .file = "app.c", .line = 7};
+        resolution->frames[0] = (struct mt_frame){.module = module,
+                                                  .function = mt_symbol_names_intern(symbols->names, name),
+                                                  .file = "app.c",
+                                                  .line = 7};
         g_hash_table_add(((const struct mt_module_entry *)module)->resolved, resolution);
     }
     GPtrArray *payloads = mt_symbols_save(symbols);

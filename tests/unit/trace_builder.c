@@ -24,25 +24,25 @@ void builder_free(struct builder *builder)
     g_free(builder);
 }
 
-guint builder_block(struct builder *builder, const struct mt_packet_header *fields, const void *payload,
-                    size_t bytes)
+guint builder_packet(struct builder *builder, const struct mt_packet_header *fields, const void *payload,
+                     size_t bytes)
 {
-    struct mt_packet_header block = *fields;
+    struct mt_packet_header packet = *fields;
     g_autofree void *packed = NULL;
-    block.raw_bytes = (uint32_t)bytes;
-    if (block.codec == MT_CODEC_ZSTD) {
+    packet.raw_bytes = (uint32_t)bytes;
+    if (packet.codec == MT_CODEC_ZSTD) {
         packed = g_malloc(ZSTD_compressBound(bytes));
         bytes = ZSTD_compress(packed, ZSTD_compressBound(bytes), payload, bytes, 1);
         payload = packed;
     }
     guint offset = builder->file->len;
-    bool changes = block.kind == MT_PACKET_STATUS || block.kind == MT_PACKET_CHUNK;
-    block.stored_bytes = (uint32_t)bytes;
-    block.payload_crc = changes ? 0 : mt_crc(MT_CRC_SEED, payload, bytes);
-    block.crc = mt_packet_crc(&block, RUN_ID, offset);
-    block.magic = MT_PACKET_MAGIC;
+    bool changes = packet.kind == MT_PACKET_STATUS || packet.kind == MT_PACKET_CHUNK;
+    packet.stored_bytes = (uint32_t)bytes;
+    packet.payload_crc = changes ? 0 : mt_crc(MT_CRC_SEED, payload, bytes);
+    packet.crc = mt_packet_crc(&packet, RUN_ID, offset);
+    packet.magic = MT_PACKET_MAGIC;
     static const uint8_t padding[MT_PACKET_ALIGNMENT];
-    g_byte_array_append(builder->file, (const uint8_t *)&block, sizeof block);
+    g_byte_array_append(builder->file, (const uint8_t *)&packet, sizeof packet);
     g_byte_array_append(builder->file, payload, (guint)bytes);
     g_byte_array_append(builder->file, padding, (guint)(offset + mt_packet_span(bytes) - builder->file->len));
     return offset;
@@ -77,7 +77,7 @@ static void record_with_two_texts(GByteArray *to, unsigned kind, const uint64_t 
 
 void builder_note(struct builder *builder, const void *records, size_t bytes)
 {
-    builder_block(builder, &(struct mt_packet_header){.kind = MT_PACKET_NOTE}, records, bytes);
+    builder_packet(builder, &(struct mt_packet_header){.kind = MT_PACKET_NOTE}, records, bytes);
     builder->note_count++;
 }
 
@@ -121,8 +121,8 @@ struct builder_process *builder_fork(struct builder_process *parent, int pid)
     return child;
 }
 
-static struct mt_packet_header stream_block(const struct builder_writer *writer, enum mt_packet_kind kind,
-                                            enum mt_channel channel)
+static struct mt_packet_header stream_packet(const struct builder_writer *writer, enum mt_packet_kind kind,
+                                             enum mt_channel channel)
 {
     return (struct mt_packet_header){.kind = kind,
                                      .channel = channel,
@@ -134,10 +134,10 @@ void builder_seal(struct builder_writer *writer, enum mt_channel channel)
 {
     struct builder *builder = writer->process->builder;
     GByteArray *piece = writer->pieces[channel];
-    struct mt_packet_header block = stream_block(writer, MT_PACKET_SEALED, channel);
-    block.sequence = writer->sequences[channel]++;
-    block.codec = block.sequence % 64 == 1 ? MT_CODEC_NONE : MT_CODEC_ZSTD;
-    guint offset = builder_block(builder, &block, piece->data, piece->len);
+    struct mt_packet_header packet = stream_packet(writer, MT_PACKET_SEALED, channel);
+    packet.sequence = writer->sequences[channel]++;
+    packet.codec = packet.sequence % 64 == 1 ? MT_CODEC_NONE : MT_CODEC_ZSTD;
+    guint offset = builder_packet(builder, &packet, piece->data, piece->len);
     g_byte_array_set_size(piece, 0);
     if (channel == MT_CHANNEL_EVENTS) {
         writer->written = (struct mt_event_state){0};
@@ -154,8 +154,8 @@ static bool write_chunk(struct builder_writer *writer, enum mt_channel channel)
     struct mt_chunk chunk = {mt_guard(writer->sequences[channel]),
                              (uint64_t)mt_crc(MT_CRC_SEED, piece->data, piece->len) << 32 | piece->len};
     g_byte_array_prepend(piece, (const uint8_t *)&chunk, sizeof chunk);
-    struct mt_packet_header block = stream_block(writer, MT_PACKET_CHUNK, channel);
-    builder_block(writer->process->builder, &block, piece->data, piece->len);
+    struct mt_packet_header packet = stream_packet(writer, MT_PACKET_CHUNK, channel);
+    builder_packet(writer->process->builder, &packet, piece->data, piece->len);
     return true;
 }
 
@@ -165,10 +165,10 @@ static uint64_t write_checkpoint(struct builder_process *process)
     g_autoptr(GByteArray) records = process->checkpoint;
     if (records->len == 0)
         return 0;
-    struct mt_packet_header block = {
+    struct mt_packet_header packet = {
         .kind = MT_PACKET_CHECKPOINT, .process = process->number, .writer = 1, .raw_bytes = records->len};
-    builder_block(process->builder, &block, records->data, records->len);
-    return (uint64_t)block.writer << MT_CHECKPOINT_PACKET_BITS | 1;
+    builder_packet(process->builder, &packet, records->data, records->len);
+    return (uint64_t)packet.writer << MT_CHECKPOINT_PACKET_BITS | 1;
 }
 
 void builder_end_process(struct builder_process *process)
@@ -180,8 +180,8 @@ void builder_end_process(struct builder_process *process)
     builder_record(records, MT_RECORD_ARGUMENT, process->executable, NULL, 0);
     BUILDER_RECORD(records, MT_RECORD_OPTIONS, NULL, process->mode, process->interval, process->depth,
                    process->options, 0);
-    struct mt_packet_header block = {.kind = MT_PACKET_PROCESS, .process = process->number};
-    builder_block(process->builder, &block, records->data, records->len);
+    struct mt_packet_header packet = {.kind = MT_PACKET_PROCESS, .process = process->number};
+    builder_packet(process->builder, &packet, records->data, records->len);
 
     struct mt_status status = {
         .state = mt_guard(process->state),
@@ -192,14 +192,14 @@ void builder_end_process(struct builder_process *process)
         .checkpoint = mt_guard(write_checkpoint(process)),
         .outgrown = mt_guard(0),
     };
-    block.kind = MT_PACKET_STATUS;
-    guint offset = builder_block(process->builder, &block, &status, sizeof status);
+    packet.kind = MT_PACKET_STATUS;
+    guint offset = builder_packet(process->builder, &packet, &status, sizeof status);
     uint64_t chunks = 0;
     for (int i = 0; i < BUILDER_WRITERS; i++)
         for (enum mt_channel channel = 0; channel < MT_CHANNEL_COUNT; channel++)
             chunks += write_chunk(&process->writers[i], channel);
     status.chunk_count = mt_guard(chunks);
-    memcpy(process->builder->file->data + offset + sizeof block, &status, sizeof status);
+    memcpy(process->builder->file->data + offset + sizeof packet, &status, sizeof status);
     process->builder->process_count++;
     g_free(process);
 }

@@ -11,7 +11,7 @@ struct builder {
     GByteArray *file;
     uint32_t next_process, process_count, note_count;
     size_t piece_bytes; /* a piece is sealed once it is this long */
-    GArray *sealed;     /* guint: the offset of each SEALED block of events */
+    GArray *sealed;     /* guint: the offset of each SEALED packet of events */
 };
 
 struct builder_writer {
@@ -30,8 +30,8 @@ struct builder_process {
     uint64_t interval, depth, options, start_ns, end_ns, lost_allocations, lost_frees, fault;
     enum mt_state state;
     bool compiled;           /* names are given to addresses by embedded symbols, not at run time */
-    GByteArray *description; /* further records for its PROCESS block */
-    GByteArray *checkpoint;  /* records for one CHECKPOINT block, if there are any */
+    GByteArray *description; /* further records for its PROCESS packet */
+    GByteArray *checkpoint;  /* records for one CHECKPOINT packet, if there are any */
     struct builder_writer writers[BUILDER_WRITERS];
 
     struct builder *builder;
@@ -41,9 +41,9 @@ struct builder_process {
 struct builder *builder_new(void);
 void builder_free(struct builder *builder);
 
-/* Returns the block's offset. */
-guint builder_block(struct builder *builder, const struct mt_packet_header *fields, const void *payload,
-                    size_t bytes);
+/* Returns the packet's offset. */
+guint builder_packet(struct builder *builder, const struct mt_packet_header *fields, const void *payload,
+                     size_t bytes);
 
 /* Appends a record of numbers, followed by a string unless `text` is NULL. */
 void builder_record(GByteArray *to, unsigned kind, const char *text, const uint64_t *numbers, size_t count);

@@ -138,7 +138,7 @@ static void unknown_kinds_are_skipped(void)
 {
     struct builder_process *process = builder_process(builder_new(), 10, "/bin/app");
     struct builder_writer *writer = &process->writers[0];
-    builder_block(process->builder, &(struct mt_packet_header){.kind = 99}, "news", 4);
+    builder_packet(process->builder, &(struct mt_packet_header){.kind = 99}, "news", 4);
     BUILDER_RECORD(process->description, 0xcf, "news", 1);
     BUILDER_RECORD(writer->pieces[MT_CHANNEL_DEFINITIONS], 0xbf, "news", 1);
     BUILDER_RECORD(builder_events(writer), 0x8f, "news", 1);
@@ -188,7 +188,7 @@ static void deep_chains_cost_no_more_than_allowed(void)
     reading_close(&reading);
 }
 
-/* The state of a running process after `count` allocations. Blocks never move from one state to the next. */
+/* The state of a running process after `count` allocations. Packets never move from one state to the next. */
 static void write_running(int fd, uint64_t count)
 {
     struct builder *builder = builder_new();
@@ -197,8 +197,8 @@ static void write_running(int fd, uint64_t count)
     builder_end_process(process);
     uint8_t chunk[256] = {0};
     uint64_t sequence = count / 10, bytes = 0;
-    struct mt_packet_header block = {.kind = MT_PACKET_CHUNK};
-    guint chunk_offset = builder_block(builder, &block, chunk, sizeof chunk) + sizeof block;
+    struct mt_packet_header packet = {.kind = MT_PACKET_CHUNK};
+    guint chunk_offset = builder_packet(builder, &packet, chunk, sizeof chunk) + sizeof packet;
     uint8_t *records = chunk + sizeof(struct mt_chunk);
     for (uint64_t piece = 0; piece <= sequence; piece++) {
         uint8_t *at = mt_record_begin(records, MT_RECORD_NEXT_ID);
@@ -208,8 +208,8 @@ static void write_running(int fd, uint64_t count)
             at = mempcpy(at, (uint8_t[]){MT_TAG_ALLOCATE | 1, 8}, 2);
         bytes = (uint64_t)(at - records);
         if (piece < sequence)
-            builder_block(builder, &(struct mt_packet_header){.kind = MT_PACKET_SEALED, .sequence = piece},
-                          records, bytes);
+            builder_packet(builder, &(struct mt_packet_header){.kind = MT_PACKET_SEALED, .sequence = piece},
+                           records, bytes);
     }
     uint64_t words[] = {mt_guard(sequence), (uint64_t)mt_crc(MT_CRC_SEED, records, bytes) << 32 | bytes};
     memcpy(chunk, words, sizeof words);
@@ -243,7 +243,7 @@ static void a_replay_resumes_after_a_refresh(void)
         write_running(reading.fd, count);
         mt_trace_refresh(trace);
         mt_replay_advance(&replay);
-        CU_ASSERT(image->alive && !trace->damage && !replay.halt && replay.allocations == count);
+        CU_ASSERT(image->alive && !trace->damage && !replay.stop_reason && replay.allocations == count);
     }
     CU_ASSERT(fcntl(reading.fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}) == 0);
     mt_trace_refresh(trace);

@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     }
     struct mt_error err;
     if (argc == 3)
-        return mt_writer_named(argv[2])->write(&report, stdout, &err) < 0;
+        return mt_output_format_named(argv[2])->write(&report, stdout, &err) < 0;
     return mt_html_write_within(&report, strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10), stdout,
                                 &err) < 0;
 }

@@ -7,7 +7,7 @@ import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { launch } from './browser.js';
 
-const LEVEL_PX = 19;
+const LAYER_PX = 19;
 
 const browser = await launch();
 after(() => browser.close());
@@ -67,15 +67,15 @@ class Reader {
         return numbers(await this.page.getAttribute(selector, 'title'));
     }
 
-    /** Moves the mouse to a level of a graph, part of the way across, and reads the tooltip. */
-    async point(level, across, graph = '#graph') {
+    /** Moves the mouse to a layer of a graph, part of the way across, and reads the tooltip. */
+    async point(layer, across, graph = '#graph') {
         const scroller = this.page.locator(`${graph} .scroller`),
             box = await scroller.boundingBox();
         const [upward, width] = await scroller.evaluate((node) => [
             node.matches('.upward'),
             node.clientWidth,
         ]);
-        const distance = (level + 0.5) * LEVEL_PX;
+        const distance = (layer + 0.5) * LAYER_PX;
         await this.page.mouse.move(
             box.x + across * width,
             box.y + (upward ? box.height - distance : distance),
@@ -83,8 +83,8 @@ class Reader {
         return this.tooltip();
     }
 
-    async click(level, across, button = 'left') {
-        await this.point(level, across);
+    async click(layer, across, button = 'left') {
+        await this.point(layer, across);
         await this.page.mouse.down({ button });
         await this.page.mouse.up({ button });
     }

@@ -152,7 +152,7 @@ reading('a diff', 'diff.html', async (reader, page) => {
     );
     const grown = await reader.point(2, 0.5);
     assert.deepEqual([grown.name, grown.Base, grown.Change], ['fill_cache', [300000], [300000]]);
-    /** Red less blue, near the top of a box on the third level. */
+    /** Red less blue, near the top of a box on the third layer. */
     const warmth = (across) =>
         page.$eval(
             '#graph canvas',

@@ -23,14 +23,14 @@ static int take_suppressions(struct mt_check_request *request, G_GNUC_UNUSED con
                              const char *value, struct mt_error *err)
 {
     request->has_files = true;
-    return mt_suppressions_load(request->gate.suppressions, value, err);
+    return mt_suppressions_load(request->config.suppressions, value, err);
 }
 
 static int take_junit(struct mt_check_request *request, G_GNUC_UNUSED const struct flag *flag,
                       const char *value, G_GNUC_UNUSED struct mt_error *err)
 {
     request->junit_path = value;
-    request->gate.all_tests = true;
+    request->config.all_tests = true;
     return 0;
 }
 
@@ -45,8 +45,9 @@ static int take_glob(struct mt_check_request *request, const struct flag *flag, 
 static int take_limit(struct mt_check_request *request, const struct flag *flag, const char *value,
                       struct mt_error *err)
 {
-    struct mt_gate *gate = &request->gate;
-    uint64_t *limit = g_str_equal(flag->name, "max-peak") ? &gate->max_peak_bytes : &gate->max_retained_bytes;
+    struct mt_check_config *config = &request->config;
+    uint64_t *limit =
+        g_str_equal(flag->name, "max-peak") ? &config->max_peak_bytes : &config->max_retained_bytes;
     g_autofree char *text = g_strstrip(g_strdup(value));
     return mt_parse_size((struct mt_span){text, strlen(text)}, limit) < 0
                ? refuse(flag, "a size, such as 512k or 1.5M", value, err)
@@ -77,7 +78,7 @@ static int take_generate(struct mt_check_request *request, const struct flag *fl
 static int take_reachable(struct mt_check_request *request, const struct flag *flag, const char *value,
                           struct mt_error *err)
 {
-    request->gate.reachable = true;
+    request->config.reachable = true;
     return value && g_ascii_strcasecmp(value, "yes") != 0 ? refuse(flag, "no value", value, err) : 0;
 }
 
@@ -87,7 +88,7 @@ static int take_pid(struct mt_check_request *request, const struct flag *flag, c
     guint64 pid;
     if (!g_ascii_string_to_unsigned(value, 10, 1, INT_MAX, &pid, NULL))
         return refuse(flag, "a process's id", value, err);
-    request->gate.pid = (int)pid;
+    request->config.pid = (int)pid;
     return 0;
 }
 
@@ -143,16 +144,16 @@ int mt_check_flags_take(struct mt_check_request *request, char ***words, struct 
     return rc;
 }
 
-int mt_check_flags_settle(struct mt_check_request *request, struct mt_error *err)
+int mt_check_request_finish(struct mt_check_request *request, struct mt_error *err)
 {
-    request->gate.rules = mt_run_flags_read(request->options->str);
-    const char *inherited = request->gate.rules->suppressions, *lsan_options = g_getenv("LSAN_OPTIONS");
+    request->config.rules = mt_run_flags_read(request->options->str);
+    const char *inherited = request->config.rules->suppressions, *lsan_options = g_getenv("LSAN_OPTIONS");
     int rc = *inherited && !request->has_files
-                 ? mt_suppressions_load(request->gate.suppressions, inherited, err)
+                 ? mt_suppressions_load(request->config.suppressions, inherited, err)
                  : 0;
     g_autofree char *path = lsan_options ? mt_suppressions_named_in(lsan_options) : NULL;
     struct mt_error fault;
-    if (rc == 0 && path && (rc = mt_suppressions_load(request->gate.suppressions, path, &fault)) < 0)
+    if (rc == 0 && path && (rc = mt_suppressions_load(request->config.suppressions, path, &fault)) < 0)
         mt_fail(err, rc, "LSAN_OPTIONS: %.1000s", fault.message);
     return rc;
 }
@@ -160,9 +161,9 @@ int mt_check_flags_settle(struct mt_check_request *request, struct mt_error *err
 struct mt_check_request mt_check_request_new(bool launches)
 {
     return (struct mt_check_request){
-        .gate = {.suppressions = mt_suppressions_new(),
-                 .max_retained_bytes = MT_NO_LIMIT,
-                 .max_peak_bytes = MT_NO_LIMIT},
+        .config = {.suppressions = mt_suppressions_new(),
+                   .max_retained_bytes = MT_NO_LIMIT,
+                   .max_peak_bytes = MT_NO_LIMIT},
         .options = mt_run_flags_new(),
         .launches = launches,
     };
@@ -170,8 +171,8 @@ struct mt_check_request mt_check_request_new(bool launches)
 
 void mt_check_request_clear(struct mt_check_request *request)
 {
-    g_ptr_array_unref(request->gate.suppressions);
-    g_free((void *)request->gate.rules);
+    g_ptr_array_unref(request->config.suppressions);
+    g_free((void *)request->config.rules);
     g_string_free(request->options, TRUE);
 }
 

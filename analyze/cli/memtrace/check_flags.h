@@ -6,7 +6,7 @@
 enum mt_generate { MT_GENERATE_NONE, MT_GENERATE_AS_GIVEN, MT_GENERATE_LSAN, MT_GENERATE_VALGRIND };
 
 typedef struct mt_check_request {
-    struct mt_gate gate;
+    struct mt_check_config config;
     GString *options; /* for MEMTRACE_OPTS */
     const char *junit_path;
     enum mt_generate generate;
@@ -22,7 +22,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_check_request, mt_check_request_clear)
 int mt_check_flags_take(struct mt_check_request *request, char ***words, struct mt_error *err);
 
 /* Once all flags are taken: sets the gate's rules, and reads the files that the environment names. */
-int mt_check_flags_settle(struct mt_check_request *request, struct mt_error *err);
+int mt_check_request_finish(struct mt_check_request *request, struct mt_error *err);
 
 void mt_check_flags_print(FILE *out);
 void mt_check_flags_print_for_verdict(FILE *out);

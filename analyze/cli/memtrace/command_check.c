@@ -11,20 +11,20 @@
 
 enum { GRACE_US = 2000000, POLL_US = 10000, STATUS_LEAKS = 23 };
 
-struct outcome {
-    bool failed;   /* a leak or a broken limit */
-    bool in_doubt; /* a pass could be false, or an output could not be written */
-    bool abridged; /* the verdict left out some leaks' stacks */
+struct check_outcome {
+    bool failed;         /* a leak or a broken limit */
+    bool in_doubt;       /* a pass could be false, or an output could not be written */
+    bool omitted_stacks; /* the verdict left out some leaks' stacks */
 };
 
-static int write_junit(const char *path, const struct mt_judgement *judgement, const char *command_fault,
+static int write_junit(const char *path, const struct mt_check_result *result, const char *command_fault,
                        struct mt_error *err)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0777); /* if this fails, so does the next */
     FILE *out = fopen(path, "we");
     if (out)
-        mt_junit_write(judgement, command_fault, out);
+        mt_junit_write(result, command_fault, out);
     if (!out || (ferror(out) | fclose(out)))
         return mt_fail_errno(err, -errno, "cannot write %s", path);
     return 0;
@@ -43,36 +43,36 @@ static int prepare_junit(const struct mt_check_request *request, struct mt_error
 
 static enum mt_dialect dialect_for(const struct mt_check_request *request)
 {
-    const GPtrArray *given = request->gate.suppressions;
+    const GPtrArray *given = request->config.suppressions;
     if (request->generate == MT_GENERATE_AS_GIVEN && given->len)
         return ((const struct mt_suppression *)given->pdata[0])->dialect;
     return request->generate == MT_GENERATE_VALGRIND ? MT_DIALECT_VALGRIND : MT_DIALECT_LSAN;
 }
 
 /* Judges the trace and writes all that was asked for. `command_fault` is as for mt_junit_write(). */
-static struct outcome write_verdict(const struct mt_check_request *request, struct mt_runs *runs,
-                                    const char *command_fault)
+static struct check_outcome write_verdict(const struct mt_check_request *request, struct mt_runs *runs,
+                                          const char *command_fault)
 {
-    struct mt_judgement judgement;
+    struct mt_check_result result;
     struct mt_error err;
-    if (mt_judgement_make(runs, &request->gate, &judgement, &err) < 0) {
+    if (mt_check_result_make(runs, &request->config, &result, &err) < 0) {
         mt_command_say("%s", err.message);
-        return (struct outcome){.in_doubt = true};
+        return (struct check_outcome){.in_doubt = true};
     }
-    struct outcome outcome = {.failed = mt_judgement_fails(&judgement), .in_doubt = judgement.doubts->len};
-    outcome.abridged = !mt_verdict_print(&judgement, &request->gate, stderr);
+    struct check_outcome outcome = {.failed = mt_check_result_fails(&result), .in_doubt = result.doubts->len};
+    outcome.omitted_stacks = !mt_verdict_print(&result, &request->config, stderr);
     if (request->generate != MT_GENERATE_NONE)
-        mt_generate_suppressions(&judgement, dialect_for(request), stdout);
-    if (request->junit_path && write_junit(request->junit_path, &judgement, command_fault, &err) < 0) {
+        mt_generate_suppressions(&result, dialect_for(request), stdout);
+    if (request->junit_path && write_junit(request->junit_path, &result, command_fault, &err) < 0) {
         mt_command_say("%s", err.message);
         outcome.in_doubt = true;
     }
-    mt_judgement_clear(&judgement);
+    mt_check_result_clear(&result);
     return outcome;
 }
 
 /* Where the trace goes unless --out says. Returns its folder, the caller's to g_free(), or NULL. */
-static char *choose_scratch(GString *options, struct mt_error *err)
+static char *make_temporary_folder(GString *options, struct mt_error *err)
 {
     g_autoptr(GError) error = NULL;
     char *folder = g_dir_make_tmp("memtrace-XXXXXX", &error);
@@ -86,7 +86,7 @@ static char *choose_scratch(GString *options, struct mt_error *err)
 }
 
 /* If the options name a place, it wins over one that comes before them. */
-static bool names_a_place(const char *options)
+static bool has_out_option(const char *options)
 {
     g_autofree char *both = g_strconcat("out=/dev/null/none,", options, NULL);
     g_autofree struct mt_config *config = mt_run_flags_read(both);
@@ -94,9 +94,10 @@ static bool names_a_place(const char *options)
 }
 
 /* A suite often ends without waiting for the server that it has just told to stop. */
-static void wait_for_stragglers(const struct mt_control *control)
+static void wait_for_remaining_processes(const struct mt_run_control *control)
 {
-    for (unsigned waited_us = 0; waited_us < GRACE_US && mt_control_is_running(control); waited_us += POLL_US)
+    for (unsigned waited_us = 0; waited_us < GRACE_US && mt_run_control_is_running(control);
+         waited_us += POLL_US)
         g_usleep(POLL_US);
 }
 
@@ -109,10 +110,10 @@ static char *describe_fault(int status)
 
 /* Returns whether the trace is worth keeping. */
 static bool judge(const struct mt_check_request *request, const struct mt_launch_result *launch, bool keep,
-                  struct outcome *outcome)
+                  struct check_outcome *outcome)
 {
     signal(SIGPIPE, SIG_IGN);
-    wait_for_stragglers(&launch->control);
+    wait_for_remaining_processes(&launch->control);
     struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){0});
     const char *path = launch->address.path;
     struct mt_runs *runs;
@@ -120,7 +121,7 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
     if (mt_runs_open(&path, 1, symbols, &runs, &err) == 0) {
         g_autofree char *fault = describe_fault(launch->status);
         *outcome = write_verdict(request, runs, fault);
-        keep |= outcome->abridged;
+        keep |= outcome->omitted_stacks;
         if (keep)
             mt_runs_embed_symbols(runs, &err);
         mt_runs_close(runs);
@@ -128,7 +129,7 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
     mt_symbols_free(symbols);
     if (err.message[0])
         mt_command_say("%s", err.message);
-    if (outcome->abridged)
+    if (outcome->omitted_stacks)
         mt_command_say("for every leak: memtrace-report --metric leaked %s", path);
     return keep;
 }
@@ -143,10 +144,10 @@ static int read_request(struct mt_check_request *request, char ***words, struct 
     mt_run_flags_add(request->options, "leaks", "on");
     mt_run_flags_add(request->options, "judge", "on");
     mt_run_flags_add(request->options, "report", "off");
-    return mt_check_flags_settle(request, err);
+    return mt_check_request_finish(request, err);
 }
 
-static int status_for(const struct outcome *outcome, int command_status, int leak_status)
+static int status_for(const struct check_outcome *outcome, int command_status, int leak_status)
 {
     if (outcome->failed && leak_status && command_status != -SIGINT)
         return leak_status;
@@ -160,22 +161,22 @@ int mt_command_check(char **words, struct mt_error *err)
         return MT_STATUS_USAGE;
     if (prepare_junit(&request, err) < 0)
         return MT_STATUS_FAILURE;
-    bool keep = names_a_place(request.options->str);
-    g_autofree char *scratch = keep ? NULL : choose_scratch(request.options, err);
-    if (!keep && !scratch)
+    bool keep = has_out_option(request.options->str);
+    g_autofree char *temporary_folder = keep ? NULL : make_temporary_folder(request.options, err);
+    if (!keep && !temporary_folder)
         return MT_STATUS_FAILURE;
 
     struct mt_launch_result launch;
-    struct outcome outcome = {.in_doubt = true};
+    struct check_outcome outcome = {.in_doubt = true};
     int rc = mt_launch_run(words, request.options->str, &launch, err);
     if (rc == 0 && !launch.traced)
         mt_command_say("nothing was judged, since there is no trace");
     else if (rc == 0 && !judge(&request, &launch, keep, &outcome))
         unlink(launch.address.path);
     mt_launch_close(&launch);
-    if (scratch)
-        rmdir(scratch);
-    return status_for(&outcome, launch.status, (int)request.gate.rules->exitcode);
+    if (temporary_folder)
+        rmdir(temporary_folder);
+    return status_for(&outcome, launch.status, (int)request.config.rules->exitcode);
 }
 
 /* A process that exits under MEMTRACE_OPTS=leaks=1 runs this too, and waits for it. */
@@ -190,20 +191,20 @@ int mt_command_verdict(char **words, struct mt_error *err)
     }
     if (rc == 0 && words[0])
         return mt_fail(err, MT_STATUS_USAGE, "usage: memtrace verdict [OPTION]... [TRACE]");
-    if (rc < 0 || mt_check_flags_settle(&request, err) < 0)
+    if (rc < 0 || mt_check_request_finish(&request, err) < 0)
         return MT_STATUS_USAGE;
 
     signal(SIGPIPE, SIG_IGN);
     struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){0});
     struct mt_runs *runs;
-    struct outcome outcome = {.in_doubt = true};
+    struct check_outcome outcome = {.in_doubt = true};
     path = path ? path : "trace.bin";
     if (mt_runs_open(&path, 1, symbols, &runs, err) == 0) {
         outcome = write_verdict(&request, runs, NULL);
         mt_runs_close(runs);
     }
     mt_symbols_free(symbols);
-    if (outcome.abridged)
+    if (outcome.omitted_stacks)
         mt_command_say("for every leak: memtrace-report --metric leaked %s", path);
     return outcome.failed ? STATUS_LEAKS : outcome.in_doubt ? MT_STATUS_FAILURE : 0;
 }

@@ -16,7 +16,7 @@ static int print_summary(struct mt_runs *runs, struct mt_error *err)
 {
     struct mt_report report = {.metric = MT_METRIC_RETAINED, .stacks = MT_STACKS_SIMPLIFIED};
     struct mt_query query = {0};
-    mt_writer_ask(mt_writer_named("text"), &report, &query);
+    mt_output_format_ask(mt_output_format_named("text"), &report, &query);
     struct mt_progress progress;
     mt_progress_attach(&progress, &query);
     struct mt_profile *profile;

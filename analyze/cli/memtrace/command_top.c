@@ -14,7 +14,7 @@ enum { UPDATE_US = 1000000, SGR_BOLD = 1, SGR_DIM = 2, SGR_FIRST_COLOUR = 30, CO
 struct top {
     const char *path;
     struct mt_symbols *symbols;
-    struct mt_watch *watch;
+    struct mt_follower *follower;
     struct mt_top_screen screen;
 };
 
@@ -89,7 +89,7 @@ static void draw(struct top *top)
         return;
     top->screen.lines = (unsigned)LINES;
     top->screen.columns = (unsigned)MAX(COLS, 2);
-    mt_top_screen_write(&top->screen, mt_watch_glance(top->watch), out);
+    mt_top_screen_write(&top->screen, mt_follower_get_state(top->follower), out);
     fclose(out);
     erase();
     char *rest = text;
@@ -101,17 +101,18 @@ static void draw(struct top *top)
 /* A trace that is just being created cannot be opened yet; the next update tries again. */
 static void update(struct top *top)
 {
-    struct mt_watch *fresh;
+    struct mt_follower *fresh;
     struct mt_error ignored;
-    if (mt_watch_is_outdated(top->watch) && mt_watch_open(top->path, top->symbols, &fresh, &ignored) == 0) {
-        mt_watch_close(top->watch);
-        top->watch = fresh;
+    if (mt_follower_is_outdated(top->follower) &&
+        mt_follower_open(top->path, top->symbols, &fresh, &ignored) == 0) {
+        mt_follower_close(top->follower);
+        top->follower = fresh;
     }
-    mt_watch_update(top->watch, 1000 * (uint64_t)g_get_monotonic_time());
+    mt_follower_update(top->follower, 1000 * (uint64_t)g_get_monotonic_time());
 }
 
 /* Returns false to quit. */
-static bool obey_keys(struct top *top)
+static bool handle_keys(struct top *top)
 {
     for (int key; (key = getch()) != ERR;) {
         if (key == 'q' || key == 'Q')
@@ -119,7 +120,7 @@ static bool obey_keys(struct top *top)
         if (key == '\n' || key == '\r' || key == KEY_ENTER)
             top->screen.shows_stack = !top->screen.shows_stack;
         else if (key == '\t')
-            mt_watch_next_heap(top->watch);
+            mt_follower_next_heap(top->follower);
         else if (key == '\f')
             clearok(curscr, TRUE);
         top->screen.cursor += (key == KEY_DOWN || key == 'j') - (key == KEY_UP || key == 'k');
@@ -132,7 +133,7 @@ static void run(struct top *top)
 {
     mvaddstr(0, 0, "Reading the trace…");
     refresh();
-    for (gint64 due_us = 0; obey_keys(top);) {
+    for (gint64 due_us = 0; handle_keys(top);) {
         if (g_get_monotonic_time() >= due_us) {
             update(top);
             draw(top);
@@ -149,7 +150,8 @@ static void run(struct top *top)
 int mt_command_top(char **words, struct mt_error *err)
 {
     struct top top = {.path = words[0], .symbols = mt_symbols_new(&(struct mt_symbols_options){0})};
-    SCREEN *terminal = mt_watch_open(top.path, top.symbols, &top.watch, err) == 0 ? open_terminal(err) : NULL;
+    SCREEN *terminal =
+        mt_follower_open(top.path, top.symbols, &top.follower, err) == 0 ? open_terminal(err) : NULL;
     int status = terminal ? 0 : MT_STATUS_FAILURE;
     if (terminal) {
         set_up_terminal();
@@ -157,8 +159,8 @@ int mt_command_top(char **words, struct mt_error *err)
         endwin();
         delscreen(terminal);
     }
-    if (top.watch)
-        mt_watch_close(top.watch);
+    if (top.follower)
+        mt_follower_close(top.follower);
     mt_symbols_free(top.symbols);
     return status;
 }

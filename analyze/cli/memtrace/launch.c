@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct plan {
+struct launch_plan {
     char **command;
     char *program; /* its path */
     const char *options;
@@ -22,7 +22,7 @@ struct plan {
     struct mt_relay relay;
 };
 
-static _Noreturn void become_command(const struct plan *plan, int socket)
+static _Noreturn void become_command(const struct launch_plan *plan, int socket)
 {
     char run[MT_RUN_VALUE_BYTES];
     if (recv(socket, run, sizeof run, 0) <= 0)
@@ -40,7 +40,7 @@ static _Noreturn void become_command(const struct plan *plan, int socket)
     _exit(MT_STATUS_CANNOT_RUN);
 }
 
-static int create_trace(const struct plan *plan, pid_t child, struct mt_launch_result *launch,
+static int create_trace(const struct launch_plan *plan, pid_t child, struct mt_launch_result *launch,
                         struct mt_error *err)
 {
     g_autofree struct mt_config *config = mt_run_flags_read(plan->options);
@@ -51,14 +51,15 @@ static int create_trace(const struct plan *plan, pid_t child, struct mt_launch_r
         return mt_fail_errno(err, rc, "cannot create %s", config->out);
     if (diverted)
         mt_command_say("%s is in use or is a symlink; writing to %s", config->out, launch->address.path);
-    rc = mt_control_adopt(fd, launch->address.path, &launch->control, err);
+    rc = mt_run_control_adopt(fd, launch->address.path, &launch->control, err);
     if (rc < 0)
         unlink(launch->address.path);
     return rc;
 }
 
 /* Lets the child go on. Returns 0 once it has become the command. */
-static int release_child(const struct plan *plan, pid_t child, int socket, struct mt_launch_result *launch)
+static int release_child(const struct launch_plan *plan, pid_t child, int socket,
+                         struct mt_launch_result *launch)
 {
     char run[MT_RUN_VALUE_BYTES] = "";
     struct mt_error fault;
@@ -72,7 +73,7 @@ static int release_child(const struct plan *plan, pid_t child, int socket, struc
     return recv(socket, &reason, sizeof reason, 0) == sizeof reason ? -reason : 0;
 }
 
-static void note_ending(const struct plan *plan, pid_t child, int wait_status,
+static void note_ending(const struct launch_plan *plan, pid_t child, int wait_status,
                         const struct mt_launch_result *launch)
 {
     uint8_t record[MT_MAX_RECORD_BYTES];
@@ -82,12 +83,12 @@ static void note_ending(const struct plan *plan, pid_t child, int wait_status,
     at = mt_put_number(at, launch->obstacle);
     at = mt_put_text(at, plan->program, PATH_MAX);
     at = mt_put_number(at, mt_run_now_ns(launch->control.header));
-    int rc = mt_control_note(&launch->control, record, mt_record_end(record, at));
+    int rc = mt_run_control_note(&launch->control, record, mt_record_end(record, at));
     if (rc < 0)
         mt_command_say("cannot record how the program ended: %s", g_strerror(-rc));
 }
 
-static int fork_and_wait(struct plan *plan, struct mt_launch_result *launch)
+static int fork_and_wait(struct launch_plan *plan, struct mt_launch_result *launch)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -142,7 +143,7 @@ int mt_launch_run(char **command, const char *options, struct mt_launch_result *
     int rc = mt_program_find(command[0], &program);
     if (rc < 0)
         return fail_to_run(command[0], rc, launch, err);
-    struct plan plan = {.command = command, .program = program, .options = options};
+    struct launch_plan plan = {.command = command, .program = program, .options = options};
     rc = mt_library_find(&plan.library, err);
     if (rc == 0) {
         launch->obstacle = mt_program_obstacle(program);
@@ -153,11 +154,11 @@ int mt_launch_run(char **command, const char *options, struct mt_launch_result *
         if (rc < 0)
             fail_to_run(command[0], rc, launch, err);
     }
-    mt_library_release(&plan.library, launch->control.header && mt_control_is_running(&launch->control));
+    mt_library_release(&plan.library, launch->control.header && mt_run_control_is_running(&launch->control));
     return rc;
 }
 
 void mt_launch_close(struct mt_launch_result *launch)
 {
-    mt_control_close(&launch->control);
+    mt_run_control_close(&launch->control);
 }

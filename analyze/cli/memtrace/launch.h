@@ -9,7 +9,7 @@ struct mt_launch_result {
     enum mt_obstacle obstacle;
     bool traced;                   /* if not, the trace could not be created and stderr has been told why */
     struct mt_run_address address; /* of the trace */
-    struct mt_control control;     /* holds the run's lock, so that no other run takes its path */
+    struct mt_run_control control; /* holds the run's lock, so that no other run takes its path */
 };
 
 /* `options` becomes MEMTRACE_OPTS. Fails only if the command did not start. */

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-int mt_control_adopt(int fd, const char *path, struct mt_control *control, struct mt_error *err)
+int mt_run_control_adopt(int fd, const char *path, struct mt_run_control *control, struct mt_error *err)
 {
     void *mapping = mmap(NULL, MT_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapping == MAP_FAILED) {
@@ -17,11 +17,11 @@ int mt_control_adopt(int fd, const char *path, struct mt_control *control, struc
         close(fd);
         return rc;
     }
-    *control = (struct mt_control){.fd = fd, .header = mapping};
+    *control = (struct mt_run_control){.fd = fd, .header = mapping};
     return 0;
 }
 
-int mt_control_open(const char *path, struct mt_control *control, struct mt_error *err)
+int mt_run_control_open(const char *path, struct mt_run_control *control, struct mt_error *err)
 {
     struct mt_file checked;
     int rc = mt_file_open(&checked, path, err);
@@ -31,14 +31,14 @@ int mt_control_open(const char *path, struct mt_control *control, struct mt_erro
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return mt_fail_errno(err, -errno, "cannot open %s", path);
-    rc = mt_control_adopt(fd, path, control, err);
-    if (rc < 0 || mt_control_is_running(control))
+    rc = mt_run_control_adopt(fd, path, control, err);
+    if (rc < 0 || mt_run_control_is_running(control))
         return rc;
-    mt_control_close(control);
+    mt_run_control_close(control);
     return mt_fail(err, -ESRCH, "the run in %s has ended", path);
 }
 
-void mt_control_close(struct mt_control *control)
+void mt_run_control_close(struct mt_run_control *control)
 {
     if (!control->header)
         return;
@@ -47,7 +47,7 @@ void mt_control_close(struct mt_control *control)
     control->header = NULL;
 }
 
-bool mt_control_is_running(const struct mt_control *control)
+bool mt_run_control_is_running(const struct mt_run_control *control)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
     if (fcntl(control->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK)
@@ -56,13 +56,13 @@ bool mt_control_is_running(const struct mt_control *control)
     return pid > 0 && pid <= INT_MAX && (kill((pid_t)pid, 0) == 0 || errno != ESRCH);
 }
 
-int mt_control_note(const struct mt_control *control, const uint8_t *start, const uint8_t *end)
+int mt_run_control_note(const struct mt_run_control *control, const uint8_t *start, const uint8_t *end)
 {
     uint32_t bytes = (uint32_t)(end - start);
     return mt_run_file_append_note(control->fd, control->header, MT_CODEC_NONE, start, bytes, bytes);
 }
 
-void mt_control_announce(const struct mt_control *control)
+void mt_run_control_announce(const struct mt_run_control *control)
 {
     /* Publishes the command or the note. Pairs with the tracer's load of `changes` at each event. */
     atomic_fetch_add(&control->header->changes, 1);

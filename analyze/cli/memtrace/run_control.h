@@ -4,23 +4,23 @@
 #include "base/error.h"
 #include "common/format.h"
 
-struct mt_control {
+struct mt_run_control {
     int fd;
     struct mt_file_header *header;
 };
 
 /* Takes over `fd`, even if it fails. */
-int mt_control_adopt(int fd, const char *path, struct mt_control *control, struct mt_error *err);
+int mt_run_control_adopt(int fd, const char *path, struct mt_run_control *control, struct mt_error *err);
 
 /* Fails unless `path` is the trace of a run that is still going on. */
-int mt_control_open(const char *path, struct mt_control *control, struct mt_error *err);
-void mt_control_close(struct mt_control *control);
+int mt_run_control_open(const char *path, struct mt_run_control *control, struct mt_error *err);
+void mt_run_control_close(struct mt_run_control *control);
 
 /* Whether any process but this one holds the run open. */
-bool mt_control_is_running(const struct mt_control *control);
+bool mt_run_control_is_running(const struct mt_run_control *control);
 
-/* Appends the records from `start` to `end` as a NOTE block. */
-int mt_control_note(const struct mt_control *control, const uint8_t *start, const uint8_t *end);
+/* Appends the records from `start` to `end` as a NOTE packet. */
+int mt_run_control_note(const struct mt_run_control *control, const uint8_t *start, const uint8_t *end);
 
 /* Makes every recording thread look at the header and the clock before its next event. */
-void mt_control_announce(const struct mt_control *control);
+void mt_run_control_announce(const struct mt_run_control *control);

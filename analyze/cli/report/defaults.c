@@ -5,45 +5,45 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool writes(const struct mt_request *request, const char *format)
+static bool writes(const struct mt_report_request *request, const char *name)
 {
-    return strcmp(request->writer->name, format) == 0;
+    return strcmp(request->format->name, name) == 0;
 }
 
-static int choose_writer(struct mt_request *request, struct mt_error *err)
+static int choose_format(struct mt_report_request *request, struct mt_error *err)
 {
     bool has_view = request->report.view != MT_VIEW_SUMMARY;
-    bool chosen = request->writer || request->output || has_view;
+    bool chosen = request->format || request->output || has_view;
     if (request->bundle && chosen)
         return mt_fail(err, -EINVAL,
                        "--bundle writes its own set of files: leave out -o, --format and views");
-    request->wants_picture = !chosen && !request->bundle && !request->embed_symbols;
+    request->wants_html = !chosen && !request->bundle && !request->embed_symbols;
     if (request->embed_symbols && !chosen && !request->bundle && !request->bases->len)
         return 0;
     if (g_strcmp0(request->output, "-") == 0)
         request->output = NULL;
-    if (!request->writer && request->output)
-        request->writer = mt_writer_for_file(request->output);
-    if (!request->writer && request->output && !has_view)
+    if (!request->format && request->output)
+        request->format = mt_output_format_for_file(request->output);
+    if (!request->format && request->output && !has_view)
         return mt_fail(err, -EINVAL,
                        "the ending of '%s' names no format: add --format, or use .txt, .json, .folded, .svg, "
                        ".html, .pb.gz, .firefox.json, .callgrind or .dot",
                        request->output);
-    if (!request->writer)
-        request->writer = mt_writer_named("text");
+    if (!request->format)
+        request->format = mt_output_format_named("text");
     return 0;
 }
 
-static int check_view(const struct mt_request *request, struct mt_error *err)
+static int check_view(const struct mt_report_request *request, struct mt_error *err)
 {
     const struct mt_report *report = &request->report;
     enum mt_view view = report->view;
     bool in_page = view == MT_VIEW_BUTTERFLY && writes(request, "html");
     if (view != MT_VIEW_SUMMARY && !writes(request, "text") && !in_page)
         return mt_fail(err, -EINVAL, "this view is text: leave out the view, or the format %s",
-                       request->writer->name);
+                       request->format->name);
     if (report->icicle && !writes(request, "svg") && !writes(request, "html") && view != MT_VIEW_TREE &&
-        !request->wants_picture && !request->bundle)
+        !request->wants_html && !request->bundle)
         return mt_fail(err, -EINVAL, "--icicle is for pictures and --tree: add -o icicle.svg");
     if (request->bases->len && view == MT_VIEW_SOURCE)
         return mt_fail(err, -EINVAL,
@@ -56,7 +56,7 @@ static int check_view(const struct mt_request *request, struct mt_error *err)
     return 0;
 }
 
-int mt_request_settle(struct mt_request *request, struct mt_error *err)
+int mt_report_request_finish(struct mt_report_request *request, struct mt_error *err)
 {
     struct mt_report *report = &request->report;
     if (!request->bases->len && (request->max_growth.text || report->forward))
@@ -67,17 +67,17 @@ int mt_request_settle(struct mt_request *request, struct mt_error *err)
     for (char **folder = (char **)request->debug_dirs->pdata; *folder; folder++)
         if (!g_file_test(*folder, G_FILE_TEST_IS_DIR))
             return mt_fail(err, -EINVAL, "--debug-dir %s: there is no such folder", *folder);
-    int rc = choose_writer(request, err);
-    if (rc < 0 || !request->writer)
+    int rc = choose_format(request, err);
+    if (rc < 0 || !request->format)
         return rc;
     rc = check_view(request, err);
     if (rc < 0)
         return rc;
-    if (request->writer->binary && !request->output && isatty(STDOUT_FILENO))
-        return mt_fail(err, -EINVAL, "%s is a binary format: add -o FILE", request->writer->name);
+    if (request->format->binary && !request->output && isatty(STDOUT_FILENO))
+        return mt_fail(err, -EINVAL, "%s is a binary format: add -o FILE", request->format->name);
     if (report->view == MT_VIEW_HISTOGRAM)
         report->metric = report->histogram == MT_HISTOGRAM_CPU ? MT_METRIC_CPU : MT_METRIC_ALLOCATED;
     if (!request->stacks_chosen)
-        report->stacks = request->writer->stacks;
+        report->stacks = request->format->stacks;
     return 0;
 }

@@ -21,16 +21,16 @@ struct side {
     struct mt_profile *profile;
 };
 
-static volatile sig_atomic_t reader_left;
+static volatile sig_atomic_t pipe_closed;
 
 static void on_broken_pipe(G_GNUC_UNUSED int number)
 {
-    reader_left = 1;
+    pipe_closed = 1;
 }
 
 static void on_interrupt(int number)
 {
-    mt_output_abandon();
+    mt_output_file_abandon();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -53,26 +53,26 @@ static void say(const char *kind, const char *text)
 
 static int flush_stdout(struct mt_error *err)
 {
-    if ((fflush(stdout) == 0 && !ferror(stdout)) || reader_left)
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || pipe_closed)
         return 0;
     return mt_fail_errno(err, errno ? -errno : -EIO, "cannot write to standard output");
 }
 
-static int write_report(const struct mt_writer *writer, struct mt_report report, const char *path,
+static int write_report(const struct mt_output_format *format, struct mt_report report, const char *path,
                         struct mt_error *err)
 {
     if (!path) {
         mt_report_fit(&report, stdout);
-        int rc = writer->write(&report, stdout, err);
-        return rc < 0 && !reader_left ? rc : flush_stdout(err);
+        int rc = format->write(&report, stdout, err);
+        return rc < 0 && !pipe_closed ? rc : flush_stdout(err);
     }
-    struct mt_output output;
-    int rc = mt_output_open(path, &output, err);
-    return rc < 0 ? rc : mt_output_close(&output, writer->write(&report, output.stream, err), err);
+    struct mt_output_file output;
+    int rc = mt_output_file_open(path, &output, err);
+    return rc < 0 ? rc : mt_output_file_close(&output, format->write(&report, output.stream, err), err);
 }
 
 /* Returns -EINVAL, saying how to record a trace that would do, if this one lacks what is asked for. */
-static int check_trace_has_metric(const struct mt_request *request, const struct mt_profile *profile,
+static int check_trace_has_metric(const struct mt_report_request *request, const struct mt_profile *profile,
                                   struct mt_error *err)
 {
     const struct mt_report *report = &request->report;
@@ -81,7 +81,7 @@ static int check_trace_has_metric(const struct mt_request *request, const struct
                        "--histogram %s needs timings, which this trace lacks: record with "
                        "MEMTRACE_OPTS=timing=1 or `memtrace run --timing`",
                        mt_histogram_names[report->histogram]);
-    if (mt_describe_can_measure(profile, report->metric))
+    if (mt_wording_can_measure(profile, report->metric))
         return 0;
     if (report->metric == MT_METRIC_CPU)
         return mt_fail(err, -EINVAL,
@@ -100,7 +100,7 @@ enum growth {
 };
 
 /* `verdict` gets a sentence, unless the growth is allowed. */
-static enum growth judge_growth(const struct mt_request *request, struct mt_error *verdict)
+static enum growth judge_growth(const struct mt_report_request *request, struct mt_error *verdict)
 {
     const struct mt_growth_limit *limit = &request->max_growth;
     const struct mt_report *report = &request->report;
@@ -116,7 +116,7 @@ static enum growth judge_growth(const struct mt_request *request, struct mt_erro
     if (growth < 0.5 || (limit->percent ? 100 * growth <= limit->amount * base : growth <= limit->amount))
         return GROWTH_ALLOWED;
     bool noise = mt_tally_is_noise(report, &total);
-    g_autofree char *change = mt_describe_total(report, &total);
+    g_autofree char *change = mt_wording_total(report, &total);
     mt_fail(verdict, 0, "%s grew by more than --max-growth %s: %s%s", mt_metric_names[report->metric],
             limit->text, change, noise ? "; record with mode=exact to be sure" : "");
     return noise ? GROWTH_NOISE : GROWTH_BROKEN;
@@ -130,7 +130,7 @@ static int open_side(const GPtrArray *paths, struct mt_symbols *symbols, struct 
 }
 
 /* `prefix` tells the base's messages from the trace's. */
-static int build_side(const struct mt_request *request, struct side *side, const char *prefix,
+static int build_side(const struct mt_report_request *request, struct side *side, const char *prefix,
                       struct mt_error *err)
 {
     struct mt_query query = request->query;
@@ -155,21 +155,21 @@ static int print_path(const char *path, struct mt_error *err)
     return flush_stdout(err);
 }
 
-static int write_picture(const struct mt_request *request, struct mt_error *err)
+static int write_default_html(const struct mt_report_request *request, struct mt_error *err)
 {
     const char *trace = request->traces->pdata[0], *slash = strrchr(trace, '/');
     g_autofree char *path = g_strdup_printf("%.*s%s.html", slash ? (int)(slash + 1 - trace) : 0, trace,
                                             request->report.profile->name);
-    int rc = write_report(mt_writer_named("html"), request->report, path, err);
+    int rc = write_report(mt_output_format_named("html"), request->report, path, err);
     return rc < 0 ? rc : print_path(path, err);
 }
 
-static int write_outputs(struct mt_request *request, struct side *now, struct side *base,
+static int write_outputs(struct mt_report_request *request, struct side *now, struct side *base,
                          struct mt_error *err)
 {
-    mt_writer_ask(request->writer, &request->report, &request->query);
-    if (request->wants_picture)
-        mt_writer_ask(mt_writer_named("html"), &request->report, &request->query);
+    mt_output_format_ask(request->format, &request->report, &request->query);
+    if (request->wants_html)
+        mt_output_format_ask(mt_output_format_named("html"), &request->report, &request->query);
     if (request->bundle)
         request->query.metrics = request->query.moments = request->query.inner_functions = 0;
     int rc = build_side(request, now, "", err);
@@ -183,15 +183,15 @@ static int write_outputs(struct mt_request *request, struct side *now, struct si
         rc = mt_bundle_write(&request->report, request->bundle, err);
         return rc < 0 ? rc : print_path(request->bundle, err);
     }
-    rc = write_report(request->writer, request->report, request->output, err);
-    return rc == 0 && request->wants_picture ? write_picture(request, err) : rc;
+    rc = write_report(request->format, request->report, request->output, err);
+    return rc == 0 && request->wants_html ? write_default_html(request, err) : rc;
 }
 
-static int run(struct mt_request *request, struct side *now, struct side *base, struct mt_error *err)
+static int run(struct mt_report_request *request, struct side *now, struct side *base, struct mt_error *err)
 {
     if (request->embed_symbols && mt_runs_embed_symbols(now->runs, err) < 0)
         return EXIT_FAILED;
-    if (!request->writer)
+    if (!request->format)
         return 0;
     int rc = write_outputs(request, now, base, err);
     if (rc < 0)
@@ -210,16 +210,16 @@ static void close_side(struct side *side)
         mt_runs_close(side->runs);
 }
 
-static int serve(struct mt_request *request, struct mt_error *err)
+static int serve(struct mt_report_request *request, struct mt_error *err)
 {
     if (request->help || request->version) {
         if (request->help)
-            mt_request_print_help(stdout);
+            mt_report_request_print_help(stdout);
         else
             puts("memtrace-report " MT_VERSION);
         return flush_stdout(err) < 0 ? EXIT_FAILED : 0;
     }
-    if (mt_request_settle(request, err) < 0)
+    if (mt_report_request_finish(request, err) < 0)
         return EXIT_USAGE;
     struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){
         request->report.sysroot, (const char *const *)request->debug_dirs->pdata});
@@ -237,11 +237,11 @@ static int serve(struct mt_request *request, struct mt_error *err)
 int main(int argc, char **argv)
 {
     handle_signals();
-    struct mt_request request;
+    struct mt_report_request request;
     struct mt_error err = {""};
-    int status = mt_request_parse(argc, argv, &request, &err) < 0 ? EXIT_USAGE : serve(&request, &err);
+    int status = mt_report_request_parse(argc, argv, &request, &err) < 0 ? EXIT_USAGE : serve(&request, &err);
     if (status)
         say("", err.message);
-    mt_request_clear(&request);
+    mt_report_request_clear(&request);
     return status;
 }

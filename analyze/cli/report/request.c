@@ -10,7 +10,8 @@
 #include <string.h>
 
 struct setting;
-typedef int parse_fn(const struct setting *, const char *value, struct mt_request *, struct mt_error *);
+typedef int parse_fn(const struct setting *, const char *value, struct mt_report_request *,
+                     struct mt_error *);
 
 struct setting {
     const char *name;       /* NULL for a heading */
@@ -20,33 +21,33 @@ struct setting {
     const char *help;
 };
 
-static void *field(const struct setting *setting, struct mt_request *request)
+static void *field(const struct setting *setting, struct mt_report_request *request)
 {
     return (char *)request + setting->target;
 }
 
 static int set_flag(const struct setting *setting, G_GNUC_UNUSED const char *value,
-                    struct mt_request *request, G_GNUC_UNUSED struct mt_error *err)
+                    struct mt_report_request *request, G_GNUC_UNUSED struct mt_error *err)
 {
     *(bool *)field(setting, request) = true;
     return 0;
 }
 
-static int set_text(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_text(const struct setting *setting, const char *value, struct mt_report_request *request,
                     G_GNUC_UNUSED struct mt_error *err)
 {
     *(const char **)field(setting, request) = value;
     return 0;
 }
 
-static int add_text(const struct setting *setting, const char *value, struct mt_request *request,
+static int add_text(const struct setting *setting, const char *value, struct mt_report_request *request,
                     G_GNUC_UNUSED struct mt_error *err)
 {
     g_ptr_array_add(*(GPtrArray **)field(setting, request), (void *)value);
     return 0;
 }
 
-static int set_number(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_number(const struct setting *setting, const char *value, struct mt_report_request *request,
                       struct mt_error *err)
 {
     g_autofree char *text = g_strstrip(g_strdup(value));
@@ -69,7 +70,7 @@ static int choose(const struct setting *setting, const char *value, const char *
     return mt_fail(err, -EINVAL, "--%s takes one of %s; not '%s'", setting->name, valid, value);
 }
 
-static int set_metric(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_metric(const struct setting *setting, const char *value, struct mt_report_request *request,
                       struct mt_error *err)
 {
     int index = choose(setting, value, mt_metric_names, err);
@@ -78,7 +79,7 @@ static int set_metric(const struct setting *setting, const char *value, struct m
     return MIN(index, 0);
 }
 
-static int set_stacks(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_stacks(const struct setting *setting, const char *value, struct mt_report_request *request,
                       struct mt_error *err)
 {
     int index = choose(setting, value, mt_stack_style_names, err);
@@ -87,7 +88,7 @@ static int set_stacks(const struct setting *setting, const char *value, struct m
     return MIN(index, 0);
 }
 
-static int set_sort(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_sort(const struct setting *setting, const char *value, struct mt_report_request *request,
                     struct mt_error *err)
 {
     int index = choose(setting, value, (const char *const[]){"self", "total", NULL}, err);
@@ -95,18 +96,18 @@ static int set_sort(const struct setting *setting, const char *value, struct mt_
     return MIN(index, 0);
 }
 
-static int set_format(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_format(const struct setting *setting, const char *value, struct mt_report_request *request,
                       struct mt_error *err)
 {
-    g_autofree const char **names = g_new0(const char *, mt_writer_count + 1);
-    for (size_t i = 0; i < mt_writer_count; i++)
-        names[i] = mt_writers[i].name;
+    g_autofree const char **names = g_new0(const char *, mt_output_format_count + 1);
+    for (size_t i = 0; i < mt_output_format_count; i++)
+        names[i] = mt_output_formats[i].name;
     int index = choose(setting, value, names, err);
-    request->writer = &mt_writers[MAX(index, 0)];
+    request->format = &mt_output_formats[MAX(index, 0)];
     return MIN(index, 0);
 }
 
-static int set_view(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_view(const struct setting *setting, const char *value, struct mt_report_request *request,
                     struct mt_error *err)
 {
     struct mt_report *report = &request->report;
@@ -122,7 +123,7 @@ static int set_view(const struct setting *setting, const char *value, struct mt_
     return MIN(index, 0);
 }
 
-static int set_growth(const struct setting *setting, const char *value, struct mt_request *request,
+static int set_growth(const struct setting *setting, const char *value, struct mt_report_request *request,
                       struct mt_error *err)
 {
     char *end;
@@ -139,7 +140,7 @@ static int set_growth(const struct setting *setting, const char *value, struct m
     return 0;
 }
 
-#define AT(member) offsetof(struct mt_request, member)
+#define AT(member) offsetof(struct mt_report_request, member)
 
 static const struct setting settings[] = {
     {.help = "What is measured"},
@@ -196,7 +197,7 @@ static int short_form(const struct setting *setting)
     return strcmp(setting->name, "output") == 0 ? 'o' : strcmp(setting->name, "help") == 0 ? 'h' : 0;
 }
 
-void mt_request_print_help(FILE *out)
+void mt_report_request_print_help(FILE *out)
 {
     fputs("Usage: memtrace-report [OPTION]... [TRACE]...\n"
           "Shows which call stacks hold a traced program's memory. TRACE defaults to trace.bin; several are\n"
@@ -228,7 +229,7 @@ static const struct setting *setting_of(int code)
     return NULL;
 }
 
-static int apply(int code, const char *word, struct mt_request *request, struct mt_error *err)
+static int apply(int code, const char *word, struct mt_report_request *request, struct mt_error *err)
 {
     const struct setting *setting = setting_of(code == '?' || code == ':' ? optopt : code);
     if (!setting && optopt)
@@ -242,12 +243,12 @@ static int apply(int code, const char *word, struct mt_request *request, struct 
     return setting->parse(setting, optarg, request, err);
 }
 
-int mt_request_parse(int argc, char **argv, struct mt_request *request, struct mt_error *err)
+int mt_report_request_parse(int argc, char **argv, struct mt_report_request *request, struct mt_error *err)
 {
-    *request = (struct mt_request){.traces = g_ptr_array_new(),
-                                   .bases = g_ptr_array_new(),
-                                   .alloc_fns = g_ptr_array_new(),
-                                   .debug_dirs = g_ptr_array_new()};
+    *request = (struct mt_report_request){.traces = g_ptr_array_new(),
+                                          .bases = g_ptr_array_new(),
+                                          .alloc_fns = g_ptr_array_new(),
+                                          .debug_dirs = g_ptr_array_new()};
     struct option options[G_N_ELEMENTS(settings) + 1] = {0}, *next = options;
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         if (settings[i].name)
@@ -271,7 +272,7 @@ int mt_request_parse(int argc, char **argv, struct mt_request *request, struct m
     return 0;
 }
 
-void mt_request_clear(struct mt_request *request)
+void mt_report_request_clear(struct mt_report_request *request)
 {
     g_ptr_array_unref(request->traces);
     g_ptr_array_unref(request->bases);

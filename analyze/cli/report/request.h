@@ -10,22 +10,22 @@ struct mt_growth_limit {
 };
 
 /* Strings belong to argv. alloc_fns and debug_dirs end in NULL. */
-struct mt_request {
+struct mt_report_request {
     GPtrArray *traces, *bases, *alloc_fns, *debug_dirs;
     struct mt_query query;
     struct mt_report report; /* without its profiles */
-    const struct mt_writer *writer;
+    const struct mt_output_format *format;
     const char *output, *bundle;
     struct mt_growth_limit max_growth;
-    bool wants_picture; /* nothing was chosen: the summary, and a picture beside the trace */
+    bool wants_html; /* nothing was chosen: the summary, and a picture beside the trace */
     bool stacks_chosen, metric_chosen;
     bool embed_symbols, help, version;
 };
 
 /* The request must be cleared whatever the result. */
-int mt_request_parse(int argc, char **argv, struct mt_request *request, struct mt_error *err);
-void mt_request_clear(struct mt_request *request);
-void mt_request_print_help(FILE *out);
+int mt_report_request_parse(int argc, char **argv, struct mt_report_request *request, struct mt_error *err);
+void mt_report_request_clear(struct mt_report_request *request);
+void mt_report_request_print_help(FILE *out);
 
 /* Fills in what was left unsaid, and refuses choices that do not go together. */
-int mt_request_settle(struct mt_request *request, struct mt_error *err);
+int mt_report_request_finish(struct mt_report_request *request, struct mt_error *err);

@@ -24,9 +24,9 @@ struct cost {
 };
 
 struct graph {
-    const struct mt_tree *tree;
+    const struct mt_call_tree *tree;
     FILE *out;
-    struct mt_numbering tables[TABLE_COUNT], cost_numbers;
+    struct mt_string_table tables[TABLE_COUNT], cost_numbers;
     GHashTable *spelled[TABLE_COUNT];
     uint32_t *function_of; /* by name */
     GArray *functions, *costs;
@@ -35,8 +35,8 @@ struct graph {
 
 static void number_functions(struct graph *graph)
 {
-    const struct mt_tree *tree = graph->tree;
-    g_auto(mt_numbering) numbers = mt_numbering_new();
+    const struct mt_call_tree *tree = graph->tree;
+    g_auto(mt_string_table) numbers = mt_string_table_new();
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++) {
         const struct mt_label *label = mt_labels_get(tree->names, i);
         const struct mt_frame *frame = label->frame;
@@ -44,11 +44,11 @@ static void number_functions(struct graph *graph)
                                label->label};
         struct function function = {0};
         for (enum table table = 0; table < TABLE_COUNT; table++)
-            function.ids[table] = mt_numbering_printable(
+            function.ids[table] = mt_string_table_add_printable(
                 &graph->tables[table], texts[table] && *texts[table] ? texts[table] : "???");
         gboolean is_new;
         graph->function_of[i] =
-            mt_numbering_pair(&numbers, function.ids[FILES], function.ids[FUNCTIONS], &is_new);
+            mt_string_table_add_pair(&numbers, function.ids[FILES], function.ids[FUNCTIONS], &is_new);
         if (is_new)
             g_array_append_val(graph->functions, function);
     }
@@ -57,7 +57,7 @@ static void number_functions(struct graph *graph)
 static struct mt_tally *cost_of(struct graph *graph, uint32_t line, uint32_t callee)
 {
     gboolean is_new;
-    uint32_t number = mt_numbering_pair(&graph->cost_numbers, line, callee, &is_new);
+    uint32_t number = mt_string_table_add_pair(&graph->cost_numbers, line, callee, &is_new);
     if (is_new)
         g_array_append_vals(
             graph->costs,
@@ -68,14 +68,15 @@ static struct mt_tally *cost_of(struct graph *graph, uint32_t line, uint32_t cal
 static bool enter(uint32_t node, void *context)
 {
     struct graph *graph = context;
-    const struct mt_branch *nodes = graph->tree->nodes, *branch = &nodes[node];
-    uint32_t function = graph->function_of[branch->name];
+    const struct mt_call_node *nodes = graph->tree->nodes, *call_node = &nodes[node];
+    uint32_t function = graph->function_of[call_node->name];
     bool outermost = g_array_index(graph->functions, struct function, function).open++ == 0;
-    if (branch->self)
-        mt_tally_add(cost_of(graph, branch->name, NO_CALLEE), mt_tree_self(graph->tree, node));
-    struct mt_tally *call = branch->parent ? cost_of(graph, nodes[branch->parent].name, function) : NULL;
+    if (call_node->self)
+        mt_tally_add(cost_of(graph, call_node->name, NO_CALLEE), mt_call_tree_self(graph->tree, node));
+    struct mt_tally *call =
+        call_node->parent ? cost_of(graph, nodes[call_node->parent].name, function) : NULL;
     if (call && outermost)
-        mt_tally_add(call, &branch->total);
+        mt_tally_add(call, &call_node->total);
     return true;
 }
 
@@ -111,11 +112,11 @@ static void print_events(const struct graph *graph, const struct mt_tally *tally
 static void print_head(const struct graph *graph)
 {
     const struct mt_report *report = graph->tree->report;
-    const struct mt_process *process = mt_describe_main_process(report->profile);
-    g_autofree char *command = process ? mt_describe_command(process) : g_strdup("");
+    const struct mt_process *process = mt_wording_main_process(report->profile);
+    g_autofree char *command = process ? mt_wording_command(process) : g_strdup("");
     fprintf(graph->out, "# callgrind format\nversion: 1\ncreator: memtrace " MT_VERSION "\ncmd: %s\n",
             command);
-    g_auto(GStrv) lines = mt_describe_lines(report);
+    g_auto(GStrv) lines = mt_wording_lines(report);
     for (char **line = lines; *line; line++)
         fprintf(graph->out, "desc: Note: %s\n", *line);
     const char *unit = report->metric == MT_METRIC_CPU ? "Nanoseconds" : "Bytes";
@@ -157,28 +158,28 @@ static void print_costs(struct graph *graph)
 
 int mt_write_callgrind(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(report, report->base ? MT_BY_FUNCTION : MT_BY_LINE);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(report, report->base ? MT_BY_FUNCTION : MT_BY_LINE);
     g_autofree uint32_t *function_of = g_new0(uint32_t, mt_labels_count(tree->names) + 1);
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct function));
     g_autoptr(GArray) costs = g_array_new(FALSE, FALSE, sizeof(struct cost));
     struct graph graph = {.tree = tree,
                           .out = out,
-                          .cost_numbers = mt_numbering_new(),
+                          .cost_numbers = mt_string_table_new(),
                           .function_of = function_of,
                           .functions = functions,
                           .costs = costs};
     for (enum table table = 0; table < TABLE_COUNT; table++) {
-        graph.tables[table] = mt_numbering_new();
+        graph.tables[table] = mt_string_table_new();
         graph.spelled[table] = g_hash_table_new(NULL, NULL);
     }
     number_functions(&graph);
-    mt_tree_walk(tree, enter, leave, &graph);
+    mt_call_tree_walk(tree, enter, leave, &graph);
     print_head(&graph);
     print_costs(&graph);
     for (enum table table = 0; table < TABLE_COUNT; table++) {
-        mt_numbering_clear(&graph.tables[table]);
+        mt_string_table_clear(&graph.tables[table]);
         g_hash_table_unref(graph.spelled[table]);
     }
-    mt_numbering_clear(&graph.cost_numbers);
+    mt_string_table_clear(&graph.cost_numbers);
     return 0;
 }

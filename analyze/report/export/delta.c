@@ -2,7 +2,7 @@
 
 static void add_nodes(struct mt_delta *delta, enum mt_stack_style style)
 {
-    const struct mt_tree *tree = delta->tree;
+    const struct mt_call_tree *tree = delta->tree;
     delta->frames = g_new0(struct mt_frame, mt_labels_count(tree->names) + 1);
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++)
         delta->frames[i].function = delta->frames[i].label = mt_labels_get(tree->names, i)->label;
@@ -15,10 +15,10 @@ static void add_nodes(struct mt_delta *delta, enum mt_stack_style style)
 
 static void add_rows(struct mt_delta *delta, const struct mt_report *report)
 {
-    const struct mt_tree *tree = delta->tree;
+    const struct mt_call_tree *tree = delta->tree;
     struct mt_row *rows = g_new0(struct mt_row, tree->selves->len), *row = rows;
     for (uint32_t i = 1; i < tree->count; i++) {
-        const struct mt_tally *self = mt_tree_self(tree, i);
+        const struct mt_tally *self = mt_call_tree_self(tree, i);
         if (!mt_tally_shows(self))
             continue;
         row->node[report->stacks] = i;
@@ -35,7 +35,7 @@ struct mt_delta *mt_delta_new(const struct mt_report *report)
 {
     const struct mt_profile *now = report->profile;
     struct mt_delta *delta = g_new0(struct mt_delta, 1);
-    delta->tree = mt_tree_build(report, MT_BY_FUNCTION);
+    delta->tree = mt_call_tree_build(report, MT_BY_FUNCTION);
     delta->profile =
         (struct mt_profile){.name = now->name,
                             .start_unix_ns = now->start_unix_ns,
@@ -56,6 +56,6 @@ void mt_delta_free(struct mt_delta *delta)
     g_free((void *)delta->profile.nodes[delta->tree->report->stacks]);
     g_free((void *)delta->profile.rows);
     g_free(delta->frames);
-    mt_tree_free(delta->tree);
+    mt_call_tree_free(delta->tree);
     g_free(delta);
 }

@@ -6,7 +6,7 @@
 
 typedef struct mt_delta {
     struct mt_profile profile;
-    struct mt_tree *tree;
+    struct mt_call_tree *tree;
     struct mt_frame *frames;
 } mt_delta;
 

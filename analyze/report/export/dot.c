@@ -47,7 +47,7 @@ static int by_importance(const void *a, const void *b, void *ranking)
     return (first < second) - (first > second);
 }
 
-static GArray *choose_names(const struct mt_tree *tree, const struct mt_sum *sums)
+static GArray *choose_names(const struct mt_call_tree *tree, const struct mt_sum *sums)
 {
     GArray *names = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++)
@@ -62,21 +62,21 @@ static int by_total(const void *a, const void *b, void *report)
     return mt_tally_compare(report, &((const struct edge *)a)->total, &((const struct edge *)b)->total);
 }
 
-static GArray *find_edges(const struct mt_tree *tree, const bool *kept)
+static GArray *find_edges(const struct mt_call_tree *tree, const bool *kept)
 {
     GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
-    g_auto(mt_numbering) numbers = mt_numbering_new();
+    g_auto(mt_string_table) numbers = mt_string_table_new();
     g_autofree uint32_t *nearest = g_new0(uint32_t, tree->count); /* kept node at or above each */
     g_autofree uint32_t *keys = g_new0(uint32_t, tree->count);    /* edge into each, + 1 */
     for (uint32_t i = 1; i < tree->count; i++) {
-        const struct mt_branch *node = &tree->nodes[i];
+        const struct mt_call_node *node = &tree->nodes[i];
         uint32_t above = nearest[node->parent];
         nearest[i] = kept[node->name] ? i : above;
         if (!kept[node->name] || !above)
             continue;
         struct edge edge = {.from = tree->nodes[above].name, .to = node->name, .direct = true};
         gboolean is_new;
-        keys[i] = mt_numbering_pair(&numbers, edge.from, edge.to, &is_new) + 1;
+        keys[i] = mt_string_table_add_pair(&numbers, edge.from, edge.to, &is_new) + 1;
         if (is_new)
             g_array_append_val(edges, edge);
         g_array_index(edges, struct edge, keys[i] - 1).direct &= above == node->parent;
@@ -88,19 +88,19 @@ static GArray *find_edges(const struct mt_tree *tree, const bool *kept)
     return edges;
 }
 
-static void print_figure(FILE *out, const char *before, const struct mt_tree *tree,
+static void print_figure(FILE *out, const char *before, const struct mt_call_tree *tree,
                          const struct mt_tally *tally)
 {
     const struct mt_report *report = tree->report;
-    g_autofree char *value = mt_describe_value(report, mt_tally_value(report, tally));
+    g_autofree char *value = mt_wording_value(report, mt_tally_value(report, tally));
     g_autofree char *share =
-        mt_describe_share(mt_tally_value(report, tally), mt_tally_value(report, &tree->nodes[0].total));
+        mt_wording_share(mt_tally_value(report, tally), mt_tally_value(report, &tree->nodes[0].total));
     fprintf(out, "%s%s", before, value);
     if (!report->base || mt_tally_is_noise(report, tally))
         fprintf(out, " (%s)", report->base ? "noise" : share);
 }
 
-static void print_node(FILE *out, const struct mt_tree *tree, uint32_t name, const struct mt_sum *sum,
+static void print_node(FILE *out, const struct mt_call_tree *tree, uint32_t name, const struct mt_sum *sum,
                        double most)
 {
     const struct mt_report *report = tree->report;
@@ -118,7 +118,7 @@ static void print_node(FILE *out, const struct mt_tree *tree, uint32_t name, con
 
 int mt_write_dot(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(report, MT_BY_FUNCTION);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(report, MT_BY_FUNCTION);
     g_autofree struct mt_sum *sums = mt_derive_sums_by_name(tree);
     g_autoptr(GArray) names = choose_names(tree, sums);
     g_autofree bool *kept = g_new0(bool, mt_labels_count(tree->names) + 1);
@@ -128,7 +128,7 @@ int mt_write_dot(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct
         most = fmax(most, fabs(mt_tally_value(report, &sums[g_array_index(names, uint32_t, i)].total)));
     }
     fputs("digraph memtrace {\n  graph [fontname=\"sans-serif\", labelloc=t, labeljust=l, label=\"", out);
-    g_auto(GStrv) lines = mt_describe_lines(report);
+    g_auto(GStrv) lines = mt_wording_lines(report);
     for (char **line = lines; *line; line++) {
         print_quoted(out, *line, 3L * NAME_CHARACTERS);
         fputs("\\l", out);
@@ -145,7 +145,7 @@ int mt_write_dot(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct
         double value = mt_tally_value(report, &edge->total);
         if (!mt_tally_shows(&edge->total))
             continue;
-        g_autofree char *label = mt_describe_value(report, value);
+        g_autofree char *label = mt_wording_value(report, value);
         fprintf(out, "  n%u -> n%u [label=\" %s\", penwidth=%.1f%s];\n", edge->from, edge->to, label,
                 1 + 4 * fmin(fabs(value) / most, 1), edge->direct ? "" : ", style=dashed");
     }

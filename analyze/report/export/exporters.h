@@ -10,7 +10,7 @@ mt_ask_fn mt_ask_pprof, mt_ask_firefox;
 /* For a caller that writes several files from one tree. */
 
 /* Draws a tree that is sorted by name. The report gives `icicle` and `forward`. */
-void mt_svg_print(const struct mt_tree *tree, FILE *out);
+void mt_svg_print(const struct mt_call_tree *tree, FILE *out);
 
 /* Follows the tree's order. With a base a line has two counts, before and after; `forward` swaps them. */
-void mt_folded_print(const struct mt_tree *tree, bool forward, FILE *out);
+void mt_folded_print(const struct mt_call_tree *tree, bool forward, FILE *out);

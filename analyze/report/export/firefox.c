@@ -13,7 +13,7 @@ struct stack_row {
 
 struct frame_tables {
     json_t *sources, *functions, *frames;
-    struct mt_numbering source_numbers, function_numbers;
+    struct mt_string_table source_numbers, function_numbers;
     GHashTable *frame_numbers; /* to the number + 1 */
 };
 
@@ -56,13 +56,13 @@ static void add_row(json_t *table, json_t *row)
 static uint32_t function_number(struct mt_firefox *firefox, struct frame_tables *tables,
                                 const struct mt_frame *frame)
 {
-    uint32_t name = mt_numbering_printable(&firefox->strings, frame->label);
-    uint32_t file = mt_numbering_printable(&firefox->strings, frame->file);
+    uint32_t name = mt_string_table_add_printable(&firefox->strings, frame->label);
+    uint32_t file = mt_string_table_add_printable(&firefox->strings, frame->file);
     gboolean is_new;
-    uint32_t source = mt_numbering_pair(&tables->source_numbers, file, 0, &is_new);
+    uint32_t source = mt_string_table_add_pair(&tables->source_numbers, file, 0, &is_new);
     if (is_new)
         add_row(tables->sources, json_pack("[ni]", file));
-    uint32_t number = mt_numbering_pair(&tables->function_numbers, name, file, &is_new);
+    uint32_t number = mt_string_table_add_pair(&tables->function_numbers, name, file, &is_new);
     if (is_new)
         add_row(tables->functions, json_pack("[ibbionn]", name, false, false, -1,
                                              frame->file ? json_integer(source) : json_null()));
@@ -90,8 +90,8 @@ static void print_shared(struct mt_firefox *firefox)
         new_table("uuid filename"),
         new_table("name isJS relevantForJS resource source lineNumber columnNumber"),
         new_table("func line column address inlineDepth category subcategory nativeSymbol innerWindowID"),
-        mt_numbering_new(),
-        mt_numbering_new(),
+        mt_string_table_new(),
+        mt_string_table_new(),
         frame_numbers};
     const struct mt_node *nodes = firefox->profile->nodes[firefox->report->stacks];
     g_autoptr(GArray) stacks = g_array_new(FALSE, FALSE, sizeof(struct stack_row));
@@ -113,8 +113,8 @@ static void print_shared(struct mt_firefox *firefox)
                                     new_table("libIndex address name functionSize")),
                           firefox->out);
     fputc('}', firefox->out);
-    mt_numbering_clear(&tables.source_numbers);
-    mt_numbering_clear(&tables.function_numbers);
+    mt_string_table_clear(&tables.source_numbers);
+    mt_string_table_clear(&tables.function_numbers);
 }
 
 /* Counts are differences, and the viewer takes the first as 0. */
@@ -143,11 +143,11 @@ static json_t *fact_json(const char *label, const char *value)
 
 static json_t *meta_json(const struct mt_report *report)
 {
-    g_auto(GStrv) lines = mt_describe_lines(report);
+    g_auto(GStrv) lines = mt_wording_lines(report);
     json_t *facts = json_array();
     for (char **line = lines + 1; *line; line++)
         json_array_append_new(facts, fact_json(line == lines + 1 ? "Total" : "Note", *line));
-    const struct mt_process *process = mt_describe_main_process(report->profile);
+    const struct mt_process *process = mt_wording_main_process(report->profile);
     for (const char *const *pair = process ? process->meta : NULL; pair && *pair; pair += 2)
         json_array_append_new(facts, fact_json(pair[0], pair[1]));
     json_t *schema =
@@ -173,7 +173,8 @@ void mt_ask_firefox(G_GNUC_UNUSED const struct mt_report *report, struct mt_quer
 int mt_write_firefox(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
     g_autoptr(mt_delta) delta = report->base ? mt_delta_new(report) : NULL;
-    struct mt_firefox firefox = {report, delta ? &delta->profile : report->profile, mt_numbering_new(), out};
+    struct mt_firefox firefox = {report, delta ? &delta->profile : report->profile, mt_string_table_new(),
+                                 out};
     fputc('{', out);
     mt_json_print_members(json_pack("{so s[] so}", "meta", meta_json(report), "libs", "counters",
                                     counters_json(firefox.profile)),
@@ -181,6 +182,6 @@ int mt_write_firefox(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
     mt_firefox_print_threads(&firefox);
     print_shared(&firefox);
     fputs("}\n", out);
-    mt_numbering_clear(&firefox.strings);
+    mt_string_table_clear(&firefox.strings);
     return 0;
 }

@@ -9,7 +9,7 @@
 struct mt_firefox {
     const struct mt_report *report;
     const struct mt_profile *profile; /* the report's own, or its changes */
-    struct mt_numbering strings;
+    struct mt_string_table strings;
     FILE *out;
 };
 

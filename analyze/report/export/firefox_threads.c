@@ -6,17 +6,17 @@
 
 #include <math.h>
 
-struct event {
+struct firefox_event {
     double time_ms, weight, stack, address, thread;
 };
 
-struct thread {
-    GArray *samples, *allocations; /* of struct event */
+struct firefox_thread {
+    GArray *samples, *allocations; /* of struct firefox_event */
 };
 
 struct history {
     const struct mt_firefox *firefox;
-    struct thread *threads;
+    struct firefox_thread *threads;
     double next_address, carry, kept_carry;
 };
 
@@ -33,8 +33,8 @@ static void add_block(struct history *history, const struct mt_row *row, double 
     double weight = (double)mt_tally_round(bytes, isnan(freed_ms) ? &history->kept_carry : &history->carry);
     if (weight <= 0)
         return;
-    struct event event = {born_ms, weight, row->node[firefox->report->stacks], history->next_address += 16,
-                          firefox->profile->processes[row->process].pid};
+    struct firefox_event event = {born_ms, weight, row->node[firefox->report->stacks],
+                                  history->next_address += 16, firefox->profile->processes[row->process].pid};
     GArray *allocations = history->threads[row->process].allocations;
     g_array_append_val(allocations, event);
     event.time_ms = freed_ms;
@@ -85,7 +85,7 @@ static void add_history(struct history *history)
     }
 }
 
-static void add_samples(const struct mt_firefox *firefox, struct thread *threads)
+static void add_samples(const struct mt_firefox *firefox, struct firefox_thread *threads)
 {
     const struct mt_report *report = firefox->report;
     const struct mt_profile *profile = firefox->profile;
@@ -94,9 +94,9 @@ static void add_samples(const struct mt_firefox *firefox, struct thread *threads
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_amount *amount = mt_tally_row(profile, i, report->metric);
         double weight = amount ? (double)mt_tally_round(mt_tally_weight(report, amount), &carry) : 0;
-        struct event event = {.time_ms = in_ms(profile->at_ns),
-                              .weight = is_time ? weight / 1e6 : weight,
-                              .stack = profile->rows[i].node[report->stacks]};
+        struct firefox_event event = {.time_ms = in_ms(profile->at_ns),
+                                      .weight = is_time ? weight / 1e6 : weight,
+                                      .stack = profile->rows[i].node[report->stacks]};
         if (weight != 0)
             g_array_append_val(threads[profile->rows[i].process].samples, event);
     }
@@ -104,7 +104,7 @@ static void add_samples(const struct mt_firefox *firefox, struct thread *threads
 
 static int by_time(const void *first, const void *second)
 {
-    const struct event *a = first, *b = second;
+    const struct firefox_event *a = first, *b = second;
     return (a->time_ms > b->time_ms) - (a->time_ms < b->time_ms);
 }
 
@@ -113,9 +113,9 @@ static void print_events(FILE *out, const char *name, GArray *events, const char
 {
     g_array_sort(events, by_time);
     fprintf(out, ",\n\"%s\": {\"length\": %u, \"weightType\": \"%s\"", name, events->len, weight_type);
-    mt_firefox_print_column(out, "time", events, offsetof(struct event, time_ms));
-    mt_firefox_print_column(out, "weight", events, offsetof(struct event, weight));
-    mt_firefox_print_column(out, "stack", events, offsetof(struct event, stack));
+    mt_firefox_print_column(out, "time", events, offsetof(struct firefox_event, time_ms));
+    mt_firefox_print_column(out, "weight", events, offsetof(struct firefox_event, weight));
+    mt_firefox_print_column(out, "stack", events, offsetof(struct firefox_event, stack));
 }
 
 static json_t *markers_json(struct mt_firefox *firefox, size_t count)
@@ -124,7 +124,7 @@ static json_t *markers_json(struct mt_firefox *firefox, size_t count)
     json_t *data = json_array();
     for (size_t i = 0; i < count; i++) {
         const struct mt_mark *mark = &firefox->profile->marks[i];
-        uint32_t name = mt_numbering_printable(&firefox->strings, mark->name);
+        uint32_t name = mt_string_table_add_printable(&firefox->strings, mark->name);
         json_array_append_new(names, json_integer(name));
         json_array_append_new(starts, json_real(in_ms(mark->time_ns)));
         json_array_append_new(ends, json_null());
@@ -136,11 +136,11 @@ static json_t *markers_json(struct mt_firefox *firefox, size_t count)
                      "endTime", ends, "phase", zeros, "category", zeros, "data", data);
 }
 
-static void print_thread(struct mt_firefox *firefox, size_t index, const struct thread *thread)
+static void print_thread(struct mt_firefox *firefox, size_t index, const struct firefox_thread *thread)
 {
     const struct mt_report *report = firefox->report;
     const struct mt_process *process = &firefox->profile->processes[index];
-    g_autofree char *program = mt_describe_program(process), *pid = g_strdup_printf("%d", process->pid);
+    g_autofree char *program = mt_wording_program(process), *pid = g_strdup_printf("%d", process->pid);
     g_autofree char *tid = g_strdup_printf("%d.%zu", process->pid, index); /* an exec keeps the pid */
     FILE *out = firefox->out;
     fputs(index ? ",\n{" : "{", out);
@@ -158,8 +158,9 @@ static void print_thread(struct mt_firefox *firefox, size_t index, const struct 
     if (thread->allocations->len) {
         fputc('}', out);
         print_events(out, "nativeAllocations", thread->allocations, "bytes");
-        mt_firefox_print_column(out, "memoryAddress", thread->allocations, offsetof(struct event, address));
-        mt_firefox_print_column(out, "threadId", thread->allocations, offsetof(struct event, thread));
+        mt_firefox_print_column(out, "memoryAddress", thread->allocations,
+                                offsetof(struct firefox_event, address));
+        mt_firefox_print_column(out, "threadId", thread->allocations, offsetof(struct firefox_event, thread));
     }
     fputs("}}", out);
 }
@@ -167,10 +168,10 @@ static void print_thread(struct mt_firefox *firefox, size_t index, const struct 
 void mt_firefox_print_threads(struct mt_firefox *firefox)
 {
     size_t count = firefox->profile->process_count;
-    g_autofree struct thread *threads = g_new0(struct thread, count + 1);
+    g_autofree struct firefox_thread *threads = g_new0(struct firefox_thread, count + 1);
     for (size_t i = 0; i < count; i++)
-        threads[i] = (struct thread){g_array_new(FALSE, FALSE, sizeof(struct event)),
-                                     g_array_new(FALSE, FALSE, sizeof(struct event))};
+        threads[i] = (struct firefox_thread){g_array_new(FALSE, FALSE, sizeof(struct firefox_event)),
+                                             g_array_new(FALSE, FALSE, sizeof(struct firefox_event))};
     if (count)
         add_samples(firefox, threads);
     if (count && !firefox->report->base)

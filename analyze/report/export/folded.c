@@ -5,7 +5,7 @@
 #include <string.h>
 
 struct folding {
-    const struct mt_tree *tree;
+    const struct mt_call_tree *tree;
     bool forward;
     FILE *out;
     char **texts; /* by name */
@@ -29,11 +29,11 @@ static char *folded_text(const char *name)
 static bool enter(uint32_t node, void *context)
 {
     struct folding *folding = context;
-    const struct mt_tree *tree = folding->tree;
+    const struct mt_call_tree *tree = folding->tree;
     if (ferror(folding->out))
         return false;
     g_string_append(folding->path, folding->texts[tree->nodes[node].name]);
-    const struct mt_tally *self = mt_tree_self(tree, node);
+    const struct mt_tally *self = mt_call_tree_self(tree, node);
     int64_t now = mt_tally_round(mt_tally_weight(tree->report, &self->now), &folding->carry);
     int64_t base = mt_tally_round(mt_tally_weight(tree->report, &self->base), &folding->base_carry);
     if (!now && !base)
@@ -52,7 +52,7 @@ static void leave(uint32_t node, void *context)
     g_string_truncate(folding->path, folding->path->len - length);
 }
 
-void mt_folded_print(const struct mt_tree *tree, bool forward, FILE *out)
+void mt_folded_print(const struct mt_call_tree *tree, bool forward, FILE *out)
 {
     uint32_t count = mt_labels_count(tree->names);
     g_auto(GStrv) texts = g_new0(char *, count + 1);
@@ -60,13 +60,13 @@ void mt_folded_print(const struct mt_tree *tree, bool forward, FILE *out)
         texts[i] = folded_text(mt_labels_get(tree->names, i)->text);
     g_autoptr(GString) path = g_string_new(NULL);
     struct folding folding = {.tree = tree, .forward = forward, .out = out, .texts = texts, .path = path};
-    mt_tree_walk(tree, enter, leave, &folding);
+    mt_call_tree_walk(tree, enter, leave, &folding);
 }
 
 int mt_write_folded(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(report, MT_BY_FUNCTION);
-    mt_tree_sort(tree, MT_ORDER_NAME);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(report, MT_BY_FUNCTION);
+    mt_call_tree_sort(tree, MT_ORDER_NAME);
     mt_folded_print(tree, report->forward, out);
     return 0;
 }

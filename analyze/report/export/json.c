@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-struct stack {
+struct json_stack {
     uint32_t node; /* of the tree in a comparison, else of the profile */
     enum mt_leak_kind kind;
     const char *test;
@@ -71,7 +71,7 @@ static json_t *head_json(const struct mt_report *report)
     for (size_t i = 0; i < profile->mark_count; i++)
         json_array_append_new(marks, json_pack("{so sI}", "name", mt_json_text(profile->marks[i].name),
                                                "time_ns", (json_int_t)profile->marks[i].time_ns));
-    g_auto(GStrv) caveats = mt_describe_caveats(report);
+    g_auto(GStrv) caveats = mt_wording_caveats(report);
     struct mt_tally total = mt_tally_total(report);
     uint64_t lost_events = profile->lost_events + (base ? base->lost_events : 0);
     return json_pack("{si ss sb sb sI so sI so so so so so}", "schema", 1, "metric",
@@ -85,7 +85,7 @@ static json_t *head_json(const struct mt_report *report)
 
 static int by_identity(const void *first, const void *second)
 {
-    const struct stack *a = first, *b = second;
+    const struct json_stack *a = first, *b = second;
     if (a->node != b->node)
         return a->node < b->node ? -1 : 1;
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : g_strcmp0(a->test, b->test);
@@ -93,7 +93,8 @@ static int by_identity(const void *first, const void *second)
 
 static int by_size(const void *a, const void *b, void *report)
 {
-    return mt_tally_compare(report, &((const struct stack *)a)->tally, &((const struct stack *)b)->tally);
+    return mt_tally_compare(report, &((const struct json_stack *)a)->tally,
+                            &((const struct json_stack *)b)->tally);
 }
 
 static void gather_rows(const struct mt_report *report, GArray *stacks)
@@ -104,14 +105,14 @@ static void gather_rows(const struct mt_report *report, GArray *stacks)
         const struct mt_row *row = &profile->rows[i];
         if (!mt_tally_row(profile, i, report->metric))
             continue;
-        struct stack stack = {row->node[report->stacks],
-                              leaks ? row->leak_kind : MT_LEAK_NONE,
-                              leaks ? row->test : NULL,
-                              {.now = row->amounts[report->metric]}};
+        struct json_stack stack = {row->node[report->stacks],
+                                   leaks ? row->leak_kind : MT_LEAK_NONE,
+                                   leaks ? row->test : NULL,
+                                   {.now = row->amounts[report->metric]}};
         g_array_append_val(stacks, stack);
     }
     g_array_sort(stacks, by_identity);
-    struct stack *all = (struct stack *)stacks->data;
+    struct json_stack *all = (struct json_stack *)stacks->data;
     guint kept = 0;
     for (guint i = 0; i < stacks->len; i++) {
         if (kept && by_identity(&all[kept - 1], &all[i]) == 0)
@@ -122,10 +123,10 @@ static void gather_rows(const struct mt_report *report, GArray *stacks)
     g_array_set_size(stacks, kept);
 }
 
-static void gather_changes(const struct mt_tree *tree, GArray *stacks)
+static void gather_changes(const struct mt_call_tree *tree, GArray *stacks)
 {
     for (uint32_t i = 1; i < tree->count; i++) {
-        struct stack stack = {.node = i, .tally = *mt_tree_self(tree, i)};
+        struct json_stack stack = {.node = i, .tally = *mt_call_tree_self(tree, i)};
         if (mt_tally_shows(&stack.tally))
             g_array_append_val(stacks, stack);
     }
@@ -145,7 +146,7 @@ static const char *frame_text(GHashTable *encoded, const struct mt_frame *frame)
     return text;
 }
 
-static void print_frames(const struct mt_report *report, const struct mt_tree *tree, uint32_t leaf,
+static void print_frames(const struct mt_report *report, const struct mt_call_tree *tree, uint32_t leaf,
                          GHashTable *encoded, FILE *out)
 {
     const struct mt_node *nodes = report->profile->nodes[report->stacks];
@@ -182,8 +183,8 @@ static void print_suspects(const struct mt_report *report, GHashTable *encoded, 
 
 int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = report->base ? mt_tree_build(report, MT_BY_FUNCTION) : NULL;
-    g_autoptr(GArray) stacks = g_array_new(FALSE, FALSE, sizeof(struct stack));
+    g_autoptr(mt_call_tree) tree = report->base ? mt_call_tree_build(report, MT_BY_FUNCTION) : NULL;
+    g_autoptr(GArray) stacks = g_array_new(FALSE, FALSE, sizeof(struct json_stack));
     if (tree)
         gather_changes(tree, stacks);
     else
@@ -198,7 +199,7 @@ int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struc
     struct carries carry = {0};
     guint count = report->limit ? MIN(report->limit, stacks->len) : stacks->len;
     for (guint i = 0; i < count && !ferror(out); i++) {
-        const struct stack *stack = &g_array_index(stacks, struct stack, i);
+        const struct json_stack *stack = &g_array_index(stacks, struct json_stack, i);
         json_t *figures = figures_json(report, &stack->tally, &carry);
         if (report->metric == MT_METRIC_LEAKED && !tree)
             json_object_update_new(figures, json_pack("{ss so}", "kind",

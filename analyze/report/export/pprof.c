@@ -13,41 +13,41 @@
 enum { MOST_METRICS = 2, MOST_INLINED = 64 };
 
 /* A location, and the node of its caller. */
-struct step {
+struct location_step {
     uint32_t location, next;
 };
 
-struct encoder {
+struct pprof_encoder {
     ProtobufCBuffer buffer; /* first, so that append() finds the rest */
     gzFile file;
     const struct mt_report *report;
     const struct mt_profile *profile;
     enum mt_metric metrics[MOST_METRICS];
     size_t metric_count;
-    struct mt_numbering strings, functions;
-    GHashTable *mappings;  /* from a module to its struct mt_mapping */
-    GHashTable *locations; /* from the bytes of a list of frames to an id */
-    struct step *steps;    /* by node */
+    struct mt_string_table strings, functions;
+    GHashTable *mappings;        /* from a module to its struct mt_mapping */
+    GHashTable *locations;       /* from the bytes of a list of frames to an id */
+    struct location_step *steps; /* by node */
     double carries[2 * MOST_METRICS];
 };
 
 static void append(ProtobufCBuffer *buffer, size_t length, const uint8_t *bytes)
 {
-    gzfwrite(bytes, 1, length, ((struct encoder *)buffer)->file);
+    gzfwrite(bytes, 1, length, ((struct pprof_encoder *)buffer)->file);
 }
 
-static void put(struct encoder *encoder, Pprof__Profile part)
+static void put(struct pprof_encoder *encoder, Pprof__Profile part)
 {
     part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
     pprof__profile__pack_to_buffer(&part, &encoder->buffer);
 }
 
-static int64_t text_id(struct encoder *encoder, const char *text)
+static int64_t text_id(struct pprof_encoder *encoder, const char *text)
 {
-    return mt_numbering_printable(&encoder->strings, text);
+    return mt_string_table_add_printable(&encoder->strings, text);
 }
 
-static void put_mapping(struct encoder *encoder, const struct mt_mapping *source)
+static void put_mapping(struct pprof_encoder *encoder, const struct mt_mapping *source)
 {
     if (g_hash_table_contains(encoder->mappings, source->module))
         return;
@@ -64,13 +64,14 @@ static void put_mapping(struct encoder *encoder, const struct mt_mapping *source
     put(encoder, (Pprof__Profile){.n_mapping = 1, .mapping = &(Pprof__Mapping *){&mapping}});
 }
 
-static uint64_t function_id(struct encoder *encoder, const struct mt_frame *frame)
+static uint64_t function_id(struct pprof_encoder *encoder, const struct mt_frame *frame)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.name = text_id(encoder, frame->label);
     function.filename = text_id(encoder, frame->file);
     gboolean is_new;
-    function.id = mt_numbering_pair(&encoder->functions, function.name, function.filename, &is_new) + 1;
+    function.id =
+        mt_string_table_add_pair(&encoder->functions, function.name, function.filename, &is_new) + 1;
     if (is_new) {
         function.system_name = text_id(encoder, frame->symbol);
         put(encoder, (Pprof__Profile){.n_function = 1, .function = &(Pprof__Function *){&function}});
@@ -78,7 +79,8 @@ static uint64_t function_id(struct encoder *encoder, const struct mt_frame *fram
     return function.id;
 }
 
-static void put_location(struct encoder *encoder, uint32_t id, const struct mt_frame **frames, size_t count)
+static void put_location(struct pprof_encoder *encoder, uint32_t id, const struct mt_frame **frames,
+                         size_t count)
 {
     Pprof__Line lines[MOST_INLINED], *pointers[MOST_INLINED];
     for (size_t i = 0; i < count; i++) {
@@ -99,7 +101,7 @@ static void put_location(struct encoder *encoder, uint32_t id, const struct mt_f
 }
 
 /* One location holds the frames of one address: those inlined there, and the function that holds them. */
-static struct step step_from(struct encoder *encoder, uint32_t node)
+static struct location_step step_from(struct pprof_encoder *encoder, uint32_t node)
 {
     static const struct mt_frame no_stack = {.label = "[no stack]"};
     if (encoder->steps[node].location)
@@ -119,10 +121,10 @@ static struct step step_from(struct encoder *encoder, uint32_t node)
         g_hash_table_insert(encoder->locations, g_steal_pointer(&key), GUINT_TO_POINTER(id));
         put_location(encoder, id, frames, count);
     }
-    return encoder->steps[node] = (struct step){id, next};
+    return encoder->steps[node] = (struct location_step){id, next};
 }
 
-static void add_label(struct encoder *encoder, GPtrArray *labels, const char *key, const char *value)
+static void add_label(struct pprof_encoder *encoder, GPtrArray *labels, const char *key, const char *value)
 {
     Pprof__Label label = PPROF__LABEL__INIT;
     label.key = text_id(encoder, key);
@@ -131,7 +133,7 @@ static void add_label(struct encoder *encoder, GPtrArray *labels, const char *ke
         g_ptr_array_add(labels, g_memdup2(&label, sizeof label));
 }
 
-static void put_sample(struct encoder *encoder, const struct mt_row *row)
+static void put_sample(struct pprof_encoder *encoder, const struct mt_row *row)
 {
     int64_t values[2 * MOST_METRICS], any = 0;
     for (size_t i = 0; i < 2 * encoder->metric_count; i++) {
@@ -141,7 +143,7 @@ static void put_sample(struct encoder *encoder, const struct mt_row *row)
     if (!any)
         return;
     g_autoptr(GArray) ids = g_array_sized_new(FALSE, FALSE, sizeof(uint64_t), 64);
-    struct step step = {.next = row->node[encoder->report->stacks]};
+    struct location_step step = {.next = row->node[encoder->report->stacks]};
     do {
         step = step_from(encoder, step.next);
         g_array_append_vals(ids, &(uint64_t){step.location}, 1);
@@ -161,7 +163,7 @@ static void put_sample(struct encoder *encoder, const struct mt_row *row)
     put(encoder, (Pprof__Profile){.n_sample = 1, .sample = &(Pprof__Sample *){&sample}});
 }
 
-static Pprof__ValueType value_type(struct encoder *encoder, const char *type, const char *unit)
+static Pprof__ValueType value_type(struct pprof_encoder *encoder, const char *type, const char *unit)
 {
     Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
     value.type = text_id(encoder, type);
@@ -169,7 +171,7 @@ static Pprof__ValueType value_type(struct encoder *encoder, const char *type, co
     return value;
 }
 
-static void put_types(struct encoder *encoder)
+static void put_types(struct pprof_encoder *encoder)
 {
     static const char *const types[MT_METRIC_COUNT][2] = {
         {"inuse_objects", "inuse_space"},   {"peak_objects", "peak_space"},
@@ -186,13 +188,13 @@ static void put_types(struct encoder *encoder)
         (Pprof__Profile){.default_sample_type = text_id(encoder, types[report->metric][!report->by_count])});
 }
 
-static void put_facts(struct encoder *encoder)
+static void put_facts(struct pprof_encoder *encoder)
 {
     const struct mt_profile *profile = encoder->profile;
-    g_auto(GStrv) lines = mt_describe_lines(encoder->report);
+    g_auto(GStrv) lines = mt_wording_lines(encoder->report);
     for (char **line = lines; *line; line++)
         put(encoder, (Pprof__Profile){.n_comment = 1, .comment = &(int64_t){text_id(encoder, *line)}});
-    const struct mt_process *coarsest = mt_describe_coarsest(encoder->report);
+    const struct mt_process *coarsest = mt_wording_coarsest(encoder->report);
     Pprof__ValueType period = coarsest && coarsest->mode == MT_MODE_OBJECT
                                   ? value_type(encoder, "objects", "count")
                                   : value_type(encoder, "space", "bytes");
@@ -202,7 +204,7 @@ static void put_facts(struct encoder *encoder)
                          .period = coarsest && coarsest->interval ? (int64_t)coarsest->interval : 1});
 }
 
-static void put_profile(struct encoder *encoder)
+static void put_profile(struct pprof_encoder *encoder)
 {
     const struct mt_profile *profile = encoder->profile;
     text_id(encoder, "");
@@ -242,21 +244,23 @@ int mt_write_pprof(const struct mt_report *report, FILE *out, struct mt_error *e
     g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) locations =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    g_autofree struct step *steps = g_new0(struct step, profile->node_count[report->stacks] + 1);
-    struct encoder encoder = {.buffer = {append},
-                              .file = file,
-                              .report = report,
-                              .profile = profile,
-                              .metrics = {both ? MT_METRIC_ALLOCATED : report->metric, MT_METRIC_RETAINED},
-                              .metric_count = both ? 2 : 1,
-                              .strings = mt_numbering_new(),
-                              .functions = mt_numbering_new(),
-                              .mappings = mappings,
-                              .locations = locations,
-                              .steps = steps};
+    g_autofree struct location_step *steps =
+        g_new0(struct location_step, profile->node_count[report->stacks] + 1);
+    struct pprof_encoder encoder = {
+        .buffer = {append},
+        .file = file,
+        .report = report,
+        .profile = profile,
+        .metrics = {both ? MT_METRIC_ALLOCATED : report->metric, MT_METRIC_RETAINED},
+        .metric_count = both ? 2 : 1,
+        .strings = mt_string_table_new(),
+        .functions = mt_string_table_new(),
+        .mappings = mappings,
+        .locations = locations,
+        .steps = steps};
     put_profile(&encoder);
-    mt_numbering_clear(&encoder.strings);
-    mt_numbering_clear(&encoder.functions);
+    mt_string_table_clear(&encoder.strings);
+    mt_string_table_clear(&encoder.functions);
     bool failed = gzflush(file, Z_FINISH) != Z_OK;
     if (gzclose(file) != Z_OK || failed)
         return mt_fail_errno(err, errno ? -errno : -EIO, "cannot write the pprof output");

@@ -22,7 +22,7 @@ enum {
 static const double character_width = 7.25;
 
 struct canvas {
-    const struct mt_tree *tree;
+    const struct mt_call_tree *tree;
     FILE *out;
     double whole, least, largest_change;
     unsigned depth, deepest, top;
@@ -44,7 +44,7 @@ static void print_escaped(FILE *out, const char *format, const char *printable)
 /* The same name has the same colour in every picture. */
 static unsigned colour_of(const struct canvas *canvas, uint32_t node)
 {
-    const struct mt_tree *tree = canvas->tree;
+    const struct mt_call_tree *tree = canvas->tree;
     const struct mt_tally *total = &tree->nodes[node].total;
     if (tree->report->base) {
         double change = mt_tally_value(tree->report, total);
@@ -55,7 +55,7 @@ static unsigned colour_of(const struct canvas *canvas, uint32_t node)
     }
     if (!node)
         return 0xd8d8d8;
-    unsigned hash = g_str_hash(mt_tree_text(tree, node)) * 2654435761U;
+    unsigned hash = g_str_hash(mt_call_tree_text(tree, node)) * 2654435761U;
     if (!mt_labels_get(tree->names, tree->nodes[node].name)->frame->function)
         return 0xcfc4b4 + 0x010101 * (hash >> 28);
     return (240 + (hash >> 28)) << 16 | (135 + (hash >> 16 & 0xff) * 85 / 255) << 8 |
@@ -66,8 +66,8 @@ static void print_title(const struct canvas *canvas, uint32_t node, const char *
 {
     const struct mt_report *report = canvas->tree->report;
     const struct mt_tally *total = &canvas->tree->nodes[node].total;
-    g_autofree char *figures = mt_describe_total(report, total);
-    g_autofree char *share = mt_describe_share(width_of(report, total), canvas->whole);
+    g_autofree char *figures = mt_wording_total(report, total);
+    g_autofree char *share = mt_wording_share(width_of(report, total), canvas->whole);
     g_autofree char *title = g_strdup_printf("%s\n%s; %s of all", name, figures, share);
     print_escaped(canvas->out, "<title>%s</title>", title);
 }
@@ -75,7 +75,7 @@ static void print_title(const struct canvas *canvas, uint32_t node, const char *
 static void print_frame(const struct canvas *canvas, uint32_t node)
 {
     const struct mt_report *report = canvas->tree->report;
-    const char *name = node ? mt_tree_text(canvas->tree, node) : "all";
+    const char *name = node ? mt_call_tree_text(canvas->tree, node) : "all";
     double from = canvas->start / canvas->whole;
     double part = width_of(report, &canvas->tree->nodes[node].total) / canvas->whole;
     double x = MARGIN + from * (WIDTH - 2 * MARGIN), width = part * (WIDTH - 2 * MARGIN);
@@ -123,7 +123,7 @@ static void leave(G_GNUC_UNUSED uint32_t node, void *context)
 /* Returns how many frames would be drawn. */
 static size_t measure(struct canvas *canvas)
 {
-    const struct mt_tree *tree = canvas->tree;
+    const struct mt_call_tree *tree = canvas->tree;
     g_autofree unsigned *depths = g_new0(unsigned, tree->count);
     size_t count = 0;
     canvas->deepest = 0;
@@ -154,7 +154,7 @@ static char **heading_of(const struct canvas *canvas)
                         !report->base               ? ""
                         : mt_tally_is_exact(report) ? " Red grew, blue shrank."
                                                     : " Red grew, blue shrank, grey is within noise.");
-    g_auto(GStrv) description = mt_describe_lines(report);
+    g_auto(GStrv) description = mt_wording_lines(report);
     g_strv_builder_addv(lines, (const char **)description);
     g_strv_builder_add(lines, legend);
     return g_strv_builder_end(lines);
@@ -172,7 +172,7 @@ static void print_head(const struct canvas *canvas, char **heading)
     fprintf(out, "<text id=\"detail\" x=\"10\" y=\"%u\"/></g>\n", canvas->top - 9);
 }
 
-static void draw(const struct mt_tree *tree, FILE *out)
+static void draw(const struct mt_call_tree *tree, FILE *out)
 {
     g_autoptr(GArray) ends = g_array_new(FALSE, FALSE, sizeof(double));
     struct canvas canvas = {.tree = tree, .out = out, .ends = ends};
@@ -196,7 +196,7 @@ static void draw(const struct mt_tree *tree, FILE *out)
           out);
     if (canvas.whole > 0) {
         print_frame(&canvas, 0);
-        mt_tree_walk(tree, enter, leave, &canvas);
+        mt_call_tree_walk(tree, enter, leave, &canvas);
     } else {
         fprintf(out, "<text x=\"10\" y=\"%u\">There is nothing to draw.</text>\n", canvas.top + 12);
     }
@@ -205,7 +205,7 @@ static void draw(const struct mt_tree *tree, FILE *out)
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
 }
 
-void mt_svg_print(const struct mt_tree *tree, FILE *out)
+void mt_svg_print(const struct mt_call_tree *tree, FILE *out)
 {
     if (!tree->report->icicle) {
         draw(tree, out);
@@ -214,15 +214,15 @@ void mt_svg_print(const struct mt_tree *tree, FILE *out)
     /* Where there are many stacks the finest frames would not be drawn anyway. */
     double whole = width_of(tree->report, &tree->nodes[0].total);
     double least = whole / (tree->selves->len > MOST_FRAMES / 10 ? FINEST_PART / 8 : FINEST_PART);
-    g_autoptr(mt_tree) inverted = mt_derive_inverted(tree, (struct mt_pruning){width_of, least});
-    mt_tree_sort(inverted, MT_ORDER_NAME);
+    g_autoptr(mt_call_tree) inverted = mt_derive_inverted(tree, (struct mt_pruning){width_of, least});
+    mt_call_tree_sort(inverted, MT_ORDER_NAME);
     draw(inverted, out);
 }
 
 int mt_write_svg(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(report, MT_BY_FUNCTION);
-    mt_tree_sort(tree, MT_ORDER_NAME);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(report, MT_BY_FUNCTION);
+    mt_call_tree_sort(tree, MT_ORDER_NAME);
     mt_svg_print(tree, out);
     return 0;
 }

@@ -90,7 +90,7 @@ static char *policy_hash(const unsigned char *source)
 
 static void write_page(GBytes *facts, GBytes *columns, FILE *out)
 {
-    g_autofree char *style_hash = policy_hash(mt_web_style), *script_hash = policy_hash(mt_web_script);
+    g_autofree char *style_hash = policy_hash(mt_html_style), *script_hash = policy_hash(mt_html_script);
     g_autofree char *facts_text = base64(facts), *columns_text = base64(columns);
     /* In the order in which they stand in page.html */
     const struct {
@@ -98,12 +98,12 @@ static void write_page(GBytes *facts, GBytes *columns, FILE *out)
     } parts[] = {
         {"@STYLE_HASH@", style_hash},
         {"@SCRIPT_HASH@", script_hash},
-        {"@STYLE@", (const char *)mt_web_style},
+        {"@STYLE@", (const char *)mt_html_style},
         {"@FACTS@", facts_text},
         {"@COLUMNS@", columns_text},
-        {"@SCRIPT@", (const char *)mt_web_script},
+        {"@SCRIPT@", (const char *)mt_html_script},
     };
-    const char *rest = (const char *)mt_web_page;
+    const char *rest = (const char *)mt_html_page;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         const char *slot = strstr(rest, parts[i].slot);
         g_assert(slot);
@@ -117,7 +117,7 @@ static void write_page(GBytes *facts, GBytes *columns, FILE *out)
 /* Sets `*label`, for g_free(), to the whole name of the function that the user means. */
 static int find_function(const struct mt_report *report, char **label, struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(report, MT_BY_FUNCTION);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(report, MT_BY_FUNCTION);
     uint32_t name;
     int rc = mt_derive_find(tree, report->function, &name, err);
     if (rc == 0)
@@ -143,9 +143,9 @@ int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *er
 {
     g_autofree char *function = NULL;
     int rc = report->function ? find_function(report, &function, err) : 0;
-    struct mt_report settled = *report;
-    settled.function = function;
-    return rc < 0 ? rc : mt_html_write_within(&settled, MAX_NODES, MAX_BYTES, out, err);
+    struct mt_report resolved = *report;
+    resolved.function = function;
+    return rc < 0 ? rc : mt_html_write_within(&resolved, MAX_NODES, MAX_BYTES, out, err);
 }
 
 void mt_ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)

@@ -20,7 +20,7 @@ struct mt_html_sides {
 };
 
 /* The files of page/, as rules.mk embeds them. Each ends in a zero. */
-extern const unsigned char mt_web_page[], mt_web_style[], mt_web_script[];
+extern const unsigned char mt_html_page[], mt_html_style[], mt_html_script[];
 
 /* As mt_write_html(), merging small stacks until at most `max_nodes` tree nodes are left and the page's data
  * takes at most `max_bytes`, or until nothing is left to merge. */

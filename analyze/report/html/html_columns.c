@@ -21,7 +21,7 @@ struct amount_columns {
     struct column *fields[AMOUNT_FIELDS];
 };
 
-struct encoder {
+struct column_encoder {
     const struct mt_html_sides *sides;
     bool exact;
     GPtrArray *column_names, *columns;
@@ -29,7 +29,7 @@ struct encoder {
     GPtrArray *frames;
 };
 
-static struct column *add_column(struct encoder *encoder, const char *group, const char *name)
+static struct column *add_column(struct column_encoder *encoder, const char *group, const char *name)
 {
     struct column *column = g_new0(struct column, 1);
     column->data = g_string_new(NULL);
@@ -77,7 +77,7 @@ static uint32_t put_text(struct column *column, GHashTable *lines, const char *t
     return column->count;
 }
 
-static struct amount_columns add_amount_columns(struct encoder *encoder, const char *group)
+static struct amount_columns add_amount_columns(struct column_encoder *encoder, const char *group)
 {
     static const char *const names[AMOUNT_FIELDS] = {"bytes", "blocks", "seen", "variance", "samples"};
     struct amount_columns columns = {0};
@@ -93,7 +93,7 @@ static void put_amount(const struct amount_columns *columns, const struct mt_amo
         put(columns->fields[i], fields[i]);
 }
 
-static uint32_t frame_id(struct encoder *encoder, const struct mt_frame *frame)
+static uint32_t frame_id(struct column_encoder *encoder, const struct mt_frame *frame)
 {
     uint64_t *id = mt_map_claim(&encoder->frame_ids, (uintptr_t)frame);
     if (!*id) {
@@ -104,12 +104,12 @@ static uint32_t frame_id(struct encoder *encoder, const struct mt_frame *frame)
 }
 
 /* Numbers the nodes that rows reach in depth-first order, from 1. `order` is the inverse of `place`. */
-struct walk {
+struct node_order {
     uint32_t *place, *order;
     uint32_t count;
 };
 
-static struct walk walk_tree(const struct mt_profile *profile, int style)
+static struct node_order walk_tree(const struct mt_profile *profile, int style)
 {
     const struct mt_node *nodes = profile->nodes[style];
     size_t count = MAX(profile->node_count[style], 1);
@@ -121,7 +121,7 @@ static struct walk walk_tree(const struct mt_profile *profile, int style)
         if (size[i])
             size[nodes[i].parent] = MAX(size[nodes[i].parent], 1) + size[i];
 
-    struct walk walk = {g_new0(uint32_t, count), g_new0(uint32_t, size[0]), size[0]};
+    struct node_order walk = {g_new0(uint32_t, count), g_new0(uint32_t, size[0]), size[0]};
     next_child[0] = 1;
     for (uint32_t i = 1; i < count; i++) {
         if (!size[i])
@@ -140,8 +140,8 @@ struct tree_columns {
     uint32_t depth;      /* of the last node written */
 };
 
-static void put_nodes(struct encoder *encoder, struct tree_columns *tree, const struct mt_node *nodes,
-                      const struct walk *walk)
+static void put_nodes(struct column_encoder *encoder, struct tree_columns *tree, const struct mt_node *nodes,
+                      const struct node_order *walk)
 {
     g_autofree uint32_t *depth = g_new0(uint32_t, walk->count), *frame = g_new0(uint32_t, walk->count);
     for (uint32_t at = 1; at < walk->count; at++) {
@@ -159,7 +159,7 @@ static void put_nodes(struct encoder *encoder, struct tree_columns *tree, const 
     }
 }
 
-static void put_tree(struct encoder *encoder, int style, const char *group)
+static void put_tree(struct column_encoder *encoder, int style, const char *group)
 {
     struct tree_columns tree = {.last_callee = g_array_new(FALSE, TRUE, sizeof(uint32_t))};
     tree.climb = add_column(encoder, group, "climb");
@@ -167,7 +167,7 @@ static void put_tree(struct encoder *encoder, int style, const char *group)
     tree.row_node = add_column(encoder, group, "rowNode");
     for (size_t side = 0; side < encoder->sides->count; side++) {
         const struct mt_profile *profile = encoder->sides->profiles[side];
-        struct walk walk = walk_tree(profile, style);
+        struct node_order walk = walk_tree(profile, style);
         uint32_t written = tree.frame->count;
         put_nodes(encoder, &tree, profile->nodes[style], &walk);
         for (size_t i = 0; i < profile->row_count; i++) {
@@ -180,7 +180,7 @@ static void put_tree(struct encoder *encoder, int style, const char *group)
     g_array_unref(tree.last_callee);
 }
 
-static void put_frames(struct encoder *encoder)
+static void put_frames(struct column_encoder *encoder)
 {
     struct column *names = add_column(encoder, "text", "names"), *name = add_column(encoder, "frame", "name");
     struct column *paths = add_column(encoder, "text", "paths"), *file = add_column(encoder, "frame", "file");
@@ -201,7 +201,7 @@ static void put_frames(struct encoder *encoder)
     }
 }
 
-static void put_rows(struct encoder *encoder)
+static void put_rows(struct column_encoder *encoder)
 {
     struct column *side_of = add_column(encoder, "row", "side"), *heap = add_column(encoder, "row", "heap");
     struct column *process = add_column(encoder, "row", "process");
@@ -226,7 +226,7 @@ static void put_rows(struct encoder *encoder)
     }
 }
 
-static void put_cohorts(struct encoder *encoder, const struct mt_profile *profile)
+static void put_cohorts(struct column_encoder *encoder, const struct mt_profile *profile)
 {
     struct column *row = add_column(encoder, "cohort", "row"), *born = add_column(encoder, "cohort", "born");
     struct column *from = add_column(encoder, "cohort", "from");
@@ -242,7 +242,7 @@ static void put_cohorts(struct encoder *encoder, const struct mt_profile *profil
     }
 }
 
-static void put_buckets(struct encoder *encoder, const struct mt_profile *profile)
+static void put_buckets(struct column_encoder *encoder, const struct mt_profile *profile)
 {
     struct column *row = add_column(encoder, "bucket", "row"), *slot = add_column(encoder, "bucket", "slot");
     struct column *count = add_column(encoder, "bucket", "count");
@@ -255,7 +255,7 @@ static void put_buckets(struct encoder *encoder, const struct mt_profile *profil
 }
 
 /* Joins the columns and frees them. */
-static GByteArray *join_columns(struct encoder *encoder)
+static GByteArray *join_columns(struct column_encoder *encoder)
 {
     GByteArray *out = g_byte_array_new();
     for (guint i = 0; i < encoder->columns->len; i++) {
@@ -283,7 +283,8 @@ GByteArray *mt_html_columns(const struct mt_html_sides *sides)
     g_autoptr(GPtrArray) column_names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) frames = g_ptr_array_new();
-    struct encoder encoder = {sides, all_exact(sides), column_names, columns, {.roomy = true}, frames};
+    struct column_encoder encoder = {sides,   all_exact(sides),   column_names,
+                                     columns, {.low_load = true}, frames};
     put_tree(&encoder, MT_STACKS_SIMPLIFIED, "simplified");
     put_tree(&encoder, MT_STACKS_RAW, "raw");
     put_frames(&encoder);

@@ -35,10 +35,10 @@ static json_t *process_json(const struct mt_process *process)
         json_array_append_new(meta, printable_json(item));
     }
     return json_pack(
-        "{si so so so so sf so so}", "pid", process->pid, "name", taken_json(mt_describe_program(process)),
-        "command", taken_json(mt_describe_command(process)), "ending",
-        taken_json(mt_describe_ending(process)), "allocator", printable_json(process->allocator), "rssBytes",
-        process->rss.resident_bytes, "meta", meta, "heaps", heaps_json(process->heaps, process->heap_count));
+        "{si so so so so sf so so}", "pid", process->pid, "name", taken_json(mt_wording_program(process)),
+        "command", taken_json(mt_wording_command(process)), "ending", taken_json(mt_wording_ending(process)),
+        "allocator", printable_json(process->allocator), "rssBytes", process->rss.resident_bytes, "meta",
+        meta, "heaps", heaps_json(process->heaps, process->heap_count));
 }
 
 static void add_times(json_t *facts, const struct mt_profile *profile)
@@ -110,7 +110,7 @@ static json_t *caveats_json(const struct mt_report *report)
     for (profile.heap = 0; profile.heap < profile.heap_count; profile.heap++) {
         json_t *by_metric = json_object();
         for (view.metric = 0; view.metric < MT_METRIC_COUNT; view.metric++) {
-            g_auto(GStrv) caveats = mt_describe_caveats(&view);
+            g_auto(GStrv) caveats = mt_wording_caveats(&view);
             json_object_set_new(by_metric, mt_metric_names[view.metric],
                                 add_words(json_array(), NULL, (const char *const *)caveats));
         }

@@ -5,7 +5,7 @@
 #include "report/suspects.h"
 #include "report/text/text_report.h"
 
-const struct mt_writer mt_writers[] = {
+const struct mt_output_format mt_output_formats[] = {
     {"text", "*.txt *.text", MT_STACKS_SIMPLIFIED, false, mt_write_text, mt_ask_text},
     {"json", "*.json", MT_STACKS_RAW, false, mt_write_json, mt_suspects_ask},
     {"folded", "*.folded *.collapsed", MT_STACKS_RAW, false, mt_write_folded, NULL},
@@ -17,33 +17,34 @@ const struct mt_writer mt_writers[] = {
      NULL},
     {"dot", "*.dot *.gv", MT_STACKS_RAW, false, mt_write_dot, NULL},
 };
-const size_t mt_writer_count = G_N_ELEMENTS(mt_writers);
+const size_t mt_output_format_count = G_N_ELEMENTS(mt_output_formats);
 
-const struct mt_writer *mt_writer_named(const char *name)
+const struct mt_output_format *mt_output_format_named(const char *name)
 {
-    for (size_t i = 0; i < mt_writer_count; i++)
-        if (g_ascii_strcasecmp(name, mt_writers[i].name) == 0)
-            return &mt_writers[i];
+    for (size_t i = 0; i < mt_output_format_count; i++)
+        if (g_ascii_strcasecmp(name, mt_output_formats[i].name) == 0)
+            return &mt_output_formats[i];
     return NULL;
 }
 
-const struct mt_writer *mt_writer_for_file(const char *path)
+const struct mt_output_format *mt_output_format_for_file(const char *path)
 {
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *lower = g_ascii_strdown(name, -1);
     /* From the end, since later rows have the longer endings: .firefox.json before .json. */
-    for (size_t i = mt_writer_count; i-- > 0;) {
-        g_auto(GStrv) patterns = g_strsplit(mt_writers[i].files, " ", -1);
+    for (size_t i = mt_output_format_count; i-- > 0;) {
+        g_auto(GStrv) patterns = g_strsplit(mt_output_formats[i].files, " ", -1);
         for (char **pattern = patterns; *pattern; pattern++)
             if (g_pattern_match_simple(*pattern, lower))
-                return &mt_writers[i];
+                return &mt_output_formats[i];
     }
     return NULL;
 }
 
-void mt_writer_ask(const struct mt_writer *writer, const struct mt_report *report, struct mt_query *query)
+void mt_output_format_ask(const struct mt_output_format *format, const struct mt_report *report,
+                          struct mt_query *query)
 {
     query->metrics |= 1U << report->metric;
-    if (writer->ask)
-        writer->ask(report, query);
+    if (format->ask)
+        format->ask(report, query);
 }

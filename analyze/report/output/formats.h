@@ -4,7 +4,7 @@
 #include "profile/query.h"
 #include "report/report.h"
 
-struct mt_writer {
+struct mt_output_format {
     const char *name;
     const char *files;          /* patterns of the file names that pick it, between spaces */
     enum mt_stack_style stacks; /* unless the user chooses */
@@ -13,15 +13,16 @@ struct mt_writer {
     mt_ask_fn *ask; /* for more than the metric; or NULL */
 };
 
-extern const struct mt_writer mt_writers[];
-extern const size_t mt_writer_count;
+extern const struct mt_output_format mt_output_formats[];
+extern const size_t mt_output_format_count;
 
 /* Both give NULL if there is none. */
-const struct mt_writer *mt_writer_named(const char *name);
-const struct mt_writer *mt_writer_for_file(const char *path);
+const struct mt_output_format *mt_output_format_named(const char *name);
+const struct mt_output_format *mt_output_format_for_file(const char *path);
 
 /* Adds to the query all that the writer will read. */
-void mt_writer_ask(const struct mt_writer *writer, const struct mt_report *report, struct mt_query *query);
+void mt_output_format_ask(const struct mt_output_format *format, const struct mt_report *report,
+                          struct mt_query *query);
 
 /* Writes into one flat folder every flamegraph, icicle and list of stacks for which the profile has data.
  * Needs a profile built with all metrics. */

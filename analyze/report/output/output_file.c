@@ -34,7 +34,7 @@ static bool is_standard_stream(const struct stat *file)
 }
 
 /* Returns a descriptor, or -1 with errno set. */
-static int open_temporary(struct mt_output *output, const struct stat *old)
+static int open_temporary(struct mt_output_file *output, const struct stat *old)
 {
     if (old) {
         char *target = realpath(output->path, NULL); /* so that a symbolic link stays one */
@@ -54,13 +54,13 @@ static int open_temporary(struct mt_output *output, const struct stat *old)
     return fd;
 }
 
-int mt_output_open(const char *path, struct mt_output *output, struct mt_error *err)
+int mt_output_file_open(const char *path, struct mt_output_file *output, struct mt_error *err)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && S_ISREG(old.st_mode) && is_trace(path))
         return mt_fail(err, -EEXIST, "will not write over %s: it is a trace", path);
-    *output = (struct mt_output){.path = g_strdup(path)};
+    *output = (struct mt_output_file){.path = g_strdup(path)};
     int fd = exists && (!S_ISREG(old.st_mode) || is_standard_stream(&old))
                  ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
                  : open_temporary(output, exists ? &old : NULL);
@@ -74,7 +74,7 @@ int mt_output_open(const char *path, struct mt_output *output, struct mt_error *
     return 0;
 }
 
-int mt_output_close(struct mt_output *output, int result, struct mt_error *err)
+int mt_output_file_close(struct mt_output_file *output, int result, struct mt_error *err)
 {
     int code = ferror(output->stream) ? (errno ? errno : EIO) : 0;
     if (fclose(output->stream) != 0)
@@ -84,14 +84,14 @@ int mt_output_close(struct mt_output *output, int result, struct mt_error *err)
     if (code && result == 0)
         result = mt_fail_errno(err, -code, "cannot write %s", output->path);
     if (result < 0)
-        mt_output_abandon();
+        mt_output_file_abandon();
     unfinished = NULL;
     g_free(output->path);
     g_free(output->temporary);
     return result;
 }
 
-void mt_output_abandon(void)
+void mt_output_file_abandon(void)
 {
     const char *path = unfinished;
     if (path)

@@ -8,13 +8,13 @@
 
 enum { PLACES_SHOWN = 5, LARGE_PEAK_BYTES = 16 << 10, BUILD_ID_DIGITS = 8 };
 
-static void add_ending(struct mt_page *page, const struct mt_process *process)
+static void add_ending(struct mt_terminal *terminal, const struct mt_process *process)
 {
-    const char *ending = mt_page_keep(page, mt_describe_ending(process));
+    const char *ending = mt_terminal_keep(terminal, mt_wording_ending(process));
     if (process->signal || process->ending == MT_ENDING_UNKNOWN)
-        mt_page_add(page, MT_YELLOW "%s" MT_PLAIN, ending);
+        mt_terminal_add(terminal, MT_YELLOW "%s" MT_PLAIN, ending);
     else
-        mt_page_add(page, "%s", ending);
+        mt_terminal_add(terminal, "%s", ending);
 }
 
 /* Process images that ended in this way, apart from one. */
@@ -28,46 +28,47 @@ static size_t count_ended(const struct mt_profile *profile, enum mt_ending endin
 }
 
 /* The title speaks for one process, and must not hide that another was killed. */
-static void add_others(struct mt_page *page, const struct mt_process *process)
+static void add_others(struct mt_terminal *terminal, const struct mt_process *process)
 {
-    const struct mt_profile *profile = page->report->profile;
+    const struct mt_profile *profile = terminal->report->profile;
     size_t others = profile->process_count - 1 - count_ended(profile, MT_ENDING_EXEC, process);
     size_t killed = count_ended(profile, MT_ENDING_UNKNOWN, process);
     size_t running = count_ended(profile, MT_ENDING_RUNNING, process);
     if (!others)
         return;
-    mt_page_add(page, "%zu smaller process%s", others, others == 1 ? "" : "es");
+    mt_terminal_add(terminal, "%zu smaller process%s", others, others == 1 ? "" : "es");
     if (killed)
-        mt_page_add(page, ", " MT_YELLOW "%zu killed or crashed" MT_PLAIN, killed);
+        mt_terminal_add(terminal, ", " MT_YELLOW "%zu killed or crashed" MT_PLAIN, killed);
     if (running)
-        mt_page_add(page, ", %zu still running", running);
-    mt_page_add(page, "; ");
+        mt_terminal_add(terminal, ", %zu still running", running);
+    mt_terminal_add(terminal, "; ");
 }
 
-static void print_title(struct mt_page *page)
+static void print_title(struct mt_terminal *terminal)
 {
-    const struct mt_profile *profile = page->report->profile;
-    const struct mt_process *process = mt_describe_main_process(profile);
+    const struct mt_profile *profile = terminal->report->profile;
+    const struct mt_process *process = mt_wording_main_process(profile);
     if (process) {
-        mt_page_add(page, MT_BOLD "%s" MT_PLAIN "  pid %d", mt_page_keep(page, mt_describe_program(process)),
-                    process->pid);
-        mt_page_add(page, "  %s  ", mt_page_time(page, profile->duration_ns));
-        add_ending(page, process);
-        mt_page_add(page, "; ");
-        add_others(page, process);
+        mt_terminal_add(terminal, MT_BOLD "%s" MT_PLAIN "  pid %d",
+                        mt_terminal_keep(terminal, mt_wording_program(process)), process->pid);
+        mt_terminal_add(terminal, "  %s  ", mt_terminal_time(terminal, profile->duration_ns));
+        add_ending(terminal, process);
+        mt_terminal_add(terminal, "; ");
+        add_others(terminal, process);
     }
-    mt_page_add(page, "trace %s, %s event%s lost",
-                profile->complete  ? "complete"
-                : profile->damaged ? MT_RED "damaged"
-                                   : MT_RED "incomplete",
-                mt_page_count(page, (double)profile->lost_events), profile->lost_events == 1 ? "" : "s");
-    mt_page_wrap(page);
+    mt_terminal_add(terminal, "trace %s, %s event%s lost",
+                    profile->complete  ? "complete"
+                    : profile->damaged ? MT_RED "damaged"
+                                       : MT_RED "incomplete",
+                    mt_terminal_count(terminal, (double)profile->lost_events),
+                    profile->lost_events == 1 ? "" : "s");
+    mt_terminal_wrap(terminal);
     if (!process || !process->meta || !*process->meta)
         return;
     for (const char *const *pair = process->meta; *pair; pair += 2)
-        mt_page_add(page, MT_DIM "%s=" MT_PLAIN "%s   ", mt_page_safe(page, pair[0]),
-                    mt_page_safe(page, pair[1]));
-    mt_page_wrap(page);
+        mt_terminal_add(terminal, MT_DIM "%s=" MT_PLAIN "%s   ", mt_terminal_safe(terminal, pair[0]),
+                        mt_terminal_safe(terminal, pair[1]));
+    mt_terminal_wrap(terminal);
 }
 
 static struct mt_report with_metric(const struct mt_report *report, enum mt_metric metric)
@@ -82,59 +83,65 @@ static double bytes_of(const struct mt_report *report, enum mt_metric metric)
     return report->profile->heaps[report->profile->heap].totals[metric].bytes;
 }
 
-static void print_totals(struct mt_page *page)
+static void print_totals(struct mt_terminal *terminal)
 {
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     const struct mt_profile *profile = report->profile;
     struct mt_tally total = mt_tally_total(report);
-    const char *subject = mt_page_keep(page, mt_describe_subject(report));
+    const char *subject = mt_terminal_keep(terminal, mt_wording_subject(report));
     bool usual = strcmp(subject, "Retained at the end") == 0;
-    mt_page_add(page, "%s%s " MT_BOLD "%s" MT_PLAIN, usual ? "Retained" : subject,
-                strchr(subject, ' ') && !usual ? ":" : "",
-                mt_page_keep(page, mt_describe_total(report, &total)));
+    mt_terminal_add(terminal, "%s%s " MT_BOLD "%s" MT_PLAIN, usual ? "Retained" : subject,
+                    strchr(subject, ' ') && !usual ? ":" : "",
+                    mt_terminal_keep(terminal, mt_wording_total(report, &total)));
     if (report->base) {
-        mt_page_wrap(page);
+        mt_terminal_wrap(terminal);
         return;
     }
     if (report->metric != MT_METRIC_RETAINED)
-        mt_page_add(page, "    Retained %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_RETAINED)));
+        mt_terminal_add(terminal, "    Retained %s",
+                        mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_RETAINED)));
     if (report->metric != MT_METRIC_PEAK) {
-        mt_page_add(page, "    Peak %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_PEAK)));
+        mt_terminal_add(terminal, "    Peak %s",
+                        mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_PEAK)));
         if (profile->process_count == 1)
-            mt_page_add(page, " at %s", mt_page_time(page, profile->heaps[profile->heap].peak_ns));
+            mt_terminal_add(terminal, " at %s",
+                            mt_terminal_time(terminal, profile->heaps[profile->heap].peak_ns));
     }
     if (report->metric != MT_METRIC_ALLOCATED)
-        mt_page_add(page, "    Allocated %s", mt_page_bytes(page, bytes_of(report, MT_METRIC_ALLOCATED)));
-    mt_page_wrap(page);
+        mt_terminal_add(terminal, "    Allocated %s",
+                        mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_ALLOCATED)));
+    mt_terminal_wrap(terminal);
 }
 
-static void print_notes(struct mt_page *page)
+static void print_notes(struct mt_terminal *terminal)
 {
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     struct mt_report peak = report->base ? *report : with_metric(report, MT_METRIC_PEAK);
-    g_auto(GStrv) caveats = mt_describe_caveats(&peak);
+    g_auto(GStrv) caveats = mt_wording_caveats(&peak);
     g_autofree char *joined = g_strjoinv(" ", caveats);
-    g_autofree char *sampling = mt_describe_sampling(
+    g_autofree char *sampling = mt_wording_sampling(
         report, report->profile->heaps[report->profile->heap].totals[MT_METRIC_ALLOCATED].samples);
-    mt_page_add(page, MT_DIM "Figures are %s. %s", mt_tally_is_exact(report) ? "exact" : sampling, joined);
-    mt_page_wrap(page);
-    mt_summary_rss_advice(page);
+    mt_terminal_add(terminal, MT_DIM "Figures are %s. %s", mt_tally_is_exact(report) ? "exact" : sampling,
+                    joined);
+    mt_terminal_wrap(terminal);
+    mt_summary_rss_advice(terminal);
 }
 
-static void print_next(struct mt_page *page, const char *function, bool at_peak)
+static void print_next(struct mt_terminal *terminal, const char *function, bool at_peak)
 {
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     const struct mt_profile *profile = report->profile;
-    mt_page_add(page, "Next: %s",
-                report->metric == MT_METRIC_RETAINED && profile->at_ns == profile->duration_ns ? "--at peak"
-                                                                                               : "--top");
+    mt_terminal_add(terminal, "Next: %s",
+                    report->metric == MT_METRIC_RETAINED && profile->at_ns == profile->duration_ns
+                        ? "--at peak"
+                        : "--top");
     if (!at_peak && !profile->since_ns && profile->duration_ns >= 200000000)
-        mt_page_add(page, " | --since %.1fs", (double)profile->duration_ns / 2e9);
+        mt_terminal_add(terminal, " | --since %.1fs", (double)profile->duration_ns / 2e9);
     /* Offered for pasting into a shell, so only if it is short and plain. */
     if (function && g_regex_match_simple("^[A-Za-z_][\\w:.]{0,50}\\z", function, G_REGEX_RAW, 0))
-        mt_page_add(page, " | %s--butterfly %s", at_peak ? "--at peak " : "", function);
-    mt_page_add(page, " | %s", report->base ? "--tree | -o diff.svg" : "--base old.bin");
-    mt_page_wrap(page);
+        mt_terminal_add(terminal, " | %s--butterfly %s", at_peak ? "--at peak " : "", function);
+    mt_terminal_add(terminal, " | %s", report->base ? "--tree | -o diff.svg" : "--base old.bin");
+    mt_terminal_wrap(terminal);
 }
 
 /* From each stripped module to its number of frames with no name. */
@@ -162,7 +169,7 @@ static GHashTable *count_unnamed(const struct mt_report *report)
 }
 
 /* Says which stripped modules keep the frames of `report` from having names, if any do. */
-static void print_unnamed(struct mt_page *page, const struct mt_report *report)
+static void print_unnamed(struct mt_terminal *terminal, const struct mt_report *report)
 {
     g_autoptr(GHashTable) counts = count_unnamed(report);
     const struct mt_module *worst = NULL;
@@ -177,15 +184,15 @@ static void print_unnamed(struct mt_page *page, const struct mt_report *report)
     }
     if (!worst)
         return;
-    mt_page_add(page, "%s %s no name: ", mt_page_count(page, total),
-                total == 1 ? "frame has" : "frames have");
+    mt_terminal_add(terminal, "%s %s no name: ", mt_terminal_count(terminal, total),
+                    total == 1 ? "frame has" : "frames have");
     if (most < total)
-        mt_page_add(page, "for %s of them, ", mt_page_count(page, most));
-    mt_page_add(page, "%s is stripped", mt_page_safe(page, worst->name));
+        mt_terminal_add(terminal, "for %s of them, ", mt_terminal_count(terminal, most));
+    mt_terminal_add(terminal, "%s is stripped", mt_terminal_safe(terminal, worst->name));
     if (*worst->identity.build_id)
-        mt_page_add(page, " (build-id %.*s…)", BUILD_ID_DIGITS, worst->identity.build_id);
-    mt_page_add(page, "; install its debug symbols.");
-    mt_page_wrap(page);
+        mt_terminal_add(terminal, " (build-id %.*s…)", BUILD_ID_DIGITS, worst->identity.build_id);
+    mt_terminal_add(terminal, "; install its debug symbols.");
+    mt_terminal_wrap(terminal);
 }
 
 /* Little is left at the end, and the peak was large. */
@@ -206,39 +213,39 @@ static bool is_about_peak(const struct mt_report *report)
 }
 
 /* Prints the tables and what must be said about them. */
-static void print_body(struct mt_page *page)
+static void print_body(struct mt_terminal *terminal)
 {
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
-    g_autofree char *function = mt_summary_places(page->out, report, limit);
+    g_autofree char *function = mt_summary_places(terminal->out, report, limit);
     struct mt_report last = *report;
     if (peak_tells_more(report)) {
         last.metric = MT_METRIC_PEAK;
         g_free(function);
-        function = mt_summary_places(page->out, &last, limit);
+        function = mt_summary_places(terminal->out, &last, limit);
     }
-    mt_summary_suspects(page);
-    mt_page_end(page);
-    print_notes(page);
-    print_unnamed(page, &last);
-    print_next(page, function, last.metric != report->metric);
+    mt_summary_suspects(terminal);
+    mt_terminal_end(terminal);
+    print_notes(terminal);
+    print_unnamed(terminal, &last);
+    print_next(terminal, function, last.metric != report->metric);
 }
 
 int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_auto(mt_page) page = mt_page_open(report, out);
-    print_title(&page);
-    const char *emptiness = mt_describe_emptiness(report->profile);
+    g_auto(mt_terminal) terminal = mt_terminal_open(report, out);
+    print_title(&terminal);
+    const char *emptiness = mt_wording_emptiness(report->profile);
     if (emptiness && !report->base) {
-        mt_page_add(&page, MT_YELLOW "%s", emptiness);
-        mt_page_wrap(&page);
-        mt_summary_rss(&page, false);
-        mt_summary_rss_advice(&page);
+        mt_terminal_add(&terminal, MT_YELLOW "%s", emptiness);
+        mt_terminal_wrap(&terminal);
+        mt_summary_rss(&terminal, false);
+        mt_summary_rss_advice(&terminal);
         return 0;
     }
-    print_totals(&page);
-    mt_summary_rss(&page, is_about_peak(report));
-    mt_summary_curve(&page);
-    print_body(&page);
+    print_totals(&terminal);
+    mt_summary_rss(&terminal, is_about_peak(report));
+    mt_summary_curve(&terminal);
+    print_body(&terminal);
     return 0;
 }

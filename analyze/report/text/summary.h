@@ -11,11 +11,11 @@ mt_write_fn mt_write_summary;
 char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit);
 
 /* The line that splits RSS, and the line that draws the heap over time, where there is data for them. */
-void mt_summary_rss(struct mt_page *page, bool near_peak);
-void mt_summary_curve(struct mt_page *page);
+void mt_summary_rss(struct mt_terminal *terminal, bool near_peak);
+void mt_summary_curve(struct mt_terminal *terminal);
 
 /* Advice about memory that lies outside the malloc heap. */
-void mt_summary_rss_advice(struct mt_page *page);
+void mt_summary_rss_advice(struct mt_terminal *terminal);
 
 /* The table of places whose retained bytes keep growing, if there are any. Needs a profile with moments. */
-void mt_summary_suspects(struct mt_page *page);
+void mt_summary_suspects(struct mt_terminal *terminal);

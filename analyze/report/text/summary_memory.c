@@ -9,20 +9,21 @@ enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
 enum { ARENA_BYTES = MIB, OLD_ARENA_BYTES = 256 << 10 /* before Python 3.10 */ };
 
 /* RSS is sampled now and then, so a brief peak may have no sample that is worth calling near it. */
-static void add_moment(struct mt_page *page, const struct mt_process *process, const struct mt_rss *rss,
-                       bool near_peak)
+static void add_moment(struct mt_terminal *terminal, const struct mt_process *process,
+                       const struct mt_rss *rss, bool near_peak)
 {
-    const struct mt_profile *profile = page->report->profile;
+    const struct mt_profile *profile = terminal->report->profile;
     if (near_peak || profile->at_ns < process->end_ns || (double)rss->time_ns < 0.9 * (double)process->end_ns)
-        mt_page_add(page, " at %s", mt_page_time(page, rss->time_ns));
+        mt_terminal_add(terminal, " at %s", mt_terminal_time(terminal, rss->time_ns));
     if (near_peak)
-        mt_page_add(page, rss->share_of_peak >= 0.75 ? " (near the peak)" : " (no sample at the peak)");
+        mt_terminal_add(terminal,
+                        rss->share_of_peak >= 0.75 ? " (near the peak)" : " (no sample at the peak)");
 }
 
-void mt_summary_rss(struct mt_page *page, bool near_peak)
+void mt_summary_rss(struct mt_terminal *terminal, bool near_peak)
 {
-    const struct mt_profile *profile = page->report->profile;
-    const struct mt_process *process = mt_describe_main_process(profile);
+    const struct mt_profile *profile = terminal->report->profile;
+    const struct mt_process *process = mt_wording_main_process(profile);
     near_peak = near_peak && process && process->peak_rss.resident_bytes > 0;
     const struct mt_rss *rss = !process ? NULL : near_peak ? &process->peak_rss : &process->rss;
     if (!rss || rss->resident_bytes <= 0)
@@ -31,27 +32,28 @@ void mt_summary_rss(struct mt_page *page, bool near_peak)
         rss->resident_bytes - rss->malloc_bytes - rss->mmap_bytes - rss->file_bytes - rss->tracer_bytes;
     bool large = rss->resident_bytes >= 10240.0 * MIB;
     double unit = large ? 1024.0 * MIB : MIB;
-    mt_page_add(page, "RSS " MT_BOLD "%.1f %s" MT_PLAIN, rss->resident_bytes / unit, large ? "GiB" : "MiB");
+    mt_terminal_add(terminal, "RSS " MT_BOLD "%.1f %s" MT_PLAIN, rss->resident_bytes / unit,
+                    large ? "GiB" : "MiB");
     if (profile->process_count > 1)
-        mt_page_add(page, " (pid %d)", process->pid);
-    add_moment(page, process, rss, near_peak);
-    mt_page_add(page, " = malloc %.1f", rss->malloc_bytes / unit);
+        mt_terminal_add(terminal, " (pid %d)", process->pid);
+    add_moment(terminal, process, rss, near_peak);
+    mt_terminal_add(terminal, " = malloc %.1f", rss->malloc_bytes / unit);
     if (process->options & MT_OPTION_MMAP)
-        mt_page_add(page, " + mmap %.1f", rss->mmap_bytes / unit);
-    mt_page_add(page, " + files %.1f + tracer %.1f %s %.1f", rss->file_bytes / unit, rss->tracer_bytes / unit,
-                other < 0 ? "- not resident" : "+ other", fabs(other) / unit);
+        mt_terminal_add(terminal, " + mmap %.1f", rss->mmap_bytes / unit);
+    mt_terminal_add(terminal, " + files %.1f + tracer %.1f %s %.1f", rss->file_bytes / unit,
+                    rss->tracer_bytes / unit, other < 0 ? "- not resident" : "+ other", fabs(other) / unit);
     if (other < 0 || rss->mmap_bytes >= 0.05 * MIB)
-        mt_page_add(page, "   " MT_DIM "(mapped is not resident)");
-    mt_page_wrap(page);
+        mt_terminal_add(terminal, "   " MT_DIM "(mapped is not resident)");
+    mt_terminal_wrap(terminal);
 }
 
-static bool runs_python(struct mt_page *page, const struct mt_process *process)
+static bool runs_python(struct mt_terminal *terminal, const struct mt_process *process)
 {
-    const struct mt_profile *profile = page->report->profile;
+    const struct mt_profile *profile = terminal->report->profile;
     for (size_t i = 0; i < profile->mapping_count; i++)
         if (g_str_has_prefix(profile->mappings[i].module->name, "libpython"))
             return true;
-    return g_str_has_prefix(mt_page_keep(page, g_path_get_basename(process->executable)), "python");
+    return g_str_has_prefix(mt_terminal_keep(terminal, g_path_get_basename(process->executable)), "python");
 }
 
 /* What each heap of a process held at its own peak. At its exit an interpreter has given most of it back. */
@@ -78,37 +80,38 @@ static struct peaks peaks_of(const struct mt_profile *profile, const struct mt_p
     return peaks;
 }
 
-void mt_summary_rss_advice(struct mt_page *page)
+void mt_summary_rss_advice(struct mt_terminal *terminal)
 {
-    const struct mt_profile *profile = page->report->profile;
-    const struct mt_process *process = mt_describe_main_process(profile);
+    const struct mt_profile *profile = terminal->report->profile;
+    const struct mt_process *process = mt_wording_main_process(profile);
     if (!process || profile->heap)
         return;
     struct peaks peaks = peaks_of(profile, process);
     double dominant_bytes = MAX(peaks.malloc_bytes, MIB);
     if (peaks.mmap_bytes < dominant_bytes)
         return;
-    if (peaks.arena_bytes >= MAX(dominant_bytes, peaks.mmap_bytes / 2) && runs_python(page, process))
-        mt_page_add(
-            page,
+    if (peaks.arena_bytes >= MAX(dominant_bytes, peaks.mmap_bytes / 2) && runs_python(terminal, process))
+        mt_terminal_add(
+            terminal,
             "Python keeps its objects in arenas (%s at their peak); run it with PYTHONMALLOC=malloc to "
             "see them, or use --heap mmap.",
-            mt_page_bytes(page, peaks.arena_bytes));
+            mt_terminal_bytes(terminal, peaks.arena_bytes));
     else
-        mt_page_add(page,
-                    "The program maps more (%s at the peak) than it takes from malloc; see --heap mmap.",
-                    mt_page_bytes(page, peaks.mmap_bytes));
-    mt_page_wrap(page);
+        mt_terminal_add(terminal,
+                        "The program maps more (%s at the peak) than it takes from malloc; see --heap mmap.",
+                        mt_terminal_bytes(terminal, peaks.mmap_bytes));
+    mt_terminal_wrap(terminal);
 }
 
-static double level_at(const struct mt_profile *profile, double fraction)
+static double heap_bytes_at(const struct mt_profile *profile, double fraction)
 {
     return profile->timeline[(size_t)(fraction * (double)(profile->point_count - 1))].heap_bytes;
 }
 
 static const char *trend(const struct mt_profile *profile, double most)
 {
-    double half = level_at(profile, 0.5), late = level_at(profile, 0.75), end = level_at(profile, 1);
+    double half = heap_bytes_at(profile, 0.5), late = heap_bytes_at(profile, 0.75),
+           end = heap_bytes_at(profile, 1);
     if (end < most / 2)
         return end < most / 20 ? "released by the end" : "well below its peak";
     if (end > 0.9 * most && end - late > 0.03 * most && late - half > 0.01 * most)
@@ -116,10 +119,10 @@ static const char *trend(const struct mt_profile *profile, double most)
     return fabs(end - late) <= 0.03 * most ? "level" : "";
 }
 
-void mt_summary_curve(struct mt_page *page)
+void mt_summary_curve(struct mt_terminal *terminal)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct mt_profile *profile = page->report->profile;
+    const struct mt_profile *profile = terminal->report->profile;
     size_t width = MIN(profile->point_count, CURVE_WIDTH);
     double heights[CURVE_WIDTH] = {0}, most = 0;
     for (size_t i = 0; i < profile->point_count; i++) {
@@ -130,9 +133,9 @@ void mt_summary_curve(struct mt_page *page)
     /* Times are only good to a few ms, so a very short run has no shape. */
     if (width < 2 || most <= 0 || (!profile->has_timing && profile->duration_ns < 20000000))
         return;
-    mt_page_add(page, "Heap " MT_CYAN);
+    mt_terminal_add(terminal, "Heap " MT_CYAN);
     for (size_t i = 0; i < width; i++)
-        mt_page_add(page, "%s", bars[(size_t)(7.999 * heights[i] / most)]);
-    mt_page_add(page, MT_PLAIN " %s", trend(profile, most));
-    mt_page_end(page);
+        mt_terminal_add(terminal, "%s", bars[(size_t)(7.999 * heights[i] / most)]);
+    mt_terminal_add(terminal, MT_PLAIN " %s", trend(profile, most));
+    mt_terminal_end(terminal);
 }

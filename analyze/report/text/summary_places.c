@@ -20,24 +20,26 @@ static void keep_and_rank(struct mt_places *places)
     g_ptr_array_sort_with_data(places->list, by_size, (void *)places->report);
 }
 
-static void add_figures(struct mt_page *page, const struct mt_tally *tally, const struct mt_tally *total)
+static void add_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
+                        const struct mt_tally *total)
 {
-    struct mt_report other = *page->report;
+    struct mt_report other = *terminal->report;
     other.by_count = !other.by_count;
-    mt_page_figure(page, tally, total);
-    mt_page_add(page, " ");
-    mt_page_cell(page, 10, mt_page_keep(page, mt_describe_value(&other, mt_tally_value(&other, tally))));
-    mt_page_add(page, "  ");
+    mt_terminal_figure(terminal, tally, total);
+    mt_terminal_add(terminal, " ");
+    mt_terminal_cell(terminal, 10,
+                     mt_terminal_keep(terminal, mt_wording_value(&other, mt_tally_value(&other, tally))));
+    mt_terminal_add(terminal, "  ");
 }
 
-static void print_table(struct mt_page *page, struct mt_places *places, unsigned limit)
+static void print_table(struct mt_terminal *terminal, struct mt_places *places, unsigned limit)
 {
-    const struct mt_report *report = page->report;
-    const char *metric = mt_page_keep(page, g_ascii_strup(mt_metric_names[report->metric], -1));
-    mt_page_add(page, MT_BOLD);
-    mt_page_figure_heading(page, report->by_count ? "BLOCKS" : metric);
-    mt_page_add(page, " %10s  WHERE", report->by_count ? metric : "BLOCKS");
-    mt_page_end(page);
+    const struct mt_report *report = terminal->report;
+    const char *metric = mt_terminal_keep(terminal, g_ascii_strup(mt_metric_names[report->metric], -1));
+    mt_terminal_add(terminal, MT_BOLD);
+    mt_terminal_figure_heading(terminal, report->by_count ? "BLOCKS" : metric);
+    mt_terminal_add(terminal, " %10s  WHERE", report->by_count ? metric : "BLOCKS");
+    mt_terminal_end(terminal);
     struct mt_tally total = mt_tally_total(report), rest = {0};
     guint count = places->list->len;
     limit += count == limit + 1; /* the line for the rest may as well name it */
@@ -47,14 +49,14 @@ static void print_table(struct mt_page *page, struct mt_places *places, unsigned
             mt_tally_add(&rest, &place->tally);
             continue;
         }
-        add_figures(page, &place->tally, &total);
-        mt_page_add_place(page, places, place);
-        mt_page_end(page);
+        add_figures(terminal, &place->tally, &total);
+        mt_terminal_add_place(terminal, places, place);
+        mt_terminal_end(terminal);
     }
     if (count > limit) {
-        add_figures(page, &rest, &total);
-        mt_page_add(page, MT_DIM "%s other places", mt_page_count(page, count - limit));
-        mt_page_end(page);
+        add_figures(terminal, &rest, &total);
+        mt_terminal_add(terminal, MT_DIM "%s other places", mt_terminal_count(terminal, count - limit));
+        mt_terminal_end(terminal);
     }
 }
 
@@ -73,9 +75,9 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
     keep_and_rank(&places);
     if (!places.list->len)
         return NULL;
-    g_auto(mt_page) page = mt_page_open(report, out);
-    mt_page_end(&page);
-    print_table(&page, &places, limit);
+    g_auto(mt_terminal) terminal = mt_terminal_open(report, out);
+    mt_terminal_end(&terminal);
+    print_table(&terminal, &places, limit);
     const struct mt_place *largest = places.list->pdata[0];
     for (size_t i = 0; i < MT_PLACE_FRAMES && largest->frames[i]; i++)
         if (largest->frames[i]->function)
@@ -83,22 +85,22 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
     return NULL;
 }
 
-void mt_summary_suspects(struct mt_page *page)
+void mt_summary_suspects(struct mt_terminal *terminal)
 {
-    g_auto(mt_places) places = mt_places_new(page->report);
+    g_auto(mt_places) places = mt_places_new(terminal->report);
     g_autoptr(GArray) suspects = mt_suspects_find(&places);
     if (!suspects->len)
         return;
-    mt_page_end(page);
-    mt_page_add(page, MT_BOLD "%18s %10s  SUSPECTS", "GROWTH", "RETAINED");
-    mt_page_end(page);
-    for (guint i = 0; i < MIN(suspects->len, page->report->limit ? page->report->limit : SUSPECTS_SHOWN);
-         i++) {
+    mt_terminal_end(terminal);
+    mt_terminal_add(terminal, MT_BOLD "%18s %10s  SUSPECTS", "GROWTH", "RETAINED");
+    mt_terminal_end(terminal);
+    for (guint i = 0;
+         i < MIN(suspects->len, terminal->report->limit ? terminal->report->limit : SUSPECTS_SHOWN); i++) {
         const struct mt_suspect *suspect = &g_array_index(suspects, struct mt_suspect, i);
-        mt_page_add(page, MT_RED "%18s" MT_PLAIN " %10s  ",
-                    mt_page_keep(page, mt_suspects_rate_text(suspect->bytes_per_minute)),
-                    mt_page_bytes(page, suspect->bytes));
-        mt_page_add_place(page, &places, suspect->place);
-        mt_page_end(page);
+        mt_terminal_add(terminal, MT_RED "%18s" MT_PLAIN " %10s  ",
+                        mt_terminal_keep(terminal, mt_suspects_rate_text(suspect->bytes_per_minute)),
+                        mt_terminal_bytes(terminal, suspect->bytes));
+        mt_terminal_add_place(terminal, &places, suspect->place);
+        mt_terminal_end(terminal);
     }
 }

@@ -13,28 +13,28 @@ enum { NARROWEST = 20, VALUE_WIDTH = 11, SHARE_WIDTH = 7 };
 
 void mt_report_fit(struct mt_report *report, FILE *out)
 {
-    bool terminal = isatty(fileno(out));
+    bool is_terminal = isatty(fileno(out));
     const char *no_colour = getenv("NO_COLOR"), *columns = getenv("COLUMNS");
-    report->colour = terminal && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb") != 0;
+    report->colour = is_terminal && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb") != 0;
     struct winsize size;
     guint64 wanted;
     if (columns && g_ascii_string_to_unsigned(columns, 10, 1, 10000, &wanted, NULL))
         report->columns = MAX(wanted, NARROWEST);
-    else if (terminal && ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
+    else if (is_terminal && ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
         report->columns = MAX(size.ws_col, NARROWEST);
     else
         report->columns = 0;
 }
 
-struct mt_page mt_page_open(const struct mt_report *report, FILE *out)
+struct mt_terminal mt_terminal_open(const struct mt_report *report, FILE *out)
 {
-    return (struct mt_page){report, out, g_string_new(NULL), g_ptr_array_new_with_free_func(g_free)};
+    return (struct mt_terminal){report, out, g_string_new(NULL), g_ptr_array_new_with_free_func(g_free)};
 }
 
-void mt_page_close(struct mt_page *page)
+void mt_terminal_close(struct mt_terminal *terminal)
 {
-    g_string_free(page->line, TRUE);
-    g_ptr_array_unref(page->pieces);
+    g_string_free(terminal->line, TRUE);
+    g_ptr_array_unref(terminal->pieces);
 }
 
 /* Steps over one character or style, and gives its width. */
@@ -49,7 +49,7 @@ static unsigned step(const char **text)
     return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
 }
 
-unsigned mt_page_width(const char *text)
+unsigned mt_terminal_width(const char *text)
 {
     unsigned width = 0;
     while (*text)
@@ -66,7 +66,8 @@ static const char *fitting(const char *text, unsigned columns)
     return text;
 }
 
-static void print_line(const struct mt_page *page, const char *text, const char *end, const char *tail)
+static void print_line(const struct mt_terminal *terminal, const char *text, const char *end,
+                       const char *tail)
 {
     bool styled = false;
     while (end > text && end[-1] == ' ' && !*tail)
@@ -74,26 +75,26 @@ static void print_line(const struct mt_page *page, const char *text, const char 
     for (const char *next = text; text < end; text = next) {
         step(&next);
         styled |= *text == '\033';
-        if (*text != '\033' || page->report->colour)
-            fwrite(text, 1, (size_t)(next - text), page->out);
+        if (*text != '\033' || terminal->report->colour)
+            fwrite(text, 1, (size_t)(next - text), terminal->out);
     }
-    fprintf(page->out, "%s%s\n", tail, styled && page->report->colour ? MT_PLAIN : "");
+    fprintf(terminal->out, "%s%s\n", tail, styled && terminal->report->colour ? MT_PLAIN : "");
 }
 
-static void finish(struct mt_page *page, const char *rest)
+static void finish(struct mt_terminal *terminal, const char *rest)
 {
-    unsigned columns = page->report->columns;
-    if (columns && mt_page_width(rest) > columns)
-        print_line(page, rest, fitting(rest, columns - 1), "…");
+    unsigned columns = terminal->report->columns;
+    if (columns && mt_terminal_width(rest) > columns)
+        print_line(terminal, rest, fitting(rest, columns - 1), "…");
     else
-        print_line(page, rest, rest + strlen(rest), "");
-    g_string_truncate(page->line, 0);
-    g_ptr_array_set_size(page->pieces, 0);
+        print_line(terminal, rest, rest + strlen(rest), "");
+    g_string_truncate(terminal->line, 0);
+    g_ptr_array_set_size(terminal->pieces, 0);
 }
 
-void mt_page_end(struct mt_page *page)
+void mt_terminal_end(struct mt_terminal *terminal)
 {
-    finish(page, page->line->str);
+    finish(terminal, terminal->line->str);
 }
 
 /* Prefers the wide gap between two facts, and then a clause's end, to any other space. */
@@ -108,134 +109,140 @@ static const char *break_before(const char *text, const char *end)
     return end;
 }
 
-void mt_page_wrap(struct mt_page *page)
+void mt_terminal_wrap(struct mt_terminal *terminal)
 {
-    const char *text = page->line->str, *end;
-    while (page->report->columns && *(end = fitting(text, page->report->columns))) {
+    const char *text = terminal->line->str, *end;
+    while (terminal->report->columns && *(end = fitting(text, terminal->report->columns))) {
         end = break_before(text, end);
-        print_line(page, text, end, "");
+        print_line(terminal, text, end, "");
         text = end + strspn(end, " ");
     }
-    finish(page, text);
+    finish(terminal, text);
 }
 
-void mt_page_add(struct mt_page *page, const char *format, ...)
+void mt_terminal_add(struct mt_terminal *terminal, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_string_append_vprintf(page->line, format, arguments);
+    g_string_append_vprintf(terminal->line, format, arguments);
     va_end(arguments);
 }
 
-void mt_page_cell(struct mt_page *page, int width, const char *text)
+void mt_terminal_cell(struct mt_terminal *terminal, int width, const char *text)
 {
-    int spaces = MAX(abs(width) - (int)mt_page_width(text), 0);
-    mt_page_add(page, "%*s%s%*s", width > 0 ? spaces : 0, "", text, width < 0 ? spaces : 0, "");
+    int spaces = MAX(abs(width) - (int)mt_terminal_width(text), 0);
+    mt_terminal_add(terminal, "%*s%s%*s", width > 0 ? spaces : 0, "", text, width < 0 ? spaces : 0, "");
 }
 
-void mt_page_figure_heading(struct mt_page *page, const char *title)
+void mt_terminal_figure_heading(struct mt_terminal *terminal, const char *title)
 {
-    mt_page_cell(page, VALUE_WIDTH, title);
-    mt_page_cell(page, SHARE_WIDTH + (page->report->base ? 1 : 0), page->report->base ? "CHANGE" : "SHARE");
+    mt_terminal_cell(terminal, VALUE_WIDTH, title);
+    mt_terminal_cell(terminal, SHARE_WIDTH + (terminal->report->base ? 1 : 0),
+                     terminal->report->base ? "CHANGE" : "SHARE");
 }
 
-void mt_page_titles(struct mt_page *page, const char *first, const char *second, const char *text)
+void mt_terminal_titles(struct mt_terminal *terminal, const char *first, const char *second, const char *text)
 {
-    mt_page_add(page, MT_BOLD);
-    mt_page_figure_heading(page, first);
-    mt_page_figure_heading(page, second);
-    mt_page_add(page, "  %s", text);
-    mt_page_end(page);
+    mt_terminal_add(terminal, MT_BOLD);
+    mt_terminal_figure_heading(terminal, first);
+    mt_terminal_figure_heading(terminal, second);
+    mt_terminal_add(terminal, "  %s", text);
+    mt_terminal_end(terminal);
 }
 
 /* In a comparison a share of the whole would say little, so this is the figure's own relative change. */
-static const char *relative_change(struct mt_page *page, const struct mt_tally *tally)
+static const char *relative_change(struct mt_terminal *terminal, const struct mt_tally *tally)
 {
-    double change = mt_tally_value(page->report, tally), base = mt_tally_weight(page->report, &tally->base);
+    double change = mt_tally_value(terminal->report, tally),
+           base = mt_tally_weight(terminal->report, &tally->base);
     if (fabs(change) < 0.5)
         return "";
-    if (mt_tally_is_noise(page->report, tally))
+    if (mt_tally_is_noise(terminal->report, tally))
         return "noise";
     if (base == 0 || mt_amount_is_empty(&tally->now))
         return base == 0 ? "new" : "gone";
     if (change >= 9 * base)
-        return mt_page_keep(page, g_strdup_printf("×%.0f", (base + change) / base));
-    const char *share = mt_page_keep(page, mt_describe_share(change, base));
-    return *share == '<' ? share : mt_page_keep(page, g_strconcat(change > 0 ? "+" : "-", share, NULL));
+        return mt_terminal_keep(terminal, g_strdup_printf("×%.0f", (base + change) / base));
+    const char *share = mt_terminal_keep(terminal, mt_wording_share(change, base));
+    return *share == '<' ? share
+                         : mt_terminal_keep(terminal, g_strconcat(change > 0 ? "+" : "-", share, NULL));
 }
 
-void mt_page_figure(struct mt_page *page, const struct mt_tally *tally, const struct mt_tally *whole)
+void mt_terminal_figure(struct mt_terminal *terminal, const struct mt_tally *tally,
+                        const struct mt_tally *whole)
 {
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     double value = mt_tally_value(report, tally);
     if (fabs(value) < 0.5 || mt_tally_is_noise(report, tally))
-        mt_page_add(page, MT_DIM);
+        mt_terminal_add(terminal, MT_DIM);
     else if (report->base)
-        mt_page_add(page, "%s", value > 0 ? MT_RED : MT_BLUE);
-    mt_page_cell(page, VALUE_WIDTH, mt_page_keep(page, mt_describe_value(report, value)));
+        mt_terminal_add(terminal, "%s", value > 0 ? MT_RED : MT_BLUE);
+    mt_terminal_cell(terminal, VALUE_WIDTH, mt_terminal_keep(terminal, mt_wording_value(report, value)));
     if (report->base)
-        mt_page_cell(page, SHARE_WIDTH + 1, relative_change(page, tally));
+        mt_terminal_cell(terminal, SHARE_WIDTH + 1, relative_change(terminal, tally));
     else
-        mt_page_cell(page, SHARE_WIDTH,
-                     mt_page_keep(page, mt_describe_share(value, mt_tally_value(report, whole))));
-    mt_page_add(page, MT_PLAIN);
+        mt_terminal_cell(terminal, SHARE_WIDTH,
+                         mt_terminal_keep(terminal, mt_wording_share(value, mt_tally_value(report, whole))));
+    mt_terminal_add(terminal, MT_PLAIN);
 }
 
-const char *mt_page_keep(struct mt_page *page, char *text)
+const char *mt_terminal_keep(struct mt_terminal *terminal, char *text)
 {
-    g_ptr_array_add(page->pieces, text);
+    g_ptr_array_add(terminal->pieces, text);
     return text;
 }
 
-const char *mt_page_safe(struct mt_page *page, const char *untrusted)
+const char *mt_terminal_safe(struct mt_terminal *terminal, const char *untrusted)
 {
-    return mt_page_keep(page, mt_text_printable(untrusted));
+    return mt_terminal_keep(terminal, mt_text_printable(untrusted));
 }
 
-const char *mt_page_bytes(struct mt_page *page, double bytes)
+const char *mt_terminal_bytes(struct mt_terminal *terminal, double bytes)
 {
-    return mt_page_keep(page, mt_text_bytes(bytes));
+    return mt_terminal_keep(terminal, mt_text_bytes(bytes));
 }
 
-const char *mt_page_count(struct mt_page *page, double count)
+const char *mt_terminal_count(struct mt_terminal *terminal, double count)
 {
-    return mt_page_keep(page, mt_text_count(count));
+    return mt_terminal_keep(terminal, mt_text_count(count));
 }
 
-const char *mt_page_time(struct mt_page *page, uint64_t ns)
+const char *mt_terminal_time(struct mt_terminal *terminal, uint64_t ns)
 {
-    return mt_page_keep(page, mt_text_duration((double)ns));
+    return mt_terminal_keep(terminal, mt_text_duration((double)ns));
 }
 
-const char *mt_page_place(struct mt_page *page, const struct mt_frame *frame)
+const char *mt_terminal_file_line(struct mt_terminal *terminal, const struct mt_frame *frame)
 {
     if (!frame || !frame->file)
         return "";
-    const char *name = mt_page_safe(page, mt_page_keep(page, g_path_get_basename(frame->file)));
-    return mt_page_keep(page, frame->line ? g_strdup_printf(" %s:%u", name, frame->line)
-                                          : g_strconcat(" ", name, NULL));
+    const char *name =
+        mt_terminal_safe(terminal, mt_terminal_keep(terminal, g_path_get_basename(frame->file)));
+    return mt_terminal_keep(terminal, frame->line ? g_strdup_printf(" %s:%u", name, frame->line)
+                                                  : g_strconcat(" ", name, NULL));
 }
 
-static void print_caveats(struct mt_page *page, const struct mt_report *report)
+static void print_caveats(struct mt_terminal *terminal, const struct mt_report *report)
 {
-    g_auto(GStrv) caveats = mt_describe_caveats(report);
+    g_auto(GStrv) caveats = mt_wording_caveats(report);
     for (char **caveat = caveats; *caveat; caveat++) {
-        mt_page_add(page, MT_DIM "%s", *caveat);
-        mt_page_wrap(page);
+        mt_terminal_add(terminal, MT_DIM "%s", *caveat);
+        mt_terminal_wrap(terminal);
     }
 }
 
-void mt_page_heading(struct mt_page *page)
+void mt_terminal_heading(struct mt_terminal *terminal)
 {
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     struct mt_tally total = mt_tally_total(report);
-    mt_page_add(page, MT_BOLD "%s", mt_page_keep(page, mt_describe_subject(report)));
-    mt_page_add(page, ":" MT_PLAIN " %s", mt_page_keep(page, mt_describe_total(report, &total)));
-    mt_page_wrap(page);
-    mt_page_add(page, "Figures are %s", mt_page_keep(page, mt_describe_accuracy(report)));
-    mt_page_wrap(page);
-    print_caveats(page, report);
-    mt_page_end(page);
+    mt_terminal_add(terminal, MT_BOLD "%s", mt_terminal_keep(terminal, mt_wording_subject(report)));
+    mt_terminal_add(terminal, ":" MT_PLAIN " %s",
+                    mt_terminal_keep(terminal, mt_wording_total(report, &total)));
+    mt_terminal_wrap(terminal);
+    mt_terminal_add(terminal, "Figures are %s", mt_terminal_keep(terminal, mt_wording_accuracy(report)));
+    mt_terminal_wrap(terminal);
+    print_caveats(terminal, report);
+    mt_terminal_end(terminal);
 }
 
 static const char *text_of(struct mt_places *places, const struct mt_frame *frame)
@@ -243,14 +250,15 @@ static const char *text_of(struct mt_places *places, const struct mt_frame *fram
     return mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->text;
 }
 
-void mt_page_add_place(struct mt_page *page, struct mt_places *places, const struct mt_place *place)
+void mt_terminal_add_place(struct mt_terminal *terminal, struct mt_places *places,
+                           const struct mt_place *place)
 {
     /* A comparison merges all the lines of a function, so it cannot name one. */
-    mt_page_add(page, "%s" MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN,
-                place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "",
-                text_of(places, place->frames[0]),
-                places->report->base ? "" : mt_page_place(page, place->frames[0]));
+    mt_terminal_add(terminal, "%s" MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN,
+                    place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "",
+                    text_of(places, place->frames[0]),
+                    places->report->base ? "" : mt_terminal_file_line(terminal, place->frames[0]));
     for (size_t i = 1; i < MT_PLACE_FRAMES && place->frames[i]; i++)
-        mt_page_add(page, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
-                    text_of(places, place->frames[i]));
+        mt_terminal_add(terminal, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
+                        text_of(places, place->frames[i]));
 }

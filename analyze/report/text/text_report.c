@@ -34,6 +34,6 @@ int mt_write_text(const struct mt_report *report, FILE *out, struct mt_error *er
     };
     if (report->view == MT_VIEW_SUMMARY)
         return mt_write_summary(report, out, err);
-    g_auto(mt_page) page = mt_page_open(report, out);
-    return views[report->view](&page, err);
+    g_auto(mt_terminal) terminal = mt_terminal_open(report, out);
+    return views[report->view](&terminal, err);
 }

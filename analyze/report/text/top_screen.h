@@ -16,4 +16,4 @@ struct mt_top_screen {
 };
 
 /* Fills the screen, using the styles of page.h. A tiny one gets more lines than it has. */
-void mt_top_screen_write(struct mt_top_screen *screen, const struct mt_glance *glance, FILE *out);
+void mt_top_screen_write(struct mt_top_screen *screen, const struct mt_follower_state *state, FILE *out);

@@ -15,37 +15,38 @@ struct histogram {
     double alive;
 };
 
-static void print_bars(struct mt_page *page, const struct histogram *histogram)
+static void print_bars(struct mt_terminal *terminal, const struct histogram *histogram)
 {
     int first = 0, last = BUCKETS - 1;
     while (histogram->counts[first] <= 0)
         first++;
     while (histogram->counts[last] <= 0)
         last--;
-    mt_page_add(page, MT_DIM "%14s  ------------- Distribution ------------- count", "value");
-    mt_page_end(page);
+    mt_terminal_add(terminal, MT_DIM "%14s  ------------- Distribution ------------- count", "value");
+    mt_terminal_end(terminal);
     for (int bucket = first - 1; bucket <= last + 1; bucket++) {
         double count = bucket >= first && bucket <= last ? histogram->counts[bucket] : 0;
         char bar[BAR_WIDTH + 1] = "";
         memset(bar, '@', (size_t)lround(BAR_WIDTH * count / histogram->count));
-        mt_page_add(page, "%14.0f |" MT_CYAN "%-*s" MT_PLAIN " %.0f",
-                    bucket > 0 ? ldexp(1, bucket - 1) : bucket, BAR_WIDTH, bar, count);
-        mt_page_end(page);
+        mt_terminal_add(terminal, "%14.0f |" MT_CYAN "%-*s" MT_PLAIN " %.0f",
+                        bucket > 0 ? ldexp(1, bucket - 1) : bucket, BAR_WIDTH, bar, count);
+        mt_terminal_end(terminal);
     }
 }
 
-static void print_histogram(struct mt_page *page, const struct histogram *histogram)
+static void print_histogram(struct mt_terminal *terminal, const struct histogram *histogram)
 {
-    const struct mt_report *report = page->report;
-    mt_page_add(page, MT_BOLD "%s" MT_PLAIN ": %s", histogram->title, mt_page_count(page, histogram->count));
+    const struct mt_report *report = terminal->report;
+    mt_terminal_add(terminal, MT_BOLD "%s" MT_PLAIN ": %s", histogram->title,
+                    mt_terminal_count(terminal, histogram->count));
     if (report->histogram == MT_HISTOGRAM_LIFETIME)
-        mt_page_add(page, " freed, %s still alive", mt_page_count(page, histogram->alive));
+        mt_terminal_add(terminal, " freed, %s still alive", mt_terminal_count(terminal, histogram->alive));
     else
-        mt_page_add(page, " block%s, %s", round(histogram->count) == 1 ? "" : "s",
-                    mt_page_keep(page, mt_describe_size(report, histogram->weight)));
-    mt_page_wrap(page);
+        mt_terminal_add(terminal, " block%s, %s", round(histogram->count) == 1 ? "" : "s",
+                        mt_terminal_keep(terminal, mt_wording_size(report, histogram->weight)));
+    mt_terminal_wrap(terminal);
     if (histogram->count > 0)
-        print_bars(page, histogram);
+        print_bars(terminal, histogram);
 }
 
 static struct histogram *histogram_of(const struct mt_report *report, size_t row, struct mt_labels *labels,
@@ -96,28 +97,29 @@ static int lightest_first(const void *first, const void *second, void *context)
     return difference != 0 ? (difference > 0) - (difference < 0) : strcmp(a->title, b->title);
 }
 
-int mt_view_histogram(struct mt_page *page, G_GNUC_UNUSED struct mt_error *err)
+int mt_view_histogram(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
 {
     static const char *const titles[] = {"Total, size in bytes", "Total, lifetime in ns",
                                          "Total, CPU time in the allocator in ns"};
-    const struct mt_report *report = page->report;
+    const struct mt_report *report = terminal->report;
     struct mt_labels *labels = mt_labels_new(report, MT_BY_FUNCTION);
     g_autoptr(GPtrArray) histograms = g_ptr_array_new_with_free_func(g_free);
     struct histogram total = {.title = titles[report->histogram]};
     gather(report, labels, histograms, &total);
     g_ptr_array_sort_with_data(histograms, lightest_first, (void *)report);
 
-    mt_page_heading(page);
-    print_histogram(page, &total);
+    mt_terminal_heading(terminal);
+    print_histogram(terminal, &total);
     guint skipped = report->limit && report->limit < histograms->len ? histograms->len - report->limit : 0;
     if (skipped) {
-        mt_page_end(page);
-        mt_page_add(page, MT_DIM "Lighter functions left out: %s", mt_page_count(page, skipped));
-        mt_page_end(page);
+        mt_terminal_end(terminal);
+        mt_terminal_add(terminal, MT_DIM "Lighter functions left out: %s",
+                        mt_terminal_count(terminal, skipped));
+        mt_terminal_end(terminal);
     }
     for (guint i = skipped; i < histograms->len; i++) {
-        mt_page_end(page);
-        print_histogram(page, histograms->pdata[i]);
+        mt_terminal_end(terminal);
+        print_histogram(terminal, histograms->pdata[i]);
     }
     mt_labels_free(labels);
     return 0;

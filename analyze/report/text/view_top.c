@@ -7,7 +7,7 @@
 
 enum { ROWS_SHOWN = 40 };
 
-struct entry {
+struct table_row {
     const char *text;
     const struct mt_sum *sum;
 };
@@ -15,47 +15,48 @@ struct entry {
 static int by_rank(const void *first, const void *second, void *context)
 {
     const struct mt_report *report = context;
-    const struct entry *a = first, *b = second;
+    const struct table_row *a = first, *b = second;
     int self = mt_tally_compare(report, &a->sum->self, &b->sum->self);
     int total = mt_tally_compare(report, &a->sum->total, &b->sum->total);
     int order = (report->by_self && self) || !total ? self : total;
     return order ? order : strcmp(a->text, b->text);
 }
 
-static void print_table(struct mt_page *page, const struct mt_tree *tree, const struct mt_sum *sums,
-                        const GPtrArray *texts, const char *title)
+static void print_table(struct mt_terminal *terminal, const struct mt_call_tree *tree,
+                        const struct mt_sum *sums, const GPtrArray *texts, const char *title)
 {
-    const struct mt_report *report = page->report;
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    const struct mt_report *report = terminal->report;
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct table_row));
     for (guint i = 0; i < texts->len; i++)
         if (mt_tally_shows(&sums[i].total) || mt_tally_shows(&sums[i].self))
-            g_array_append_vals(entries, &(struct entry){texts->pdata[i], &sums[i]}, 1);
+            g_array_append_vals(entries, &(struct table_row){texts->pdata[i], &sums[i]}, 1);
     g_array_sort_with_data(entries, by_rank, (void *)report);
 
-    mt_page_heading(page);
-    mt_page_titles(page, "TOTAL", "SELF", title);
+    mt_terminal_heading(terminal);
+    mt_terminal_titles(terminal, "TOTAL", "SELF", title);
     guint shown = MIN(entries->len, report->limit ? report->limit : ROWS_SHOWN);
     for (guint i = 0; i < shown; i++) {
-        const struct entry *entry = &g_array_index(entries, struct entry, i);
-        mt_page_figure(page, &entry->sum->total, &tree->nodes[0].total);
-        mt_page_figure(page, &entry->sum->self, &tree->nodes[0].total);
-        mt_page_add(page, "  %s", entry->text);
-        mt_page_end(page);
+        const struct table_row *entry = &g_array_index(entries, struct table_row, i);
+        mt_terminal_figure(terminal, &entry->sum->total, &tree->nodes[0].total);
+        mt_terminal_figure(terminal, &entry->sum->self, &tree->nodes[0].total);
+        mt_terminal_add(terminal, "  %s", entry->text);
+        mt_terminal_end(terminal);
     }
     if (shown < entries->len) {
-        mt_page_add(page, MT_DIM "%s more; --limit N shows them.", mt_page_count(page, entries->len - shown));
-        mt_page_end(page);
+        mt_terminal_add(terminal, MT_DIM "%s more; --limit N shows them.",
+                        mt_terminal_count(terminal, entries->len - shown));
+        mt_terminal_end(terminal);
     }
 }
 
-int mt_view_top(struct mt_page *page, G_GNUC_UNUSED struct mt_error *err)
+int mt_view_top(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(page->report, MT_BY_FUNCTION);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_FUNCTION);
     g_autofree struct mt_sum *sums = mt_derive_sums_by_name(tree);
     g_autoptr(GPtrArray) texts = g_ptr_array_new();
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++)
         g_ptr_array_add(texts, (void *)mt_labels_get(tree->names, i)->text);
-    print_table(page, tree, sums, texts, "FRAME");
+    print_table(terminal, tree, sums, texts, "FRAME");
     return 0;
 }
 
@@ -67,19 +68,19 @@ static char *file_of(const struct mt_report *report, const struct mt_frame *fram
     return frame->module ? g_strdup_printf("[%s]", frame->module->name) : g_strdup("[no file]");
 }
 
-int mt_view_files(struct mt_page *page, G_GNUC_UNUSED struct mt_error *err)
+int mt_view_files(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(page->report, MT_BY_LINE);
-    g_auto(mt_numbering) files = mt_numbering_new();
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_LINE);
+    g_auto(mt_string_table) files = mt_string_table_new();
     g_autofree uint32_t *file_ids = g_new0(uint32_t, mt_labels_count(tree->names) + 1);
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++) {
-        g_autofree char *file = file_of(page->report, mt_labels_get(tree->names, i)->frame);
-        file_ids[i] = mt_numbering_printable(&files, file);
+        g_autofree char *file = file_of(terminal->report, mt_labels_get(tree->names, i)->frame);
+        file_ids[i] = mt_string_table_add_printable(&files, file);
     }
     g_autofree uint32_t *keys = g_new(uint32_t, tree->count);
     for (uint32_t i = 0; i < tree->count; i++)
         keys[i] = file_ids[tree->nodes[i].name];
     g_autofree struct mt_sum *sums = mt_derive_sums(tree, keys, files.texts->len);
-    print_table(page, tree, sums, files.texts, "FILE");
+    print_table(terminal, tree, sums, files.texts, "FILE");
     return 0;
 }

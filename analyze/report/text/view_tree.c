@@ -10,8 +10,8 @@
 enum { LEAST_ROWS = 40, LEAST_PERCENT = 2 };
 
 struct drawing {
-    struct mt_page *page;
-    const struct mt_tree *tree;
+    struct mt_terminal *terminal;
+    const struct mt_call_tree *tree;
     const struct mt_sum *own; /* by name: shown in place of self where callers hang below; else NULL */
     const struct mt_tally *profile_total;
     const bool *shown;
@@ -33,13 +33,13 @@ static int by_heat(const void *first, const void *second, void *context)
 
 /* A node is as hot as the largest figure at or under it, so that changes which cancel out are still reached.
  */
-static bool *choose_nodes(const struct mt_tree *tree)
+static bool *choose_nodes(const struct mt_call_tree *tree)
 {
     const struct mt_report *report = tree->report;
     g_autofree double *heat = g_new0(double, tree->count);
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t i = tree->count - 1; i > 0; i--) {
-        const struct mt_branch *node = &tree->nodes[i];
+        const struct mt_call_node *node = &tree->nodes[i];
         if (mt_tally_shows(&node->total))
             heat[i] = fmax(heat[i], fmax(change_size(report, &node->total), 0.25));
         heat[node->parent] = fmax(heat[node->parent], heat[i]);
@@ -59,8 +59,8 @@ static bool *choose_nodes(const struct mt_tree *tree)
 /* What passes through the node to children that are not shown. */
 static struct mt_tally hidden_under(const struct drawing *drawing, uint32_t node)
 {
-    const struct mt_branch *nodes = drawing->tree->nodes;
-    struct mt_tally rest = nodes[node].total, shown = *mt_tree_self(drawing->tree, node);
+    const struct mt_call_node *nodes = drawing->tree->nodes;
+    struct mt_tally rest = nodes[node].total, shown = *mt_call_tree_self(drawing->tree, node);
     for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling)
         if (drawing->shown[child])
             mt_tally_add(&shown, &nodes[child].total);
@@ -78,7 +78,7 @@ static bool is_worth_a_row(const struct drawing *drawing, const struct mt_tally 
 
 static bool has_row_after(const struct drawing *drawing, uint32_t node)
 {
-    const struct mt_branch *nodes = drawing->tree->nodes;
+    const struct mt_call_node *nodes = drawing->tree->nodes;
     for (uint32_t next = nodes[node].next_sibling; next; next = nodes[next].next_sibling)
         if (drawing->shown[next])
             return true;
@@ -98,10 +98,10 @@ static uint32_t first_shown_child(const struct drawing *drawing, uint32_t node)
 static void add_margin(const struct drawing *drawing, const char *joint)
 {
     const char *margin = drawing->margin->str;
-    unsigned columns = drawing->page->report->columns;
+    unsigned columns = drawing->terminal->report->columns;
     long excess = columns ? g_utf8_strlen(margin, -1) - columns / 4 : 0;
-    mt_page_add(drawing->page, "  " MT_DIM "%s%s%s" MT_PLAIN, excess > 0 ? "«" : "",
-                excess > 0 ? g_utf8_offset_to_pointer(margin, excess + 1) : margin, joint);
+    mt_terminal_add(drawing->terminal, "  " MT_DIM "%s%s%s" MT_PLAIN, excess > 0 ? "«" : "",
+                    excess > 0 ? g_utf8_offset_to_pointer(margin, excess + 1) : margin, joint);
 }
 
 static bool enter(uint32_t node, void *context)
@@ -109,18 +109,18 @@ static bool enter(uint32_t node, void *context)
     struct drawing *drawing = context;
     if (!drawing->shown[node])
         return false;
-    const struct mt_tree *tree = drawing->tree;
-    const struct mt_branch *branch = &tree->nodes[node];
+    const struct mt_call_tree *tree = drawing->tree;
+    const struct mt_call_node *call_node = &tree->nodes[node];
     bool more = has_row_after(drawing, node),
-         only = !more && first_shown_child(drawing, branch->parent) == node;
-    mt_page_figure(drawing->page, &branch->total, &tree->nodes[0].total);
+         only = !more && first_shown_child(drawing, call_node->parent) == node;
+    mt_terminal_figure(drawing->terminal, &call_node->total, &tree->nodes[0].total);
     if (drawing->own)
-        mt_page_figure(drawing->page, &drawing->own[branch->name].total, drawing->profile_total);
+        mt_terminal_figure(drawing->terminal, &drawing->own[call_node->name].total, drawing->profile_total);
     else
-        mt_page_figure(drawing->page, mt_tree_self(tree, node), &tree->nodes[0].total);
+        mt_terminal_figure(drawing->terminal, mt_call_tree_self(tree, node), &tree->nodes[0].total);
     add_margin(drawing, only ? "" : more ? "├ " : "└ ");
-    mt_page_add(drawing->page, "%s", mt_tree_text(tree, node));
-    mt_page_end(drawing->page);
+    mt_terminal_add(drawing->terminal, "%s", mt_call_tree_text(tree, node));
+    mt_terminal_end(drawing->terminal);
     g_array_append_val(drawing->margin_lengths, drawing->margin->len);
     g_string_append(drawing->margin, only ? "" : more ? "│ " : "  ");
     return true;
@@ -131,11 +131,11 @@ static void print_rest(const struct drawing *drawing, uint32_t node)
     struct mt_tally rest = hidden_under(drawing, node);
     if (!is_worth_a_row(drawing, &rest))
         return;
-    struct mt_page *page = drawing->page;
-    mt_page_figure(page, &rest, &drawing->tree->nodes[0].total);
-    mt_page_cell(page, (int)mt_page_width(page->line->str), "");
+    struct mt_terminal *terminal = drawing->terminal;
+    mt_terminal_figure(terminal, &rest, &drawing->tree->nodes[0].total);
+    mt_terminal_cell(terminal, (int)mt_terminal_width(terminal->line->str), "");
     add_margin(drawing, "└ …");
-    mt_page_end(page);
+    mt_terminal_end(terminal);
 }
 
 static void leave(uint32_t node, void *context)
@@ -148,22 +148,23 @@ static void leave(uint32_t node, void *context)
 }
 
 /* `source` is the whole tree if callers hang below in `tree`; else NULL. */
-static void draw(struct mt_page *page, struct mt_tree *tree, const struct mt_tree *source, const char *title)
+static void draw(struct mt_terminal *terminal, struct mt_call_tree *tree, const struct mt_call_tree *source,
+                 const char *title)
 {
-    mt_tree_sort(tree, MT_ORDER_TOTAL);
+    mt_call_tree_sort(tree, MT_ORDER_TOTAL);
     g_autofree struct mt_sum *own = source ? mt_derive_sums_by_name(source) : NULL;
     g_autofree bool *shown = choose_nodes(tree);
     g_autoptr(GString) margin = g_string_new(NULL);
     g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(gsize));
-    struct drawing drawing = {page,  tree,   own,    source ? &source->nodes[0].total : NULL,
-                              shown, margin, lengths};
-    mt_page_titles(page, source ? "PASSED" : "TOTAL", source ? "OWN TOTAL" : "SELF", title);
-    mt_tree_walk(tree, enter, leave, &drawing);
+    struct drawing drawing = {terminal, tree,   own,    source ? &source->nodes[0].total : NULL,
+                              shown,    margin, lengths};
+    mt_terminal_titles(terminal, source ? "PASSED" : "TOTAL", source ? "OWN TOTAL" : "SELF", title);
+    mt_call_tree_walk(tree, enter, leave, &drawing);
     print_rest(&drawing, 0);
 }
 
 /* Keeps all of a small tree, and of a large one far more than will be shown. */
-static struct mt_pruning pruning_for(const struct mt_tree *tree, const struct mt_tally *whole)
+static struct mt_pruning pruning_for(const struct mt_call_tree *tree, const struct mt_tally *whole)
 {
     const struct mt_report *report = tree->report;
     double size = change_size(report, whole);
@@ -172,31 +173,32 @@ static struct mt_pruning pruning_for(const struct mt_tree *tree, const struct mt
     return (struct mt_pruning){change_size, fmax(size / fmax(1000, report->limit), 0.5)};
 }
 
-int mt_view_tree(struct mt_page *page, G_GNUC_UNUSED struct mt_error *err)
+int mt_view_tree(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(page->report, MT_BY_FUNCTION);
-    mt_page_heading(page);
-    if (!page->report->icicle) {
-        draw(page, tree, NULL, "FRAME, WITH CALLEES BELOW");
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_FUNCTION);
+    mt_terminal_heading(terminal);
+    if (!terminal->report->icicle) {
+        draw(terminal, tree, NULL, "FRAME, WITH CALLEES BELOW");
         return 0;
     }
-    g_autoptr(mt_tree) inverted = mt_derive_inverted(tree, pruning_for(tree, &tree->nodes[0].total));
-    draw(page, inverted, tree, "FRAME, WITH CALLERS BELOW");
+    g_autoptr(mt_call_tree) inverted = mt_derive_inverted(tree, pruning_for(tree, &tree->nodes[0].total));
+    draw(terminal, inverted, tree, "FRAME, WITH CALLERS BELOW");
     return 0;
 }
 
-int mt_view_butterfly(struct mt_page *page, struct mt_error *err)
+int mt_view_butterfly(struct mt_terminal *terminal, struct mt_error *err)
 {
-    g_autoptr(mt_tree) tree = mt_tree_build(page->report, MT_BY_FUNCTION);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_FUNCTION);
     uint32_t name;
-    int rc = mt_derive_find(tree, page->report->function, &name, err);
+    int rc = mt_derive_find(tree, terminal->report->function, &name, err);
     if (rc < 0)
         return rc;
-    g_autoptr(mt_tree) callees = mt_derive_callees(tree, name);
-    g_autoptr(mt_tree) callers = mt_derive_callers(tree, name, pruning_for(tree, &callees->nodes[0].total));
-    mt_page_heading(page);
-    draw(page, callers, tree, "CALLERS");
-    mt_page_end(page);
-    draw(page, callees, NULL, "CALLEES");
+    g_autoptr(mt_call_tree) callees = mt_derive_callees(tree, name);
+    g_autoptr(mt_call_tree) callers =
+        mt_derive_callers(tree, name, pruning_for(tree, &callees->nodes[0].total));
+    mt_terminal_heading(terminal);
+    draw(terminal, callers, tree, "CALLERS");
+    mt_terminal_end(terminal);
+    draw(terminal, callees, NULL, "CALLEES");
     return 0;
 }

@@ -1,8 +1,8 @@
-// Reads what report/html_columns.c writes: for each column a line "NAME COUNT BYTES", then that many bytes.
+// Reads what ../html_columns.c writes: for each column a line "NAME COUNT BYTES", then that many bytes.
 // A text.* column is lines. Any other is varints, whose two low bits say: 0 whole, 1 whole and negative,
 // 2 a double follows. Columns marked (+) hold the step from the entry before.
 //
-//   STYLE.climb, .frame   nodes in depth-first order: levels to go up first, and the frame (0: the one
+//   STYLE.climb, .frame   nodes in depth-first order: steps to go up first, and the frame (0: the one
 //                         that the parent's frame called last)
 //   STYLE.rowNode (+)     each row's node
 //   frame.*               name (+), file, module: lines of text.names and text.paths, from 1; line; inlined

@@ -27,7 +27,7 @@ export class Tree {
         const lastCallee = new Int32Array(frameName.length);
         for (let node = 1; node < count; node++) {
             let above = node - 1;
-            for (let levels = climb[node]; levels > 0; levels--) {
+            for (let steps = climb[node]; steps > 0; steps--) {
                 end[above] = node;
                 above = parent[above];
             }

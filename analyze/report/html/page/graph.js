@@ -14,10 +14,10 @@ import { Layout } from './layout.js';
  * @property {(box: Box | null, x: number, y: number) => void} point
  */
 
-const LEVEL_PX = 19,
+const LAYER_PX = 19,
     PADDING_PX = 4,
-    LEVELS_AHEAD = 12,
-    TRUNK_LEVELS_SHOWN = 4;
+    LAYERS_AHEAD = 12,
+    TRUNK_LAYERS_SHOWN = 4;
 
 /** Drops namespaces before it cuts, since the end of a qualified name says most.
  * @param {string} name @param {number} room in characters */
@@ -80,7 +80,7 @@ export class Graph {
         const moved = focus !== this.layout?.focus;
         this.upward = upward;
         this.scroller.classList.toggle('upward', upward);
-        if (moved || this.layout?.levels[0][0].width !== this.scroller.clientWidth) {
+        if (moved || this.layout?.layers[0][0].width !== this.scroller.clientWidth) {
             this.layout = new Layout(focus, this.scroller.clientWidth);
             this.cursor = undefined;
             this.outlined = 0;
@@ -90,21 +90,21 @@ export class Graph {
         this.draw();
     }
 
-    /** The offset at which a tall graph's first fork is near the edge, if the levels before it would fill
+    /** The offset at which a tall graph's first fork is near the edge, if the layers before it would fill
      * much of the view. */
     pastTrunk() {
         this.makeRoom(0);
         const { clientWidth, clientHeight } = this.scroller,
-            levels = this.layout?.levels ?? [];
-        const fork = levels.findIndex((cells) => cells.every(({ width }) => width < 0.9 * clientWidth));
-        return fork * LEVEL_PX > 0.45 * clientHeight ? (fork - TRUNK_LEVELS_SHOWN) * LEVEL_PX : 0;
+            layers = this.layout?.layers ?? [];
+        const fork = layers.findIndex((cells) => cells.every(({ width }) => width < 0.9 * clientWidth));
+        return fork * LAYER_PX > 0.45 * clientHeight ? (fork - TRUNK_LAYERS_SHOWN) * LAYER_PX : 0;
     }
 
     /** A shallow wing of the butterfly leaves its room to the other. */
     limitHeight() {
         const { layout } = this;
         if (!layout || layout.focus.parent) return;
-        const height = layout.complete ? `${Math.max(layout.levels.length + 1, 4) * LEVEL_PX}px` : 'none';
+        const height = layout.complete ? `${Math.max(layout.layers.length + 1, 4) * LAYER_PX}px` : 'none';
         this.host.style.setProperty('--wing-height', height);
     }
 
@@ -121,14 +121,14 @@ export class Graph {
 
     /** @param {number} offset */
     makeRoom(offset) {
-        this.layout?.extend((offset + this.scroller.clientHeight) / LEVEL_PX + LEVELS_AHEAD);
-        this.spacer.style.height = `${(this.layout?.levels.length ?? 0) * LEVEL_PX}px`;
+        this.layout?.extend((offset + this.scroller.clientHeight) / LAYER_PX + LAYERS_AHEAD);
+        this.spacer.style.height = `${(this.layout?.layers.length ?? 0) * LAYER_PX}px`;
     }
 
-    /** @param {number} level */
-    topOf(level) {
-        const distance = level * LEVEL_PX - this.offset;
-        return this.upward ? this.scroller.clientHeight - distance - LEVEL_PX + 1 : distance;
+    /** @param {number} layer */
+    topOf(layer) {
+        const distance = layer * LAYER_PX - this.offset;
+        return this.upward ? this.scroller.clientHeight - distance - LAYER_PX + 1 : distance;
     }
 
     /** @param {MouseEvent} event */
@@ -136,7 +136,7 @@ export class Graph {
         const { left, top } = this.scroller.getBoundingClientRect();
         const y = event.clientY - top,
             distance = this.upward ? this.scroller.clientHeight - y : y;
-        return this.layout?.cellAt(Math.floor((distance + this.offset) / LEVEL_PX), event.clientX - left);
+        return this.layout?.cellAt(Math.floor((distance + this.offset) / LAYER_PX), event.clientX - left);
     }
 
     /** @param {Cell | undefined} cell @param {number} x @param {number} y */
@@ -158,7 +158,7 @@ export class Graph {
     press(key) {
         const { layout, cursor, owner } = this;
         if (!layout) return false;
-        const from = cursor ?? layout.levels[layout.focusLevel][0];
+        const from = cursor ?? layout.layers[layout.focusLayer][0];
         const outward = { ArrowUp: this.upward ? 1 : -1, ArrowDown: this.upward ? -1 : 1 }[key];
         const sideways = { ArrowLeft: -1, ArrowRight: 1 }[key];
         if (outward) this.moveTo(layout.across(from, outward) ?? from);
@@ -172,14 +172,14 @@ export class Graph {
 
     /** @param {Cell} cell */
     moveTo(cell) {
-        const near = cell.level * LEVEL_PX,
-            far = near + 2 * LEVEL_PX - this.scroller.clientHeight;
+        const near = cell.layer * LAYER_PX,
+            far = near + 2 * LAYER_PX - this.scroller.clientHeight;
         this.scrollTo(Math.min(Math.max(this.offset, far), near));
         const { left, top } = this.scroller.getBoundingClientRect();
         this.pointAt(
             cell,
             left + cell.x + Math.min(cell.width / 2, 200),
-            top + this.topOf(cell.level) + LEVEL_PX / 2,
+            top + this.topOf(cell.layer) + LAYER_PX / 2,
         );
     }
 
@@ -199,12 +199,12 @@ export class Graph {
             letterPx: context.measureText('m').width,
         };
         context.strokeStyle = themed('text');
-        const last = Math.min(layout.levels.length, (this.offset + clientHeight) / LEVEL_PX);
-        for (let level = Math.floor(this.offset / LEVEL_PX); level < last; level++) {
-            const top = this.topOf(level);
-            for (const cell of layout.levels[level]) this.drawCell(context, cell, top, ink);
+        const last = Math.min(layout.layers.length, (this.offset + clientHeight) / LAYER_PX);
+        for (let layer = Math.floor(this.offset / LAYER_PX); layer < last; layer++) {
+            const top = this.topOf(layer);
+            for (const cell of layout.layers[layer]) this.drawCell(context, cell, top, ink);
         }
-        this.host.classList.toggle('more', last < layout.levels.length);
+        this.host.classList.toggle('more', last < layout.layers.length);
     }
 
     /** @param {CanvasRenderingContext2D} context @param {Cell} cell @param {number} top
@@ -214,18 +214,18 @@ export class Graph {
             matched = this.matches?.[box.key];
         const left = Math.round(cell.x),
             width = Math.max(Math.round(cell.x + cell.width) - left - 1, 1);
-        const faded = cell.level < (this.layout?.focusLevel ?? 0) || (this.matches && !matched);
+        const faded = cell.layer < (this.layout?.focusLayer ?? 0) || (this.matches && !matched);
         context.globalAlpha = faded ? 0.4 : 1;
         context.fillStyle = matched && !box.selection.compared ? ink.match : this.owner.palette.ofBox(box);
-        context.fillRect(left, top, width, LEVEL_PX - 1);
+        context.fillRect(left, top, width, LAYER_PX - 1);
         context.globalAlpha = faded ? 0.65 : 1;
         if (cell === this.cursor || (box.key > 0 && box.key === this.outlined && width > PADDING_PX))
-            context.strokeRect(left + 0.5, top + 0.5, width - 1, LEVEL_PX - 2);
+            context.strokeRect(left + 0.5, top + 0.5, width - 1, LAYER_PX - 2);
 
         const room = Math.floor((width - 2 * PADDING_PX) / ink.letterPx);
         if (room < 4) return;
         const name = shortened(box.label, room),
-            middle = top + LEVEL_PX / 2,
+            middle = top + LAYER_PX / 2,
             format = widthFormat(box.selection);
         context.fillStyle = ink.text;
         context.fillText(name, left + PADDING_PX, middle, width - PADDING_PX);

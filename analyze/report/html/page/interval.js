@@ -1,4 +1,4 @@
-// The 95% interval, as model/weight.c works it out. The browser tests hold the two to the same bytes.
+// The 95% interval, as profile/amount.c works it out. The browser tests hold the two to the same bytes.
 
 const NORMAL_975 = 1.959963984540054;
 

@@ -1,4 +1,4 @@
-// The leaks, by test. Within a test direct leaks come first, since mending them mends the indirect ones.
+// The leaks, by test. Within a test direct leaks come first, since fixing them also fixes the indirect ones.
 import { button, byId, div, element, fill, span } from './dom.js';
 import { formatBytes, formatCount, formatExact, plural } from './format.js';
 

@@ -37,7 +37,7 @@ interface Process {
     heaps: Heap[];
 }
 
-/** What report/html_facts.c writes. Times are ns since the run's start. */
+/** What ../html_facts.c writes. Times are ns since the run's start. */
 interface Facts {
     name: string;
     /** The words of a command line: what chose the data. A time that was not given is ''. */
