@@ -14,7 +14,7 @@ struct mt_pair_map {
     size_t length, capacity; /* of `firsts` */
     size_t count;
     struct mt_map others;
-    uint64_t hashed_below; /* an index from here on has a pair in `others` only if it has a first */
+    uint64_t hashed_below; /* an index from here on has a pair in `others` only if it has one in `firsts` */
 };
 
 void mt_pair_map_clear(struct mt_pair_map *map);

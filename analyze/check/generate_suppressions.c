@@ -5,7 +5,8 @@
 #include "check/match.h"
 #include "check/stack_line.h"
 
-/* With the allocator's: the lines that every release of Valgrind takes, and the calls that it keeps unasked.
+/* Counting the allocator's frame: the lines that every Valgrind release accepts, and the calls that it
+ * records by default.
  */
 enum { MOST_FRAMES = 24, MOST_CALLS = 12 };
 

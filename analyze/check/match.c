@@ -154,7 +154,7 @@ static bool frame_matches(const struct mt_frame_pattern *pattern, const struct m
            (!pattern->line || pattern->line == frame->line);
 }
 
-/* `...` is to frames what `*` is to bytes, and the steps end in an unwritten one. */
+/* `...` is to frames what `*` is to bytes, and every list of patterns ends in an implied `...`. */
 static bool frames_match(const GArray *patterns, const struct mt_frame *const *frames, guint count)
 {
     guint after_gap = 0, retry = 0;

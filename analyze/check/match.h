@@ -17,7 +17,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_leak_stack, mt_leak_stack_clear)
 
 bool mt_match_suppression(const struct mt_suppression *suppression, const struct mt_leak_stack *stack);
 
-/* What LeakSanitizer hides unasked: thread-local storage, and all else that the loader allocates. */
+/* What LeakSanitizer hides by default: thread-local storage, and all else that the loader allocates. */
 bool mt_match_built_in(const struct mt_leak_stack *stack);
 
 /* LeakSanitizer's patterns. `name` may be NULL. */

@@ -54,7 +54,7 @@ static bool is_death_test(const struct mt_process *process)
     return false;
 }
 
-/* Why it is no fault that a process has no last scan; or NULL. */
+/* A harmless reason why a process has no final leak scan; or NULL. */
 static const char *reason_for_no_scan(struct checker *checker, const struct mt_process *process,
                                       const struct mt_image *image)
 {

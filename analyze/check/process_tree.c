@@ -39,7 +39,7 @@ static bool is_in_group(const struct mt_process_tree *processes, const struct mt
     return false;
 }
 
-/* Any other signal may have been handled, so it counts only if nothing was heard of the process afterwards.
+/* Any other signal may have been handled, so it counts only if the process recorded nothing afterwards.
  */
 static bool asks_to_end(uint64_t signal)
 {

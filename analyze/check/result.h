@@ -1,4 +1,4 @@
-/* result.h: whether a run passes the leak gate, and why not. Its own strings are printable. */
+/* result.h: whether a run passes the leak check, and why not. Its own strings are printable. */
 #pragma once
 
 #include "check/suppressions.h"
@@ -18,7 +18,7 @@ struct mt_check_config {
     const struct mt_config *rules;               /* which programs should have been judged */
 };
 
-/* The blocks of a finding whose stacks read the same. */
+/* The blocks of a finding whose stacks print the same. */
 struct mt_finding_stack {
     char *stack;
     bool indirect;
@@ -45,7 +45,7 @@ struct mt_doubt {
 
 struct mt_check_result {
     struct mt_profile *profile;
-    bool *judged;          /* by process: it has verdicts that count */
+    bool *judged;          /* by process: its leak scan counts */
     bool *reported;        /* by row: it has leaks that nothing suppresses */
     GPtrArray *tests;      /* struct mt_finding, the leakiest first */
     GPtrArray *over_limit; /* struct mt_finding */
@@ -65,7 +65,7 @@ static inline bool mt_check_result_fails(const struct mt_check_result *result)
     return result->leaked_blocks > 0 || result->over_limit->len > 0;
 }
 
-/* Each of these leaves out what it already has. */
+/* Neither adds a duplicate. */
 void mt_check_result_add_doubt(struct mt_check_result *result, const char *subject, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 void mt_check_result_add_note(struct mt_check_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);

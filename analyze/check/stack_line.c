@@ -19,7 +19,7 @@ static bool is_framework(const struct mt_frame *frame)
     return false;
 }
 
-/* The framework's outer run of frames, and its caller, say nothing. It may also be inside: a mock allocates.
+/* Drops the test framework's outer frames and their callers. Its inner frames stay: a mock may allocate.
  */
 guint mt_stack_line_own_frames(const GPtrArray *frames)
 {

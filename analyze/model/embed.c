@@ -1,5 +1,5 @@
-/* embed.c: appends resolved names to traces. Each NOTE packet is whole before it counts, so an interruption
- * leaves only a gap. */
+/* embed.c: appends resolved names to traces. A NOTE packet counts only once it is fully written, so an
+ * interruption leaves only a gap. */
 #include "base/text.h"
 #include "common/run_file.h"
 #include "model/runs.h"

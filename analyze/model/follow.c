@@ -1,5 +1,6 @@
 /* follow.c: each live process has a replay that goes on from update to update. One that came and went between
- * two updates is never read. Growth is measured from the oldest of a few notes of what every stack held. */
+ * two updates is never read. Growth is measured from the oldest of a few readings of what every stack held.
+ */
 #include "model/follow.h"
 
 #include "model/runs.h"
@@ -18,7 +19,7 @@ struct held {
 };
 
 /* What a process held at one update. Accounts cannot serve as keys: a replay that falls behind condensed
- * history starts over, and numbers them anew. Counted with g_rc_box. */
+ * history starts over, and numbers them again. Counted with g_rc_box. */
 struct held_by_stack {
     GArray *held;
     struct mt_map indexes; /* by key: 1 + its index */
@@ -43,7 +44,7 @@ struct mt_follower {
     GPtrArray *replays; /* in the order of the trace's images */
     bool has_ended;
 
-    uint64_t now_ns, reading_times_ns[READINGS], reading_count; /* note n is at index n % NOTES */
+    uint64_t now_ns, reading_times_ns[READINGS], reading_count; /* reading n is at index n % NOTES */
 
     struct mt_follower_state state;
     GArray *rows, *growth, *processes;

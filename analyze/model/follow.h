@@ -10,7 +10,7 @@ struct mt_followed_process {
     double retained_bytes, rss_bytes;
 };
 
-/* Valid until the next call on its watch. */
+/* Valid until the next call on its follower. */
 struct mt_follower_state {
     /* Only its simplified stacks and its rows' retained amounts are filled in. */
     struct mt_profile profile;
@@ -27,7 +27,7 @@ struct mt_follower_state {
 
 struct mt_follower;
 
-/* `symbols` must outlive the watch. */
+/* `symbols` must outlive the follower. */
 int mt_follower_open(const char *path, struct mt_symbols *symbols, struct mt_follower **out,
                      struct mt_error *err);
 void mt_follower_close(struct mt_follower *follower);
@@ -35,10 +35,10 @@ void mt_follower_close(struct mt_follower *follower);
 /* Reads what has been written since the last update. `now_ns` is on any steady clock. */
 void mt_follower_update(struct mt_follower *follower, uint64_t now_ns);
 
-/* Whether the watch can go no further, and one opened anew would: another run has taken the path. */
+/* Whether the run has ended and another has taken its path, so that the trace should be opened again. */
 bool mt_follower_is_outdated(const struct mt_follower *follower);
 
-/* Turns to the next of the heaps that the run has used. */
+/* Switches to the next of the heaps that the run has used. */
 void mt_follower_next_heap(struct mt_follower *follower);
 
 const struct mt_follower_state *mt_follower_get_state(struct mt_follower *follower);

@@ -42,7 +42,7 @@ static void add_block(struct leak_collector *collector, uint64_t id, enum mt_lea
 {
     struct mt_profile_builder *builder = collector->builder;
     const struct mt_replay *replay = collector->replay;
-    /* One that was freed after a scan on request had a pointer to it somewhere after all. */
+    /* A block that was freed after a scan on request was not leaked after all. */
     const struct mt_block *block = mt_replay_find_block(replay, id);
     if (!block || (replay->past_at && block->time_ns > replay->at_ns))
         return;

@@ -40,7 +40,7 @@ static uint64_t round_up(uint64_t value)
     return MAX((value + unit - 1) / unit * unit, 1);
 }
 
-/* The nearest time that the first process to have condensed this one still tells apart. */
+/* If a process has condensed its history around this time, the nearest moment that it kept. */
 static uint64_t kept_time(const struct mt_runs *runs, uint64_t time_ns)
 {
     for (guint t = 0; t < runs->traces->len; t++) {
@@ -87,7 +87,7 @@ GArray *mt_moments_new(const struct mt_runs *runs, const GArray *marks, unsigned
     }
     g_array_sort(moments, compare_moments);
     drop_repeats(moments);
-    /* A mark may have taken the word; any time past the run means the same. */
+    /* A mark may be named "end". Any time after the run means the same. */
     const char *end = resolves_to(runs, "end", MT_WHEN_END) ? "end" : time_text(duration_ns + 1, strings);
     g_array_append_val(moments, ((struct mt_moment){duration_ns, end}));
     return moments;

@@ -90,7 +90,7 @@ static enum mt_ending ending_of(const struct mt_image *image)
     return image->state == MT_STATE_EXIT ? MT_ENDING_EXIT : MT_ENDING_EXEC;
 }
 
-/* Returns the heap as this level alone used it. */
+/* Returns the heap as this process alone used it. */
 static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct mt_heap_totals *totals,
                                unsigned metrics)
 {

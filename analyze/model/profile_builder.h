@@ -38,5 +38,5 @@ void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_r
 void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
                                   struct mt_stack_resolver *stacks, const struct mt_query *query);
 
-/* test_names.c. Call once the draft's stacks are exported. */
+/* test_names.c. Call once the builder's stacks are exported. */
 void mt_profile_builder_name_tests(struct mt_profile_builder *builder);

@@ -13,7 +13,7 @@ struct row_collector {
     struct mt_pair_map by_stack;                 /* raw node and kind to 1 + row */
     uint32_t *account_rows;                      /* 1 + row, or 0 */
     bool *detailed;                              /* by account: a bucket or a cohort needs its row */
-    struct mt_amount (*totals)[MT_METRIC_COUNT]; /* by level */
+    struct mt_amount (*totals)[MT_METRIC_COUNT]; /* by heap of the ledger */
 };
 
 static uint32_t number_of(struct mt_map *numbers, uint64_t key)
@@ -122,7 +122,7 @@ static void add_account(struct row_collector *collector, uint32_t index, unsigne
     }
 }
 
-/* A process lists the levels that it used, in their order. */
+/* A process lists the heaps that it used, in the ledger's order. */
 static void add_totals(struct row_collector *collector)
 {
     struct mt_profile_builder *builder = collector->builder;

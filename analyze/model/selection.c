@@ -17,7 +17,7 @@ static bool path_matches(const char *glob, const char *path)
     return matches(glob, path) || (slash && matches(glob, slash + 1));
 }
 
-/* The executable is where links lead, such as python3.11; users know it by the name that they typed. */
+/* The executable's path has its links resolved, as in python3.11, so the name that was typed matches too. */
 static bool is_wanted(const struct mt_image *image, const struct mt_query *query)
 {
     const char *glob = query->exe_glob, *typed = image->command->pdata[0];

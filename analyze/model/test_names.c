@@ -4,8 +4,8 @@
 
 #include "symbols/elf_file.h"
 
-/* TEST(Suite, Name) and its kin define the class Suite_Name_Test. Its body, constructor and destructor count,
- * and so do its factory and the lambdas in its body, even as another function's template arguments. */
+/* TEST(Suite, Name) and similar macros define the class Suite_Name_Test. Its body, constructor and destructor
+ * count, and so do its factory and the lambdas in its body, even as another function's template arguments. */
 #define TEST_CLASS                                                   \
     "\\b(?|(\\w+_\\w+)_Test(?:<.*>)?::(?:TestBody\\b|~?\\1_Test\\b)" \
     "|TestFactory(?:Impl)?<(?:[\\w ()]+::)*(\\w+_\\w+)_Test\\b.*::CreateTest\\b)"
@@ -34,7 +34,7 @@ static const Elf_Data *constants_in(Elf *elf)
 }
 
 /* Turns Suite_Name into Suite.Name. Of several underscores, the one is right that leaves two strings which
- * the program holds. If that does not settle it, the name stays as it is. */
+ * the program holds. If that does not decide it, the name stays as it is. */
 static void split_name(char *name, const struct mt_module *module)
 {
     char *split = strchr(name, '_');

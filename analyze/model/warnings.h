@@ -29,8 +29,8 @@ void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappin
 /* The lines, ending in NULL. */
 const char *const *mt_warnings_finish(struct mt_warnings *warnings);
 
-/* Words for a fault from mt_fault_pack(), the caller's to g_free(). */
+/* Describes a fault from mt_fault_pack(), the caller's to g_free(). */
 char *mt_warnings_fault(uint64_t fault);
 
-/* Words for an enum mt_obstacle, which follow the path of the module at fault. */
+/* Describes an enum mt_obstacle, in words that follow the path of the module at fault. */
 const char *mt_warnings_obstacle(uint64_t kind);

@@ -18,7 +18,7 @@ struct mt_amount mt_amount_cleaned(const struct mt_amount *amount)
     return clean;
 }
 
-/* By Wilson and Hilferty, for whom the cube root of a gamma variable is normal. */
+/* The Wilson-Hilferty approximation: the cube root of a gamma variable is nearly normal. */
 static double gamma_quantile(double mean, double variance, double normal_quantile)
 {
     if (mean <= 0)

@@ -1,4 +1,4 @@
-/* amount.h: what a recorded block stands for. docs/sampling.md derives the formulas. */
+/* amount.h: what a recorded block stands for. docs/internals/sampling.md derives the formulas. */
 #pragma once
 
 #include "profile/profile.h"

@@ -117,8 +117,9 @@ struct mt_process {
     uint64_t peak_ns;
     const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */
     size_t heap_count;
-    struct mt_rss rss;      /* the last sample up to the moment asked about */
-    struct mt_rss peak_rss; /* of the samples on either side of its peak, the one with the fuller heap */
+    struct mt_rss rss; /* the last sample up to the moment asked about */
+    struct mt_rss
+        peak_rss; /* of the samples on either side of its peak, the one at which the heap held more */
 };
 
 /* A loaded module, for exports that want addresses. */
@@ -150,9 +151,10 @@ struct mt_point {
     double rss_bytes;                  /* 0 if unknown */
 };
 
-/* The blocks of one row that are retained at moments[born] up to, but not at, moments[died], and that were
- * allocated after moments[born - 1]. `died` is moment_count for those never freed. Thinning shows as a pair
- * of cohorts whose sum is the weight in force; `from` is then the first moment at which this one applies. */
+/* A cohort: the blocks of one row that are retained at moments[born] up to, but not at, moments[died], and
+ * that were allocated after moments[born - 1]. `died` is moment_count for those never freed. Thinning shows
+ * as a pair of cohorts whose sum is the current weight; `from` is then the first moment at which this one
+ * applies. */
 struct mt_cohort {
     uint32_t row;
     uint16_t born, from, died;
@@ -213,8 +215,8 @@ static inline bool mt_amount_is_all_seen(const struct mt_amount *amount)
     return amount->bytes - amount->seen_bytes < 0.5;
 }
 
-/* Whether a run lasted long enough for growth to mean something. One that is running or was killed gets the
- * benefit of the doubt; a short job that exits may well grow from start to end. */
+/* Whether a run lasted long enough for growth to mean something. The threshold is lower for one that is
+ * running or was killed, since a short job that exits may well grow from start to end. */
 static inline bool mt_run_is_long(uint64_t duration_ns, bool is_unfinished)
 {
     return duration_ns >= (is_unfinished ? 500000000 : 2000000000);

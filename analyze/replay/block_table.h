@@ -1,6 +1,6 @@
 /* block_table.h: the blocks that are allocated, by id. A zeroed table is empty.
  * Ids come in runs, so 64 neighbours share a page and no id is stored. A page has room only for the ids in
- * use, so neither sparse ids nor lone survivors cost a whole one. */
+ * use, so neither sparse ids nor a few long-lived blocks cost a whole one. */
 #pragma once
 
 #include "base/map.h"

@@ -6,8 +6,8 @@
 
 #define HOT static inline __attribute__((always_inline))
 
-/* A placeholder keeps its fate in `time_ns`, how much it shrank in `bytes`, and its thinning in `sampling`.
- */
+/* A placeholder reuses a block's fields: `time_ns` is how the block ended (enum mt_fate), `bytes` how much it
+ * shrank, and `sampling` the interval that it was thinned to. */
 #define PLACEHOLDER UINT32_MAX
 
 HOT const struct mt_sampling *sampling_at(const struct mt_replay *replay, uint32_t index)
@@ -62,7 +62,7 @@ HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum 
     remove_from_heap(replay, block, &amount);
     if (replay->past_at || fate == MT_FATE_THINNED_OUT)
         return;
-    /* The weight in force also stands for the blocks that were thinned out, whose frees go unrecorded. */
+    /* The current weight also stands for the blocks that were thinned out, whose frees go unrecorded. */
     if (fate == MT_FATE_TEMPORARY)
         mt_amount_add(&mt_ledger_account(&replay->ledger, block->account)->temporary, &amount);
     if (replay->plan.histograms && (replay->image->options & MT_OPTION_TIMING) &&

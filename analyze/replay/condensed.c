@@ -23,11 +23,11 @@ struct checkpoint_loader {
     const struct mt_past_moment *moments;
     uint32_t moment_count;
     uint32_t counted;                /* the moments up to the one asked about */
-    uint32_t window_from, window_to; /* the moments that end a stretch of wanted births */
+    uint32_t window_from, window_to; /* the range of moments whose allocations the query wants */
     GArray *serials;                 /* uint64_t, by thread */
     GArray *contexts;                /* struct mt_event_context */
     GArray *accounts;                /* struct past_account */
-    GArray *peak_moments;            /* uint32_t by level: 1 + index, or 0 */
+    GArray *peak_moments;            /* uint32_t by heap: 1 + index, or 0 */
     GArray *retained;                /* struct mt_amount by account of the ledger */
     struct past_curve curve;
 };
@@ -425,7 +425,7 @@ void mt_replay_condensed(struct mt_replay *replay)
         mt_checkpoint_reader_read(checkpoint, &replay->trace->file, take_record, &loader) < 0)
         replay->stop_reason = MT_STOP_NO_CHECKPOINT;
     replay->loader_bytes = 0;
-    /* Part of a checkpoint was not true at any time. */
+    /* Figures from only a part of a checkpoint would be wrong, so none are kept. */
     if (replay->stop_reason == MT_STOP_NONE)
         finish(&loader);
     else

@@ -79,8 +79,8 @@ static uint32_t own_account(struct mt_replay *replay, uint32_t node)
                                   name_of(replay, context->recorded.scope));
 }
 
-/* Sharing resolves stacks that may hold nothing in the end. That pays only where there are many stacks, and
- * only while most of them come out equal to an earlier one. */
+/* Sharing resolves stacks that may hold nothing in the end. That saves time only where there are many stacks,
+ * and only while most of them come out equal to an earlier one. */
 static bool sharing_pays(const struct mt_replay *replay)
 {
     enum { MANY_STACKS = 1 << 14, TRIALS = 1 << 12 };

@@ -1,4 +1,4 @@
-/* heaps.h: a profile's heaps. Processes number their pools as they please, so heaps are known by name. */
+/* heaps.h: a profile's heaps. Each process numbers its pools itself, so heaps are matched by name. */
 #pragma once
 
 #include "profile/query.h"

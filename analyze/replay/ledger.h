@@ -1,6 +1,6 @@
 /* ledger.h: one process's running sums, by heap and by stack.
- * Peaks take one pass: a new peak only changes its heap's stamp, and an account saves what it held at that
- * peak just before it next changes. */
+ * Peaks take one pass: a new peak only changes its heap's `peak_allocation`, and an account saves what it
+ * held at that peak just before it next changes. */
 #pragma once
 
 #include "base/pair_map.h"
@@ -20,7 +20,7 @@ struct mt_heap_totals {
     double unseen_cpu_ns;
 };
 
-/* The blocks that share a stack, heap and scope. */
+/* An account sums the blocks that share a stack, heap and scope. */
 struct mt_account {
     uint32_t heap_index, node;
     uint64_t peak_allocation; /* of the peak that `at_peak` belongs to */
@@ -41,7 +41,7 @@ struct mt_ledger {
 void mt_ledger_init(struct mt_ledger *ledger);
 void mt_ledger_clear(struct mt_ledger *ledger);
 
-/* Finds or adds the level of a heap, whose name is compared as a pointer. */
+/* Finds or adds the totals of a heap, whose name is compared as a pointer. */
 uint32_t mt_ledger_heap_index(struct mt_ledger *ledger, const char *name);
 uint32_t mt_ledger_open_account(struct mt_ledger *ledger, uint32_t heap_index, uint32_t node,
                                 const char *scope);

@@ -1,5 +1,6 @@
 /* replay.h: runs one process's events into a ledger. It can go on after its trace has been refreshed.
- * replay.c follows time, threads and samples; blocks.c the blocks; setting.c chooses their accounts. */
+ * replay.c follows time, threads and samples; blocks.c the blocks; context.c chooses their accounts;
+ * condensed.c loads a checkpoint. */
 #pragma once
 
 #include "profile/cohorts.h"
@@ -24,7 +25,7 @@ struct mt_plan {
     struct mt_instant at, since, until;
     const struct mt_map *threads;      /* the serial numbers wanted; NULL for all */
     struct mt_stack_resolver *filter;  /* NULL unless stacks are selected by their frames */
-    struct mt_stack_resolver *trimmed; /* NULL unless stacks are abridged, so that many may come out equal */
+    struct mt_stack_resolver *trimmed; /* NULL unless stacks are trimmed, which makes many equal */
     struct mt_heaps *heaps;
     const char *heap; /* the timeline's */
     bool all_heaps, histograms;
@@ -40,7 +41,7 @@ struct mt_replay_thread {
     char name[32]; /* the kernel allows 15 bytes */
 };
 
-/* A context of the event stream, worked out. */
+/* The event stream's current context, and what follows from it for this replay. */
 struct mt_replay_context {
     struct mt_event_context recorded;
     bool known;
@@ -79,7 +80,7 @@ struct mt_replay {
     struct mt_replay_context context;
     struct mt_map heap_indexes, groups, sampling_indexes, thread_indexes;
     struct mt_pair_map accounts;        /* node and group to 1 + account */
-    struct mt_pair_map shared_accounts; /* abridged stack, group and entry point to 1 + account */
+    struct mt_pair_map shared_accounts; /* trimmed stack, group and entry point to 1 + account */
     uint32_t times_shared;
     GArray *samplings; /* struct mt_sampling; 0 is exact */
     GArray *threads;   /* struct mt_replay_thread */
@@ -116,7 +117,7 @@ static inline bool mt_replay_is_gone(const struct mt_replay *replay)
     return replay->plan.gone_at_end && at_ns != UINT64_MAX && at_ns > replay->image->end_ns;
 }
 
-/* Of the samples on either side of the peak, the one with the fuller heap. */
+/* Of the samples on either side of the peak, the one at which the heap held more. */
 struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay);
 
 /* NULL unless the block is live. */

@@ -11,7 +11,7 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
 
 /* blocks.c: follows blocks from their allocation to their end */
 
-/* Applies events until one is not about a block, and returns that one. Returns MT_EVENT_END after a halt. */
+/* Applies events until one is not about a block, and returns that one. Returns MT_EVENT_END once stopped. */
 enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_event *event);
 
 /* Ends the cohorts of the blocks that were never freed. */
@@ -22,24 +22,24 @@ bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_past_aw
 
 /* condensed.c: starts a replay from a checkpoint */
 
-/* Brings a replay to the end of its image's condensed history, unless it has been there. One that the
- * condenser has overtaken starts again, but its accounts keep their indexes. */
+/* Brings a replay to the end of its image's condensed history, unless it has been there. If events that it
+ * has not read were condensed meanwhile, it starts again, but its accounts keep their indexes. */
 void mt_replay_condensed(struct mt_replay *replay);
 
 /* context.c: decides which account and sampling an allocation has */
 
-/* Finds or adds a sampler. One that records everything is 0. */
+/* Finds or adds a way of sampling. Recording everything is 0. */
 uint32_t mt_replay_sampling_index(struct mt_replay *replay, struct mt_sampling sampling);
 
 void mt_heap_totals_note_sampling(struct mt_heap_totals *totals, const struct mt_sampling *sampling);
 
-/* Finds or adds the level of a recorded heap number. */
+/* Finds or adds the ledger's totals for a recorded heap number. */
 uint32_t mt_replay_heap_index(struct mt_replay *replay, uint64_t heap);
 
 void mt_replay_set_context(struct mt_replay *replay, const struct mt_event_context *context);
 uint32_t mt_replay_open_account(struct mt_replay *replay, uint32_t node);
 
-/* Also brings replay->setting up to date. */
+/* Also brings replay->context up to date. */
 static inline uint32_t mt_replay_account(struct mt_replay *replay, const struct mt_event_state *state)
 {
     struct mt_replay_context *context = &replay->context;

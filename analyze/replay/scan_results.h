@@ -1,4 +1,4 @@
-/* scan_results.h: the part of a replay that keeps what the last whole leak scan found.
+/* scan_results.h: the part of a replay that keeps what the last complete leak scan found.
  * Ids are looked up only at the end, since a verdict may be read before its block's allocation. */
 #pragma once
 
@@ -25,5 +25,5 @@ bool mt_scan_results_take(struct mt_scan_results *results, uint8_t kind, struct 
 void mt_scan_results_clear(struct mt_scan_results *results);
 uint64_t mt_scan_results_memory_bytes(const struct mt_scan_results *results);
 
-/* Words for an enum mt_scan_failure. */
+/* Describes an enum mt_scan_failure. */
 const char *mt_scan_results_failure(uint64_t failure);

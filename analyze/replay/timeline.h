@@ -1,5 +1,5 @@
 /* timeline.h: draws each process's heap and RSS into the slices of a profile's timeline.
- * The clock is coarse, so all the steps of one tick bear the same time. They are spread evenly over that
+ * The clock is coarse, so all the steps of one tick have the same time. They are spread evenly over that
  * tick, or a run of a few milliseconds would have no shape. */
 #pragma once
 
@@ -17,7 +17,7 @@ struct mt_curve {
     struct mt_curve_height drawn; /* within that slice */
     double rss_bytes;
 
-    /* The steps of this tick, thinned to one level for each `stride` of them */
+    /* The steps of this tick, reduced to one height for each `stride` of them */
     struct mt_curve_height heights[MT_CURVE_HEIGHTS], open;
     size_t height_count;
     uint64_t steps, stride;
@@ -37,8 +37,8 @@ static inline void mt_curve_step(struct mt_curve *curve, double change_bytes)
         mt_curve_close_height(curve);
 }
 
-/* Spreads the steps since the last call over `from_ns` to `to_ns`, then holds the level until `next_ns`. */
+/* Spreads the steps since the last call over `from_ns` to `to_ns`, then holds the height until `next_ns`. */
 void mt_curve_draw(struct mt_curve *curve, uint64_t from_ns, uint64_t to_ns, uint64_t next_ns);
 
-/* The process is gone after the time drawn last, or else holds its level to the end of the run. */
+/* The process is gone after the time drawn last, or else holds its height to the end of the run. */
 void mt_curve_finish(struct mt_curve *curve, bool gone);

@@ -45,7 +45,8 @@ static inline const char *mt_call_tree_text(const struct mt_call_tree *tree, uin
 enum mt_call_tree_order { MT_ORDER_NAME, MT_ORDER_TOTAL };
 void mt_call_tree_sort(struct mt_call_tree *tree, enum mt_call_tree_order order);
 
-/* Visits all but the root, depth first. A node for which `enter` is false is neither descended nor left. */
+/* Visits all but the root, depth first. A node for which `enter` is false gets no visit of its children and
+ * no `leave`. */
 void mt_call_tree_walk(const struct mt_call_tree *tree, bool (*enter)(uint32_t node, void *context),
                        void (*leave)(uint32_t node, void *context), void *context);
 

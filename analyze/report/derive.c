@@ -39,7 +39,7 @@ struct mt_sum *mt_derive_sums_by_name(const struct mt_call_tree *tree)
     return mt_derive_sums(tree, keys, mt_labels_count(tree->names));
 }
 
-/* A node of the source on its way into the derived tree, with what it brings. */
+/* A node of the source that is still to be merged into the derived tree, and its figures. */
 struct node_cursor {
     uint32_t node;
     const struct mt_tally *tally;
@@ -123,7 +123,7 @@ static void merge_group(struct merging *merging, struct cursor_group group)
     g_array_unref(group.cursors);
 }
 
-/* Takes the seeds over. */
+/* Takes ownership of `seeds`. */
 static struct mt_call_tree *merge(const struct mt_call_tree *tree, GArray *seeds, bool upward,
                                   struct mt_pruning pruning)
 {

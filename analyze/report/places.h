@@ -21,7 +21,7 @@ typedef struct mt_places {
     const struct mt_report *report;
     struct mt_labels *labels;
     GHashTable *known;
-    GPtrArray *list; /* may be sorted and thinned out */
+    GPtrArray *list; /* the caller may sort it and remove places */
 } mt_places;
 
 struct mt_places mt_places_new(const struct mt_report *report);

@@ -1,6 +1,6 @@
 /* suspects.c: judges each place by its floor: the least that it holds from a moment to the end of the run.
  * A leak lifts the floor again and again. A full cache leaves it flat, and so does memory that comes and
- * goes. The first quarter of the run is taken for warming up. */
+ * goes. The first quarter of the run counts as warm-up. */
 #include "report/suspects.h"
 
 #include "base/text.h"
@@ -115,7 +115,7 @@ static void measure_held_bytes(struct suspect_search *search)
     }
 }
 
-/* Turns the levels from `first` on into floors. Returns the furthest that a level went on to fall. */
+/* Replaces the bytes held at each moment from `first` on with the floor. Returns the largest later drop. */
 static double lower_to_floors(double *held_bytes, size_t first, size_t last)
 {
     double deepest_fall = 0;
@@ -138,7 +138,7 @@ static bool keeps_growing(const double floors[EIGHTHS + 1], double deepest_fall)
 {
     double last_quarter = floors[EIGHTHS] - floors[EIGHTHS - 2];
     double usual_quarter = (floors[EIGHTHS - 2] - floors[WARM]) / 2;
-    /* The last floor is just the last level, which may be a passing high; so it is left out here. */
+    /* The last floor is just the last value, which may be a brief spike, so it is left out here. */
     bool outgrows_its_falls = floors[EIGHTHS - 1] - floors[WARM] > deepest_fall;
     return (rises_in_each_of_last_three(floors, 2) || rises_in_each_of_last_three(floors, 1)) &&
            last_quarter > usual_quarter / 3 && outgrows_its_falls;

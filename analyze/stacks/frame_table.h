@@ -1,4 +1,4 @@
-/* frame_table.h: numbers the frames that a profile meets, and remembers what is asked about each. */
+/* frame_table.h: numbers a profile's frames, and caches what has been worked out about each. */
 #pragma once
 
 #include "base/map.h"

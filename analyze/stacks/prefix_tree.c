@@ -61,7 +61,7 @@ struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows,
                                       size_t *count)
 {
     g_autofree uint32_t *numbers = mt_prefix_tree_in_use(tree, rows, style);
-    /* Millions of nodes are converted where they lie. */
+    /* There may be millions of nodes, so they are converted in place. */
     _Static_assert(sizeof(struct mt_node) <= sizeof *tree->nodes, "a node overwrites none that is unread");
     struct mt_node *nodes = (void *)tree->nodes;
     uint32_t kept = 1;

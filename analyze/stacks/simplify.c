@@ -14,7 +14,7 @@ static uint32_t push(struct mt_frame_table *frames, struct mt_prefix_tree *tree,
                      uint32_t raw_frame)
 {
     uint32_t frame = mt_frame_table_simplified(frames, raw_frame);
-    /* Of a recursion the innermost frame stays, since its line leads on to the allocation. */
+    /* In a recursion only the innermost frame stays, since its line leads on to the allocation. */
     if (mt_frame_table_function(frames, frame) == mt_frame_table_function(frames, tree->nodes[node].frame))
         node = tree->nodes[node].parent;
     return mt_prefix_tree_child(tree, node, frame);

@@ -1,8 +1,8 @@
 /* trim.h: drops from raw stacks the callers that a summary never reads. Under an interpreter or a parser,
  * a million stacks come down to a few thousand. What stays:
  * - the inner end, as far out as it takes for `functions` frames outside libc to survive simplifying;
- * - the stem, up to the innermost `main` or start-up frame, since simplifying cuts there;
- * - all of a stack that has a frame with no name below its stem, since a summary counts those. */
+ * - the outer end, up to the innermost `main` or start-up frame, since simplifying cuts there;
+ * - all of a stack that has a frame with no name below that outer end, since a summary counts those. */
 #pragma once
 
 #include "stacks/prefix_tree.h"
@@ -18,5 +18,5 @@ void mt_trimmer_init(struct mt_trimmer *trimmer, struct mt_frame_table *frames, 
                      unsigned functions);
 void mt_trimmer_clear(struct mt_trimmer *trimmer);
 
-/* The node that stands for this one, and for it as the caller of any further frames. */
+/* The trimmed form of a node. It can also be used as the parent of further frames. */
 uint32_t mt_trimmer_trim(struct mt_trimmer *trimmer, uint32_t node);

@@ -103,7 +103,8 @@ static bool is_scope(int tag)
            tag == DW_TAG_enumeration_type;
 }
 
-/* Functions hide anywhere: GCC puts a lambda's code in its type, in a block of the enclosing function. */
+/* Functions can be nested anywhere: GCC puts a lambda's code in its type, in a block of the enclosing
+ * function. */
 static void collect_scopes(const struct mt_dwarf_index *index, struct indexed_unit *unit, Dwarf_Die *outer,
                            int parent, unsigned nesting)
 {

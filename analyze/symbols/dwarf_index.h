@@ -1,5 +1,6 @@
 /* dwarf_index.h: finds DWARF entries by address, and the scope around an entry. libdw has calls for both, but
- * they walk a whole unit each time and need .debug_aranges. Each level is indexed when first asked about. */
+ * they walk a whole unit each time and need .debug_aranges. Each unit and function is indexed when first
+ * asked about. */
 #pragma once
 
 #include <elfutils/libdw.h>

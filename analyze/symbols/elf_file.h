@@ -1,4 +1,4 @@
-/* elf_file.h: opens ELF files at paths that nobody vouches for, and asks them simple questions. */
+/* elf_file.h: opens ELF files at untrusted paths, and asks them simple questions. */
 #pragma once
 
 #include <gelf.h>

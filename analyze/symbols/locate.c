@@ -182,7 +182,7 @@ static void add_named_paths(GPtrArray *paths, const struct mt_locator *locator, 
     }
 }
 
-/* Keeps the file at `path` if it is the right one and says more than the one in hand. */
+/* Keeps the file at `path` if it is the right one and has more information than the best so far. */
 static void consider_debug_file(const char *path, const struct expected_file *expected,
                                 struct mt_module_files *files)
 {

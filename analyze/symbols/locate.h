@@ -1,4 +1,4 @@
-/* locate.h: finds the files that describe a module. Every file returned is proven to belong to it. */
+/* locate.h: finds the files that describe a module. Every file returned has been checked to belong to it. */
 #pragma once
 
 #include "symbols/frame.h"

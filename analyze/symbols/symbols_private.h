@@ -36,7 +36,7 @@ struct mt_symbols {
 /* The caller's to g_free(). Its frames are zero. */
 struct mt_resolution *mt_resolution_new(uint64_t offset, bool interrupted, size_t count);
 
-/* Whether files in the state `own` say more than files in the state `other`. */
+/* Whether files in the state `own` have more information than files in the state `other`. */
 static inline bool mt_module_state_is_better(enum mt_module_state own, enum mt_module_state other)
 {
     return own < other;

@@ -8,7 +8,7 @@ void mt_checkpoint_reader_clear(struct mt_checkpoint_reader *checkpoint);
 void mt_checkpoint_reader_add_packet(struct mt_checkpoint_reader *checkpoint, uint32_t generation,
                                      const struct mt_piece *payload);
 
-/* Once the image's event streams are settled: takes up the checkpoint that its status named and drops what
+/* Once the image's event streams are settled: loads the checkpoint that its status named and drops what
  * that supersedes. A running process may reuse the pages of the rest at any time, so these are copied.
  * Returns -EAGAIN if it was too late for that, and the status and the streams must be read again. */
 int mt_checkpoint_reader_adopt(struct mt_trace *trace, struct mt_image *image);
@@ -19,7 +19,7 @@ typedef bool mt_checkpoint_fn(uint8_t kind, struct mt_cursor *fields, void *cont
 int mt_checkpoint_reader_read(const struct mt_checkpoint_reader *checkpoint, struct mt_file *file,
                               mt_checkpoint_fn *take, void *context);
 
-/* The kept moments on either side of a time. They are equal if the trace still tells that time apart. */
+/* The kept moments on either side of a time. They are equal if condensing lost no detail at that time. */
 struct mt_kept_times {
     uint64_t before_ns, after_ns;
 };

@@ -122,7 +122,7 @@ void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, co
         image->depth = DEFAULT_DEPTH;
 }
 
-/* What only the leak gate reads. Returns whether the record was of such a kind. */
+/* Records that only the leak check uses. Returns whether the record was of such a kind. */
 static bool take_check_record(struct mt_trace *trace, struct mt_image *image, uint8_t kind,
                               struct mt_cursor *fields)
 {
@@ -174,7 +174,7 @@ static void read_definition_stream(struct mt_trace *trace, struct mt_image *imag
             read_records(trace, image, raw, from, take_definition);
             continue;
         }
-        /* Unlike events, definitions are of use after a hole. */
+        /* Unlike events, the definitions after a missing piece can still be used. */
         mt_trace_damage(trace, "some stacks or marks are missing");
         const struct mt_piece *next = mt_stream_reader_piece_from(stream, position->sequence + 1);
         if (!next || next->sequence >= stream->length)

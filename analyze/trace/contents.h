@@ -62,7 +62,7 @@ struct mt_image {
     GPtrArray *writers; /* struct mt_output_format_streams */
     struct mt_definition_table definitions;
     struct mt_checkpoint_reader checkpoint;
-    bool lost_stream; /* a chunk is missing, and there is no telling whose */
+    bool lost_stream; /* a chunk is missing, and its writer is unknown */
 
     bool listed;   /* in the trace's `images` */
     bool changing; /* it could write during this snapshot */

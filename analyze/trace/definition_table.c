@@ -28,7 +28,7 @@ void mt_definition_table_clear(struct mt_definition_table *definitions)
 void mt_definition_table_inherit(struct mt_definition_table *definitions,
                                  const struct mt_definition_table *parent)
 {
-    /* Skew-binary jumps: two of equal length join into one. */
+    /* Jump pointers as in a skew-binary list: two jumps of equal length join into one. */
     const struct mt_definition_table *far = parent->jump;
     bool equal = parent->generation - far->generation == far->generation - far->jump->generation;
     definitions->parent = parent;

@@ -1,5 +1,5 @@
-/* trace.c: takes snapshots. Counts are read before the scan that must meet them, and events before the
- * definitions that they use. */
+/* trace.c: takes snapshots. Each count of packets is read before the scan that must find that many, and
+ * events before the definitions that they use. */
 #include "trace/trace.h"
 
 #include "common/run_file.h"
@@ -215,14 +215,14 @@ static void finish_image(struct mt_trace *trace, struct mt_image *image, uint64_
     image->finished = !image->changing;
 }
 
-/* The launcher saw how the last image of its child ended. */
+/* Takes from the launcher's record how the last image of its child ended. */
 static void apply_launches(struct mt_trace *trace)
 {
     struct mt_map last_images = {0};
     for (guint i = 0; i < trace->images->len && trace->launches->len; i++) {
         struct mt_image *image = g_ptr_array_index(trace->images, i);
         uint64_t *last = mt_map_claim(&last_images, (uint64_t)image->pid);
-        /* A fork under the same pid is a stranger that was given it later. */
+        /* A forked image with the same pid is another process that reused the pid. */
         if (!*last || !image->forked)
             *last = (uintptr_t)image;
     }
@@ -251,7 +251,8 @@ static int compare_marks(const void *left, const void *right)
 static void read_header(struct mt_trace *trace)
 {
     struct mt_file *file = &trace->file;
-    /* Between two images a process holds no lock. Testing on both sides misses no such hand-over. */
+    /* Between two images a process holds no lock. Testing before and after reading exec_pid covers that gap.
+     */
     trace->alive = mt_file_run_is_alive(file);
     if (mt_file_read_counters(file) < 0)
         mt_trace_damage(trace, "its header's counters are unreadable");

@@ -21,7 +21,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_check_request, mt_check_request_clear)
 /* Steps over the flags at `*words`, and reads the suppression files that they name. */
 int mt_check_flags_take(struct mt_check_request *request, char ***words, struct mt_error *err);
 
-/* Once all flags are taken: sets the gate's rules, and reads the files that the environment names. */
+/* Once all flags are taken: sets the process rules, and reads the files that the environment names. */
 int mt_check_request_finish(struct mt_check_request *request, struct mt_error *err);
 
 void mt_check_flags_print(FILE *out);

@@ -30,7 +30,8 @@ static int write_junit(const char *path, const struct mt_check_result *result, c
     return 0;
 }
 
-/* Writes a report that says there is no verdict yet, so that a bad path shows early and no old one stands. */
+/* Writes a report that says there is no verdict yet, so that a bad path fails early and no old report
+ * remains. */
 static int prepare_junit(const struct mt_check_request *request, struct mt_error *err)
 {
     const char *path = request->junit_path;
@@ -85,7 +86,7 @@ static char *make_temporary_folder(GString *options, struct mt_error *err)
     return folder;
 }
 
-/* If the options name a place, it wins over one that comes before them. */
+/* Whether the options set `out`: it would then override a dummy value placed before them. */
 static bool has_out_option(const char *options)
 {
     g_autofree char *both = g_strconcat("out=/dev/null/none,", options, NULL);

@@ -46,7 +46,7 @@ static int send_command(const char *path, bool stop, struct mt_error *err)
     struct mt_run_control control;
     if (mt_run_control_open(path, &control, err) < 0)
         return MT_STATUS_FAILURE;
-    /* The count makes a repeated command new: the program may have switched itself in between. */
+    /* The count lets the tracer see a repeated command: the program may have switched itself in between. */
     uint64_t seen = atomic_load(&control.header->command);
     while (!atomic_compare_exchange_weak(&control.header->command, &seen, ((seen >> 1) + 1) << 1 | stop)) {
     }

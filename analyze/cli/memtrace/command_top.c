@@ -63,7 +63,7 @@ static void apply_style(long code)
         color_set((short)(1 + code - SGR_FIRST_COLOUR), NULL);
 }
 
-/* The only escapes in `text` are page.h's styles. */
+/* The only escapes in `text` are terminal.h's styles. */
 static void draw_line(int line, char *text)
 {
     move(line, 0);

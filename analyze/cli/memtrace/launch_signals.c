@@ -1,7 +1,7 @@
 /* The child shares our process group, so it needs no help to get Ctrl-C or `kill %1`, and must not get them
  * twice. Nothing in a signal says whether it went to the group or to us alone. So a third member, the
- * witness, holds all signals back and is asked whether it has this one too. It is younger than we are, and
- * the kernel signals a group's youngest first. */
+ * witness, holds all signals back and is asked whether it has this one too. It joined the group after us, and
+ * the kernel signals a group's newest member first. */
 #include "cli/memtrace/launch_private.h"
 
 #include <errno.h>
@@ -60,7 +60,7 @@ static bool went_to_group(const struct mt_relay *relay, const siginfo_t *info)
     if (send(relay->witness_socket, &info->si_signo, sizeof info->si_signo, MSG_NOSIGNAL) > 0 &&
         recv(relay->witness_socket, &seen, sizeof seen, 0) == sizeof seen)
         return seen;
-    return info->si_code == SI_KERNEL; /* with no witness, only the terminal's can be told */
+    return info->si_code == SI_KERNEL; /* with no witness, only a terminal's signals can be recognised */
 }
 
 void mt_relay_begin(struct mt_relay *relay)

@@ -145,7 +145,7 @@ static void print_costs(struct graph *graph)
         }
         if (is_call) {
             print_function(graph, cost->callee, true);
-            /* With a count of 0, readers would book the cost as the caller's own. */
+            /* With a count of 0, readers would count the cost as the caller's own. */
             fprintf(graph->out, "calls=%.0f 0\n", MAX(cost->tally.now.blocks, 1));
         }
         const struct mt_frame *frame = mt_labels_get(graph->tree->names, cost->line)->frame;

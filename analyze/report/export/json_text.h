@@ -7,7 +7,7 @@
 /* A string, with U+FFFD for bytes that are not UTF-8; null for NULL. */
 json_t *mt_json_text(const char *text);
 
-/* These take the value over. The output is ASCII, so it is safe on a terminal. */
+/* These take ownership of the value. The output is ASCII, so it is safe on a terminal. */
 char *mt_json_dump(json_t *value); /* for free() */
 
 /* Prints an object without its braces, so that more members can follow. */

@@ -3,7 +3,7 @@
 #include "report/html/html.h"
 #include "report/wording.h"
 
-/* Takes the text over. */
+/* Frees the text. */
 static json_t *taken_json(char *text)
 {
     json_t *value = json_string(text);

@@ -1,4 +1,5 @@
-/* formats.h: the table of output formats. A new format is one file and one row. */
+/* formats.h: the table of output formats. A new format is one file in export/, its name in exporters.h, and
+ * one row. */
 #pragma once
 
 #include "profile/query.h"

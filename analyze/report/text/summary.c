@@ -27,7 +27,7 @@ static size_t count_ended(const struct mt_profile *profile, enum mt_ending endin
     return count;
 }
 
-/* The title speaks for one process, and must not hide that another was killed. */
+/* The title describes one process, and must not hide that another was killed. */
 static void add_others(struct mt_terminal *terminal, const struct mt_process *process)
 {
     const struct mt_profile *profile = terminal->report->profile;

@@ -8,7 +8,7 @@
 enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
 enum { ARENA_BYTES = MIB, OLD_ARENA_BYTES = 256 << 10 /* before Python 3.10 */ };
 
-/* RSS is sampled now and then, so a brief peak may have no sample that is worth calling near it. */
+/* RSS is sampled now and then, so a brief peak may have no sample near it. */
 static void add_moment(struct mt_terminal *terminal, const struct mt_process *process,
                        const struct mt_rss *rss, bool near_peak)
 {

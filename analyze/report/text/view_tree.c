@@ -1,5 +1,5 @@
 /* view_tree.c: the call tree and the butterfly. An only child stands straight under its parent, so that deep
- * stacks do not march off the screen. */
+ * stacks do not run off the screen. */
 #include "report/derive.h"
 #include "report/text/text_report.h"
 
@@ -68,7 +68,8 @@ static struct mt_tally hidden_under(const struct drawing *drawing, uint32_t node
     return rest;
 }
 
-/* A trifle gets no row of its own unless rows were asked for: it would indent all that stands beside it. */
+/* A tiny remainder gets no row of its own unless rows were asked for: it would indent all that stands beside
+ * it. */
 static bool is_worth_a_row(const struct drawing *drawing, const struct mt_tally *rest)
 {
     const struct mt_report *report = drawing->tree->report;
