@@ -21,6 +21,13 @@ class DefaultPage(Case):
         self.assertFalse((self.folder / "page.html").exists())
 
 
+@unittest.skipUnless(shutil.which("node"), "needs Node")
+class InNode(Case):
+    def test_arithmetic(self):
+        result = self.execute("node", ROOT / "tests/web/interval.test.js", status=None)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+
 @unittest.skipUnless(shutil.which("node") and (ROOT / "node_modules/playwright-core").exists(),
                      "needs Node and `make web-tools`")
 class InBrowser(Case):

@@ -1,6 +1,7 @@
 // The 95% interval, as profile/amount.c works it out. The browser tests hold the two to the same bytes.
 
 const NORMAL_975 = 1.959963984540054;
+const NOISE = 1e-4;
 
 /** By Wilson and Hilferty. @param {number} mean @param {number} variance @param {number} normalQuantile */
 function gammaQuantile(mean, variance, normalQuantile) {
@@ -25,10 +26,13 @@ export function amountInterval({ bytes, seen, variance }, heap, metric) {
  * @param {AmountColumns} columns */
 export function cleanAmounts({ bytes, blocks, seen, variance, samples }) {
     for (let row = 0; row < bytes.length; row++) {
-        if (samples[row] === 0) blocks[row] = 0;
-        if (bytes[row] - seen[row] >= 1e-4) continue;
-        bytes[row] = seen[row];
-        variance[row] = 0;
+        if (samples[row] === 0) bytes[row] = blocks[row] = seen[row] = 0;
+        if (blocks[row] - samples[row] < NOISE * NOISE) blocks[row] = samples[row];
+        if (bytes[row] - seen[row] < NOISE) {
+            bytes[row] = seen[row];
+            variance[row] = 0;
+        }
+        variance[row] = Math.max(variance[row], 0);
     }
 }
 
