@@ -7,6 +7,7 @@
 #include "replay/replay.h"
 #include "stacks/simplify.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 enum { READINGS = 11 };

@@ -1,5 +1,7 @@
 #include "profile/amount.h"
 
+#include <math.h>
+
 #define NORMAL_975 1.959963984540054 /* the 97.5th percentile of the standard normal distribution */
 
 struct mt_amount mt_amount_cleaned(const struct mt_amount *amount)

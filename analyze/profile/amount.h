@@ -1,21 +1,22 @@
 /* amount.h: what a recorded block stands for. docs/internals/sampling.md derives the formulas. */
 #pragma once
 
+#include "common/weight.h"
 #include "profile/profile.h"
-
-#include <math.h>
 
 struct mt_sampling {
     enum mt_sampler_kind kind;
-    double interval;
+    double interval; /* by object it is the weight itself, which need not be a whole number */
 };
 
 /* One over the chance that the block was recorded. */
-static inline double mt_weight_of(const struct mt_sampling *sampler, double bytes)
+static inline double mt_weight_of(const struct mt_sampling *sampling, uint64_t bytes)
 {
-    if (sampler->kind == MT_SAMPLER_BYTES)
-        return -1 / expm1(-(bytes + 1) / sampler->interval);
-    return sampler->kind == MT_SAMPLER_OBJECT ? sampler->interval : 1;
+    if (sampling->kind != MT_SAMPLER_BYTES)
+        return sampling->kind == MT_SAMPLER_OBJECT ? sampling->interval : 1;
+    /* A trace may hold any interval, and the largest ones round up to 2^64 as doubles. */
+    uint64_t interval = sampling->interval < 0x1p64 ? (uint64_t)sampling->interval : UINT64_MAX;
+    return mt_sample_weight(MT_SAMPLER_BYTES, interval, bytes);
 }
 
 static inline struct mt_amount mt_amount_of(double bytes, double weight)

@@ -20,7 +20,7 @@ HOT struct mt_amount amount_of(const struct mt_replay *replay, const struct mt_b
     double bytes = (double)(int64_t)block->bytes;
     if (block->sampling == 0)
         return (struct mt_amount){bytes, 1, bytes, 0, 1};
-    return mt_amount_of(bytes, mt_weight_of(sampling_at(replay, block->sampling), bytes));
+    return mt_amount_of(bytes, mt_weight_of(sampling_at(replay, block->sampling), block->bytes));
 }
 
 HOT void add_to_heap(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)
@@ -92,7 +92,7 @@ static void thin(struct mt_replay *replay, struct mt_block *block, uint32_t samp
     }
     uint32_t heap_index = mt_ledger_account(&replay->ledger, block->account)->heap_index;
     mt_heap_totals_note_sampling(mt_ledger_heap(&replay->ledger, heap_index), coarser);
-    if (mt_weight_of(coarser, (double)block->bytes) > amount_of(replay, block).blocks)
+    if (mt_weight_of(coarser, block->bytes) > amount_of(replay, block).blocks)
         change_weight(replay, block, block->bytes, sampling);
 }
 

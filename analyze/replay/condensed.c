@@ -225,7 +225,7 @@ static bool add_block(struct checkpoint_loader *loader, const struct mt_past_blo
                                loader->moments[past->born].time_ns, index, sampling};
     double bytes = (double)past->bytes;
     struct mt_amount amount = mt_amount_of(
-        bytes, mt_weight_of(&g_array_index(replay->samplings, struct mt_sampling, sampling), bytes));
+        bytes, mt_weight_of(&g_array_index(replay->samplings, struct mt_sampling, sampling), past->bytes));
     hold(loader, index, past->from, loader->moment_count, &amount);
     return true;
 }

@@ -3,6 +3,8 @@
 #include "trace_builder.h"
 #include "unit.h"
 
+#include "profile/amount.h"
+
 #include <math.h>
 
 enum { RUNS = 1500 };
@@ -103,8 +105,42 @@ static void intervals_are_no_wider_than_needed(void)
     CU_ASSERT(low == amount.bytes && high == amount.bytes);
 }
 
+static void any_interval_and_size_has_a_weight(void)
+{
+    static const uint64_t values[] = {0, 1, 63, 4096, 1 << 19, UINT64_C(1) << 56, INT64_MAX, UINT64_MAX};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        for (size_t k = 0; k < G_N_ELEMENTS(values); k++) {
+            double interval = (double)values[i];
+            double weight = mt_weight_of(&(struct mt_sampling){MT_SAMPLER_BYTES, interval}, values[k]);
+            double expected = values[i] ? -1 / expm1(-((double)values[k] + 1) / interval) : 1;
+            CU_ASSERT(weight >= 1);
+            CU_ASSERT_DOUBLE_EQUAL(weight / expected, 1, 1e-14);
+        }
+    }
+}
+
+/* tests/web/interval.test.js holds the page's cleanAmounts() to the same cases. */
+static void cleaning_removes_rounding_errors(void)
+{
+    static const struct mt_amount cases[][2] = {
+        {{0.5, 1e-3, 0, 7, 0}, {0, 0, 0, 0, 0}},
+        {{64.00001, 2.000000001, 64, 1e-3, 2}, {64, 2, 64, 0, 2}},
+        {{63.99999, 1.999999999, 64, -1e-3, 2}, {64, 2, 64, 0, 2}},
+        {{64.5, 2.01, 64, -1e-3, 2}, {64.5, 2.01, 64, 0, 2}},
+        {{0, 512.5, 0, 0, 1}, {0, 512.5, 0, 0, 1}},
+        {{4000, 62.5, 128, 9e6, 2}, {4000, 62.5, 128, 9e6, 2}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct mt_amount got = mt_amount_cleaned(&cases[i][0]), wanted = cases[i][1];
+        CU_ASSERT(got.bytes == wanted.bytes && got.blocks == wanted.blocks && got.samples == wanted.samples);
+        CU_ASSERT(got.seen_bytes == wanted.seen_bytes && got.variance == wanted.variance);
+    }
+}
+
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(estimates_are_unbiased_and_covered),
     UNIT_TEST(intervals_are_no_wider_than_needed),
+    UNIT_TEST(any_interval_and_size_has_a_weight),
+    UNIT_TEST(cleaning_removes_rounding_errors),
     CU_TEST_INFO_NULL,
 };
