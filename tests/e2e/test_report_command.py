@@ -108,8 +108,7 @@ class Documents(ReportCase):
         script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                     _memtrace_report; echo "${COMPREPLY[@]}" """
         return self.execute("bash", "-c", script, ROOT / "scripts/completion/memtrace-report",
-                            "memtrace-report",
-                            *words).stdout.split()
+                            REPORT, *words).stdout.split()
 
     def test_every_option_of_the_help_is_documented_and_completed(self):
         options = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", self.report("--help").stdout)

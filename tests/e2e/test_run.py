@@ -157,7 +157,7 @@ class Flags(RunCase):
 
     def complete(self, *words):
         script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _memtrace; echo "${COMPREPLY[@]}"'
-        done = self.execute("bash", "-c", script, ROOT / "scripts/completion/memtrace", "memtrace", *words)
+        done = self.execute("bash", "-c", script, ROOT / "scripts/completion/memtrace", MEMTRACE, *words)
         return done.stdout.split()
 
     def test_manual_and_completion_cover_the_help(self):

@@ -1,4 +1,4 @@
-/* command.h: the commands of `memtrace`. A new one is one file, and one row in memtrace.c. */
+/* command.h: the commands of `memtrace`. A new one is one file, and one row in main.c. */
 #pragma once
 
 #include "base/error.h"

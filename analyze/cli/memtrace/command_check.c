@@ -137,7 +137,8 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
 
 static int read_request(struct mt_check_request *request, char ***words, struct mt_error *err)
 {
-    int rc = mt_check_flags_take(request, words, err);
+    struct mt_flag_set flags = mt_check_flag_set();
+    int rc = mt_flags_parse(&flags, words, request, err);
     if (rc < 0)
         return rc;
     if (!**words)
@@ -157,7 +158,7 @@ static int status_for(const struct check_outcome *outcome, int command_status, i
 
 int mt_command_check(char **words, struct mt_error *err)
 {
-    g_auto(mt_check_request) request = mt_check_request_new(true);
+    g_auto(mt_check_request) request = mt_check_request_new();
     if (read_request(&request, &words, err) < 0)
         return MT_STATUS_USAGE;
     if (prepare_junit(&request, err) < 0)
@@ -183,14 +184,15 @@ int mt_command_check(char **words, struct mt_error *err)
 /* A process that exits under MEMTRACE_OPTS=leaks=1 runs this too, and waits for it. */
 int mt_command_verdict(char **words, struct mt_error *err)
 {
-    g_auto(mt_check_request) request = mt_check_request_new(false);
+    g_auto(mt_check_request) request = mt_check_request_new();
     const char *path = NULL;
-    int rc = mt_check_flags_take(&request, &words, err);
-    if (rc == 0 && words[0]) {
+    struct mt_flag_set flags = mt_verdict_flag_set();
+    int rc = mt_flags_parse(&flags, &words, &request, err);
+    if (rc >= 0 && words[0]) {
         path = *words++;
-        rc = mt_check_flags_take(&request, &words, err);
+        rc = mt_flags_parse(&flags, &words, &request, err);
     }
-    if (rc == 0 && words[0])
+    if (rc >= 0 && words[0])
         return mt_fail(err, MT_STATUS_USAGE, "usage: memtrace verdict [OPTION]... [TRACE]");
     if (rc < 0 || mt_check_request_finish(&request, err) < 0)
         return MT_STATUS_USAGE;

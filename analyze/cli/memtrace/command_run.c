@@ -65,9 +65,9 @@ static void finish_trace(const char *path)
 int mt_command_run(char **words, struct mt_error *err)
 {
     g_autoptr(GString) options = mt_run_flags_new();
-    while (mt_run_flags_remain(&words))
-        if (mt_run_flags_take(options, &words, err) < 0)
-            return MT_STATUS_USAGE;
+    struct mt_flag_set flags = mt_run_flag_set();
+    if (mt_flags_parse(&flags, &words, &options, err) < 0)
+        return MT_STATUS_USAGE;
     if (!words[0])
         return mt_fail(err, MT_STATUS_USAGE,
                        "nothing to run; usage: memtrace run [OPTION]... -- CMD [ARG]...");

@@ -1,4 +1,5 @@
 /* memtrace: runs a program under the tracer, and controls one that is running. */
+#include "cli/completion.h"
 #include "cli/memtrace/check_flags.h"
 #include "cli/memtrace/command.h"
 #include "cli/memtrace/run_flags.h"
@@ -9,23 +10,36 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+enum { USAGE_COLUMNS = 20 };
+
 static const struct command {
     const char *name, *operands, *summary;
     int operand_count; /* or -1 if the command checks that itself */
     mt_command_fn *run;
-    void (*print_flags)(FILE *out); /* or NULL */
+    struct mt_flag_set (*flags)(void); /* NULL if it has none: all its words are then operands */
+    enum mt_operands completes;
 } commands[] = {
     {"run", "[OPTION]... [--] CMD [ARG]...", "run CMD under the tracer, then print a summary", -1,
-     mt_command_run, mt_run_flags_print},
+     mt_command_run, mt_run_flag_set, MT_OPERANDS_COMMAND},
     {"check", "[OPTION]... [--] CMD [ARG]...", "run CMD, and fail if a test leaks or breaks a limit", -1,
-     mt_command_check, mt_check_flags_print},
+     mt_command_check, mt_check_flag_set, MT_OPERANDS_COMMAND},
     {"verdict", "[OPTION]... [TRACE]", "judge a trace that check has kept", -1, mt_command_verdict,
-     mt_check_flags_print_for_verdict},
-    {"start", "TRACE", "make a running program record allocations", 1, mt_command_start, NULL},
-    {"stop", "TRACE", "make it stop recording allocations; frees still count", 1, mt_command_stop, NULL},
-    {"mark", "TRACE NAME", "name this moment, for --at, --since and --until", 2, mt_command_mark, NULL},
-    {"top", "TRACE", "show its largest and fastest-growing stacks, live", 1, mt_command_top, NULL},
+     mt_verdict_flag_set, MT_OPERANDS_FIRST_FILE},
+    {"start", "TRACE", "make a running program record allocations", 1, mt_command_start, NULL,
+     MT_OPERANDS_FIRST_FILE},
+    {"stop", "TRACE", "make it stop recording allocations; frees still count", 1, mt_command_stop, NULL,
+     MT_OPERANDS_FIRST_FILE},
+    {"mark", "TRACE NAME", "name this moment, for --at, --since and --until", 2, mt_command_mark, NULL,
+     MT_OPERANDS_FIRST_FILE},
+    {"top", "TRACE", "show its largest and fastest-growing stacks, live", 1, mt_command_top, NULL,
+     MT_OPERANDS_FIRST_FILE},
 };
+
+static void print_flags(const struct command *command)
+{
+    struct mt_flag_set flags = command->flags();
+    mt_flags_print_help(&flags, USAGE_COLUMNS, stdout);
+}
 
 static void print_help(void)
 {
@@ -35,9 +49,9 @@ static void print_help(void)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         printf("  %-8s %s\n", commands[i].name, commands[i].summary);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i].print_flags) {
+        if (commands[i].flags) {
             printf("\nOptions of %s:\n", commands[i].name);
-            commands[i].print_flags(stdout);
+            print_flags(&commands[i]);
         }
     }
     puts("\n  -h, --help           show this help\n      --version        show the version");
@@ -47,9 +61,9 @@ static void print_command_help(const struct command *command)
 {
     printf("Usage: memtrace %s %s\n%c%s.\n", command->name, command->operands,
            g_ascii_toupper(command->summary[0]), command->summary + 1);
-    if (command->print_flags) {
+    if (command->flags) {
         puts("\nOptions:");
-        command->print_flags(stdout);
+        print_flags(command);
     }
 }
 
@@ -69,6 +83,31 @@ static int run_command(const struct command *command, char **words, struct mt_er
     return command->run(words, err);
 }
 
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_ascii_strcasecmp(name, commands[i].name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+static void print_completions(char **words)
+{
+    if (!words[0] || !words[1]) {
+        puts("words");
+        for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+            puts(commands[i].name);
+        puts("--help\n--version");
+        return;
+    }
+    const struct command *command = find_command(words[0]);
+    struct mt_flag_set flags = command && command->flags ? command->flags() : (struct mt_flag_set){0};
+    if (command)
+        mt_completion_print(&flags, command->completes, words + 1, stdout);
+    else
+        puts("words");
+}
+
 static int dispatch(char **words, struct mt_error *err)
 {
     if (!words[0])
@@ -82,9 +121,13 @@ static int dispatch(char **words, struct mt_error *err)
         puts("memtrace " MT_VERSION);
         return 0;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (g_ascii_strcasecmp(words[0], commands[i].name) == 0)
-            return run_command(&commands[i], words + 1, err);
+    if (g_str_equal(words[0], MT_COMPLETION_REQUEST)) {
+        print_completions(words + 1);
+        return 0;
+    }
+    const struct command *command = find_command(words[0]);
+    if (command)
+        return run_command(command, words + 1, err);
     return mt_fail(err, MT_STATUS_USAGE, "'%s' is not a command; see 'memtrace --help'", words[0]);
 }
 

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#define META_PREFIX "meta."
-
 GString *mt_run_flags_new(void)
 {
     return g_string_new(g_getenv("MEMTRACE_OPTS"));
@@ -18,26 +16,6 @@ void mt_run_flags_add(GString *options, const char *key, const char *value)
     if (options->len > 0)
         g_string_append(options, g_str_has_suffix(options->str, "\\") ? " ," : ",");
     g_string_append(options, item->str);
-}
-
-bool mt_run_flags_remain(char ***words)
-{
-    const char *word = **words;
-    if (g_strcmp0(word, "--") == 0) {
-        ++*words;
-        return false;
-    }
-    return word && word[0] == '-' && word[1];
-}
-
-static const struct mt_option *find_option(const char *name)
-{
-    g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
-    const char *wanted = g_str_has_prefix(key, META_PREFIX) ? META_PREFIX "KEY" : key;
-    for (size_t i = 0; i < mt_option_count; i++)
-        if (g_str_equal(mt_options[i].key, wanted))
-            return &mt_options[i];
-    return NULL;
 }
 
 static void count_complaint(const char *line, void *count)
@@ -82,43 +60,69 @@ static bool may_be_boolean_value(char **rest)
     return !program || g_strv_contains((const char *const *)rest + 1, "--");
 }
 
-int mt_run_flags_take(GString *options, char ***words, struct mt_error *err)
+static int take_option(struct mt_flag_use *use, struct mt_error *err)
 {
-    const char *word = *(*words)++;
-    size_t flag_length = strcspn(word, "=");
-    g_autofree char *flag = g_strndup(word, flag_length);
-    const char *key = g_str_equal(flag, "-o") ? "out" : g_str_has_prefix(flag, "--") ? flag + 2 : flag;
-    const struct mt_option *option = find_option(key);
-    if (!option)
-        return mt_fail(err, -EINVAL, "unknown option %s; see 'memtrace --help'", flag);
-
-    const char *value = word[flag_length] ? word + flag_length + 1 : NULL;
-    if (!value && !option->value_name) {
-        if (may_be_boolean_value(*words) && mt_run_flags_try(options, key, **words)) {
-            ++*words;
-            return 0;
-        }
-        value = "on";
+    GString *options = *(GString **)use->request;
+    const struct mt_option *option = &mt_options[use->flag->target];
+    /* As typed, since the key of --meta.KEY is the user's. */
+    const char *key = g_str_has_prefix(use->typed, "--") ? use->typed + 2 : option->key, *value = use->value;
+    if (!value && option->value_name)
+        return mt_fail(err, -EINVAL, "%s needs a value: %s", use->typed, option->valid);
+    if (!value && may_be_boolean_value(use->rest) && mt_run_flags_try(options, key, *use->rest)) {
+        use->rest++;
+        return 0;
     }
-    if (!value && (!**words || g_str_equal(**words, "--")))
-        return mt_fail(err, -EINVAL, "%s needs a value: %s", flag, option->valid);
-    if (!value)
-        value = *(*words)++;
+    value = value ? value : "on";
     if (!mt_run_flags_try(options, key, value))
-        return mt_fail(err, -EINVAL, "%s takes %s, not '%.80s'", flag, option->valid, value);
+        return mt_fail(err, -EINVAL, "%s takes %s, not '%.80s'", use->typed, option->valid, value);
     return 0;
 }
 
-void mt_run_flags_print(FILE *out)
+/* The values to complete, or NULL. */
+static const char *const *words_of(const struct mt_option *option)
 {
-    for (const struct mt_option *option = mt_options; option < mt_options + mt_option_count; option++) {
-        g_autofree char *name = g_strdelimit(g_strdup(option->key), "_", '-');
-        g_autofree char *flag = g_strdup_printf("%s--%s%s%s", g_str_equal(name, "out") ? "-o, " : "", name,
-                                                option->value_name ? " " : "[=off]",
-                                                option->value_name ? option->value_name : "");
-        fprintf(out, "  %-20s %s", flag, option->help);
-        if (!g_str_equal(option->fallback, "none") && !g_str_equal(option->fallback, "off"))
-            fprintf(out, " (default: %s)", option->fallback);
-        fputc('\n', out);
+    static const char *const switches[] = {"on", "off", NULL};
+    static const char *const signals[] = {"USR1", "USR2", "HUP", "WINCH", "none", NULL};
+    if (!option->value_name)
+        return switches;
+    if (g_str_equal(option->value_name, "SIGNAL"))
+        return signals;
+    /* A choice lists its values, as in "auto, exact or bytes". */
+    g_autoptr(GString) list = g_string_new(option->valid);
+    bool is_choice = g_string_replace(list, " or ", ",", 1);
+    g_string_replace(list, ", ", ",", 0);
+    return is_choice && !strchr(list->str, ' ') ? (const char *const *)g_strsplit(list->str, ",", -1) : NULL;
+}
+
+static struct mt_flag flag_for(size_t index)
+{
+    const struct mt_option *option = &mt_options[index];
+    bool shows_default = !g_str_equal(option->fallback, "none") && !g_str_equal(option->fallback, "off");
+    return (struct mt_flag){
+        .name = g_strdelimit(g_strdup(option->key), "_", '-'),
+        .value_name = option->value_name ? option->value_name : "[=off]",
+        .help = shows_default ? g_strdup_printf("%s (default: %s)", option->help, option->fallback)
+                              : option->help,
+        .take = take_option,
+        .target = index,
+        .letter = g_str_equal(option->key, "out") ? 'o' : 0,
+        .words = words_of(option),
+        .checks_value = true,
+    };
+}
+
+static int refuse_unknown(const char *word, struct mt_error *err)
+{
+    return mt_fail(err, -EINVAL, "unknown option %.*s; see 'memtrace --help'", (int)strcspn(word, "="), word);
+}
+
+struct mt_flag_set mt_run_flag_set(void)
+{
+    static struct mt_flag *table;
+    if (!table) {
+        table = g_new0(struct mt_flag, mt_option_count + 1);
+        for (size_t i = 0; i < mt_option_count; i++)
+            table[i] = flag_for(i);
     }
+    return (struct mt_flag_set){MT_SYNTAX_ANY_CASE, {table}, .refuse_unknown = refuse_unknown};
 }

@@ -1,12 +1,12 @@
 /* run_flags.h: turns flags such as `--max-size 32M` into the text of MEMTRACE_OPTS. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/flags.h"
 #include "common/options.h"
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdio.h>
+/* A flag for each row of mt_options[]. Their request is a `GString *` of options, or a struct that starts
+ * with one. */
+struct mt_flag_set mt_run_flag_set(void);
 
 /* The inherited MEMTRACE_OPTS. What is added later wins over it. */
 GString *mt_run_flags_new(void);
@@ -17,13 +17,5 @@ void mt_run_flags_add(GString *options, const char *key, const char *value);
 /* Adds an item only if the tracer would take it. */
 bool mt_run_flags_try(GString *options, const char *key, const char *value);
 
-/* Whether a flag is next. If instead `--` is, this steps over it. */
-bool mt_run_flags_remain(char ***words);
-
-/* Checks the flag at `*words`, adds it, and steps over it and its value. */
-int mt_run_flags_take(GString *options, char ***words, struct mt_error *err);
-
 /* What the tracer will make of `options`, the caller's to g_free(). Complaints are left to the tracer. */
 struct mt_config *mt_run_flags_read(const char *options);
-
-void mt_run_flags_print(FILE *out);

@@ -24,11 +24,11 @@ static int choose_format(struct mt_report_request *request, struct mt_error *err
         request->output = NULL;
     if (!request->format && request->output)
         request->format = mt_output_format_for_file(request->output);
-    if (!request->format && request->output && !has_view)
-        return mt_fail(err, -EINVAL,
-                       "the ending of '%s' names no format: add --format, or use .txt, .json, .folded, .svg, "
-                       ".html, .pb.gz, .firefox.json, .callgrind or .dot",
-                       request->output);
+    if (!request->format && request->output && !has_view) {
+        g_autofree char *endings = mt_output_format_endings();
+        return mt_fail(err, -EINVAL, "the ending of '%s' names no format: add --format, or use %s",
+                       request->output, endings);
+    }
     if (!request->format)
         request->format = mt_output_format_named("text");
     return 0;

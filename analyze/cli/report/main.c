@@ -1,5 +1,6 @@
 /* main.c: opens the traces, builds what the output needs, writes it and picks the exit status. */
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/progress.h"
 #include "cli/report/request.h"
 #include "common/version.h"
@@ -236,10 +237,15 @@ static int serve(struct mt_report_request *request, struct mt_error *err)
 
 int main(int argc, char **argv)
 {
+    char **words = argv + (argc > 0);
+    if (g_strcmp0(words[0], MT_COMPLETION_REQUEST) == 0) {
+        mt_report_request_print_completions(words + 1, stdout);
+        return 0;
+    }
     handle_signals();
     struct mt_report_request request;
     struct mt_error err = {""};
-    int status = mt_report_request_parse(argc, argv, &request, &err) < 0 ? EXIT_USAGE : serve(&request, &err);
+    int status = mt_report_request_parse(words, &request, &err) < 0 ? EXIT_USAGE : serve(&request, &err);
     if (status)
         say("", err.message);
     mt_report_request_clear(&request);

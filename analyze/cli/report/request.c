@@ -1,131 +1,81 @@
-/* request.c: one table gives each option's spelling, help and meaning. */
+/* request.c: memtrace-report's table of flags. */
 #include "cli/report/request.h"
 
+#include "cli/completion.h"
 #include "common/options.h"
 #include "report/wording.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <math.h>
 #include <string.h>
 
-struct setting;
-typedef int parse_fn(const struct setting *, const char *value, struct mt_report_request *,
-                     struct mt_error *);
+enum { USAGE_COLUMNS = 21 };
 
-struct setting {
-    const char *name;       /* NULL for a heading */
-    const char *value_name; /* NULL if it takes none */
-    parse_fn *parse;
-    size_t target; /* an offset in the request, or a view */
-    const char *help;
-};
-
-static void *field(const struct setting *setting, struct mt_report_request *request)
+static int take_number(struct mt_flag_use *use, struct mt_error *err)
 {
-    return (char *)request + setting->target;
-}
-
-static int set_flag(const struct setting *setting, G_GNUC_UNUSED const char *value,
-                    struct mt_report_request *request, G_GNUC_UNUSED struct mt_error *err)
-{
-    *(bool *)field(setting, request) = true;
-    return 0;
-}
-
-static int set_text(const struct setting *setting, const char *value, struct mt_report_request *request,
-                    G_GNUC_UNUSED struct mt_error *err)
-{
-    *(const char **)field(setting, request) = value;
-    return 0;
-}
-
-static int add_text(const struct setting *setting, const char *value, struct mt_report_request *request,
-                    G_GNUC_UNUSED struct mt_error *err)
-{
-    g_ptr_array_add(*(GPtrArray **)field(setting, request), (void *)value);
-    return 0;
-}
-
-static int set_number(const struct setting *setting, const char *value, struct mt_report_request *request,
-                      struct mt_error *err)
-{
-    g_autofree char *text = g_strstrip(g_strdup(value));
+    g_autofree char *text = g_strstrip(g_strdup(use->value));
     guint64 number;
     if (!g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &number, NULL))
-        return mt_fail(err, -EINVAL, "--%s takes a whole number from 1 up, not '%s'", setting->name, value);
-    *(int *)field(setting, request) = (int)number;
+        return mt_fail(err, -EINVAL, "--%s takes a whole number from 1 up, not '%s'", use->flag->name,
+                       use->value);
+    *(int *)mt_flag_target(use) = (int)number;
     return 0;
 }
 
-/* Returns the word's index, or -EINVAL. */
-static int choose(const struct setting *setting, const char *value, const char *const *words,
-                  struct mt_error *err)
+static int take_metric(struct mt_flag_use *use, struct mt_error *err)
 {
-    g_autofree char *word = g_strstrip(g_strdup(value));
-    for (int i = 0; words[i]; i++)
-        if (g_ascii_strcasecmp(word, words[i]) == 0)
-            return i;
-    g_autofree char *valid = g_strjoinv(", ", (char **)words);
-    return mt_fail(err, -EINVAL, "--%s takes one of %s; not '%s'", setting->name, valid, value);
-}
-
-static int set_metric(const struct setting *setting, const char *value, struct mt_report_request *request,
-                      struct mt_error *err)
-{
-    int index = choose(setting, value, mt_metric_names, err);
+    struct mt_report_request *request = use->request;
+    int index = mt_flag_choose(use, err);
     request->report.metric = MAX(index, 0);
     request->metric_chosen = true;
     return MIN(index, 0);
 }
 
-static int set_stacks(const struct setting *setting, const char *value, struct mt_report_request *request,
-                      struct mt_error *err)
+static int take_stacks(struct mt_flag_use *use, struct mt_error *err)
 {
-    int index = choose(setting, value, mt_stack_style_names, err);
+    struct mt_report_request *request = use->request;
+    int index = mt_flag_choose(use, err);
     request->report.stacks = MAX(index, 0);
     request->stacks_chosen = true;
     return MIN(index, 0);
 }
 
-static int set_sort(const struct setting *setting, const char *value, struct mt_report_request *request,
-                    struct mt_error *err)
+static int take_sort(struct mt_flag_use *use, struct mt_error *err)
 {
-    int index = choose(setting, value, (const char *const[]){"self", "total", NULL}, err);
+    struct mt_report_request *request = use->request;
+    int index = mt_flag_choose(use, err);
     request->report.by_self = index == 0;
     return MIN(index, 0);
 }
 
-static int set_format(const struct setting *setting, const char *value, struct mt_report_request *request,
-                      struct mt_error *err)
+static int take_format(struct mt_flag_use *use, struct mt_error *err)
 {
-    g_autofree const char **names = g_new0(const char *, mt_output_format_count + 1);
-    for (size_t i = 0; i < mt_output_format_count; i++)
-        names[i] = mt_output_formats[i].name;
-    int index = choose(setting, value, names, err);
+    struct mt_report_request *request = use->request;
+    int index = mt_flag_choose(use, err);
     request->format = &mt_output_formats[MAX(index, 0)];
     return MIN(index, 0);
 }
 
-static int set_view(const struct setting *setting, const char *value, struct mt_report_request *request,
-                    struct mt_error *err)
+/* The flag's target is its view. */
+static int take_view(struct mt_flag_use *use, struct mt_error *err)
 {
-    struct mt_report *report = &request->report;
-    if (report->view != MT_VIEW_SUMMARY && report->view != setting->target)
-        return mt_fail(err, -EINVAL, "--%s follows another view: choose one at a time", setting->name);
-    report->view = setting->target;
+    struct mt_report *report = &((struct mt_report_request *)use->request)->report;
+    if (report->view != MT_VIEW_SUMMARY && report->view != use->flag->target)
+        return mt_fail(err, -EINVAL, "--%s follows another view: choose one at a time", use->flag->name);
+    report->view = use->flag->target;
     if (report->view != MT_VIEW_HISTOGRAM) {
-        report->function = value;
+        report->function = use->value;
         return 0;
     }
-    int index = choose(setting, value, mt_histogram_names, err);
+    int index = mt_flag_choose(use, err);
     report->histogram = MAX(index, 0);
     return MIN(index, 0);
 }
 
-static int set_growth(const struct setting *setting, const char *value, struct mt_report_request *request,
-                      struct mt_error *err)
+static int take_growth(struct mt_flag_use *use, struct mt_error *err)
 {
+    struct mt_report_request *request = use->request;
+    const char *value = use->value;
     char *end;
     double percent = g_ascii_strtod(value, &end);
     g_autofree char *text = g_strstrip(g_strdup(value)), *unit = g_strstrip(g_strdup(end));
@@ -136,66 +86,102 @@ static int set_growth(const struct setting *setting, const char *value, struct m
         request->max_growth = (struct mt_growth_limit){value, (double)bytes, false};
     else
         return mt_fail(err, -EINVAL, "--%s takes a size such as 512k or a percentage such as 5%%, not '%s'",
-                       setting->name, value);
+                       use->flag->name, value);
     return 0;
 }
 
 #define AT(member) offsetof(struct mt_report_request, member)
 
-static const struct setting settings[] = {
+static const char *const heaps[] = {"malloc", "mmap", "custom", NULL};
+static const char *const times[] = {"peak", "end", NULL};
+static const char *const sort_keys[] = {"self", "total", NULL};
+
+/* clang-format off */
+static const struct mt_flag flags[] = {
     {.help = "What is measured"},
-    {"metric", "METRIC", set_metric, 0, "retained (default), peak, allocated, temporary, leaked or cpu"},
-    {"count", NULL, set_flag, AT(report.by_count), "rank by blocks, not by bytes"},
-    {"heap", "HEAP", set_text, AT(query.heap), "malloc (default), mmap, custom or a pool's name"},
+    {"metric", "METRIC", "retained (default), peak, allocated, temporary, leaked or cpu",
+     .take = take_metric, .words = mt_metric_names},
+    {"count", NULL, "rank by blocks, not by bytes", .take = mt_flag_set_true, .target = AT(report.by_count)},
+    {"heap", "HEAP", "malloc (default), mmap, custom or a pool's name",
+     .take = mt_flag_set_text, .target = AT(query.heap), .words = heaps},
+
     {.help = "When (WHEN is 1.5s, 200ms, a mark's name, peak or end)"},
-    {"at", "WHEN", set_text, AT(query.at), "the moment looked at (default: end)"},
-    {"since", "WHEN", set_text, AT(query.since), "only blocks allocated after it"},
-    {"until", "WHEN", set_text, AT(query.until), "only blocks allocated up to it"},
+    {"at", "WHEN", "the moment looked at (default: end)",
+     .take = mt_flag_set_text, .target = AT(query.at), .words = times},
+    {"since", "WHEN", "only blocks allocated after it",
+     .take = mt_flag_set_text, .target = AT(query.since), .words = times},
+    {"until", "WHEN", "only blocks allocated up to it",
+     .take = mt_flag_set_text, .target = AT(query.until), .words = times},
+
     {.help = "Whose"},
-    {"pid", "N", set_number, AT(query.pid), "only this process"},
-    {"exe", "GLOB", set_text, AT(query.exe_glob), "only processes that run this program"},
-    {"thread", "GLOB", set_text, AT(query.thread_glob), "only blocks allocated by threads of this name"},
-    {"focus", "REGEX", set_text, AT(query.focus_regex), "only stacks with a matching frame"},
-    {"ignore", "REGEX", set_text, AT(query.ignore_regex), "only stacks with no matching frame"},
+    {"pid", "N", "only this process", .take = take_number, .target = AT(query.pid)},
+    {"exe", "GLOB", "only processes that run this program",
+     .take = mt_flag_set_text, .target = AT(query.exe_glob)},
+    {"thread", "GLOB", "only blocks allocated by threads of this name",
+     .take = mt_flag_set_text, .target = AT(query.thread_glob)},
+    {"focus", "REGEX", "only stacks with a matching frame",
+     .take = mt_flag_set_text, .target = AT(query.focus_regex)},
+    {"ignore", "REGEX", "only stacks with no matching frame",
+     .take = mt_flag_set_text, .target = AT(query.ignore_regex)},
+
     {.help = "Frames"},
-    {"stacks", "STYLE", set_stacks, 0, "simplified (default for text, svg and html) or raw"},
-    {"alloc-fn", "REGEX", add_text, AT(alloc_fns), "charge a wrapper such as xmalloc to its caller"},
+    {"stacks", "STYLE", "simplified (default for text, svg and html) or raw",
+     .take = take_stacks, .words = mt_stack_style_names},
+    {"alloc-fn", "REGEX", "charge a wrapper such as xmalloc to its caller",
+     .take = mt_flag_add_text, .target = AT(alloc_fns)},
+
     {.help = "Compare"},
-    {"base", "TRACE", add_text, AT(bases), "show the change from this trace"},
-    {"max-growth", "LIMIT", set_growth, 0, "exit with 23 on growth beyond a size (1M) or a share (5%)"},
-    {"forward", NULL, set_flag, AT(report.forward),
-     "svg, folded: widths from the base, to see what vanished"},
+    {"base", "TRACE", "show the change from this trace", .take = mt_flag_add_text, .target = AT(bases)},
+    {"max-growth", "LIMIT", "exit with 23 on growth beyond a size (1M) or a share (5%)", .take = take_growth},
+    {"forward", NULL, "svg, folded: widths from the base, to see what vanished",
+     .take = mt_flag_set_true, .target = AT(report.forward)},
+
     {.help = "View"},
-    {"top", NULL, set_view, MT_VIEW_TOP, "functions, with total and self"},
-    {"tree", NULL, set_view, MT_VIEW_TREE, "the call tree"},
-    {"butterfly", "FUNCTION", set_view, MT_VIEW_BUTTERFLY, "a function's callers and callees"},
-    {"source", "FUNCTION", set_view, MT_VIEW_SOURCE, "a function's source lines, with total and self"},
-    {"files", NULL, set_view, MT_VIEW_FILES, "source files, with total and self"},
-    {"histogram", "KIND", set_view, MT_VIEW_HISTOGRAM, "size, lifetime or cpu, for each allocating function"},
-    {"timeline", NULL, set_view, MT_VIEW_TIMELINE, "the heap and RSS over time, with marks"},
-    {"limit", "N", set_number, AT(report.limit), "the most rows, stacks or nodes to show"},
-    {"sort", "KEY", set_sort, 0, "total (default) or self, for --top and --files"},
-    {"icicle", NULL, set_flag, AT(report.icicle), "svg, --tree: merge from the leaf, with callers below"},
+    {"top", NULL, "functions, with total and self", .take = take_view, .target = MT_VIEW_TOP},
+    {"tree", NULL, "the call tree", .take = take_view, .target = MT_VIEW_TREE},
+    {"butterfly", "FUNCTION", "a function's callers and callees",
+     .take = take_view, .target = MT_VIEW_BUTTERFLY},
+    {"source", "FUNCTION", "a function's source lines, with total and self",
+     .take = take_view, .target = MT_VIEW_SOURCE},
+    {"files", NULL, "source files, with total and self", .take = take_view, .target = MT_VIEW_FILES},
+    {"histogram", "KIND", "size, lifetime or cpu, for each allocating function",
+     .take = take_view, .target = MT_VIEW_HISTOGRAM, .words = mt_histogram_names},
+    {"timeline", NULL, "the heap and RSS over time, with marks",
+     .take = take_view, .target = MT_VIEW_TIMELINE},
+    {"limit", "N", "the most rows, stacks or nodes to show", .take = take_number, .target = AT(report.limit)},
+    {"sort", "KEY", "total (default) or self, for --top and --files", .take = take_sort, .words = sort_keys},
+    {"icicle", NULL, "svg, --tree: merge from the leaf, with callers below",
+     .take = mt_flag_set_true, .target = AT(report.icicle)},
+
     {.help = "Output"},
-    {"format", "FORMAT", set_format, 0, "text, json, folded, svg, html, pprof, firefox, callgrind, dot"},
-    {"output", "FILE", set_text, AT(output), "write here; the file's ending picks the format"},
-    {"bundle", "DIR", set_text, AT(bundle), "write all flamegraphs, icicles and stacks into a folder"},
+    {"format", "FORMAT", NULL, .take = take_format, .list_words = mt_output_format_names},
+    {"output", "FILE", "write here; the file's ending picks the format",
+     .take = mt_flag_set_text, .target = AT(output), .letter = 'o'},
+    {"bundle", "DIR", "write all flamegraphs, icicles and stacks into a folder",
+     .take = mt_flag_set_text, .target = AT(bundle)},
+
     {.help = "Symbols (DEBUGINFOD_URLS is honoured too)"},
-    {"sysroot", "DIR", set_text, AT(report.sysroot), "look for the traced machine's files under this folder"},
-    {"debug-dir", "DIR", add_text, AT(debug_dirs), "look for separate debug files here too"},
-    {"embed-symbols", NULL, set_flag, AT(embed_symbols),
-     "store names in the trace, so that it reads anywhere"},
+    {"sysroot", "DIR", "look for the traced machine's files under this folder",
+     .take = mt_flag_set_text, .target = AT(report.sysroot)},
+    {"debug-dir", "DIR", "look for separate debug files here too",
+     .take = mt_flag_add_text, .target = AT(debug_dirs)},
+    {"embed-symbols", NULL, "store names in the trace, so that it reads anywhere",
+     .take = mt_flag_set_true, .target = AT(embed_symbols)},
+
     {.help = "About"},
-    {"help", NULL, set_flag, AT(help), "print this help"},
-    {"version", NULL, set_flag, AT(version), "print the version"},
+    {"help", NULL, "print this help", .take = mt_flag_set_true, .target = AT(help), .letter = 'h'},
+    {"version", NULL, "print the version", .take = mt_flag_set_true, .target = AT(version)},
+    {0},
 };
+/* clang-format on */
 
-enum { FIRST_LONG = 256 };
-
-static int short_form(const struct setting *setting)
+static int refuse_unknown(const char *word, struct mt_error *err)
 {
-    return strcmp(setting->name, "output") == 0 ? 'o' : strcmp(setting->name, "help") == 0 ? 'h' : 0;
+    bool is_long = word[1] == '-' && word[2];
+    return mt_fail(err, -EINVAL, "unknown%s option '%s'; see --help", is_long ? " or ambiguous" : "", word);
 }
+
+static const struct mt_flag_set flag_set = {MT_SYNTAX_GNU, {flags}, .refuse_unknown = refuse_unknown};
 
 void mt_report_request_print_help(FILE *out)
 {
@@ -204,63 +190,40 @@ void mt_report_request_print_help(FILE *out)
           "summed. With no format, output or view: prints a summary and writes a flamegraph beside the "
           "trace.\n",
           out);
-    for (const struct setting *setting = settings; setting < settings + G_N_ELEMENTS(settings); setting++) {
-        if (!setting->name) {
-            fprintf(out, "\n%s:\n", setting->help);
-            continue;
-        }
-        char letter[] = {'-', (char)short_form(setting), ',', ' ', 0};
-        g_autofree char *usage = g_strdup_printf("%s--%s %s", letter[1] ? letter : "", setting->name,
-                                                 setting->value_name ? setting->value_name : "");
-        fprintf(out, "  %-22s%s\n", usage, setting->help);
-    }
+    mt_flags_print_help(&flag_set, USAGE_COLUMNS, out);
     fputs("\nExit status: 0; 1 if a trace cannot be read or an output cannot be written; 2 for bad usage;\n"
           "23 for a broken --max-growth.\n",
           out);
 }
 
-static const struct setting *setting_of(int code)
+void mt_report_request_print_completions(char **words, FILE *out)
 {
-    if (code >= FIRST_LONG)
-        return &settings[code - FIRST_LONG];
-    for (size_t i = 0; code && i < G_N_ELEMENTS(settings); i++)
-        if (settings[i].name && short_form(&settings[i]) == code)
-            return &settings[i];
-    return NULL;
+    mt_completion_print(&flag_set, MT_OPERANDS_FILES, words, out);
 }
 
-static int apply(int code, const char *word, struct mt_report_request *request, struct mt_error *err)
+/* As with getopt_long(), flags may follow traces unless POSIXLY_CORRECT is set. */
+static int take_words(char **words, struct mt_report_request *request, struct mt_error *err)
 {
-    const struct setting *setting = setting_of(code == '?' || code == ':' ? optopt : code);
-    if (!setting && optopt)
-        return mt_fail(err, -EINVAL, "unknown option '-%c'; see --help", optopt);
-    if (!setting)
-        return mt_fail(err, -EINVAL, "unknown or ambiguous option '%s'; see --help", word);
-    if (code == '?')
-        return mt_fail(err, -EINVAL, "--%s takes no value", setting->name);
-    if (code == ':' || (setting->value_name && !*optarg))
-        return mt_fail(err, -EINVAL, "--%s needs a value: %s", setting->name, setting->value_name);
-    return setting->parse(setting, optarg, request, err);
+    for (bool flags_ended = false; *words;) {
+        int rc = flags_ended ? MT_FLAGS_ENDED : mt_flags_parse(&flag_set, &words, request, err);
+        if (rc < 0)
+            return rc;
+        flags_ended = rc == MT_FLAGS_ENDED || g_getenv("POSIXLY_CORRECT");
+        if (*words)
+            g_ptr_array_add(request->traces, *words++);
+    }
+    return 0;
 }
 
-int mt_report_request_parse(int argc, char **argv, struct mt_report_request *request, struct mt_error *err)
+int mt_report_request_parse(char **words, struct mt_report_request *request, struct mt_error *err)
 {
     *request = (struct mt_report_request){.traces = g_ptr_array_new(),
                                           .bases = g_ptr_array_new(),
                                           .alloc_fns = g_ptr_array_new(),
                                           .debug_dirs = g_ptr_array_new()};
-    struct option options[G_N_ELEMENTS(settings) + 1] = {0}, *next = options;
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        if (settings[i].name)
-            *next++ =
-                (struct option){settings[i].name, settings[i].value_name != NULL, NULL, FIRST_LONG + (int)i};
-    for (int code; (code = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-        int rc = apply(code, argv[optind - 1], request, err);
-        if (rc < 0)
-            return rc;
-    }
-    for (int i = optind; i < argc; i++)
-        g_ptr_array_add(request->traces, argv[i]);
+    int rc = take_words(words, request, err);
+    if (rc < 0)
+        return rc;
     if (!request->traces->len)
         g_ptr_array_add(request->traces, "trace.bin");
     g_ptr_array_add(request->alloc_fns, NULL);

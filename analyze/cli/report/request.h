@@ -22,10 +22,11 @@ struct mt_report_request {
     bool embed_symbols, help, version;
 };
 
-/* The request must be cleared whatever the result. */
-int mt_report_request_parse(int argc, char **argv, struct mt_report_request *request, struct mt_error *err);
+/* `words` follow the program's name, and end in NULL. The request must be cleared whatever the result. */
+int mt_report_request_parse(char **words, struct mt_report_request *request, struct mt_error *err);
 void mt_report_request_clear(struct mt_report_request *request);
 void mt_report_request_print_help(FILE *out);
+void mt_report_request_print_completions(char **words, FILE *out);
 
 /* Fills in what was left unsaid, and refuses choices that do not go together. */
 int mt_report_request_finish(struct mt_report_request *request, struct mt_error *err);

@@ -12,12 +12,32 @@ const struct mt_output_format mt_output_formats[] = {
     {"svg", "*.svg", MT_STACKS_SIMPLIFIED, false, mt_write_svg, NULL},
     {"html", "*.html *.htm", MT_STACKS_SIMPLIFIED, false, mt_write_html, mt_ask_html},
     {"pprof", "*.pb.gz *.pb *.pprof *.pprof.gz *.prof", MT_STACKS_RAW, true, mt_write_pprof, mt_ask_pprof},
-    {"firefox", "*.firefox *firefox.json", MT_STACKS_RAW, false, mt_write_firefox, mt_ask_firefox},
+    {"firefox", "*.firefox.json *firefox.json *.firefox", MT_STACKS_RAW, false, mt_write_firefox,
+     mt_ask_firefox},
     {"callgrind", "*.callgrind callgrind.out callgrind.out.*", MT_STACKS_RAW, false, mt_write_callgrind,
      NULL},
     {"dot", "*.dot *.gv", MT_STACKS_RAW, false, mt_write_dot, NULL},
 };
 const size_t mt_output_format_count = G_N_ELEMENTS(mt_output_formats);
+
+const char *const *mt_output_format_names(void)
+{
+    static const char *names[G_N_ELEMENTS(mt_output_formats) + 1];
+    for (size_t i = 0; i < mt_output_format_count; i++)
+        names[i] = mt_output_formats[i].name;
+    return names;
+}
+
+char *mt_output_format_endings(void)
+{
+    GString *list = g_string_new(NULL);
+    for (size_t i = 0; i < mt_output_format_count; i++) {
+        const char *ending = mt_output_formats[i].files + 1;
+        g_string_append(list, i == 0 ? "" : i + 1 < mt_output_format_count ? ", " : " or ");
+        g_string_append_len(list, ending, (gssize)strcspn(ending, " "));
+    }
+    return g_string_free(list, FALSE);
+}
 
 const struct mt_output_format *mt_output_format_named(const char *name)
 {

@@ -7,7 +7,7 @@
 
 struct mt_output_format {
     const char *name;
-    const char *files;          /* patterns of the file names that pick it, between spaces */
+    const char *files;          /* file names that pick it, between spaces; the first is "*.ENDING" */
     enum mt_stack_style stacks; /* unless the user chooses */
     bool binary;
     mt_write_fn *write;
@@ -16,6 +16,12 @@ struct mt_output_format {
 
 extern const struct mt_output_format mt_output_formats[];
 extern const size_t mt_output_format_count;
+
+/* Their names, ending in NULL. */
+const char *const *mt_output_format_names(void);
+
+/* ".txt, .json or .dot": the usual ending of each, for g_free(). */
+char *mt_output_format_endings(void);
 
 /* Both give NULL if there is none. */
 const struct mt_output_format *mt_output_format_named(const char *name);
