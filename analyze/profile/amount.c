@@ -1,8 +1,19 @@
 #include "profile/amount.h"
 
+#include "common/weight.h"
+
 #include <math.h>
 
 #define NORMAL_975 1.959963984540054 /* the 97.5th percentile of the standard normal distribution */
+
+double mt_weight_of(const struct mt_sampling *sampling, uint64_t bytes)
+{
+    if (sampling->kind != MT_SAMPLER_BYTES)
+        return sampling->kind == MT_SAMPLER_OBJECT ? sampling->interval : 1;
+    /* A trace may hold any interval, and the largest ones round up to 2^64 as doubles. */
+    uint64_t interval = sampling->interval < 0x1p64 ? (uint64_t)sampling->interval : UINT64_MAX;
+    return mt_sample_weight(MT_SAMPLER_BYTES, interval, bytes);
+}
 
 struct mt_amount mt_amount_cleaned(const struct mt_amount *amount)
 {

@@ -1,7 +1,6 @@
 /* amount.h: what a recorded block stands for. docs/internals/sampling.md derives the formulas. */
 #pragma once
 
-#include "common/weight.h"
 #include "profile/profile.h"
 
 struct mt_sampling {
@@ -10,14 +9,7 @@ struct mt_sampling {
 };
 
 /* One over the chance that the block was recorded. */
-static inline double mt_weight_of(const struct mt_sampling *sampling, uint64_t bytes)
-{
-    if (sampling->kind != MT_SAMPLER_BYTES)
-        return sampling->kind == MT_SAMPLER_OBJECT ? sampling->interval : 1;
-    /* A trace may hold any interval, and the largest ones round up to 2^64 as doubles. */
-    uint64_t interval = sampling->interval < 0x1p64 ? (uint64_t)sampling->interval : UINT64_MAX;
-    return mt_sample_weight(MT_SAMPLER_BYTES, interval, bytes);
-}
+double mt_weight_of(const struct mt_sampling *sampling, uint64_t bytes);
 
 static inline struct mt_amount mt_amount_of(double bytes, double weight)
 {

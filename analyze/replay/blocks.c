@@ -15,12 +15,40 @@ HOT const struct mt_sampling *sampling_at(const struct mt_replay *replay, uint32
     return &g_array_index(replay->samplings, struct mt_sampling, index);
 }
 
-HOT struct mt_amount amount_of(const struct mt_replay *replay, const struct mt_block *block)
+HOT struct mt_cached_weight *cache_entry(const struct mt_weight_cache *cache, uint64_t bytes)
+{
+    return &cache->entries[(bytes * UINT64_C(0x9e3779b97f4a7c15) >> 40) & cache->mask];
+}
+
+/* The cache starts again, larger, whenever it has missed as often as it has entries. */
+__attribute__((noinline)) static double weight_slow(struct mt_replay *replay, uint32_t sampling,
+                                                    uint64_t bytes)
+{
+    enum { MOST_ENTRIES = 1 << 16 };
+    struct mt_weight_cache *cache = &replay->weights;
+    if (cache->mask + 1 < MOST_ENTRIES && ++cache->misses > cache->mask) {
+        uint32_t count = 16 * (cache->mask + 1);
+        g_free(cache->entries);
+        *cache = (struct mt_weight_cache){g_new0(struct mt_cached_weight, count), count - 1, 0};
+    }
+    double weight = mt_weight_of(sampling_at(replay, sampling), bytes);
+    *cache_entry(cache, bytes) = (struct mt_cached_weight){bytes, sampling, weight};
+    return weight;
+}
+
+HOT double weight_of(struct mt_replay *replay, uint32_t sampling, uint64_t bytes)
+{
+    const struct mt_cached_weight *cached = cache_entry(&replay->weights, bytes);
+    return cached->bytes == bytes && cached->sampling == sampling ? cached->weight
+                                                                  : weight_slow(replay, sampling, bytes);
+}
+
+HOT struct mt_amount amount_of(struct mt_replay *replay, const struct mt_block *block)
 {
     double bytes = (double)(int64_t)block->bytes;
     if (block->sampling == 0)
         return (struct mt_amount){bytes, 1, bytes, 0, 1};
-    return mt_amount_of(bytes, mt_weight_of(sampling_at(replay, block->sampling), block->bytes));
+    return mt_amount_of(bytes, weight_of(replay, block->sampling, block->bytes));
 }
 
 HOT void add_to_heap(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)

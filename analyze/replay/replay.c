@@ -76,6 +76,7 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
         .accounts.others.low_load = true,
         .samplings = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampling)), 1),
         .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_replay_thread)),
+        .weights.entries = g_new0(struct mt_cached_weight, 1),
         .paused = image->options & MT_OPTION_PAUSED,
     };
     mt_event_reader_init(&replay->events, trace, image);
@@ -102,6 +103,7 @@ void mt_replay_clear(struct mt_replay *replay)
     mt_map_clear(&replay->sampling_indexes);
     mt_map_clear(&replay->thread_indexes);
     g_array_unref(replay->samplings);
+    g_free(replay->weights.entries);
     g_array_unref(replay->threads);
     mt_cohorts_clear(&replay->cohorts);
     mt_scan_results_clear(&replay->scan_results);

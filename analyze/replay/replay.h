@@ -57,6 +57,16 @@ struct mt_rss_reading {
     uint64_t peak_allocation;
 };
 
+/* Weights by size. One is needed at each allocation and free of a sampled block, and sizes repeat. */
+struct mt_weight_cache {
+    struct mt_cached_weight {
+        uint64_t bytes;
+        uint32_t sampling; /* 0 if the entry is unused */
+        double weight;
+    } * entries;
+    uint32_t mask, misses; /* there are mask + 1 entries */
+};
+
 enum mt_replay_stop { MT_STOP_NONE, MT_STOP_BROKEN, MT_STOP_TOO_LARGE, MT_STOP_NO_CHECKPOINT };
 
 struct mt_replay {
@@ -84,6 +94,7 @@ struct mt_replay {
     uint32_t times_shared;
     GArray *samplings; /* struct mt_sampling; 0 is exact */
     GArray *threads;   /* struct mt_replay_thread */
+    struct mt_weight_cache weights;
     struct mt_cohorts cohorts;
     struct mt_curve curve;
     uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */
