@@ -6,8 +6,8 @@
 #include "check/stack_line.h"
 
 /* Counting the allocator's frame: the lines that every Valgrind release accepts, and the calls that it
- * records by default.
- */
+ * records
+ * by default. */
 enum { MOST_FRAMES = 24, MOST_CALLS = 12 };
 
 /* What a line cannot carry becomes a wildcard: both dialects lack escapes. `specials` do too. */
@@ -28,8 +28,8 @@ static bool is_libc(const struct mt_frame *frame)
     return frame->module && g_str_has_prefix(frame->module->name, "libc.so");
 }
 
-/* `frame` has its short name, which lacks parameters and template arguments. The narrowest pattern is first.
- */
+/* `frame` has its short name, which lacks parameters and template arguments. The narrowest pattern
+ * is first. */
 static GStrv patterns_for(const struct mt_frame *frame)
 {
     g_autofree char *name = as_glob(frame->function ? frame->function : frame->module->name, "^$");

@@ -1,5 +1,5 @@
-/* process_status.c: sorts a run's processes into judged, only listed and in doubt, so that no pass is false.
- */
+/* process_status.c: sorts a run's processes into judged, only listed and in doubt, so that no pass
+ * is false. */
 #include "check/result_private.h"
 
 #include "base/text.h"

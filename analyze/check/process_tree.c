@@ -39,8 +39,8 @@ static bool is_in_group(const struct mt_process_tree *processes, const struct mt
     return false;
 }
 
-/* Any other signal may have been handled, so it counts only if the process recorded nothing afterwards.
- */
+/* Any other signal may have been handled, so it counts only if the process recorded
+ * nothing afterwards. */
 static bool asks_to_end(uint64_t signal)
 {
     return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGQUIT;

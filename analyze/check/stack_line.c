@@ -19,8 +19,8 @@ static bool is_framework(const struct mt_frame *frame)
     return false;
 }
 
-/* Drops the test framework's outer frames and their callers. Its inner frames stay: a mock may allocate.
- */
+/* Drops the test framework's outer frames and their callers. Its inner frames stay: a mock
+ * may allocate. */
 guint mt_stack_line_own_frames(const GPtrArray *frames)
 {
     guint at = frames->len;

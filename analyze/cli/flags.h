@@ -64,8 +64,8 @@ int mt_flags_parse(const struct mt_flag_set *set, char ***words, void *request, 
 /* A line for each flag. Its description starts after `usage_columns`. */
 void mt_flags_print_help(const struct mt_flag_set *set, int usage_columns, FILE *out);
 
-/* Common values for `take`. They store at the offset `target`: true, the value, or the value in a GPtrArray.
- */
+/* Common values for `take`. They store at the offset `target`: true, the value, or the value in
+ * a GPtrArray. */
 mt_flag_fn mt_flag_set_true, mt_flag_set_text, mt_flag_add_text;
 
 static inline void *mt_flag_target(const struct mt_flag_use *use)

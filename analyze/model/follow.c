@@ -1,6 +1,6 @@
 /* follow.c: each live process has a replay that goes on from update to update. One that came and went between
- * two updates is never read. Growth is measured from the oldest of a few readings of what every stack held.
- */
+ * two updates is never read. Growth is measured from the oldest of a few readings of what every
+ * stack held. */
 #include "model/follow.h"
 
 #include "model/runs.h"

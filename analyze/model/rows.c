@@ -1,5 +1,5 @@
-/* rows.c: turns a replay's accounts into a profile's rows. Only those that stay have their stacks resolved.
- */
+/* rows.c: turns a replay's accounts into a profile's rows. Only those that stay have their
+ * stacks resolved. */
 #include "model/profile_builder.h"
 
 #include "base/huge_pages.h"

@@ -12,8 +12,8 @@ struct mt_when {
     unsigned same_name_count; /* if a bare name was given, how many marks have it */
 };
 
-/* A time, else a mark, else `peak` or `end`. Of marks with one name, NAME is the last and NAME#1 the first.
- */
+/* A time, else a mark, else `peak` or `end`. Of marks with one name, NAME is the last and NAME#1
+ * the first. */
 int mt_when_parse(const char *option, const char *text, const struct mt_trace *trace, struct mt_when *when,
                   struct mt_error *err);
 

@@ -56,8 +56,8 @@ static inline uint32_t mt_bucket_key(const struct mt_bucket *bucket)
     return (uint32_t)bucket->kind << 8 | bucket->bucket;
 }
 
-/* The blocks that share a stack, process, heap, entry point, test and verdict. Several rows may share a node.
- */
+/* The blocks that share a stack, process, heap, entry point, test and verdict. Several rows may share
+ * a node. */
 struct mt_row {
     uint32_t node[MT_STACK_STYLE_COUNT];
     uint32_t process, heap; /* indexes into the profile's arrays */

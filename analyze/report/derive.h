@@ -24,8 +24,8 @@ struct mt_pruning {
 /* The root's children are the functions that allocate, and below them hang their callers. */
 struct mt_call_tree *mt_derive_inverted(const struct mt_call_tree *tree, struct mt_pruning pruning);
 
-/* Node 1 is that function at its outermost occurrence in each stack. Below it hang its callers, or callees.
- */
+/* Node 1 is that function at its outermost occurrence in each stack. Below it hang its callers,
+ * or callees. */
 struct mt_call_tree *mt_derive_callers(const struct mt_call_tree *tree, uint32_t name,
                                        struct mt_pruning pruning);
 struct mt_call_tree *mt_derive_callees(const struct mt_call_tree *tree, uint32_t name);

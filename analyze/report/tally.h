@@ -48,6 +48,6 @@ const struct mt_amount *mt_tally_row(const struct mt_profile *profile, size_t ro
 struct mt_tally mt_tally_total(const struct mt_report *report);
 bool mt_tally_is_exact(const struct mt_report *report);
 
-/* Rounds a series so that it adds up to its rounded sum. Whole numbers pass unchanged. `*carry` starts at 0.
- */
+/* Rounds a series so that it adds up to its rounded sum. Whole numbers pass unchanged. `*carry` starts
+ * at 0. */
 int64_t mt_tally_round(double value, double *carry);

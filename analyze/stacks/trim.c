@@ -42,8 +42,8 @@ static void add_new_nodes(struct mt_trimmer *trimmer)
     }
 }
 
-/* Lists the frames of the inner end, innermost first. Returns 0 if it reaches the outer end or is too long.
- */
+/* Lists the frames of the inner end, innermost first. Returns 0 if it reaches the outer end or is
+ * too long. */
 static size_t list_inner_end(struct mt_trimmer *trimmer, uint32_t node, uint32_t outer_end,
                              uint32_t end[LONGEST_END])
 {

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* NULL unless `path` is a regular ELF file. It never blocks, and keeps no descriptor. Close with elf_end().
- */
+/* NULL unless `path` is a regular ELF file. It never blocks, and keeps no descriptor. Close
+ * with elf_end(). */
 Elf *mt_elf_open(const char *path, struct stat *status);
 
 /* `build_id` is lower-case hex; "" matches a file that has none. */

@@ -1,4 +1,5 @@
-/* embedded.c: resolved frames to and from the records of NOTE packets, as docs/format.md describes them. */
+/* embedded.c: resolved frames to and from the records of NOTE packets, as docs/internals/format.md describes
+ * them. */
 #include "common/encoding.h"
 #include "symbols/symbols_private.h"
 

@@ -1,5 +1,5 @@
-/* event_reader.h: streams a process's events in order of time, holding one piece of each writer's in memory.
- */
+/* event_reader.h: streams a process's events in order of time, holding one piece of each writer's
+ * in memory. */
 #pragma once
 
 #include "common/merge.h"

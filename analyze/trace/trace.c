@@ -111,8 +111,8 @@ static void list_image(struct mt_trace *trace, struct mt_image *image)
         mt_definition_table_inherit(&image->definitions, &parent->definitions);
 }
 
-/* A process that lacks a first packet is still starting, or was killed then, unless it has gone on to write.
- */
+/* A process that lacks a first packet is still starting, or was killed then, unless it has gone on
+ * to write. */
 static void list_images(struct mt_trace *trace)
 {
     uint64_t whole_count = 0;
@@ -251,8 +251,8 @@ static int compare_marks(const void *left, const void *right)
 static void read_header(struct mt_trace *trace)
 {
     struct mt_file *file = &trace->file;
-    /* Between two images a process holds no lock. Testing before and after reading exec_pid covers that gap.
-     */
+    /* Between two images a process holds no lock. Testing before and after reading exec_pid covers
+     * that gap. */
     trace->alive = mt_file_run_is_alive(file);
     if (mt_file_read_counters(file) < 0)
         mt_trace_damage(trace, "its header's counters are unreadable");

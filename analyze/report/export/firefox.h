@@ -13,8 +13,8 @@ struct mt_firefox {
     FILE *out;
 };
 
-/* Prints the member `threads`, one for each process. A row's stack is the row of its node in the stack table.
- */
+/* Prints the member `threads`, one for each process. A row's stack is the row of its node in the
+ * stack table. */
 void mt_firefox_print_threads(struct mt_firefox *firefox);
 
 /* Prints `, "name": [...]` from the double at `offset` in each element of `rows`. NaN is null. */

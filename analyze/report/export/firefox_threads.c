@@ -1,6 +1,6 @@
 /* firefox_threads.c: each process as one thread of the viewer. Its samples are the report's metric. Its
- * allocations are cohorts: all the blocks of a stack that came and went at the same moments act as one block.
- */
+ * allocations are cohorts: all the blocks of a stack that came and went at the same moments act as
+ * one block. */
 #include "report/export/firefox.h"
 #include "report/wording.h"
 

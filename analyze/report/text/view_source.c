@@ -91,8 +91,8 @@ static void gather_lines(const struct mt_call_tree *tree, const char *function, 
     g_array_sort(lines, by_place);
 }
 
-/* The file's lines, or NULL. The path comes from the trace, so it is opened only if it is an ordinary file.
- */
+/* The file's lines, or NULL. The path comes from the trace, so it is opened only if it is an
+ * ordinary file. */
 static char **read_source(const char *path, struct stat *status)
 {
     g_autofree char *contents = NULL;

@@ -31,8 +31,8 @@ static int by_heat(const void *first, const void *second, void *context)
     return heat[a] != heat[b] ? (heat[a] < heat[b]) - (heat[a] > heat[b]) : (a > b) - (a < b);
 }
 
-/* A node is as hot as the largest figure at or under it, so that changes which cancel out are still reached.
- */
+/* A node is as hot as the largest figure at or under it, so that changes which cancel out are
+ * still reached. */
 static bool *choose_nodes(const struct mt_call_tree *tree)
 {
     const struct mt_report *report = tree->report;
