@@ -105,7 +105,7 @@ static enum growth judge_growth(const struct mt_report_request *request, struct 
 {
     const struct mt_growth_limit *limit = &request->max_growth;
     const struct mt_report *report = &request->report;
-    if (!limit->text)
+    if (!limit->text || !report->base)
         return GROWTH_ALLOWED;
     if (!report->profile->process_count || !report->base->process_count) {
         mt_fail(verdict, 0, "cannot judge --max-growth: no process was recorded in %s",
