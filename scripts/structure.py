@@ -61,11 +61,14 @@ def wrong_way_includes(sources: Sources, allowed: dict[Path, set[Path]]) -> Iter
                 yield f"{path}: includes {header}, against the order in scripts/layers.txt"
 
 
+def module_of(path: Path) -> str:
+    return str(path.with_suffix("")).removesuffix("_private")
+
+
 def module_cycles(sources: Sources) -> Iterator[str]:
     uses: dict[str, set[str]] = defaultdict(set)
     for path in sources:
-        module = str(path.with_suffix(""))
-        uses[module] |= {str(header.with_suffix("")) for header in included_by(path, sources)} - {module}
+        uses[module_of(path)] |= set(map(module_of, included_by(path, sources))) - {module_of(path)}
     try:
         TopologicalSorter(uses).prepare()
     except CycleError as cycle:

@@ -6,7 +6,7 @@ TIDY_INPUTS := .clang-tidy $(shell find $(wildcard analyze include preload src t
 
 # The path analysis gets a small budget for each function: most of its time goes to the last few paths.
 TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=8000 -fno-caret-diagnostics
-$(BUILD)/tidy/%.c.ok: TIDY_LANGUAGE = $(ANALYZER_FLAGS) -I.
+$(BUILD)/tidy/%.c.ok: TIDY_LANGUAGE = $(ANALYZER_FLAGS) -I. -Itests/unit/support
 $(BUILD)/tidy/tests/programs/%.c.ok: TIDY_LANGUAGE = -std=c11 -Iinclude $(UNWIND_FLAGS)
 $(BUILD)/tidy/%.cpp.ok: TIDY_LANGUAGE = -std=c++17 -fsized-deallocation -Iinclude
 

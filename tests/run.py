@@ -68,12 +68,13 @@ def find_jobs(words, unit_folder):
         return not words or any(word in name for word in words)
 
     jobs = {}
-    for test in flattened(unittest.defaultTestLoader.discover(str(TESTS / "e2e"))):
+    folders = sorted({source.parent for source in TESTS.glob("e2e/*/test_*.py")})
+    for test in flattened(unittest.TestLoader().discover(str(folder)) for folder in folders):
         if is_wanted(test.id()):
             jobs.setdefault(test.id().rpartition(".")[0], (run_class, []))[1].append(test)
     # A sanitized build has a malloc, and a leak check, of its own.
     gate = [harness.MEMTRACE, "check", "--"] if unit_folder == (harness.BUILD / "unit").resolve() else []
-    for source in sorted(TESTS.glob("unit/*_test.c")):
+    for source in sorted(TESTS.glob("unit/*/*_test.c")):
         if is_wanted(f"unit.{source.stem}"):
             jobs[f"unit.{source.stem}"] = (run_unit_program, [*gate, unit_folder / source.stem])
     return jobs

@@ -44,7 +44,7 @@ static bool has_note(struct mt_trace *trace, GBytes *payload)
 
 static int append_notes(int fd, const struct mt_trace *trace, const GPtrArray *payloads)
 {
-    struct mt_file_header *header = mmap(NULL, MT_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    struct mt_file_header *header = mmap(NULL, MT_HEADER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (header == MAP_FAILED)
         return -errno;
     int rc = header->run_id == trace->file.header.run_id ? 0 : -ESTALE;
@@ -58,7 +58,7 @@ static int append_notes(int fd, const struct mt_trace *trace, const GPtrArray *p
         else
             rc = mt_run_file_append_note(fd, header, MT_CODEC_NONE, raw, (uint32_t)bytes, (uint32_t)bytes);
     }
-    munmap(header, MT_PAGE_BYTES);
+    munmap(header, MT_HEADER_BYTES);
     return rc;
 }
 
@@ -73,7 +73,7 @@ static int embed(struct mt_trace *trace, const GPtrArray *payloads, struct mt_er
     if (missing->len == 0)
         return 0;
     /* Appending would trust a broken `end`, or hide the cut. */
-    if (trace->cut || mt_guarded_load(&trace->file.header.end) < MT_PAGE_BYTES)
+    if (trace->cut || mt_guarded_load(&trace->file.header.end) < MT_HEADER_BYTES)
         return mt_fail(err, -EBADMSG, "cannot embed symbols in %s: it is damaged", name);
     int fd = open(trace->file.path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     int rc = fd < 0 ? -errno : append_notes(fd, trace, missing);

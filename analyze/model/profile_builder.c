@@ -3,6 +3,8 @@
 #include "model/moments.h"
 #include "stacks/simplify.h"
 
+enum { ASSUMED_LARGEST_BYTES = 4096 }; /* where no block was sampled */
+
 static const char *keep(struct mt_profile_builder *builder, const char *text)
 {
     return g_string_chunk_insert_const(builder->strings, text);
@@ -50,7 +52,7 @@ struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, un
         .cohorts = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort)),
         .leaked_blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_leaked_block)),
         .holds = g_array_new(FALSE, FALSE, sizeof(struct mt_hold)),
-        .strings = g_string_chunk_new(MT_PAGE_BYTES),
+        .strings = g_string_chunk_new(4096),
         .owned_arrays = g_ptr_array_new_with_free_func(g_free),
     };
     mt_heaps_init(&builder->heaps);
@@ -97,7 +99,7 @@ static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct 
     uint32_t index = mt_heaps_index(&builder->heaps, totals->name);
     struct mt_heap *heap = mt_heaps_at(&builder->heaps, index);
     /* With no sample at all, nothing tells how large objects are. */
-    double largest_bytes = totals->largest_bytes > 0 ? totals->largest_bytes : MT_PAGE_BYTES;
+    double largest_bytes = totals->largest_bytes > 0 ? totals->largest_bytes : ASSUMED_LARGEST_BYTES;
     double unseen = MAX(totals->byte_interval, largest_bytes * (totals->object_interval - 1));
     struct mt_heap own = {.name = heap->name,
                           .exact = totals->byte_interval == 0 && totals->object_interval == 0,

@@ -185,20 +185,20 @@ static void about_condensing(struct mt_warnings *warnings, const struct mt_repla
     about_condensed_time(warnings, replay, who, "--until", plan->until.time_ns);
     g_autofree char *end = mt_text_duration((double)replay->condensed_ns);
     if (plan->histograms && replay->condensed_ns &&
-        ((flags & MT_PAST_NO_BUCKETS) || (image->options & MT_OPTION_TIMING)))
+        ((flags & MT_CHECKPOINT_NO_BUCKETS) || (image->options & MT_OPTION_TIMING)))
         warn(warnings, replay->trace, "the history of %s is condensed up to %s, so %s leave out older blocks",
-             who, end, flags & MT_PAST_NO_BUCKETS ? "histograms" : "lifetimes");
+             who, end, flags & MT_CHECKPOINT_NO_BUCKETS ? "histograms" : "lifetimes");
     if (plan->threads && replay->lost_tids)
         warn(warnings, replay->trace,
              "the history of %s is condensed up to %s; of the threads that had ended, %s", who, end,
-             flags & MT_PAST_NAMES_LOST ? "most lost their tids, and some are now named [ended]"
-                                        : "the older ones match by name only");
+             flags & MT_CHECKPOINT_NAMES_LOST ? "most lost their tids, and some are now named [ended]"
+                                              : "the older ones match by name only");
 }
 
 static void about_size(struct mt_warnings *warnings, const struct mt_trace *trace,
                        const struct mt_image *image, const char *who)
 {
-    uint64_t taken = MT_PAGE_BYTES + image->outgrown_bytes + mt_run_file_slack(image->outgrown_bytes);
+    uint64_t taken = MT_HEADER_BYTES + image->outgrown_bytes + mt_run_file_slack(image->outgrown_bytes);
     taken = MIN(taken, trace->file.bytes);
     if (!image->outgrown_bytes || taken <= image->max_size)
         return;

@@ -6,8 +6,8 @@
 
 #define HOT static inline __attribute__((always_inline))
 
-/* A placeholder reuses a block's fields: `time_ns` is how the block ended (enum mt_fate), `bytes` how much it
- * shrank, and `sampling` the interval that it was thinned to. */
+/* A placeholder reuses a block's fields: `time_ns` is how the block ended (enum mt_block_end), `bytes` how
+ * much it shrank, and `sampling` the interval that it was thinned to. */
 #define PLACEHOLDER UINT32_MAX
 
 HOT const struct mt_sampling *sampling_at(const struct mt_replay *replay, uint32_t index)
@@ -84,14 +84,14 @@ HOT void remove_from_heap(struct mt_replay *replay, const struct mt_block *block
         end_cohort(replay, block, block->weighed_from, replay->moment);
 }
 
-HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum mt_fate fate)
+HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum mt_block_end ending)
 {
     struct mt_amount amount = amount_of(replay, block);
     remove_from_heap(replay, block, &amount);
-    if (replay->past_at || fate == MT_FATE_THINNED_OUT)
+    if (replay->past_at || ending == MT_END_THINNED_OUT)
         return;
     /* The current weight also stands for the blocks that were thinned out, whose frees go unrecorded. */
-    if (fate == MT_FATE_TEMPORARY)
+    if (ending == MT_END_TEMPORARY)
         mt_amount_add(&mt_ledger_account(&replay->ledger, block->account)->temporary, &amount);
     if (replay->plan.histograms && (replay->image->options & MT_OPTION_TIMING) &&
         block->time_ns >= replay->condensed_ns)
@@ -132,7 +132,7 @@ static bool shrink(struct mt_replay *replay, struct mt_block *block, uint64_t by
         return true;
     }
     if (bytes >= block->bytes) {
-        end_block(replay, block, MT_FATE_FREED);
+        end_block(replay, block, MT_END_FREED);
         return false;
     }
     /* The chance of having been sampled came from the first size, so the weight stays. */
@@ -155,16 +155,16 @@ static void remove_block(struct mt_replay *replay, uint64_t id)
     mt_block_table_remove(&replay->live, mt_block_table_page_of(&replay->live, id), id);
 }
 
-HOT void on_end(struct mt_replay *replay, uint64_t id, enum mt_fate fate)
+HOT void on_end(struct mt_replay *replay, uint64_t id, enum mt_block_end ending)
 {
     struct mt_block_page *page = mt_block_table_page_of(&replay->live, id);
     struct mt_block *block =
         page ? mt_block_table_slot(page, mt_block_table_bit(id)) : block_or_placeholder(replay, id);
     if (block->account == PLACEHOLDER) {
-        block->time_ns = MAX(block->time_ns, fate);
+        block->time_ns = MAX(block->time_ns, ending);
         return;
     }
-    end_block(replay, block, fate);
+    end_block(replay, block, ending);
     mt_block_table_remove(&replay->live, page, id);
 }
 
@@ -175,8 +175,8 @@ static void apply_placeholder(struct mt_replay *replay, uint64_t id, struct mt_b
         thin(replay, block, early.sampling);
     if (early.bytes && !shrink(replay, block, early.bytes))
         remove_block(replay, id);
-    else if (early.time_ns != MT_FATE_LIVE)
-        on_end(replay, id, (enum mt_fate)early.time_ns);
+    else if (early.time_ns != MT_END_NONE)
+        on_end(replay, id, (enum mt_block_end)early.time_ns);
 }
 
 static void count_details(struct mt_replay *replay, uint32_t account, const struct mt_event *event,
@@ -245,7 +245,7 @@ HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
 static void on_change(struct mt_replay *replay, enum mt_event_kind kind, const struct mt_event *event)
 {
     if (kind == MT_EVENT_THIN_OUT) {
-        on_end(replay, event->id, MT_FATE_THINNED_OUT);
+        on_end(replay, event->id, MT_END_THINNED_OUT);
     } else if (kind == MT_EVENT_THIN_KEEP) {
         struct mt_sampling sampling = {MT_SAMPLER_BYTES, (double)event->interval};
         thin(replay, block_or_placeholder(replay, event->id), mt_replay_sampling_index(replay, sampling));
@@ -262,7 +262,7 @@ enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_ev
         if (kind == MT_EVENT_ALLOCATE)
             on_allocate(replay, event, &mt_merge_stream(merge)->state);
         else if (kind == MT_EVENT_FREE || kind == MT_EVENT_FREE_TEMPORARY)
-            on_end(replay, event->id, kind == MT_EVENT_FREE ? MT_FATE_FREED : MT_FATE_TEMPORARY);
+            on_end(replay, event->id, kind == MT_EVENT_FREE ? MT_END_FREED : MT_END_TEMPORARY);
         else if (kind == MT_EVENT_THIN_OUT || kind == MT_EVENT_THIN_KEEP || kind == MT_EVENT_SHRINK)
             on_change(replay, kind, event);
         else if (kind != MT_EVENT_STATE)
@@ -271,12 +271,12 @@ enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_ev
     return MT_EVENT_END;
 }
 
-bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_past_awaited *awaited)
+bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_checkpoint_awaited *awaited)
 {
     struct mt_block *block = block_or_placeholder(replay, awaited->id);
     if (block->account != PLACEHOLDER)
         return false;
-    block->time_ns = awaited->fate;
+    block->time_ns = awaited->ending;
     block->bytes = awaited->shrunk_bytes;
     block->sampling =
         mt_replay_sampling_index(replay, (struct mt_sampling){MT_SAMPLER_BYTES, (double)awaited->interval});

@@ -12,15 +12,15 @@ struct loaded_account {
 
 /* The timeline of condensed history. A whole heap has a trend of its own; a part of one is known only at the
  * kept moments. */
-struct past_curve {
+struct condensed_curve {
     double *changes; /* by moment: in the selected bytes of the plan's heap, since the moment before */
-    struct mt_past_trend trend[MT_TREND_POINTS];
+    struct mt_checkpoint_trend trend[MT_TREND_POINTS];
     size_t trend_count;
 };
 
 struct checkpoint_loader {
     struct mt_replay *replay;
-    const struct mt_past_moment *moments;
+    const struct mt_checkpoint_moment *moments;
     uint32_t moment_count;
     uint32_t counted;                /* the moments up to the one asked about */
     uint32_t window_from, window_to; /* the range of moments whose allocations the query wants */
@@ -29,7 +29,7 @@ struct checkpoint_loader {
     GArray *accounts;                /* struct past_account */
     GArray *peak_moments;            /* uint32_t by heap: 1 + index, or 0 */
     GArray *retained;                /* struct mt_amount by account of the ledger */
-    struct past_curve curve;
+    struct condensed_curve curve;
 };
 
 /* How many moments come before an instant, or at it. */
@@ -56,7 +56,7 @@ static bool is_number_in(const GArray *array, uint64_t number, struct mt_cursor 
 
 static void take_heap(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_heap heap;
+    struct mt_checkpoint_heap heap;
     MT_TAKE_NUMBERS(fields, &heap);
     double peak_bytes = mt_real_value(heap.real_peak_bytes, fields);
     double bytes = mt_real_value(heap.real_bytes, fields),
@@ -83,7 +83,7 @@ static void take_heap(struct checkpoint_loader *loader, struct mt_cursor *fields
 
 static void take_thread(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_thread thread;
+    struct mt_checkpoint_thread thread;
     MT_TAKE_NUMBERS(fields, &thread);
     fields->overrun |= thread.count == 0 || thread.count > UINT32_MAX;
     uint64_t serial = thread.serial ? thread.serial : UINT64_MAX - loader->serials->len;
@@ -95,23 +95,24 @@ static void take_thread(struct checkpoint_loader *loader, struct mt_cursor *fiel
 
 static void take_context(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_context past;
-    MT_TAKE_NUMBERS(fields, &past);
-    fields->overrun |=
-        past.sampler_kind > MT_SAMPLER_OBJECT || (past.sampler_kind != MT_SAMPLER_EXACT && !past.interval);
-    if (!is_number_in(loader->serials, past.thread, fields))
+    struct mt_checkpoint_context stored;
+    MT_TAKE_NUMBERS(fields, &stored);
+    fields->overrun |= stored.sampler_kind > MT_SAMPLER_OBJECT ||
+                       (stored.sampler_kind != MT_SAMPLER_EXACT && !stored.interval);
+    if (!is_number_in(loader->serials, stored.thread, fields))
         return;
-    struct mt_event_context context = {g_array_index(loader->serials, uint64_t, past.thread - 1),
-                                       past.sampler_kind, past.interval, past.heap, past.scope};
+    struct mt_event_context context = {g_array_index(loader->serials, uint64_t, stored.thread - 1),
+                                       stored.sampler_kind, stored.interval, stored.heap, stored.scope};
     g_array_append_val(loader->contexts, context);
 }
 
 static void take_accounts(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_account past = {0};
-    while (mt_take_past_account(fields, &past) && is_number_in(loader->contexts, past.context, fields)) {
+    struct mt_checkpoint_account stored = {0};
+    while (mt_checkpoint_take_account(fields, &stored) &&
+           is_number_in(loader->contexts, stored.context, fields)) {
         struct loaded_account account = {
-            (uint32_t)past.context - 1, (uint32_t)MIN(past.node, UINT32_MAX), 0, {0}};
+            (uint32_t)stored.context - 1, (uint32_t)MIN(stored.node, UINT32_MAX), 0, {0}};
         g_array_append_val(loader->accounts, account);
     }
 }
@@ -161,20 +162,22 @@ static void hold(struct checkpoint_loader *loader, uint32_t index, uint64_t from
     }
 }
 
-static void add_to_histogram(struct checkpoint_loader *loader, uint32_t index, const struct mt_past_sum *sum)
+static void add_to_histogram(struct checkpoint_loader *loader, uint32_t index,
+                             const struct mt_checkpoint_sum *sum)
 {
     struct mt_replay *replay = loader->replay;
-    if (replay->plan.histograms && !(replay->image->checkpoint.head.flags & MT_PAST_NO_BUCKETS))
+    if (replay->plan.histograms && !(replay->image->checkpoint.head.flags & MT_CHECKPOINT_NO_BUCKETS))
         mt_ledger_add_to_histogram(&replay->ledger, index,
                                    sum->kind == MT_SUM_CPU ? MT_HISTOGRAM_CPU : MT_HISTOGRAM_SIZE,
                                    sum->bucket ? UINT64_C(1) << (sum->bucket - 1) : 0, sum->amount.blocks);
 }
 
-static void add_sum(struct checkpoint_loader *loader, const struct mt_past_sum *sum)
+static void add_sum(struct checkpoint_loader *loader, const struct mt_checkpoint_sum *sum)
 {
     struct mt_replay *replay = loader->replay;
-    const struct mt_past_amount *past = &sum->amount;
-    struct mt_amount amount = {past->bytes, past->blocks, past->seen_bytes, past->variance, past->samples};
+    const struct mt_checkpoint_amount *stored = &sum->amount;
+    struct mt_amount amount = {stored->bytes, stored->blocks, stored->seen_bytes, stored->variance,
+                               stored->samples};
     uint32_t index = account_for(loader, sum->account, sum->born);
     struct mt_account *account = mt_ledger_account(&replay->ledger, index);
     if (sum->from < sum->died) {
@@ -203,55 +206,55 @@ static bool is_moment(const struct checkpoint_loader *loader, uint64_t moment, s
 
 static void take_sums(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_sum sum = {0};
-    while (mt_take_past_sum(fields, &sum) && is_number_in(loader->accounts, sum.account, fields) &&
+    struct mt_checkpoint_sum sum = {0};
+    while (mt_checkpoint_take_sum(fields, &sum) && is_number_in(loader->accounts, sum.account, fields) &&
            is_moment(loader, sum.died, fields))
         add_sum(loader, &sum);
 }
 
 /* Returns false if the id is in use. */
-static bool add_block(struct checkpoint_loader *loader, const struct mt_past_block *past)
+static bool add_block(struct checkpoint_loader *loader, const struct mt_checkpoint_block *stored)
 {
     struct mt_replay *replay = loader->replay;
-    uint32_t index = account_for(loader, past->account, past->born);
-    uint32_t sampling = loaded_account(loader, past->account)->sampling;
-    if (past->weight > 0)
-        sampling = mt_replay_sampling_index(replay, (struct mt_sampling){MT_SAMPLER_OBJECT, past->weight});
+    uint32_t index = account_for(loader, stored->account, stored->born);
+    uint32_t sampling = loaded_account(loader, stored->account)->sampling;
+    if (stored->weight > 0)
+        sampling = mt_replay_sampling_index(replay, (struct mt_sampling){MT_SAMPLER_OBJECT, stored->weight});
     bool existed;
-    struct mt_block *block = mt_block_table_insert(&replay->live, past->id, &existed);
+    struct mt_block *block = mt_block_table_insert(&replay->live, stored->id, &existed);
     if (existed)
         return false;
-    *block = (struct mt_block){past->bytes, plan_moment(loader, past->from),
-                               loader->moments[past->born].time_ns, index, sampling};
-    double bytes = (double)past->bytes;
+    *block = (struct mt_block){stored->bytes, plan_moment(loader, stored->from),
+                               loader->moments[stored->born].time_ns, index, sampling};
+    double bytes = (double)stored->bytes;
     struct mt_amount amount = mt_amount_of(
-        bytes, mt_weight_of(&g_array_index(replay->samplings, struct mt_sampling, sampling), past->bytes));
-    hold(loader, index, past->from, loader->moment_count, &amount);
+        bytes, mt_weight_of(&g_array_index(replay->samplings, struct mt_sampling, sampling), stored->bytes));
+    hold(loader, index, stored->from, loader->moment_count, &amount);
     return true;
 }
 
 static void take_blocks(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_block block = {0};
-    while (mt_take_past_block(fields, &block) && is_number_in(loader->accounts, block.account, fields) &&
-           is_moment(loader, block.from, fields))
+    struct mt_checkpoint_block block = {0};
+    while (mt_checkpoint_take_block(fields, &block) &&
+           is_number_in(loader->accounts, block.account, fields) && is_moment(loader, block.from, fields))
         fields->overrun |= !add_block(loader, &block);
 }
 
 static void take_awaited(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct mt_past_awaited awaited;
+    struct mt_checkpoint_awaited awaited;
     MT_TAKE_NUMBERS(fields, &awaited);
     fields->overrun |=
-        awaited.fate > MT_FATE_TEMPORARY || !mt_replay_add_placeholder(loader->replay, &awaited);
+        awaited.ending > MT_END_TEMPORARY || !mt_replay_add_placeholder(loader->replay, &awaited);
 }
 
 static void take_trend(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
-    struct past_curve *past = &loader->curve;
-    if (past->trend_count < MT_TREND_POINTS)
-        MT_TAKE_NUMBERS(fields, &past->trend[past->trend_count]);
-    past->trend_count = MIN(past->trend_count + 1, MT_TREND_POINTS);
+    struct condensed_curve *stored = &loader->curve;
+    if (stored->trend_count < MT_TREND_POINTS)
+        MT_TAKE_NUMBERS(fields, &stored->trend[stored->trend_count]);
+    stored->trend_count = MIN(stored->trend_count + 1, MT_TREND_POINTS);
 }
 
 /* MT_TREND_HEAPS if the plan does not ask for all of a heap that has a trend. */
@@ -272,15 +275,15 @@ static void draw(struct mt_curve *curve, uint64_t time_ns, double most_bytes, do
     mt_curve_draw(curve, time_ns, time_ns, time_ns);
 }
 
-static void draw_history(const struct past_curve *past, struct mt_replay *replay)
+static void draw_history(const struct condensed_curve *stored, struct mt_replay *replay)
 {
     const struct mt_checkpoint_reader *checkpoint = &replay->image->checkpoint;
     struct mt_curve *curve = &replay->curve;
     unsigned heap = trend_heap(&replay->plan);
-    const struct mt_past_trend *point = past->trend, *end = point + past->trend_count;
+    const struct mt_checkpoint_trend *point = stored->trend, *end = point + stored->trend_count;
     double bytes = 0;
     for (guint i = 0; i < checkpoint->moments->len; i++) {
-        uint64_t time_ns = g_array_index(checkpoint->moments, struct mt_past_moment, i).time_ns;
+        uint64_t time_ns = g_array_index(checkpoint->moments, struct mt_checkpoint_moment, i).time_ns;
         for (; point < end && point->time_ns <= time_ns; point++) {
             if (heap < MT_TREND_HEAPS)
                 draw(curve, point->time_ns, (double)point->most_bytes[heap], (double)point->last_bytes[heap]);
@@ -288,7 +291,7 @@ static void draw_history(const struct past_curve *past, struct mt_replay *replay
                 draw(curve, point->time_ns, bytes, bytes);
             curve->rss_bytes = (double)point->resident_bytes;
         }
-        bytes += past->changes[i];
+        bytes += stored->changes[i];
         draw(curve, time_ns, bytes, bytes);
     }
     mt_curve_draw(curve, checkpoint->head.time_ns, checkpoint->head.time_ns, checkpoint->head.time_ns);
@@ -297,10 +300,10 @@ static void draw_history(const struct past_curve *past, struct mt_replay *replay
 static bool take_record(uint8_t kind, struct mt_cursor *fields, void *context)
 {
     static void (*const takers[UINT8_MAX + 1])(struct checkpoint_loader *, struct mt_cursor *) = {
-        [MT_RECORD_PAST_HEAP] = take_heap,         [MT_RECORD_PAST_TREND] = take_trend,
-        [MT_RECORD_PAST_THREAD] = take_thread,     [MT_RECORD_PAST_CONTEXT] = take_context,
-        [MT_RECORD_PAST_ACCOUNTS] = take_accounts, [MT_RECORD_PAST_SUMS] = take_sums,
-        [MT_RECORD_PAST_BLOCKS] = take_blocks,     [MT_RECORD_PAST_AWAITED] = take_awaited,
+        [MT_RECORD_CHECKPOINT_HEAP] = take_heap,         [MT_RECORD_CHECKPOINT_TREND] = take_trend,
+        [MT_RECORD_CHECKPOINT_THREAD] = take_thread,     [MT_RECORD_CHECKPOINT_CONTEXT] = take_context,
+        [MT_RECORD_CHECKPOINT_ACCOUNTS] = take_accounts, [MT_RECORD_CHECKPOINT_SUMS] = take_sums,
+        [MT_RECORD_CHECKPOINT_BLOCKS] = take_blocks,     [MT_RECORD_CHECKPOINT_AWAITED] = take_awaited,
     };
     struct checkpoint_loader *loader = context;
     struct mt_replay *replay = loader->replay;
@@ -334,7 +337,7 @@ static void reset_figures(struct mt_replay *replay)
     }
 }
 
-static struct mt_rss rss_at(const struct mt_past_moment *moment)
+static struct mt_rss rss_at(const struct mt_checkpoint_moment *moment)
 {
     return (struct mt_rss){
         .time_ns = MIN(moment->rss.time_ns, moment->time_ns),
@@ -354,7 +357,7 @@ static void restore_peak_rss(const struct checkpoint_loader *loader)
     uint32_t peak = replay->heap_index < peaks->len ? g_array_index(peaks, uint32_t, replay->heap_index) : 0;
     if (!peak)
         return;
-    const struct mt_past_moment *moment = &loader->moments[peak - 1];
+    const struct mt_checkpoint_moment *moment = &loader->moments[peak - 1];
     struct mt_rss_reading reading = {rss_at(moment), 0, moment->allocations};
     for (uint64_t heap = MT_HEAP_MALLOC; heap <= MT_HEAP_MMAP; heap++)
         if (replay->plan.heap == mt_heaps_name(replay->plan.heaps, heap, NULL))
@@ -365,15 +368,15 @@ static void restore_peak_rss(const struct checkpoint_loader *loader)
 static void restore_clock(const struct checkpoint_loader *loader)
 {
     struct mt_replay *replay = loader->replay;
-    const struct mt_past_head *head = &replay->image->checkpoint.head;
+    const struct mt_checkpoint_head *head = &replay->image->checkpoint.head;
     replay->now_ns = replay->condensed_ns = head->time_ns;
     replay->allocations = head->allocations;
-    replay->paused = head->flags & MT_PAST_PAUSED;
+    replay->paused = head->flags & MT_CHECKPOINT_PAUSED;
     replay->paused_ns = head->paused_ns;
     replay->peak_step = 0;
     replay->moment = replay->plan.moments ? mt_moments_after(replay->plan.moments, head->time_ns) : 0;
-    struct mt_past_moment at =
-        loader->counted ? loader->moments[loader->counted - 1] : (struct mt_past_moment){0};
+    struct mt_checkpoint_moment at =
+        loader->counted ? loader->moments[loader->counted - 1] : (struct mt_checkpoint_moment){0};
     replay->rss = rss_at(&at);
     if (loader->counted < loader->moment_count) {
         replay->past_at = true;
@@ -408,7 +411,7 @@ void mt_replay_condensed(struct mt_replay *replay)
     g_autoptr(GArray) retained = g_array_new(FALSE, TRUE, sizeof(struct mt_amount));
     g_autofree double *changes = g_new0(double, checkpoint->moments->len + 1);
     struct checkpoint_loader loader = {replay,
-                                       (const struct mt_past_moment *)checkpoint->moments->data,
+                                       (const struct mt_checkpoint_moment *)checkpoint->moments->data,
                                        checkpoint->moments->len,
                                        .serials = serials,
                                        .contexts = contexts,

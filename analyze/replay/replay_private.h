@@ -18,7 +18,7 @@ enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_ev
 void mt_replay_finish_blocks(struct mt_replay *replay);
 
 /* Leaves a placeholder for an allocation that is still to be read. Returns false if it has been. */
-bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_past_awaited *awaited);
+bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_checkpoint_awaited *awaited);
 
 /* condensed.c: starts a replay from a checkpoint */
 

@@ -21,16 +21,17 @@ static struct mt_checkpoint_packet *packet_at(const struct mt_checkpoint_reader 
     return &g_array_index(checkpoint->packets, struct mt_checkpoint_packet, index);
 }
 
-static const struct mt_past_moment *moment_at(const struct mt_checkpoint_reader *checkpoint, guint index)
+static const struct mt_checkpoint_moment *moment_at(const struct mt_checkpoint_reader *checkpoint,
+                                                    guint index)
 {
-    return &g_array_index(checkpoint->moments, struct mt_past_moment, index);
+    return &g_array_index(checkpoint->moments, struct mt_checkpoint_moment, index);
 }
 
 void mt_checkpoint_reader_init(struct mt_checkpoint_reader *checkpoint)
 {
     *checkpoint = (struct mt_checkpoint_reader){
         .packets = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_packet)),
-        .moments = g_array_new(FALSE, FALSE, sizeof(struct mt_past_moment)),
+        .moments = g_array_new(FALSE, FALSE, sizeof(struct mt_checkpoint_moment)),
     };
 }
 
@@ -105,7 +106,7 @@ int mt_checkpoint_reader_read(const struct mt_checkpoint_reader *checkpoint, str
 
 static void take_position(const struct loading *loading, struct mt_cursor *fields)
 {
-    struct mt_past_position position;
+    struct mt_checkpoint_position position;
     MT_TAKE_NUMBERS(fields, &position);
     fields->overrun |= position.writer > UINT32_MAX || position.sequence > MT_GUARDED_MAX ||
                        position.offset > MT_MAX_PACKET_BYTES || position.time_ns > MT_MAX_TIME_NS;
@@ -122,8 +123,8 @@ static void take_moment(const struct loading *loading, struct mt_cursor *fields)
 {
     struct mt_checkpoint_reader *checkpoint = &loading->image->checkpoint;
     guint count = checkpoint->moments->len;
-    struct mt_past_moment moment,
-        last = count ? *moment_at(checkpoint, count - 1) : (struct mt_past_moment){0};
+    struct mt_checkpoint_moment moment,
+        last = count ? *moment_at(checkpoint, count - 1) : (struct mt_checkpoint_moment){0};
     MT_TAKE_NUMBERS(fields, &moment);
     fields->overrun |=
         moment.time_ns < last.time_ns + last.quiet_ns || moment.time_ns > checkpoint->head.time_ns ||
@@ -137,17 +138,17 @@ static bool take_head_record(uint8_t kind, struct mt_cursor *fields, void *conte
 {
     const struct loading *loading = context;
     struct mt_checkpoint_reader *checkpoint = &loading->image->checkpoint;
-    if (kind == MT_RECORD_PAST) {
+    if (kind == MT_RECORD_CHECKPOINT_HEAD) {
         MT_TAKE_NUMBERS(fields, &checkpoint->head);
         fields->overrun |= checkpoint->head.time_ns > MT_MAX_TIME_NS ||
                            checkpoint->head.allocations > INT64_MAX ||
                            checkpoint->head.paused_ns > checkpoint->head.time_ns || checkpoint->moments->len;
-    } else if (kind == MT_RECORD_PAST_POSITION) {
+    } else if (kind == MT_RECORD_CHECKPOINT_POSITION) {
         take_position(loading, fields);
-    } else if (kind == MT_RECORD_PAST_MOMENT) {
+    } else if (kind == MT_RECORD_CHECKPOINT_MOMENT) {
         take_moment(loading, fields);
     }
-    return kind != MT_RECORD_PAST_HEAP;
+    return kind != MT_RECORD_CHECKPOINT_HEAP;
 }
 
 static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
@@ -163,7 +164,7 @@ static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
     if (mt_checkpoint_reader_read(checkpoint, &trace->file, take_head_record, &loading) < 0 ||
         !checkpoint->moments->len) {
         checkpoint->broken = true;
-        checkpoint->head = (struct mt_past_head){0};
+        checkpoint->head = (struct mt_checkpoint_head){0};
         g_array_set_size(checkpoint->moments, 0);
     }
 }
@@ -202,7 +203,7 @@ struct mt_kept_times mt_checkpoint_reader_around(const struct mt_checkpoint_read
         else
             high = middle;
     }
-    const struct mt_past_moment *before = low ? moment_at(checkpoint, low - 1) : NULL;
+    const struct mt_checkpoint_moment *before = low ? moment_at(checkpoint, low - 1) : NULL;
     if (!before || low == checkpoint->moments->len || time_ns - before->time_ns < before->quiet_ns)
         return (struct mt_kept_times){time_ns, time_ns};
     return (struct mt_kept_times){before->time_ns, moment_at(checkpoint, low)->time_ns};

@@ -24,8 +24,8 @@ struct mt_checkpoint_reader {
     /* Of the generation that was adopted last */
     uint64_t adopted_word;
     bool broken;
-    struct mt_past_head head;
-    GArray *moments; /* struct mt_past_moment, in order */
+    struct mt_checkpoint_head head;
+    GArray *moments; /* struct mt_checkpoint_moment, in order */
 };
 
 /* One process image. */

@@ -12,7 +12,7 @@ enum {
     HEADER_COUNTERS = 6,
     GUARDED_TRIES = 4,  /* pread() need not copy a word in one go */
     CHUNK_TRIES = 1000, /* a busy writer may reuse the chunk during a copy */
-    SCAN_WINDOW_BYTES = 2 * MT_PAGE_BYTES,
+    SCAN_WINDOW_BYTES = 8 << 10,
 };
 
 struct file_gap {
@@ -69,7 +69,7 @@ int mt_file_open(struct mt_file *file, const char *path, struct mt_error *err)
     *file = (struct mt_file){
         .path = g_strdup(path),
         .gaps = g_array_new(FALSE, FALSE, sizeof(struct file_gap)),
-        .scanned_bytes = MT_PAGE_BYTES,
+        .scanned_bytes = MT_HEADER_BYTES,
         .zstd = ZSTD_createDCtx(),
         .stored = g_byte_array_new(),
     };
@@ -236,7 +236,7 @@ static struct mt_map start_over_if_recycled(struct mt_file *file)
         return (struct mt_map){0};
     file->recycled = recycled;
     file->seen = (struct mt_map){0};
-    file->scanned_bytes = MT_PAGE_BYTES;
+    file->scanned_bytes = MT_HEADER_BYTES;
     g_array_set_size(file->gaps, 0);
     return seen;
 }

@@ -311,7 +311,7 @@ int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct m
         .launches = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_launch)),
         .spawns = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_spawn)),
         .kills = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_kill)),
-        .strings = g_string_chunk_new(MT_PAGE_BYTES),
+        .strings = g_string_chunk_new(4096),
         .found = g_ptr_array_new_with_free_func(free_image),
         .notes = g_array_new(FALSE, FALSE, sizeof(struct mt_piece)),
         .on_note = on_note,

@@ -47,14 +47,15 @@ void mt_take_numbers(struct mt_cursor *fields, void *numbers, size_t bytes)
     }
 }
 
-uint8_t *mt_put_past_account(uint8_t *at, const struct mt_past_account *account, struct mt_past_account *last)
+uint8_t *mt_checkpoint_put_account(uint8_t *at, const struct mt_checkpoint_account *account,
+                                   struct mt_checkpoint_account *last)
 {
     at = put_change(mt_put_number(at, account->context), account->node, last->node);
     *last = *account;
     return at;
 }
 
-bool mt_take_past_account(struct mt_cursor *fields, struct mt_past_account *account)
+bool mt_checkpoint_take_account(struct mt_cursor *fields, struct mt_checkpoint_account *account)
 {
     if (fields->at == fields->end)
         return false;
@@ -63,9 +64,10 @@ bool mt_take_past_account(struct mt_cursor *fields, struct mt_past_account *acco
     return !fields->overrun;
 }
 
-uint8_t *mt_put_past_sum(uint8_t *at, const struct mt_past_sum *sum, struct mt_past_sum *last)
+uint8_t *mt_checkpoint_put_sum(uint8_t *at, const struct mt_checkpoint_sum *sum,
+                               struct mt_checkpoint_sum *last)
 {
-    const struct mt_past_amount *amount = &sum->amount;
+    const struct mt_checkpoint_amount *amount = &sum->amount;
     bool weighted = amount->blocks != amount->samples || amount->seen_bytes >= 0x1p63;
     at = mt_put_number(at, sum->kind | (weighted ? SUM_WEIGHTED : 0) | sum->bucket << SUM_BUCKET_SHIFT);
     at = put_change(put_change(at, sum->account, last->account), sum->born, last->born);
@@ -79,11 +81,11 @@ uint8_t *mt_put_past_sum(uint8_t *at, const struct mt_past_sum *sum, struct mt_p
     return mt_put_number(mt_put_number(at, mt_real_from(amount->blocks)), mt_real_from(amount->variance));
 }
 
-static void take_amount(struct mt_cursor *fields, bool weighted, struct mt_past_amount *amount)
+static void take_amount(struct mt_cursor *fields, bool weighted, struct mt_checkpoint_amount *amount)
 {
     double samples = (double)mt_take_number(fields);
     double seen_bytes = weighted ? take_real(fields) : (double)mt_take_number(fields);
-    *amount = (struct mt_past_amount){seen_bytes, samples, seen_bytes, 0, samples};
+    *amount = (struct mt_checkpoint_amount){seen_bytes, samples, seen_bytes, 0, samples};
     if (weighted) {
         amount->bytes = take_real(fields);
         amount->blocks = take_real(fields);
@@ -92,7 +94,7 @@ static void take_amount(struct mt_cursor *fields, bool weighted, struct mt_past_
     fields->overrun |= amount->bytes < amount->seen_bytes || amount->blocks < amount->samples;
 }
 
-bool mt_take_past_sum(struct mt_cursor *fields, struct mt_past_sum *sum)
+bool mt_checkpoint_take_sum(struct mt_cursor *fields, struct mt_checkpoint_sum *sum)
 {
     if (fields->at == fields->end)
         return false;
@@ -109,7 +111,8 @@ bool mt_take_past_sum(struct mt_cursor *fields, struct mt_past_sum *sum)
     return !fields->overrun;
 }
 
-uint8_t *mt_put_past_block(uint8_t *at, const struct mt_past_block *block, struct mt_past_block *last)
+uint8_t *mt_checkpoint_put_block(uint8_t *at, const struct mt_checkpoint_block *block,
+                                 struct mt_checkpoint_block *last)
 {
     uint64_t gap = block->id - last->id - 1;
     bool is_far = gap > UINT32_MAX, other_birth = block->born != last->born, reweighed = block->weight > 0;
@@ -126,7 +129,7 @@ uint8_t *mt_put_past_block(uint8_t *at, const struct mt_past_block *block, struc
     return at;
 }
 
-bool mt_take_past_block(struct mt_cursor *fields, struct mt_past_block *block)
+bool mt_checkpoint_take_block(struct mt_cursor *fields, struct mt_checkpoint_block *block)
 {
     if (fields->at == fields->end)
         return false;

@@ -1,5 +1,5 @@
-/* checkpoint.h: the records of a checkpoint, for the condenser and the reader. docs/format.md gives their
- * meaning. The bytes taken are untrusted. Nothing here allocates. */
+/* checkpoint.h: the records of a checkpoint, for the condenser and the reader. docs/internals/format.md gives
+ * their meaning. The bytes taken are untrusted. Nothing here allocates. */
 #pragma once
 
 #include "common/encoding.h"
@@ -31,50 +31,50 @@ double mt_real_value(uint64_t real, struct mt_cursor *fields);
 
 /* Each of these structures is the numbers of one record. */
 
-enum { MT_PAST_PAUSED = 1, MT_PAST_NO_BUCKETS = 2, MT_PAST_NAMES_LOST = 4 };
+enum { MT_CHECKPOINT_PAUSED = 1, MT_CHECKPOINT_NO_BUCKETS = 2, MT_CHECKPOINT_NAMES_LOST = 4 };
 
-struct mt_past_head {
+struct mt_checkpoint_head {
     uint64_t time_ns, allocations, flags, paused_ns;
 };
 
-struct mt_past_position {
+struct mt_checkpoint_position {
     uint64_t writer, sequence, offset, time_ns, thread;
 };
 
-struct mt_past_rss {
+struct mt_checkpoint_rss {
     uint64_t time_ns, resident_bytes, file_bytes, tracer_bytes, heap_bytes[MT_TREND_HEAPS];
 };
 
-struct mt_past_moment {
+struct mt_checkpoint_moment {
     uint64_t time_ns;  /* of the last event before it */
     uint64_t quiet_ns; /* until the next event: it stands for any time in between */
     uint64_t allocations, is_mark;
-    struct mt_past_rss rss;
+    struct mt_checkpoint_rss rss;
 };
 
-struct mt_past_heap {
+struct mt_checkpoint_heap {
     uint64_t heap, peak_moment; /* 1 + index, or 0 */
     uint64_t real_bytes, real_peak_bytes, real_unseen_cpu_ns;
     uint64_t byte_interval, object_interval, largest_bytes;
 };
 
-struct mt_past_trend {
+struct mt_checkpoint_trend {
     uint64_t time_ns, resident_bytes;
     uint64_t last_bytes[MT_TREND_HEAPS], most_bytes[MT_TREND_HEAPS];
 };
 
-struct mt_past_thread {
+struct mt_checkpoint_thread {
     uint64_t serial, tid, count; /* a name follows */
 };
 
-struct mt_past_context {
+struct mt_checkpoint_context {
     uint64_t thread, heap, scope, sampler_kind, interval;
 };
 
-enum mt_fate { MT_FATE_LIVE, MT_FATE_THINNED_OUT, MT_FATE_FREED, MT_FATE_TEMPORARY };
+enum mt_block_end { MT_END_NONE, MT_END_THINNED_OUT, MT_END_FREED, MT_END_TEMPORARY };
 
-struct mt_past_awaited {
-    uint64_t id, fate, shrunk_bytes, interval;
+struct mt_checkpoint_awaited {
+    uint64_t id, ending, shrunk_bytes, interval;
 };
 
 uint8_t *mt_put_numbers(uint8_t *at, const void *numbers, size_t bytes);
@@ -84,34 +84,36 @@ void mt_take_numbers(struct mt_cursor *fields, void *numbers, size_t bytes);
 /* The records below hold a series of entries, each coded against the one before, or zeros. To take an entry,
  * pass that one in. Accounts and contexts count from 1, and moments from 0. */
 
-struct mt_past_account {
+struct mt_checkpoint_account {
     uint64_t context, node;
 };
 
 enum mt_sum_kind { MT_SUM_ALLOCATED, MT_SUM_CPU, MT_SUM_TEMPORARY, MT_SUM_HELD };
 
-struct mt_past_amount {
+struct mt_checkpoint_amount {
     double bytes, blocks, seen_bytes, variance, samples;
 };
 
-struct mt_past_sum {
+struct mt_checkpoint_sum {
     enum mt_sum_kind kind;
     uint8_t bucket;
     uint64_t account, born, from, died;
-    struct mt_past_amount amount;
+    struct mt_checkpoint_amount amount;
 };
 
-struct mt_past_block {
+struct mt_checkpoint_block {
     uint64_t id, account, bytes, born, from;
     double weight; /* 0 if it is still the one that the account's sampler gives */
 };
 
-uint8_t *mt_put_past_account(uint8_t *at, const struct mt_past_account *account,
-                             struct mt_past_account *last);
-uint8_t *mt_put_past_sum(uint8_t *at, const struct mt_past_sum *sum, struct mt_past_sum *last);
-uint8_t *mt_put_past_block(uint8_t *at, const struct mt_past_block *block, struct mt_past_block *last);
+uint8_t *mt_checkpoint_put_account(uint8_t *at, const struct mt_checkpoint_account *account,
+                                   struct mt_checkpoint_account *last);
+uint8_t *mt_checkpoint_put_sum(uint8_t *at, const struct mt_checkpoint_sum *sum,
+                               struct mt_checkpoint_sum *last);
+uint8_t *mt_checkpoint_put_block(uint8_t *at, const struct mt_checkpoint_block *block,
+                                 struct mt_checkpoint_block *last);
 
 /* These return false at the record's end, and for an entry that is malformed, which overruns `fields`. */
-bool mt_take_past_account(struct mt_cursor *fields, struct mt_past_account *account);
-bool mt_take_past_sum(struct mt_cursor *fields, struct mt_past_sum *sum);
-bool mt_take_past_block(struct mt_cursor *fields, struct mt_past_block *block);
+bool mt_checkpoint_take_account(struct mt_cursor *fields, struct mt_checkpoint_account *account);
+bool mt_checkpoint_take_sum(struct mt_cursor *fields, struct mt_checkpoint_sum *sum);
+bool mt_checkpoint_take_block(struct mt_cursor *fields, struct mt_checkpoint_block *block);

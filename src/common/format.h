@@ -1,4 +1,4 @@
-/* format.h: the trace file's layout and numbers. docs/format.md gives their meaning.
+/* format.h: the trace file's layout and numbers. docs/internals/format.md gives their meaning.
  * Released numbers never change: add new ones at the end of their list. */
 #pragma once
 
@@ -15,8 +15,7 @@
 enum {
     MT_FORMAT_MAJOR = 1,
     MT_FORMAT_MINOR = 0,
-    MT_HEADER_BYTES = 4096, /* file space is claimed in multiples of this too */
-    MT_PAGE_BYTES = MT_HEADER_BYTES,
+    MT_HEADER_BYTES = 4096,         /* file space is claimed in multiples of this too */
     MT_HEADER_FOLDER_OFFSET = 1024, /* writers only: the folder in which the run began, if it fits */
     MT_PACKET_ALIGNMENT = 16,
     MT_MAX_PACKET_BYTES = 1 << 20, /* of a payload, stored or expanded */
@@ -201,17 +200,17 @@ enum mt_record_kind {
     MT_RECORD_LEAKS_TURNED_OFF,
 
     /* In CHECKPOINT blocks, in this order */
-    MT_RECORD_PAST = 0xa0,
-    MT_RECORD_PAST_POSITION,
-    MT_RECORD_PAST_MOMENT,
-    MT_RECORD_PAST_HEAP,
-    MT_RECORD_PAST_TREND,
-    MT_RECORD_PAST_THREAD,
-    MT_RECORD_PAST_CONTEXT,
-    MT_RECORD_PAST_ACCOUNTS,
-    MT_RECORD_PAST_SUMS,
-    MT_RECORD_PAST_BLOCKS,
-    MT_RECORD_PAST_AWAITED,
+    MT_RECORD_CHECKPOINT_HEAD = 0xa0,
+    MT_RECORD_CHECKPOINT_POSITION,
+    MT_RECORD_CHECKPOINT_MOMENT,
+    MT_RECORD_CHECKPOINT_HEAP,
+    MT_RECORD_CHECKPOINT_TREND,
+    MT_RECORD_CHECKPOINT_THREAD,
+    MT_RECORD_CHECKPOINT_CONTEXT,
+    MT_RECORD_CHECKPOINT_ACCOUNTS,
+    MT_RECORD_CHECKPOINT_SUMS,
+    MT_RECORD_CHECKPOINT_BLOCKS,
+    MT_RECORD_CHECKPOINT_AWAITED,
 
     /* In definition streams */
     MT_RECORD_MODULE = 0xb0,

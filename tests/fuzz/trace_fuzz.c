@@ -1,9 +1,9 @@
 /* trace_fuzz.c: any bytes give a profile that holds together, or a refusal.
  * The first byte picks the query and what the rest is: a whole file, changes to a good one, payloads, or
  * changes to a checkpoint. The last two are wrapped in valid packets so that they get past the checksums. */
-#include "../unit/condensed_run.h"
-#include "../unit/random_run.h"
-#include "../unit/reading.h"
+#include "../unit/support/condensed_run.h"
+#include "../unit/support/random_run.h"
+#include "../unit/support/reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 

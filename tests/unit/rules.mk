@@ -1,9 +1,12 @@
-# Each tests/unit/NAME_test.c is a program, linked with the other files here.
-UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
-UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
-UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+# Each tests/unit/FOLDER/NAME_test.c becomes the program build/unit/NAME_test, linked with support/.
+UNIT_SOURCES := $(wildcard tests/unit/*/*_test.c)
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/support/*.c))
+UNIT_TESTS := $(addprefix $(BUILD)/unit/,$(basename $(notdir $(UNIT_SOURCES))))
 
-$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/analyzer.a
+$(BUILD)/obj/tests/unit/%.o: ANALYZER_FLAGS += -Itests/unit/support
+$(foreach source,$(UNIT_SOURCES),$(eval $(BUILD)/unit/$(basename $(notdir $(source))): $(BUILD)/obj/$(source:.c=.o)))
+
+$(UNIT_TESTS): $(UNIT_SUPPORT) $(BUILD)/analyzer.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(ANALYZER_LIBS) -lcunit
 

@@ -11,7 +11,7 @@
 
 int mt_run_control_adopt(int fd, const char *path, struct mt_run_control *control, struct mt_error *err)
 {
-    void *mapping = mmap(NULL, MT_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *mapping = mmap(NULL, MT_HEADER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapping == MAP_FAILED) {
         int rc = mt_fail_errno(err, -errno, "cannot map %s", path);
         close(fd);
@@ -42,7 +42,7 @@ void mt_run_control_close(struct mt_run_control *control)
 {
     if (!control->header)
         return;
-    munmap(control->header, MT_PAGE_BYTES);
+    munmap(control->header, MT_HEADER_BYTES);
     close(control->fd);
     control->header = NULL;
 }

@@ -23,7 +23,7 @@ static void halve_trend(struct mt_checkpoint_state *checkpoint, uint64_t width_n
 {
     size_t kept = 1;
     for (size_t i = 1; i < checkpoint->trend_count; i++) {
-        const struct mt_past_trend *point = &checkpoint->trend[i];
+        const struct mt_checkpoint_trend *point = &checkpoint->trend[i];
         if (i + 1 == checkpoint->trend_count ||
             point->time_ns - checkpoint->trend[kept - 1].time_ns >= width_ns) {
             checkpoint->trend[kept++] = *point;
@@ -47,9 +47,9 @@ static void add_trend_point(struct mt_accumulator *accumulator)
     for (uint64_t width_ns = trend_width_ns(accumulator); checkpoint->trend_count == MT_TREND_POINTS;
          width_ns *= 2)
         halve_trend(checkpoint, width_ns);
-    struct mt_past_trend *point = &checkpoint->trend[checkpoint->trend_count++];
-    *point = (struct mt_past_trend){.time_ns = checkpoint->head.time_ns,
-                                    .resident_bytes = checkpoint->rss.resident_bytes};
+    struct mt_checkpoint_trend *point = &checkpoint->trend[checkpoint->trend_count++];
+    *point = (struct mt_checkpoint_trend){.time_ns = checkpoint->head.time_ns,
+                                          .resident_bytes = checkpoint->rss.resident_bytes};
     for (uint32_t i = 0; i < MT_TREND_HEAPS; i++) {
         struct mt_kept_heap *heap = MT_KEPT(checkpoint, heap, i + 1);
         point->last_bytes[i] = whole_bytes(heap->bytes);
@@ -71,22 +71,22 @@ static bool pass_marks(struct mt_accumulator *accumulator, uint64_t time_ns)
 static void on_time(struct mt_accumulator *accumulator, uint64_t time_ns, bool is_last)
 {
     struct mt_checkpoint_state *checkpoint = accumulator->checkpoint;
-    struct mt_past_head *head = &checkpoint->head;
-    const struct mt_past_moment *last = &MT_KEPT(checkpoint, moment, checkpoint->moments.count)->facts;
+    struct mt_checkpoint_head *head = &checkpoint->head;
+    const struct mt_checkpoint_moment *last = &MT_KEPT(checkpoint, moment, checkpoint->moments.count)->facts;
     /* The start counts as a mark, for questions about the time before it. */
     bool is_mark = pass_marks(accumulator, time_ns) || checkpoint->moments.count == 0;
     if (is_mark || is_last ||
         time_ns - last->time_ns - last->quiet_ns >= mt_accumulator_spacing_ns(accumulator, time_ns)) {
         mt_block_steps_flush(accumulator);
-        struct mt_past_moment moment = {head->time_ns, time_ns - head->time_ns, head->allocations, is_mark,
-                                        checkpoint->rss};
+        struct mt_checkpoint_moment moment = {head->time_ns, time_ns - head->time_ns, head->allocations,
+                                              is_mark, checkpoint->rss};
         mt_checkpoint_state_add_moment(checkpoint, &moment, checkpoint->step);
     }
     uint64_t drawn_ns = checkpoint->trend_count ? checkpoint->trend[checkpoint->trend_count - 1].time_ns : 0;
     if (is_last || !checkpoint->trend_count || time_ns - drawn_ns >= trend_width_ns(accumulator))
         add_trend_point(accumulator);
     uint64_t started_ns = MT_MAX(head->time_ns, accumulator->start_ns);
-    if ((head->flags & MT_PAST_PAUSED) && time_ns > started_ns)
+    if ((head->flags & MT_CHECKPOINT_PAUSED) && time_ns > started_ns)
         head->paused_ns += time_ns - started_ns;
     head->time_ns = time_ns;
 }
@@ -106,11 +106,11 @@ static void on_rss(struct mt_accumulator *accumulator, const struct mt_event *ev
     struct mt_checkpoint_state *checkpoint = accumulator->checkpoint;
     /* A peak in the batch goes with the sample before this one. */
     mt_block_steps_flush(accumulator);
-    checkpoint->rss = (struct mt_past_rss){checkpoint->head.time_ns,
-                                           event->rss.resident_bytes,
-                                           event->rss.file_bytes,
-                                           event->rss.tracer_bytes,
-                                           {0}};
+    checkpoint->rss = (struct mt_checkpoint_rss){checkpoint->head.time_ns,
+                                                 event->rss.resident_bytes,
+                                                 event->rss.file_bytes,
+                                                 event->rss.tracer_bytes,
+                                                 {0}};
     for (uint32_t i = 0; i < MT_TREND_HEAPS; i++)
         checkpoint->rss.heap_bytes[i] = whole_bytes(MT_KEPT(checkpoint, heap, i + 1)->bytes);
 }
@@ -129,8 +129,8 @@ static void on_other(struct mt_accumulator *accumulator, enum mt_event_kind kind
     else if (kind == MT_EVENT_RSS)
         on_rss(accumulator, event);
     else if (kind == MT_EVENT_PAUSE)
-        checkpoint->head.flags =
-            (checkpoint->head.flags & ~(uint64_t)MT_PAST_PAUSED) | (event->stopped ? MT_PAST_PAUSED : 0);
+        checkpoint->head.flags = (checkpoint->head.flags & ~(uint64_t)MT_CHECKPOINT_PAUSED) |
+                                 (event->stopped ? MT_CHECKPOINT_PAUSED : 0);
     else if (kind == MT_EVENT_OTHER)
         mt_checkpoint_state_carry(checkpoint, event->other.kind, event->other.fields);
 }

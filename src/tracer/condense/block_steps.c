@@ -10,7 +10,7 @@ MT_INLINE void add_step(struct mt_accumulator *accumulator, struct mt_block_step
     accumulator->checkpoint->step++;
 }
 
-MT_INLINE double sampler_weight(const struct mt_past_context *context, uint64_t bytes)
+MT_INLINE double sampler_weight(const struct mt_checkpoint_context *context, uint64_t bytes)
 {
     return mt_sample_weight(context->sampler_kind, context->interval, bytes);
 }
@@ -62,17 +62,17 @@ static void reweigh(struct mt_accumulator *accumulator, struct mt_packed_block *
     heap_of(accumulator->checkpoint, wide->account)->bytes += (double)bytes * weight;
 }
 
-MT_INLINE void on_end(struct mt_accumulator *accumulator, uint64_t id, enum mt_fate fate)
+MT_INLINE void on_end(struct mt_accumulator *accumulator, uint64_t id, enum mt_block_end ending)
 {
     struct mt_kept_blocks *kept_blocks = &accumulator->checkpoint->kept_blocks;
     uint32_t group;
     struct mt_packed_block *block = mt_kept_blocks_find(kept_blocks, id, &group);
     struct mt_wide_block whole = block ? mt_kept_blocks_read(kept_blocks, block) : (struct mt_wide_block){0};
     if (MT_UNLIKELY(!whole.account)) {
-        mt_kept_blocks_await(kept_blocks, id, &(struct mt_wide_block){.fate = fate});
+        mt_kept_blocks_await(kept_blocks, id, &(struct mt_wide_block){.ending = ending});
         return;
     }
-    leave(accumulator, &whole, block->born, fate == MT_FATE_TEMPORARY ? MT_SUM_TEMPORARY : MT_SUM_HELD);
+    leave(accumulator, &whole, block->born, ending == MT_END_TEMPORARY ? MT_SUM_TEMPORARY : MT_SUM_HELD);
     mt_kept_blocks_remove(kept_blocks, group, block);
 }
 
@@ -93,7 +93,7 @@ static void on_change(struct mt_accumulator *accumulator, uint64_t id, const str
            thinned = mt_sample_weight(MT_SAMPLER_BYTES, change->interval, whole.bytes);
     /* The chance of having been sampled came from the first size, so shrinking keeps the weight. */
     if (change->bytes && change->bytes >= whole.bytes)
-        on_end(accumulator, id, MT_FATE_FREED);
+        on_end(accumulator, id, MT_END_FREED);
     else if (change->bytes || thinned > weight)
         reweigh(accumulator, block, whole.bytes - change->bytes, MT_MAX(weight, thinned));
 }
@@ -103,16 +103,17 @@ static MT_NOINLINE void catch_up(struct mt_accumulator *accumulator, uint64_t id
 {
     if (early->interval || early->bytes)
         on_change(accumulator, id, early);
-    if (early->fate != MT_FATE_LIVE && (!early->bytes || early->bytes < bytes))
-        on_end(accumulator, id, early->fate);
+    if (early->ending != MT_END_NONE && (!early->bytes || early->bytes < bytes))
+        on_end(accumulator, id, early->ending);
 }
 
 static MT_NOINLINE void adopt_context(struct mt_accumulator *accumulator,
                                       const struct mt_event_context *context)
 {
     struct mt_checkpoint_state *checkpoint = accumulator->checkpoint;
-    struct mt_past_context key = {mt_checkpoint_state_thread(checkpoint, context->thread), context->heap,
-                                  context->scope, context->sampler_kind, context->interval};
+    struct mt_checkpoint_context key = {mt_checkpoint_state_thread(checkpoint, context->thread),
+                                        context->heap, context->scope, context->sampler_kind,
+                                        context->interval};
     accumulator->context = *context;
     accumulator->context_row = mt_checkpoint_state_context(checkpoint, &key);
     uint32_t heap = MT_KEPT(checkpoint, context, accumulator->context_row)->heap_row;
@@ -182,10 +183,10 @@ enum mt_event_kind mt_block_steps_run(struct mt_accumulator *accumulator, struct
             if (!on_allocate(accumulator, event, &mt_merge_stream(accumulator->merge)->state))
                 return MT_EVENT_BROKEN;
         } else if (kind == MT_EVENT_FREE || kind == MT_EVENT_FREE_TEMPORARY || kind == MT_EVENT_THIN_OUT) {
-            static const enum mt_fate fates[] = {[MT_EVENT_FREE] = MT_FATE_FREED,
-                                                 [MT_EVENT_FREE_TEMPORARY] = MT_FATE_TEMPORARY,
-                                                 [MT_EVENT_THIN_OUT] = MT_FATE_THINNED_OUT};
-            on_end(accumulator, event->id, fates[kind]);
+            static const enum mt_block_end endings[] = {[MT_EVENT_FREE] = MT_END_FREED,
+                                                        [MT_EVENT_FREE_TEMPORARY] = MT_END_TEMPORARY,
+                                                        [MT_EVENT_THIN_OUT] = MT_END_THINNED_OUT};
+            on_end(accumulator, event->id, endings[kind]);
         } else if (kind == MT_EVENT_THIN_KEEP) {
             on_change(accumulator, event->id, &(struct mt_wide_block){.interval = event->interval});
         } else if (kind == MT_EVENT_SHRINK) {
@@ -206,10 +207,11 @@ MT_INLINE void add_to_sums(struct mt_checkpoint_state *checkpoint, const struct 
         return;
     uint32_t now = checkpoint->moments.count + 1;
     double bytes = (double)(int64_t)step->bytes, weight = step->weight;
-    struct mt_past_amount amount = {bytes * weight, weight, bytes, bytes * bytes * weight * (weight - 1), 1};
+    struct mt_checkpoint_amount amount = {bytes * weight, weight, bytes,
+                                          bytes * bytes * weight * (weight - 1), 1};
     struct mt_sum_key key = {step->account, now, step->kind, now, now, 0};
     if (step->kind <= MT_SUM_CPU) {
-        if (step->bytes && !(checkpoint->head.flags & MT_PAST_NO_BUCKETS))
+        if (step->bytes && !(checkpoint->head.flags & MT_CHECKPOINT_NO_BUCKETS))
             key.bucket = 64 - __builtin_clzll(step->bytes);
     } else if (step->born < open_step) {
         key.born = mt_checkpoint_state_moment_after(checkpoint, step->born);
@@ -222,7 +224,7 @@ MT_INLINE void add_to_sums(struct mt_checkpoint_state *checkpoint, const struct 
 static void add_peak_moment(struct mt_checkpoint_state *checkpoint, uint32_t account, uint32_t end_step)
 {
     const struct mt_kept_heap *heap = heap_of(checkpoint, account);
-    struct mt_past_moment moment = {heap->peak_ns, 0, heap->peak_allocations, false, checkpoint->rss};
+    struct mt_checkpoint_moment moment = {heap->peak_ns, 0, heap->peak_allocations, false, checkpoint->rss};
     mt_checkpoint_state_add_moment(checkpoint, &moment, end_step);
 }
 

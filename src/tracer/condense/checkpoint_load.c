@@ -12,14 +12,14 @@ static bool is_row(const struct mt_table *table, uint64_t row, struct mt_cursor 
 
 static void load_position(struct mt_sources *sources, struct mt_cursor *fields)
 {
-    struct mt_past_position position;
+    struct mt_checkpoint_position position;
     MT_TAKE_NUMBERS(fields, &position);
     mt_sources_writer(sources, position.writer)->position = position;
 }
 
 static void load_moment(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_moment moment;
+    struct mt_checkpoint_moment moment;
     MT_TAKE_NUMBERS(fields, &moment);
     mt_checkpoint_state_add_moment(checkpoint, &moment, ++checkpoint->step);
     checkpoint->rss = moment.rss;
@@ -27,7 +27,7 @@ static void load_moment(struct mt_checkpoint_state *checkpoint, struct mt_cursor
 
 static void load_heap(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_heap heap;
+    struct mt_checkpoint_heap heap;
     MT_TAKE_NUMBERS(fields, &heap);
     fields->overrun |= heap.peak_moment > checkpoint->moments.count;
     uint32_t row = mt_checkpoint_state_heap(checkpoint, heap.heap);
@@ -45,7 +45,7 @@ static void load_heap(struct mt_checkpoint_state *checkpoint, struct mt_cursor *
 
 static void load_thread(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_thread facts;
+    struct mt_checkpoint_thread facts;
     char name[MT_THREAD_NAME_BYTES];
     MT_TAKE_NUMBERS(fields, &facts);
     mt_checkpoint_state_name_thread(name, mt_take_bytes(fields));
@@ -59,7 +59,7 @@ static void load_thread(struct mt_checkpoint_state *checkpoint, struct mt_cursor
 
 static void load_context(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_context context;
+    struct mt_checkpoint_context context;
     MT_TAKE_NUMBERS(fields, &context);
     if (is_row(&checkpoint->threads, context.thread, fields))
         mt_checkpoint_state_context(checkpoint, &context);
@@ -67,8 +67,9 @@ static void load_context(struct mt_checkpoint_state *checkpoint, struct mt_curso
 
 static void load_accounts(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_account account = {0};
-    while (mt_take_past_account(fields, &account) && is_row(&checkpoint->contexts, account.context, fields)) {
+    struct mt_checkpoint_account account = {0};
+    while (mt_checkpoint_take_account(fields, &account) &&
+           is_row(&checkpoint->contexts, account.context, fields)) {
         struct mt_account_key key = {(uint32_t)account.context, (uint32_t)account.node};
         MT_TABLE_CLAIM(&checkpoint->accounts, &key);
     }
@@ -76,8 +77,8 @@ static void load_accounts(struct mt_checkpoint_state *checkpoint, struct mt_curs
 
 static void load_sums(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_sum sum = {0};
-    while (mt_take_past_sum(fields, &sum) && is_row(&checkpoint->accounts, sum.account, fields) &&
+    struct mt_checkpoint_sum sum = {0};
+    while (mt_checkpoint_take_sum(fields, &sum) && is_row(&checkpoint->accounts, sum.account, fields) &&
            is_row(&checkpoint->moments, sum.died + 1, fields)) {
         struct mt_sum_key key = {sum.account, sum.born + 1, sum.kind, sum.from + 1, sum.died + 1, sum.bucket};
         mt_checkpoint_state_add_sum(&checkpoint->sums, key, &sum.amount);
@@ -86,8 +87,8 @@ static void load_sums(struct mt_checkpoint_state *checkpoint, struct mt_cursor *
 
 static void load_blocks(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_block block = {0};
-    while (mt_take_past_block(fields, &block) && is_row(&checkpoint->accounts, block.account, fields) &&
+    struct mt_checkpoint_block block = {0};
+    while (mt_checkpoint_take_block(fields, &block) && is_row(&checkpoint->accounts, block.account, fields) &&
            is_row(&checkpoint->moments, block.from + 1, fields)) {
         struct mt_packed_block *packed = mt_kept_blocks_claim(&checkpoint->kept_blocks, block.id);
         mt_kept_blocks_set(&checkpoint->kept_blocks, packed, (uint32_t)block.account, block.bytes,
@@ -102,10 +103,10 @@ static void load_blocks(struct mt_checkpoint_state *checkpoint, struct mt_cursor
 
 static void load_awaited(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
-    struct mt_past_awaited awaited;
+    struct mt_checkpoint_awaited awaited;
     MT_TAKE_NUMBERS(fields, &awaited);
     struct mt_wide_block change = {awaited.shrunk_bytes, awaited.interval,
-                                   .fate = MT_MIN(awaited.fate, MT_FATE_TEMPORARY)};
+                                   .ending = MT_MIN(awaited.ending, MT_END_TEMPORARY)};
     mt_kept_blocks_await(&checkpoint->kept_blocks, awaited.id, &change);
 }
 
@@ -123,15 +124,15 @@ static void load_trend(struct mt_checkpoint_state *checkpoint, struct mt_cursor 
 
 static void (*const loaders[])(struct mt_checkpoint_state *, struct mt_cursor *) = {
     [0] = load_head,
-    [MT_RECORD_PAST_MOMENT - MT_RECORD_PAST] = load_moment,
-    [MT_RECORD_PAST_HEAP - MT_RECORD_PAST] = load_heap,
-    [MT_RECORD_PAST_TREND - MT_RECORD_PAST] = load_trend,
-    [MT_RECORD_PAST_THREAD - MT_RECORD_PAST] = load_thread,
-    [MT_RECORD_PAST_CONTEXT - MT_RECORD_PAST] = load_context,
-    [MT_RECORD_PAST_ACCOUNTS - MT_RECORD_PAST] = load_accounts,
-    [MT_RECORD_PAST_SUMS - MT_RECORD_PAST] = load_sums,
-    [MT_RECORD_PAST_BLOCKS - MT_RECORD_PAST] = load_blocks,
-    [MT_RECORD_PAST_AWAITED - MT_RECORD_PAST] = load_awaited,
+    [MT_RECORD_CHECKPOINT_MOMENT - MT_RECORD_CHECKPOINT_HEAD] = load_moment,
+    [MT_RECORD_CHECKPOINT_HEAP - MT_RECORD_CHECKPOINT_HEAD] = load_heap,
+    [MT_RECORD_CHECKPOINT_TREND - MT_RECORD_CHECKPOINT_HEAD] = load_trend,
+    [MT_RECORD_CHECKPOINT_THREAD - MT_RECORD_CHECKPOINT_HEAD] = load_thread,
+    [MT_RECORD_CHECKPOINT_CONTEXT - MT_RECORD_CHECKPOINT_HEAD] = load_context,
+    [MT_RECORD_CHECKPOINT_ACCOUNTS - MT_RECORD_CHECKPOINT_HEAD] = load_accounts,
+    [MT_RECORD_CHECKPOINT_SUMS - MT_RECORD_CHECKPOINT_HEAD] = load_sums,
+    [MT_RECORD_CHECKPOINT_BLOCKS - MT_RECORD_CHECKPOINT_HEAD] = load_blocks,
+    [MT_RECORD_CHECKPOINT_AWAITED - MT_RECORD_CHECKPOINT_HEAD] = load_awaited,
 };
 
 int mt_load_packet(struct mt_checkpoint_state *checkpoint, struct mt_sources *sources, const uint8_t *raw,
@@ -140,10 +141,10 @@ int mt_load_packet(struct mt_checkpoint_state *checkpoint, struct mt_sources *so
     for (struct mt_cursor records = {raw, raw + bytes, false}; records.at < records.end;) {
         uint8_t kind = *records.at++;
         struct mt_cursor fields = mt_take_bytes(&records);
-        if (kind == MT_RECORD_PAST_POSITION)
+        if (kind == MT_RECORD_CHECKPOINT_POSITION)
             load_position(sources, &fields);
-        else if (kind >= MT_RECORD_PAST && kind < MT_RECORD_PAST + MT_COUNT(loaders))
-            loaders[kind - MT_RECORD_PAST](checkpoint, &fields);
+        else if (kind >= MT_RECORD_CHECKPOINT_HEAD && kind < MT_RECORD_CHECKPOINT_HEAD + MT_COUNT(loaders))
+            loaders[kind - MT_RECORD_CHECKPOINT_HEAD](checkpoint, &fields);
         else
             mt_checkpoint_state_carry(checkpoint, kind, fields);
         if (records.overrun || fields.overrun)

@@ -21,9 +21,9 @@ struct mt_store {
     uint32_t in_group, numbered;
     uint8_t *at, *record; /* the open one, if it is a series of entries */
     union {
-        struct mt_past_account account;
-        struct mt_past_sum sum;
-        struct mt_past_block block;
+        struct mt_checkpoint_account account;
+        struct mt_checkpoint_sum sum;
+        struct mt_checkpoint_block block;
     } last;
 };
 

@@ -5,12 +5,12 @@
 void mt_checkpoint_state_init(struct mt_checkpoint_state *checkpoint, struct mt_arena *arena)
 {
     checkpoint->arena = arena;
-    checkpoint->head.flags = mt_tracer.config.paused ? MT_PAST_PAUSED : 0;
+    checkpoint->head.flags = mt_tracer.config.paused ? MT_CHECKPOINT_PAUSED : 0;
     mt_table_init(&checkpoint->moments, arena, sizeof(struct mt_kept_moment), 0);
     mt_table_init(&checkpoint->heaps, arena, sizeof(struct mt_kept_heap), sizeof(uint64_t));
     mt_table_init(&checkpoint->threads, arena, sizeof(struct mt_kept_thread), sizeof(struct mt_thread_key));
     mt_table_init(&checkpoint->contexts, arena, sizeof(struct mt_kept_context),
-                  sizeof(struct mt_past_context));
+                  sizeof(struct mt_checkpoint_context));
     mt_table_init(&checkpoint->accounts, arena, sizeof(struct mt_kept_account),
                   sizeof(struct mt_account_key));
     mt_table_init(&checkpoint->sums, arena, sizeof(struct mt_kept_sum), sizeof(struct mt_sum_key));
@@ -44,7 +44,7 @@ uint32_t mt_checkpoint_state_ended_threads(struct mt_checkpoint_state *checkpoin
 }
 
 uint32_t mt_checkpoint_state_context(struct mt_checkpoint_state *checkpoint,
-                                     const struct mt_past_context *key)
+                                     const struct mt_checkpoint_context *key)
 {
     uint32_t row = MT_TABLE_CLAIM(&checkpoint->contexts, key);
     MT_KEPT(checkpoint, context, row)->heap_row = mt_checkpoint_state_heap(checkpoint, key->heap);
@@ -58,7 +58,7 @@ void mt_checkpoint_state_name_thread(char name[MT_THREAD_NAME_BYTES], struct mt_
 }
 
 void mt_checkpoint_state_add_moment(struct mt_checkpoint_state *checkpoint,
-                                    const struct mt_past_moment *facts, uint32_t end_step)
+                                    const struct mt_checkpoint_moment *facts, uint32_t end_step)
 {
     checkpoint->arena->failed |= checkpoint->moments.count + 2 >= 1 << MT_MOMENT_BITS;
     *(struct mt_kept_moment *)mt_table_append(&checkpoint->moments) =
@@ -106,7 +106,7 @@ void mt_checkpoint_state_carry(struct mt_checkpoint_state *checkpoint, uint8_t k
 {
     struct mt_kept_scan *scan = &checkpoint->open_scan;
     size_t bytes = (size_t)(fields.end - fields.at);
-    if (kind < MT_RECORD_SCAN_BEGIN || kind >= MT_RECORD_PAST)
+    if (kind < MT_RECORD_SCAN_BEGIN || kind >= MT_RECORD_CHECKPOINT_HEAD)
         return;
     if (kind == MT_RECORD_SCAN_BEGIN)
         scan->bytes = 0;

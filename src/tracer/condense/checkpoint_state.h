@@ -9,7 +9,7 @@
 enum { MT_THREAD_NAME_BYTES = 16, MT_MOMENT_BITS = 24 };
 
 struct mt_kept_moment {
-    struct mt_past_moment facts;
+    struct mt_checkpoint_moment facts;
     uint32_t end_step;    /* the first that comes after it */
     uint32_t merged_into; /* while coarsening: the moment that takes its place */
     bool is_peak;
@@ -38,7 +38,7 @@ struct mt_kept_thread {
 };
 
 struct mt_kept_context {
-    struct mt_past_context key; /* its thread is a row */
+    struct mt_checkpoint_context key; /* its thread is a row */
     uint32_t heap_row, merged_into, number;
 };
 
@@ -55,7 +55,7 @@ struct mt_kept_sum {
         uint64_t account : 32, born : MT_MOMENT_BITS, kind : 8;
         uint64_t from : MT_MOMENT_BITS, died : MT_MOMENT_BITS, bucket : 16;
     } key;
-    struct mt_past_amount amount;
+    struct mt_checkpoint_amount amount;
 };
 
 /* A leak scan's records, as they were. */
@@ -66,12 +66,12 @@ struct mt_kept_scan {
 
 struct mt_checkpoint_state {
     struct mt_arena *arena;
-    struct mt_past_head head;
+    struct mt_checkpoint_head head;
     uint32_t step;
-    struct mt_past_rss rss; /* the latest */
+    struct mt_checkpoint_rss rss; /* the latest */
     struct mt_table moments, heaps, threads, contexts, accounts, sums;
     struct mt_kept_blocks kept_blocks;
-    struct mt_past_trend trend[MT_TREND_POINTS];
+    struct mt_checkpoint_trend trend[MT_TREND_POINTS];
     size_t trend_count;
     struct mt_kept_scan whole_scan, open_scan;
 };
@@ -84,13 +84,13 @@ uint32_t mt_checkpoint_state_thread(struct mt_checkpoint_state *checkpoint, uint
 uint32_t mt_checkpoint_state_ended_threads(struct mt_checkpoint_state *checkpoint,
                                            const char name[MT_THREAD_NAME_BYTES]);
 uint32_t mt_checkpoint_state_context(struct mt_checkpoint_state *checkpoint,
-                                     const struct mt_past_context *key);
+                                     const struct mt_checkpoint_context *key);
 
 void mt_checkpoint_state_name_thread(char name[MT_THREAD_NAME_BYTES], struct mt_cursor text);
 
 /* Ends the stretch of steps since the last moment. */
 void mt_checkpoint_state_add_moment(struct mt_checkpoint_state *checkpoint,
-                                    const struct mt_past_moment *facts, uint32_t end_step);
+                                    const struct mt_checkpoint_moment *facts, uint32_t end_step);
 
 /* The first moment after a step. */
 uint32_t mt_checkpoint_state_moment_after(const struct mt_checkpoint_state *checkpoint, uint32_t step);
@@ -99,13 +99,13 @@ uint32_t mt_checkpoint_state_moment_after(const struct mt_checkpoint_state *chec
 void mt_checkpoint_state_carry(struct mt_checkpoint_state *checkpoint, uint8_t kind, struct mt_cursor fields);
 
 MT_INLINE void mt_checkpoint_state_add_sum(struct mt_table *sums, struct mt_sum_key key,
-                                           const struct mt_past_amount *part)
+                                           const struct mt_checkpoint_amount *part)
 {
     uint32_t row = MT_TABLE_CLAIM(sums, &key);
-    struct mt_past_amount *sum = &((struct mt_kept_sum *)mt_table_row(sums, row))->amount;
-    *sum = (struct mt_past_amount){sum->bytes + part->bytes, sum->blocks + part->blocks,
-                                   sum->seen_bytes + part->seen_bytes, sum->variance + part->variance,
-                                   sum->samples + part->samples};
+    struct mt_checkpoint_amount *sum = &((struct mt_kept_sum *)mt_table_row(sums, row))->amount;
+    *sum = (struct mt_checkpoint_amount){sum->bytes + part->bytes, sum->blocks + part->blocks,
+                                         sum->seen_bytes + part->seen_bytes, sum->variance + part->variance,
+                                         sum->samples + part->samples};
 }
 
 /* A row of one of the tables, by its kind: MT_KEPT(checkpoint, heap, row). */

@@ -44,7 +44,7 @@ static void *next_row(struct mt_store *store, const struct mt_table *table)
 
 static bool put_head(struct mt_store *store)
 {
-    PUT(store, MT_RECORD_PAST, &store->checkpoint->head);
+    PUT(store, MT_RECORD_CHECKPOINT_HEAD, &store->checkpoint->head);
     return false;
 }
 
@@ -52,7 +52,7 @@ static bool put_position(struct mt_store *store)
 {
     const struct mt_source *source = next_row(store, &store->sources->writers);
     if (source)
-        PUT(store, MT_RECORD_PAST_POSITION, &source->position);
+        PUT(store, MT_RECORD_CHECKPOINT_POSITION, &source->position);
     return source;
 }
 
@@ -60,7 +60,7 @@ static bool put_moment(struct mt_store *store)
 {
     const struct mt_kept_moment *moment = next_row(store, &store->checkpoint->moments);
     if (moment)
-        PUT(store, MT_RECORD_PAST_MOMENT, &moment->facts);
+        PUT(store, MT_RECORD_CHECKPOINT_MOMENT, &moment->facts);
     return moment;
 }
 
@@ -69,7 +69,7 @@ static bool put_heap(struct mt_store *store)
     const struct mt_kept_heap *heap = next_row(store, &store->checkpoint->heaps);
     if (!heap)
         return false;
-    struct mt_past_heap facts = {
+    struct mt_checkpoint_heap facts = {
         .heap = heap->heap,
         .peak_moment = heap->peak_end_step
                            ? mt_checkpoint_state_moment_after(store->checkpoint, heap->peak_end_step - 1)
@@ -81,7 +81,7 @@ static bool put_heap(struct mt_store *store)
         .object_interval = heap->object_interval,
         .largest_bytes = heap->largest_bytes,
     };
-    PUT(store, MT_RECORD_PAST_HEAP, &facts);
+    PUT(store, MT_RECORD_CHECKPOINT_HEAP, &facts);
     return true;
 }
 
@@ -89,7 +89,7 @@ static bool put_trend(struct mt_store *store)
 {
     if (store->done == store->checkpoint->trend_count)
         return false;
-    PUT(store, MT_RECORD_PAST_TREND, &store->checkpoint->trend[store->done]);
+    PUT(store, MT_RECORD_CHECKPOINT_TREND, &store->checkpoint->trend[store->done]);
     store->done++;
     return true;
 }
@@ -98,8 +98,8 @@ static bool put_thread(struct mt_store *store)
 {
     struct mt_kept_thread *thread = next_row(store, &store->checkpoint->threads);
     if (thread && !thread->merged_into) {
-        struct mt_past_thread facts = {thread->key.serial, thread->tid, thread->count};
-        PUT(store, MT_RECORD_PAST_THREAD, &facts);
+        struct mt_checkpoint_thread facts = {thread->key.serial, thread->tid, thread->count};
+        PUT(store, MT_RECORD_CHECKPOINT_THREAD, &facts);
         store->at = mt_put_text(store->at, thread->name, sizeof thread->name);
         thread->number = ++store->numbered;
     }
@@ -110,9 +110,9 @@ static bool put_context(struct mt_store *store)
 {
     struct mt_kept_context *context = next_row(store, &store->checkpoint->contexts);
     if (context && !context->merged_into) {
-        struct mt_past_context facts = context->key;
+        struct mt_checkpoint_context facts = context->key;
         facts.thread = MT_KEPT(store->checkpoint, thread, (uint32_t)facts.thread)->number;
-        PUT(store, MT_RECORD_PAST_CONTEXT, &facts);
+        PUT(store, MT_RECORD_CHECKPOINT_CONTEXT, &facts);
         context->number = ++store->numbered;
     }
     return context;
@@ -122,10 +122,10 @@ static bool put_account(struct mt_store *store)
 {
     struct mt_kept_account *account = next_row(store, &store->checkpoint->accounts);
     if (account && !account->merged_into) {
-        struct mt_past_account entry = {MT_KEPT(store->checkpoint, context, account->key.context)->number,
-                                        account->key.node};
-        continue_series(store, MT_RECORD_PAST_ACCOUNTS);
-        store->at = mt_put_past_account(store->at, &entry, &store->last.account);
+        struct mt_checkpoint_account entry = {
+            MT_KEPT(store->checkpoint, context, account->key.context)->number, account->key.node};
+        continue_series(store, MT_RECORD_CHECKPOINT_ACCOUNTS);
+        store->at = mt_checkpoint_put_account(store->at, &entry, &store->last.account);
         account->number = ++store->numbered;
     }
     return account;
@@ -143,7 +143,7 @@ static bool put_sum(struct mt_store *store)
     const struct mt_kept_sum *sum = next_row(store, &store->checkpoint->sums);
     if (!sum)
         return false;
-    struct mt_past_sum entry = {
+    struct mt_checkpoint_sum entry = {
         .kind = sum->key.kind,
         .bucket = (uint8_t)sum->key.bucket,
         .account = account_number(store->checkpoint, sum->key.account),
@@ -152,8 +152,8 @@ static bool put_sum(struct mt_store *store)
         .died = sum->key.died - 1U,
         .amount = sum->amount,
     };
-    continue_series(store, MT_RECORD_PAST_SUMS);
-    store->at = mt_put_past_sum(store->at, &entry, &store->last.sum);
+    continue_series(store, MT_RECORD_CHECKPOINT_SUMS);
+    store->at = mt_checkpoint_put_sum(store->at, &entry, &store->last.sum);
     return true;
 }
 
@@ -170,16 +170,16 @@ static void put_block(struct mt_store *store, uint64_t id, const struct mt_packe
     const struct mt_checkpoint_state *checkpoint = store->checkpoint;
     struct mt_wide_block whole = mt_kept_blocks_read(&checkpoint->kept_blocks, block);
     if (!whole.account) {
-        struct mt_past_awaited awaited = {id, whole.fate, whole.bytes, whole.interval};
-        PUT(store, MT_RECORD_PAST_AWAITED, &awaited);
+        struct mt_checkpoint_awaited awaited = {id, whole.ending, whole.bytes, whole.interval};
+        PUT(store, MT_RECORD_CHECKPOINT_AWAITED, &awaited);
         return;
     }
-    continue_series(store, MT_RECORD_PAST_BLOCKS);
-    struct mt_past_block entry = {id, account_number(checkpoint, whole.account), whole.bytes,
-                                  .weight = whole.weight};
+    continue_series(store, MT_RECORD_CHECKPOINT_BLOCKS);
+    struct mt_checkpoint_block entry = {id, account_number(checkpoint, whole.account), whole.bytes,
+                                        .weight = whole.weight};
     entry.born = moment_of(checkpoint, block->born, store->last.block.born);
     entry.from = moment_of(checkpoint, whole.from, entry.born);
-    store->at = mt_put_past_block(store->at, &entry, &store->last.block);
+    store->at = mt_checkpoint_put_block(store->at, &entry, &store->last.block);
 }
 
 static bool put_next_block(struct mt_store *store)

@@ -51,7 +51,7 @@ static void merge_sum(struct mt_coarsening *coarsening, const struct mt_checkpoi
     key.born = merged_moment(coarsening, checkpoint, key.born);
     key.from = merged_moment(coarsening, checkpoint, key.from);
     key.died = merged_moment(coarsening, checkpoint, key.died);
-    key.bucket = checkpoint->head.flags & MT_PAST_NO_BUCKETS ? 0 : key.bucket;
+    key.bucket = checkpoint->head.flags & MT_CHECKPOINT_NO_BUCKETS ? 0 : key.bucket;
     if (key.kind != MT_SUM_HELD || key.from != key.died)
         mt_checkpoint_state_add_sum(&coarsening->sums, key, &sum->amount);
 }
@@ -86,7 +86,7 @@ static bool merge_ended_threads(struct mt_checkpoint_state *checkpoint)
         memcpy(key.name, thread.name, sizeof key.name);
         if (!MT_TABLE_FIND(&checkpoint->threads, &key) && ++names > MOST_ENDED_NAMES) {
             key = (struct mt_thread_key){.name = "[ended]"};
-            checkpoint->head.flags |= MT_PAST_NAMES_LOST;
+            checkpoint->head.flags |= MT_CHECKPOINT_NAMES_LOST;
         }
         uint32_t merged_into = mt_checkpoint_state_ended_threads(checkpoint, key.name);
         MT_KEPT(checkpoint, thread, merged_into)->count++;
@@ -105,7 +105,7 @@ void mt_coarsen_threads(struct mt_checkpoint_state *checkpoint, struct mt_source
     if (!merge_ended_threads(checkpoint))
         return;
     for (uint32_t row = checkpoint->contexts.count; row > 0; row--) {
-        struct mt_past_context key = MT_KEPT(checkpoint, context, row)->key;
+        struct mt_checkpoint_context key = MT_KEPT(checkpoint, context, row)->key;
         key.thread = MT_KEPT(checkpoint, thread, (uint32_t)key.thread)->merged_into;
         uint32_t merged_into = key.thread ? mt_checkpoint_state_context(checkpoint, &key) : 0;
         MT_KEPT(checkpoint, context, row)->merged_into = merged_into;

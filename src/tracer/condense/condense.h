@@ -1,4 +1,4 @@
-/* condense.h: keeps this process's part of the trace within max_size. docs/bounded.md says how.
+/* condense.h: keeps this process's part of the trace within max_size. docs/internals/tracer.md says how.
  * There is no helper thread: those that write history take turns at condensing it. */
 #pragma once
 

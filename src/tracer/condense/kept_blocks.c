@@ -144,7 +144,7 @@ void mt_kept_blocks_await(struct mt_kept_blocks *kept_blocks, uint64_t id, const
     struct mt_packed_block *block = mt_kept_blocks_claim(kept_blocks, id);
     block->bytes = 0;
     struct mt_wide_block *wide = mt_kept_blocks_widen(kept_blocks, block);
-    wide->fate = MT_MAX(wide->fate, change->fate);
+    wide->ending = MT_MAX(wide->ending, change->ending);
     wide->bytes += change->bytes;
     wide->interval = MT_MAX(wide->interval, change->interval);
 }

@@ -21,7 +21,7 @@ struct mt_wide_block {
     uint64_t interval; /* if awaited, the coarsest that it was thinned to */
     double weight;     /* 0 if it is still the sampler's */
     uint32_t account, from;
-    enum mt_fate fate;
+    enum mt_block_end ending;
     uint32_t next_unused;
 };
 

@@ -210,7 +210,8 @@ static int coarsen(struct mt_round *round)
     unsigned *coarseness = &round->carry_over->coarseness;
     if (round->checkpoint.sums.count > most_sums(round) && *coarseness < MOST_COARSENESS) {
         round->accumulator.moments_wanted = MOST_MOMENTS >> ++*coarseness;
-        round->checkpoint.head.flags |= *coarseness >= COARSENESS_WITHOUT_BUCKETS ? MT_PAST_NO_BUCKETS : 0;
+        round->checkpoint.head.flags |=
+            *coarseness >= COARSENESS_WITHOUT_BUCKETS ? MT_CHECKPOINT_NO_BUCKETS : 0;
         return begin_coarsening(round);
     }
     return round->is_accumulated ? begin_store(round) : enter(round, accumulate);

@@ -7,8 +7,8 @@
 #include "tracer/condense/table.h"
 
 struct mt_source {
-    struct mt_event_stream decoder;   /* first, so that the merge's pointer to it is one to the whole */
-    struct mt_past_position position; /* its offset is that of `piece`'s end, once it has one */
+    struct mt_event_stream decoder;         /* first, so that the merge's pointer to it is one to the whole */
+    struct mt_checkpoint_position position; /* its offset is that of `piece`'s end, once it has one */
     uint8_t *piece;
     size_t piece_capacity;
     bool has_piece;

@@ -1,4 +1,5 @@
-/* scan.h: one leak scan, from pausing the threads to the verdicts in the trace. docs/leak-scan.md tells how.
+/* scan.h: one leak scan, from pausing the threads to the verdicts in the trace. docs/internals/leak-scan.md
+ * tells how.
  */
 #pragma once
 

@@ -114,7 +114,7 @@ class Documents(ReportCase):
         options = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", self.report("--help").stdout)
         self.assertIn("--max-growth", options)
         self.assertCountEqual(self.complete("--"), options)
-        for name in "docs/man/memtrace-report.1", "docs/reports.md":
+        for name in "docs/man/memtrace-report.1", "docs/reference/reports.md":
             listed = re.findall(r"--[\w-]+", (ROOT / name).read_text().replace("\\-", "-"))
             self.assertLessEqual(set(options), set(listed), name)
         self.assertRegex(self.report("--version").stdout, r"^memtrace-report \d")

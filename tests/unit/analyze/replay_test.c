@@ -290,7 +290,7 @@ static void warnings_explain_an_empty_report(void)
     reading_close(&reading);
 
     builder = builder_new();
-    reading_open(&reading, builder_finish(builder)->data, MT_PAGE_BYTES);
+    reading_open(&reading, builder_finish(builder)->data, MT_HEADER_BYTES);
     CU_ASSERT(ASK(0) && profile_warns(reading.profile, "no process was traced") &&
               !reading.profile->complete);
     reading_close(&reading);

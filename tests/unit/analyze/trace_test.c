@@ -85,7 +85,7 @@ static void no_damage_passes_for_complete(void)
     CU_ASSERT(check_damaged(file->data, file->len, whole));
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (guint at = 0; at < file->len;
-         at = at == sizeof(struct mt_file_header) ? MT_PAGE_BYTES - 1 : at + 1) {
+         at = at == sizeof(struct mt_file_header) ? MT_HEADER_BYTES - 1 : at + 1) {
         CU_ASSERT(!check_damaged(file->data, at, whole));
         uint8_t flip = (uint8_t)(1 << g_rand_int_range(random, 0, 8));
         file->data[at] ^= flip;

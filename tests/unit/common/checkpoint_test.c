@@ -57,7 +57,7 @@ static void a_missing_block_is_damage(void)
     struct builder *builder = builder_new();
     condensed_run_add(builder, (struct mt_cursor){0});
     int spoilt = 0;
-    for (guint at = MT_PAGE_BYTES; at + sizeof(struct mt_packet_header) < builder->file->len;
+    for (guint at = MT_HEADER_BYTES; at + sizeof(struct mt_packet_header) < builder->file->len;
          at += MT_PACKET_ALIGNMENT) {
         const struct mt_packet_header *block = (const struct mt_packet_header *)(builder->file->data + at);
         bool is_checkpoint = block->magic == MT_PACKET_MAGIC && block->kind == MT_PACKET_CHECKPOINT;

@@ -1,4 +1,5 @@
-/* condensed_run.h: a process with a checkpoint that has every kind of record, written from docs/format.md.
+/* condensed_run.h: a process with a checkpoint that has every kind of record, written from
+ * docs/internals/format.md.
  *
  * time    main;a                       main;b
  * 1 us    allocates 3 x 100 and 1000                  the peak

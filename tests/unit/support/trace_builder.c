@@ -11,7 +11,7 @@ enum { RUN_ID = 0x1234567, RECORD_BYTES = 1024 };
 struct builder *builder_new(void)
 {
     struct builder *builder = g_new0(struct builder, 1);
-    builder->file = g_byte_array_new_take(g_malloc0(MT_PAGE_BYTES), MT_PAGE_BYTES);
+    builder->file = g_byte_array_new_take(g_malloc0(MT_HEADER_BYTES), MT_HEADER_BYTES);
     builder->piece_bytes = 1 << 16;
     builder->sealed = g_array_new(FALSE, FALSE, sizeof(guint));
     return builder;

@@ -1,4 +1,5 @@
-/* trace_builder.h: writes traces by hand, from docs/format.md, for tests of the reader and the model. */
+/* trace_builder.h: writes traces by hand, from docs/internals/format.md, for tests of the reader and the
+ * model. */
 #pragma once
 
 #include "common/event.h"
