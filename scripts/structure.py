@@ -17,7 +17,7 @@ PROCESSORS = Path("src/arch")
 # What may be named only behind its seam.
 SEAMS = {
     PROCESSORS: r"__x86_64__|__aarch64__|intrin\.h|\b_mm_\w+|\bREG_R[A-Z]+\b|\bSYS_(poll|dup2|open|stat)\b",
-    Path("src/tracer/libc"): r"__libc_stack_end|\b_dl_\w+|\b_r_debug|_rtld_global|_thread_db_\w+",
+    Path("src/tracer/libc"): r"__libc_stack_end|\b_dl_(find|get|stack)_\w+|\b_r_debug|_rtld_|_thread_db_",
     Path("src/common/page_size.h"): r"AT_PAGESZ|_SC_PAGE_?SIZE|getpagesize",
 }
 

@@ -111,7 +111,7 @@ static void take_position(const struct loading *loading, struct mt_cursor *field
     fields->overrun |= position.writer > UINT32_MAX || position.sequence > MT_GUARDED_MAX ||
                        position.offset > MT_MAX_PACKET_BYTES || position.time_ns > MT_MAX_TIME_NS;
     uint64_t key = mt_map_pair(loading->image->number, (uint32_t)position.writer);
-    const struct mt_output_format_streams *writer = mt_map_pointer(mt_map_get(&loading->trace->writers, key));
+    const struct mt_writer_streams *writer = mt_map_pointer(mt_map_get(&loading->trace->writers, key));
     if (!writer || fields->overrun)
         return;
     struct mt_stream_reader *stream = writer->channels[MT_CHANNEL_EVENTS];
@@ -184,7 +184,7 @@ int mt_checkpoint_reader_adopt(struct mt_trace *trace, struct mt_image *image)
         open_checkpoint(trace, image);
     bool is_whole = !checkpoint->broken;
     for (guint i = 0; i < image->writers->len && !checkpoint->broken; i++) {
-        const struct mt_output_format_streams *writer = g_ptr_array_index(image->writers, i);
+        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
         mt_stream_reader_drop_superseded(writer->channels[MT_CHANNEL_EVENTS]);
         if (image->changing)
             is_whole &= mt_stream_reader_copy_pieces(writer->channels[MT_CHANNEL_EVENTS], &trace->file);

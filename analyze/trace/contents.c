@@ -162,7 +162,7 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
 }
 
 static void read_definition_stream(struct mt_trace *trace, struct mt_image *image,
-                                   struct mt_output_format_streams *writer, GByteArray *raw)
+                                   struct mt_writer_streams *writer, GByteArray *raw)
 {
     const struct mt_stream_reader *stream = writer->channels[MT_CHANNEL_DEFINITIONS];
     struct mt_stream_position *position = &writer->definitions_read;

@@ -6,7 +6,7 @@
 #include "trace/definition_table.h"
 #include "trace/stream_reader.h"
 
-struct mt_output_format_streams {
+struct mt_writer_streams {
     struct mt_stream_reader *channels[MT_CHANNEL_COUNT];
     struct mt_stream_position definitions_read;
 };
@@ -59,7 +59,7 @@ struct mt_image {
     GString *default_suppressions; /* or NULL */
     bool leaks_turned_off;
 
-    GPtrArray *writers; /* struct mt_output_format_streams */
+    GPtrArray *writers; /* struct mt_writer_streams */
     struct mt_definition_table definitions;
     struct mt_checkpoint_reader checkpoint;
     bool lost_stream; /* a chunk is missing, and its writer is unknown */

@@ -7,7 +7,7 @@ enum { HELD_BASE_BYTES = 16 << 20, HELD_PER_FILE_BYTE = 2 };
 
 static const struct mt_stream_reader *event_stream(const struct mt_image *image, guint writer)
 {
-    const struct mt_output_format_streams *streams = g_ptr_array_index(image->writers, writer);
+    const struct mt_writer_streams *streams = g_ptr_array_index(image->writers, writer);
     return streams->channels[MT_CHANNEL_EVENTS];
 }
 

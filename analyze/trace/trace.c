@@ -11,7 +11,7 @@ enum { STATUS_WORDS = offsetof(struct mt_status, reserved) / sizeof(mt_guarded),
 
 static void free_writer(void *pointer)
 {
-    struct mt_output_format_streams *writer = pointer;
+    struct mt_writer_streams *writer = pointer;
     for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
         mt_stream_reader_free(writer->channels[channel]);
     g_free(writer);
@@ -59,13 +59,13 @@ static struct mt_stream_reader *stream_for(struct mt_trace *trace, const struct 
 {
     uint64_t *slot = mt_map_claim(&trace->writers, mt_map_pair(packet->process, packet->writer));
     if (!*slot) {
-        struct mt_output_format_streams *writer = g_new0(struct mt_output_format_streams, 1);
+        struct mt_writer_streams *writer = g_new0(struct mt_writer_streams, 1);
         for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
             writer->channels[channel] = mt_stream_reader_new();
         g_ptr_array_add(image_for(trace, packet->process)->writers, writer);
         *slot = (uintptr_t)writer;
     }
-    return ((struct mt_output_format_streams *)mt_map_pointer(*slot))->channels[packet->channel];
+    return ((struct mt_writer_streams *)mt_map_pointer(*slot))->channels[packet->channel];
 }
 
 static void take_packet(const struct mt_packet_header *packet, const struct mt_piece *payload, void *context)
@@ -159,7 +159,7 @@ static void pass_over_streams(struct mt_trace *trace, const struct mt_image *ima
                               enum stream_pass pass)
 {
     for (guint w = 0; w < image->writers->len && !image->finished; w++) {
-        const struct mt_output_format_streams *writer = g_ptr_array_index(image->writers, w);
+        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, w);
         if (pass == READ_CHUNKS)
             mt_stream_reader_read_chunks(writer->channels[channel], &trace->file, image->changing);
         else
@@ -194,7 +194,7 @@ static void count_chunks(struct mt_trace *trace, struct mt_image *image)
 {
     uint64_t found = 0, known_lost = 0;
     for (guint i = 0; i < image->writers->len; i++) {
-        const struct mt_output_format_streams *writer = g_ptr_array_index(image->writers, i);
+        const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
         for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++) {
             found += writer->channels[channel]->chunks->len;
             known_lost += writer->channels[channel]->lost_chunk;
