@@ -122,6 +122,7 @@ int mt_file_read_counters(struct mt_file *file)
     if (mt_file_read(file, 0, &now, sizeof now) == 0) {
         file->header.file_bytes = now.file_bytes;
         file->header.exec_pid = now.exec_pid;
+        file->header.stand_in_device = now.stand_in_device;
     }
     mt_guarded *counters = (mt_guarded *)((char *)&file->header + CHECKED_HEADER_BYTES);
     int rc = mt_file_read_guarded(file, CHECKED_HEADER_BYTES, counters, HEADER_COUNTERS);
@@ -133,22 +134,6 @@ bool mt_file_is_cut(const struct mt_file *file)
 {
     uint64_t reached = file->header.file_bytes;
     return file->bytes < mt_guarded_load(&file->header.end) && (reached == 0 || file->bytes < reached);
-}
-
-static bool is_locked(const struct mt_file *file, off_t byte)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-    return fcntl(file->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
-bool mt_file_run_is_alive(const struct mt_file *file)
-{
-    return is_locked(file, 0);
-}
-
-bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process)
-{
-    return is_locked(file, (off_t)process + 1);
 }
 
 static bool is_packet(const struct mt_file *file, const struct mt_packet_header *packet, uint64_t offset)

@@ -1,4 +1,4 @@
-/* file.h: a trace file's header, locks, packets and payloads.
+/* file.h: a trace file's header, packets and payloads.
  * It is read with pread(), never mapped: a file that shrinks cannot raise SIGBUS, and a large one takes no
  * memory. */
 #pragma once
@@ -46,9 +46,6 @@ int mt_file_read_counters(struct mt_file *file);
 
 /* Whether the file has lost its end, as opposed to a writer having claimed room that it never got. */
 bool mt_file_is_cut(const struct mt_file *file);
-
-bool mt_file_run_is_alive(const struct mt_file *file);
-bool mt_file_process_is_alive(const struct mt_file *file, uint32_t process);
 
 /* `payload` says where the packet's payload is. */
 typedef void mt_packet_fn(const struct mt_packet_header *packet, const struct mt_piece *payload,

@@ -4,6 +4,7 @@
 
 #include "common/run_file.h"
 #include "trace/event_reader.h"
+#include "trace/running.h"
 
 #include <sys/wait.h>
 
@@ -135,7 +136,7 @@ static void list_images(struct mt_trace *trace)
 static void read_status(struct mt_trace *trace, struct mt_image *image)
 {
     /* The lock comes first: once it is gone, the status is final. */
-    image->alive = trace->alive && mt_file_process_is_alive(&trace->file, image->lock_number);
+    image->alive = trace->alive && mt_running_process(&trace->file, image);
     image->changing = image->alive;
     struct mt_status status = {0};
     if (image->status_offset &&
@@ -253,10 +254,10 @@ static void read_header(struct mt_trace *trace)
     struct mt_file *file = &trace->file;
     /* Between two images a process holds no lock. Testing before and after reading exec_pid covers
      * that gap. */
-    trace->alive = mt_file_run_is_alive(file);
+    trace->alive = mt_running_run(file->fd, &file->header);
     if (mt_file_read_counters(file) < 0)
         mt_trace_damage(trace, "its header's counters are unreadable");
-    trace->alive = trace->alive || file->header.exec_pid || mt_file_run_is_alive(file);
+    trace->alive = trace->alive || file->header.exec_pid || mt_running_run(file->fd, &file->header);
     trace->cut = mt_file_is_cut(file);
     if (trace->cut)
         mt_trace_damage(trace, "its end is missing");

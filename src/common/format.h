@@ -102,6 +102,7 @@ struct mt_file_header {
         command_pid;           /* writers only: the run's first process, until a shell or tool runs in it */
     _Atomic uint64_t recycled; /* bumped before a process reuses pages */
     _Atomic uint64_t marks_begun, marks_done; /* writers only: see mt_run_time_mark() */
+    _Atomic uint64_t stand_in_device;         /* 0 while the file keeps its own locks: see liveness.h */
 };
 
 enum mt_packet_kind {

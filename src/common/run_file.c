@@ -1,6 +1,7 @@
 #include "common/run_file.h"
 
 #include "common/clock.h"
+#include "common/liveness.h"
 #include "common/page_size.h"
 #include "common/run_path.h"
 #include "common/syscall.h"
@@ -31,22 +32,6 @@ static int open_file(const char *path, int flags)
     return (int)moved;
 }
 
-static int lock_byte(int fd, short type, uint64_t byte)
-{
-    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)byte, .l_len = 1};
-    return (int)MT_SYSCALL(SYS_fcntl, fd, F_OFD_SETLK, &lock);
-}
-
-int mt_run_file_lock_run(int fd)
-{
-    return lock_byte(fd, F_RDLCK, 0);
-}
-
-int mt_run_file_lock_process(int fd, uint32_t process)
-{
-    return lock_byte(fd, F_RDLCK, 1 + (uint64_t)process);
-}
-
 static bool read_header(int fd, struct mt_file_header *header)
 {
     return MT_SYSCALL(SYS_pread64, fd, header, sizeof *header, 0) == sizeof *header &&
@@ -61,11 +46,14 @@ static int old_name(const char *path, char old[PATH_MAX])
     return line.cut ? -ENAMETOOLONG : 0;
 }
 
-static bool is_between_images(int fd)
+static bool is_running(int fd)
 {
     struct mt_file_header header = {0};
-    uint64_t pid = read_header(fd, &header) ? header.exec_pid : 0;
-    return pid > 0 && pid <= INT_MAX && MT_SYSCALL(SYS_kill, pid, 0) != -ESRCH;
+    if (!read_header(fd, &header))
+        return false;
+    uint64_t pid = header.exec_pid;
+    return mt_liveness_of_run(fd, &header) ||
+           (pid > 0 && pid <= INT_MAX && MT_SYSCALL(SYS_kill, pid, 0) != -ESRCH);
 }
 
 /* Moves a finished trace out of the way. Returns -EBUSY for what must stay where it is. */
@@ -81,7 +69,7 @@ static int retire(const char *path)
         return fd == -ENOENT ? 0 : -EBUSY;
     char old[PATH_MAX];
     /* With the lock held, the name can no longer pass to another run's file. */
-    bool finished = lock_byte(fd, F_WRLCK, 0) == 0 && !is_between_images(fd) &&
+    bool finished = mt_liveness_exclude_run(fd) && !is_running(fd) &&
                     MT_SYSCALL(SYS_fstat, fd, &opened) == 0 &&
                     MT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
                     named.st_ino == opened.st_ino;
@@ -175,7 +163,7 @@ int mt_run_file_create(const char *out, const char *program, pid_t pid, struct m
     if (*fd < 0)
         return *fd;
     MT_SYSCALL(SYS_fchmod, *fd, 0600); /* whatever the umask: the file must be opened again */
-    mt_run_file_lock_run(*fd);
+    mt_liveness_lock_run(*fd);
     rc = write_header(*fd, address->run_id, unix_ns, pid);
     if (rc == 0)
         rc = take_name(temporary, wanted, pid, address->path, diverted);

@@ -26,10 +26,6 @@ int mt_run_file_create(const char *out, const char *program, pid_t pid, struct m
 /* Opens the run's file for writing, checking that it is still that run's. */
 int mt_run_file_open(const struct mt_run_address *address, int *fd);
 
-/* Shows the run, or one process of it, as alive for as long as `fd` or a mapping made from it lasts. */
-int mt_run_file_lock_run(int fd);
-int mt_run_file_lock_process(int fd, uint32_t process);
-
 /* Claims `bytes`, a whole number of pages, with disk blocks behind them. */
 int mt_run_file_claim(int fd, struct mt_file_header *header, uint64_t bytes, uint64_t *offset);
 

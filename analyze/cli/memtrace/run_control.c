@@ -2,6 +2,7 @@
 
 #include "common/run_file.h"
 #include "trace/file.h"
+#include "trace/running.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,8 +50,7 @@ void mt_run_control_close(struct mt_run_control *control)
 
 bool mt_run_control_is_running(const struct mt_run_control *control)
 {
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
-    if (fcntl(control->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK)
+    if (mt_running_run(control->fd, control->header))
         return true;
     uint64_t pid = atomic_load(&control->header->exec_pid);
     return pid > 0 && pid <= INT_MAX && (kill((pid_t)pid, 0) == 0 || errno != ESRCH);

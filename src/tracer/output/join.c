@@ -1,6 +1,7 @@
 #include "tracer/output/join.h"
 
 #include "common/line.h"
+#include "common/liveness.h"
 #include "common/syscall.h"
 #include "tracer/libc/loader.h"
 #include "tracer/os/environment.h"
@@ -9,6 +10,7 @@
 #include "tracer/output/file_growth.h"
 #include "tracer/output/file_space.h"
 #include "tracer/output/process_record.h"
+#include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
 #include <sys/mman.h>
@@ -17,6 +19,10 @@ enum { FIRST_CHUNKS_BYTES = 5 << 10 };
 
 /* In MEMTRACE_RUN: an ancestor could not create or open the trace, and has said so. */
 #define FAILED_RUN 0
+
+static void *stand_in;
+
+MT_KEPT_AFTER_FORK(stand_in);
 
 static void complain(const char *line, void *is_silent)
 {
@@ -117,8 +123,7 @@ static int announce_process(int fd, bool forked)
     mt_tracer.number = (uint32_t)mt_guarded_add(&mt_tracer.header->next_process, 1);
     mt_tracer.status = NULL;
     if (fd >= 0) {
-        mt_run_file_lock_run(fd);
-        mt_run_file_lock_process(fd, mt_tracer.number);
+        mt_liveness_hold(fd, mt_tracer.header, mt_tracer.number, &stand_in);
         mt_tracer.lock_owner = mt_tracer.number;
     }
     uint8_t records[MT_PROCESS_RECORD_BYTES];

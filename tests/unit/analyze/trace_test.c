@@ -1,4 +1,5 @@
 /* Files that are not traces, damaged and hostile traces, and one that changes between snapshots. */
+#include "common/liveness.h"
 #include "common/run_file.h"
 #include "random_run.h"
 #include "reading.h"
@@ -224,7 +225,7 @@ static void a_replay_resumes_after_a_refresh(void)
     struct reading reading;
     reading_open(&reading, "", 0);
     write_running(reading.fd, 0);
-    CU_ASSERT(mt_run_file_lock_run(reading.fd) == 0 && mt_run_file_lock_process(reading.fd, 0) == 0);
+    CU_ASSERT(mt_liveness_lock_run(reading.fd) == 0 && mt_liveness_lock_process(reading.fd, 0) == 0);
     struct mt_trace *trace;
     CU_ASSERT_FATAL(mt_trace_open(reading.path, NULL, NULL, &trace, &reading.error) == 0);
     const struct mt_image *image = trace->images->pdata[0];

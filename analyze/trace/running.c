@@ -1,0 +1,82 @@
+#include "trace/running.h"
+
+#include "common/liveness.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { ANY_PID = 0 };
+
+/* NULL if it cannot be read. */
+static char *read_proc(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+/* The last number on a line of /proc/PID/status; -1 if there is none. */
+static long last_in_status(pid_t pid, const char *label)
+{
+    g_autofree char *status = read_proc(pid, "status");
+    char *line = status ? strstr(status, label) : NULL;
+    if (!line)
+        return -1;
+    *strchrnul(line + 1, '\n') = '\0';
+    return strtol(strrchr(line, '\t'), NULL, 10);
+}
+
+/* Whether the header is among the mappings. A stacked file system may show either of two devices there. */
+static bool maps_header(const char *maps, int fd)
+{
+    struct stat file;
+    if (!maps || fstat(fd, &file) < 0)
+        return false;
+    g_autofree char *pattern = g_strdup_printf(" rw-s 0+ \\S+ %ju ", (uintmax_t)file.st_ino);
+    return strstr(maps, "libmemtrace") && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
+}
+
+/* `own_pid` is the one that the process has in its own namespace. */
+static bool is_writer(pid_t pid, int fd, pid_t own_pid)
+{
+    if (own_pid != ANY_PID && last_in_status(pid, "\nNSpid:") != own_pid)
+        return false;
+    g_autofree char *maps = read_proc(pid, "maps");
+    return maps_header(maps, fd);
+}
+
+static pid_t find_writer(int fd, pid_t own_pid)
+{
+    if (own_pid != ANY_PID && is_writer(own_pid, fd, own_pid))
+        return own_pid;
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        pid_t pid = (pid_t)strtol(name, NULL, 10);
+        if (pid > 0 && is_writer(pid, fd, own_pid))
+            return pid;
+    }
+    return 0;
+}
+
+bool mt_running_run(int fd, const struct mt_file_header *header)
+{
+    return mt_liveness_of_run(fd, header) || (!mt_liveness_sees_all(header) && find_writer(fd, ANY_PID));
+}
+
+bool mt_running_process(const struct mt_file *file, const struct mt_image *image)
+{
+    return mt_liveness_of_process(file->fd, &file->header, image->lock_number) ||
+           (image->described && !mt_liveness_sees_all(&file->header) && find_writer(file->fd, image->pid));
+}
+
+pid_t mt_running_visible_pid(const struct mt_file *file, const struct mt_image *image)
+{
+    if (!image->alive || !image->described)
+        return 0;
+    /* A process that has changed its user hides its mappings, but not its parent. */
+    g_autofree char *maps = read_proc(image->pid, "maps");
+    if (!maps && last_in_status(image->pid, "\nPPid:") == image->parent_pid)
+        return image->pid;
+    return find_writer(file->fd, image->pid);
+}

@@ -1,0 +1,13 @@
+/* running.h: finds a trace's processes among those of this system, whichever pid namespace they are in. */
+#pragma once
+
+#include "trace/contents.h"
+
+#include <sys/types.h>
+
+/* These go by the locks of common/liveness.h and, where those may be out of sight, by /proc. */
+bool mt_running_run(int fd, const struct mt_file_header *header);
+bool mt_running_process(const struct mt_file *file, const struct mt_image *image);
+
+/* The pid by which the reader knows a process that is alive; 0 if it cannot see the process. */
+pid_t mt_running_visible_pid(const struct mt_file *file, const struct mt_image *image);
