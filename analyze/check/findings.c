@@ -1,7 +1,6 @@
 /* findings.c: sums rows by the test to blame, and by the process that broke a limit. */
 #include "check/result_private.h"
 
-#include "base/text.h"
 #include "check/stack_line.h"
 
 enum { MOST_NAME_BYTES = 200 };
@@ -9,90 +8,14 @@ enum { MOST_NAME_BYTES = 200 };
 struct blame {
     struct mt_check_result *result;
     GPtrArray *titles; /* by process */
-    GHashTable *known; /* struct mt_finding, by executable and name */
+    GPtrArray *findings;
+    GHashTable *known; /* the same, by executable and name */
 };
 
-static void free_stack(void *pointer)
+static char *stack_text(const struct mt_profile *profile, const struct mt_check_config *config,
+                        const struct mt_row *row)
 {
-    struct mt_finding_stack *entry = pointer;
-    g_free(entry->stack);
-    g_free(entry);
-}
-
-void mt_finding_free(void *finding)
-{
-    struct mt_finding *own = finding;
-    g_free(own->name);
-    g_free(own->program);
-    g_ptr_array_unref(own->stacks);
-    g_hash_table_unref(own->by_stack);
-    g_free(own);
-}
-
-static guint hash_stack(const void *entry)
-{
-    return g_str_hash(((const struct mt_finding_stack *)entry)->stack);
-}
-
-static gboolean same_stack(const void *left, const void *right)
-{
-    const struct mt_finding_stack *a = left, *b = right;
-    return a->indirect == b->indirect && g_str_equal(a->stack, b->stack);
-}
-
-static struct mt_finding *add_finding(GPtrArray *findings, const char *name, const struct mt_process *process)
-{
-    struct mt_finding *finding = g_new(struct mt_finding, 1);
-    *finding = (struct mt_finding){
-        .name = mt_text_printable(name),
-        .program = mt_text_printable(process->name),
-        .stacks = g_ptr_array_new_with_free_func(free_stack),
-        .by_stack = g_hash_table_new(hash_stack, same_stack),
-        .metric = MT_METRIC_LEAKED,
-    };
-    g_ptr_array_add(findings, finding);
-    return finding;
-}
-
-static void add_stack(struct mt_finding *finding, const struct mt_profile *profile, const struct mt_row *row,
-                      const struct mt_amount *amount)
-{
-    struct mt_finding_stack wanted = {.stack = mt_stack_line(profile, row),
-                                      .indirect = row->leak_kind == MT_LEAK_INDIRECT};
-    struct mt_finding_stack *entry = g_hash_table_lookup(finding->by_stack, &wanted);
-    if (entry) {
-        g_free(wanted.stack);
-    } else {
-        entry = g_memdup2(&wanted, sizeof wanted);
-        g_hash_table_add(finding->by_stack, entry);
-        g_ptr_array_add(finding->stacks, entry);
-    }
-    entry->bytes += amount->bytes;
-    entry->blocks += amount->blocks;
-    finding->bytes += amount->bytes;
-    finding->blocks += amount->blocks;
-}
-
-static int compare_stacks(const void *left, const void *right)
-{
-    const struct mt_finding_stack *a = *(struct mt_finding_stack *const *)left,
-                                  *b = *(struct mt_finding_stack *const *)right;
-    if (a->indirect != b->indirect)
-        return a->indirect - b->indirect;
-    return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : strcmp(a->stack, b->stack);
-}
-
-static int compare_findings(const void *left, const void *right)
-{
-    const struct mt_finding *a = *(struct mt_finding *const *)left, *b = *(struct mt_finding *const *)right;
-    return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes) : strcmp(a->name, b->name);
-}
-
-static void sort_findings(GPtrArray *findings)
-{
-    g_ptr_array_sort(findings, compare_findings);
-    for (guint i = 0; i < findings->len; i++)
-        g_ptr_array_sort(((struct mt_finding *)findings->pdata[i])->stacks, compare_stacks);
+    return config->whole_stacks ? mt_stack_line_whole(profile, row) : mt_stack_line(profile, row);
 }
 
 static char *with_arguments(const struct mt_process *process)
@@ -142,8 +65,7 @@ static struct mt_finding *finding_for(struct blame *blame, uint32_t index, const
     g_autofree char *key = g_strconcat(process->executable, "\n", name, NULL);
     struct mt_finding *finding = g_hash_table_lookup(blame->known, key);
     if (!finding) {
-        finding = add_finding(blame->result->tests, name, process);
-        finding->is_program = is_program;
+        finding = mt_finding_add(blame->findings, name, process->name, is_program);
         g_hash_table_insert(blame->known, g_steal_pointer(&key), finding);
     }
     return finding;
@@ -164,34 +86,52 @@ static void list_tests(struct blame *blame, uint32_t index, const struct mt_imag
     }
 }
 
+/* Leaked blocks are retained too, in other rows with the same stacks. */
+static void add_reachable(struct mt_check_result *result, const struct mt_check_config *config,
+                          GPtrArray *titles)
+{
+    const struct mt_profile *profile = result->profile;
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct blame blame = {result, titles, result->reachable, known};
+    for (const struct mt_row *row = profile->rows; row < profile->rows + profile->row_count; row++) {
+        const struct mt_amount *kept = &row->amounts[MT_METRIC_RETAINED],
+                               *lost = &row->amounts[MT_METRIC_LEAKED];
+        struct mt_amount amount = {.bytes = kept->bytes - lost->bytes, .blocks = kept->blocks - lost->blocks};
+        if (result->judged[row->process] && amount.blocks != 0)
+            mt_finding_add_stack(finding_for(&blame, row->process, row->test),
+                                 stack_text(profile, config, row), false, &amount);
+    }
+    mt_finding_sort_all(result->reachable);
+}
+
 void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check_config *config,
                            const struct mt_amount *leaked, const struct mt_image *const *images)
 {
     const struct mt_profile *profile = result->profile;
     g_autoptr(GPtrArray) titles = title_processes(result);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct blame blame = {result, titles, known};
+    g_autofree struct mt_finding **tests = g_new0(struct mt_finding *, profile->row_count);
+    struct blame blame = {result, titles, result->tests, known};
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_row *row = &profile->rows[i];
-        if (!result->judged[row->process])
-            continue;
-        struct mt_finding *finding = finding_for(&blame, row->process, row->test);
-        if (result->reported[i])
-            add_stack(finding, profile, row, &leaked[i]);
-        if (config->reachable) {
-            const struct mt_amount *kept = &row->amounts[MT_METRIC_RETAINED],
-                                   *lost = &row->amounts[MT_METRIC_LEAKED];
-            finding->reachable_bytes += kept->bytes - lost->bytes;
-            finding->reachable_blocks += kept->blocks - lost->blocks;
-        }
+        if (result->judged[row->process])
+            tests[i] = finding_for(&blame, row->process, row->test);
+        if (tests[i] && result->reported[i])
+            mt_finding_add_stack(tests[i], stack_text(profile, config, row),
+                                 row->leak_kind == MT_LEAK_INDIRECT, &leaked[i]);
     }
     for (uint32_t i = 0; i < profile->process_count && config->all_tests; i++)
         if (result->judged[i])
             list_tests(&blame, i, images[i]);
-    sort_findings(result->tests);
+    mt_finding_sort_all(result->tests);
+    if (!config->whole_stacks)
+        mt_causes_add_failures(result, leaked, tests);
+    if (config->reachable)
+        add_reachable(result, config, titles);
 }
 
-void mt_findings_add_over_limit(struct mt_check_result *result, enum mt_metric metric, uint64_t limit_bytes)
+void mt_findings_add_over_limit(struct mt_check_result *result, const struct mt_check_config *config,
+                                enum mt_metric metric, uint64_t limit_bytes)
 {
     if (limit_bytes == MT_NO_LIMIT)
         return;
@@ -207,13 +147,12 @@ void mt_findings_add_over_limit(struct mt_check_result *result, enum mt_metric m
         if (sums[row->process] <= (double)limit_bytes || row->amounts[metric].blocks == 0)
             continue;
         if (!*over) {
-            *over = add_finding(result->over_limit, titles->pdata[row->process],
-                                &profile->processes[row->process]);
-            (*over)->is_program = true;
+            *over = mt_finding_add(result->over_limit, titles->pdata[row->process],
+                                   profile->processes[row->process].name, true);
             (*over)->metric = metric;
             (*over)->limit_bytes = limit_bytes;
         }
-        add_stack(*over, profile, row, &row->amounts[metric]);
+        mt_finding_add_stack(*over, stack_text(profile, config, row), false, &row->amounts[metric]);
     }
-    sort_findings(result->over_limit);
+    mt_finding_sort_all(result->over_limit);
 }

@@ -72,6 +72,7 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
                    (unsigned)(config->max_peak_bytes != MT_NO_LIMIT) << MT_METRIC_PEAK |
                    (unsigned)config->all_tests << MT_METRIC_ALLOCATED,
         .leaked_blocks = true,
+        .alloc_fn_regexes = config->alloc_fns ? (const char *const *)config->alloc_fns->pdata : NULL,
     };
     struct mt_profile *profile;
     int rc = mt_profile_build(runs, &query, &profile, err);
@@ -82,6 +83,8 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
         .judged = g_new0(bool, profile->process_count),
         .reported = g_new0(bool, profile->row_count),
         .tests = g_ptr_array_new_with_free_func(mt_finding_free),
+        .failures = g_ptr_array_new_with_free_func(mt_finding_free),
+        .reachable = g_ptr_array_new_with_free_func(mt_finding_free),
         .over_limit = g_ptr_array_new_with_free_func(mt_finding_free),
         .doubts = g_ptr_array_new_with_free_func(free_doubt),
         .notes = g_ptr_array_new_with_free_func(g_free),
@@ -92,8 +95,8 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
     mt_check_process_status(result, config, trace, images);
     g_autofree struct mt_amount *leaked = mt_check_apply_suppressions(result, config, images);
     mt_findings_add_leaks(result, config, leaked, images);
-    mt_findings_add_over_limit(result, MT_METRIC_RETAINED, config->max_retained_bytes);
-    mt_findings_add_over_limit(result, MT_METRIC_PEAK, config->max_peak_bytes);
+    mt_findings_add_over_limit(result, config, MT_METRIC_RETAINED, config->max_retained_bytes);
+    mt_findings_add_over_limit(result, config, MT_METRIC_PEAK, config->max_peak_bytes);
     note_lost_names(result);
     return 0;
 }
@@ -104,6 +107,8 @@ void mt_check_result_clear(struct mt_check_result *result)
     g_free(result->judged);
     g_free(result->reported);
     g_ptr_array_unref(result->tests);
+    g_ptr_array_unref(result->failures);
+    g_ptr_array_unref(result->reachable);
     g_ptr_array_unref(result->over_limit);
     g_ptr_array_unref(result->doubts);
     g_ptr_array_unref(result->notes);

@@ -15,17 +15,21 @@ struct mt_check_config {
     int pid;                                     /* only this process's last image; 0 for the whole run */
     bool reachable;                              /* find what each test leaves reachable */
     bool all_tests;                              /* list those that pass too */
+    bool whole_stacks;                           /* keep every frame, and group nothing by cause */
+    GPtrArray *alloc_fns;                        /* regular expressions; ends in NULL. May be NULL */
     const struct mt_config *rules;               /* which programs should have been judged */
 };
 
 /* The blocks of a finding whose stacks print the same. */
 struct mt_finding_stack {
-    char *stack;
+    char *stack; /* one line, or a line for each frame */
     bool indirect;
+    bool is_example; /* it stands for similar stacks too */
     double bytes, blocks;
 };
 
-/* A test and what it leaked, or a process and what it held over a limit. */
+/* What a test leaked or left reachable, what one cause leaked in many tests, or what a process held over a
+ * limit. */
 struct mt_finding {
     char *name, *program;
     bool is_program; /* its blocks are in no test */
@@ -33,7 +37,9 @@ struct mt_finding {
     GPtrArray *stacks; /* struct mt_finding_stack: direct first, then the largest */
     GHashTable *by_stack;
 
-    double reachable_bytes, reachable_blocks;
+    GPtrArray *tests;      /* of a cause: those that it affects, from the result's; else NULL */
+    struct mt_amount held; /* of a cause: the indirect blocks, which are in none of its stacks */
+
     enum mt_metric metric;
     uint64_t limit_bytes;
 };
@@ -48,6 +54,8 @@ struct mt_check_result {
     bool *judged;          /* by process: its leak scan counts */
     bool *reported;        /* by row: it has leaks that nothing suppresses */
     GPtrArray *tests;      /* struct mt_finding, the leakiest first */
+    GPtrArray *failures;   /* the same leaks, with each widespread cause taken out of its tests */
+    GPtrArray *reachable;  /* struct mt_finding, if the config asks */
     GPtrArray *over_limit; /* struct mt_finding */
     GPtrArray *doubts;
     GPtrArray *notes;      /* lines that change no status */

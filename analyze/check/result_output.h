@@ -8,10 +8,13 @@
 /* Prints nothing for a pass about which there is nothing to say. Returns whether all stacks were shown. */
 bool mt_verdict_print(const struct mt_check_result *result, const struct mt_check_config *config, FILE *out);
 
+/* "2 processes judged, 0 leaks suppressed", the caller's to g_free(). */
+char *mt_verdict_tally(const struct mt_check_result *result);
+
 /* "48 B leaked in 1 block", or how a limit was broken. The caller's to g_free(), like the next. */
 char *mt_verdict_headline(const struct mt_finding *finding);
 
-/* An indented line for each of the first `most` stacks, and one for the rest. */
+/* Indented text for each of the first `most` stacks, and a line for the rest. */
 char *mt_verdict_stacks(const struct mt_finding *finding, unsigned most);
 
 /* `command_fault` says, printably, how the command itself failed. Either it or `result` may be NULL. */

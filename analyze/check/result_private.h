@@ -23,5 +23,25 @@ struct mt_amount *mt_check_apply_suppressions(struct mt_check_result *result,
 /* `leaked` is by row, and `images` by process. */
 void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check_config *config,
                            const struct mt_amount *leaked, const struct mt_image *const *images);
-void mt_findings_add_over_limit(struct mt_check_result *result, enum mt_metric metric, uint64_t limit_bytes);
+void mt_findings_add_over_limit(struct mt_check_result *result, const struct mt_check_config *config,
+                                enum mt_metric metric, uint64_t limit_bytes);
+
+/* causes.c */
+
+/* Fills `failures`. `leaked` and `tests` are by row. */
+void mt_causes_add_failures(struct mt_check_result *result, const struct mt_amount *leaked,
+                            struct mt_finding *const *tests);
+
+/* finding.c */
+
+/* Appends an empty finding about leaks. */
+struct mt_finding *mt_finding_add(GPtrArray *findings, const char *name, const char *program,
+                                  bool is_program);
+
+/* Takes over `stack`. A negative amount takes blocks away. */
+struct mt_finding_stack *mt_finding_add_stack(struct mt_finding *finding, char *stack, bool indirect,
+                                              const struct mt_amount *amount);
+
+/* Puts the largest first, and drops the stacks that have no blocks left. */
+void mt_finding_sort_all(GPtrArray *findings);
 void mt_finding_free(void *finding);

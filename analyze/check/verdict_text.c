@@ -5,6 +5,7 @@
 #include "report/text/terminal.h"
 
 enum { MOST_LEAK_STACKS = 20, MOST_OVER_LIMIT_STACKS = 5, MOST_UNUSED = 20 };
+enum { MOST_EXAMPLES = 5, MOST_REACHABLE_STACKS = 5, LIST_COLUMNS = 110 };
 
 static char *describe(double bytes, const char *verb, double blocks)
 {
@@ -24,24 +25,40 @@ char *mt_verdict_headline(const struct mt_finding *finding)
     return g_strdup_printf("%s, %s over --max-%s %s", held, over, peak ? "peak" : "retained", limit);
 }
 
+static void append_stack(GString *text, const struct mt_finding_stack *entry, bool with_amount)
+{
+    g_autofree char *amount = describe(entry->bytes, "", entry->blocks);
+    const char *kind = entry->indirect ? ", indirect" : "";
+    if (strchr(entry->stack, '\n')) {
+        g_autoptr(GString) frames = g_string_new(entry->stack);
+        g_string_replace(frames, "\n", "\n    ", 0);
+        g_string_append_printf(text, "  %s%s:\n    %s\n", amount, kind, frames->str);
+    } else if (with_amount || entry->indirect || entry->is_example) {
+        g_string_append_printf(text, "  %s (%s%s%s)\n", entry->stack, amount, kind,
+                               entry->is_example ? ", from this and similar stacks" : "");
+    } else {
+        g_string_append_printf(text, "  %s\n", entry->stack);
+    }
+}
+
 char *mt_verdict_stacks(const struct mt_finding *finding, unsigned most)
 {
     GString *text = g_string_new(NULL);
     struct mt_amount rest = {0};
     for (guint i = 0; i < finding->stacks->len; i++) {
         const struct mt_finding_stack *entry = finding->stacks->pdata[i];
-        g_autofree char *amount = describe(entry->bytes, "", entry->blocks);
         if (i >= most)
             mt_amount_add(&rest, &(struct mt_amount){.bytes = entry->bytes, .blocks = entry->blocks});
-        else if (finding->stacks->len > 1 || entry->indirect)
-            g_string_append_printf(text, "  %s (%s%s)\n", entry->stack, amount,
-                                   entry->indirect ? ", indirect" : "");
         else
-            g_string_append_printf(text, "  %s\n", entry->stack);
+            append_stack(text, entry, finding->stacks->len > 1 || finding->held.blocks > 0);
     }
     if (finding->stacks->len > most) {
         g_autofree char *amount = describe(rest.bytes, "", rest.blocks);
         g_string_append_printf(text, "  and %u more (%s)\n", finding->stacks->len - most, amount);
+    }
+    if (finding->held.blocks > 0) {
+        g_autofree char *amount = describe(finding->held.bytes, "", finding->held.blocks);
+        g_string_append_printf(text, "  and what those blocks point to (%s, indirect)\n", amount);
     }
     return g_string_free(text, FALSE);
 }
@@ -51,6 +68,23 @@ static void add_program(struct mt_terminal *terminal, const struct mt_check_resu
 {
     if (result->several_programs && !finding->is_program)
         mt_terminal_add(terminal, MT_DIM " (%s)" MT_PLAIN, finding->program);
+}
+
+static void print_affected(FILE *out, const struct mt_check_result *result, const GPtrArray *tests)
+{
+    g_autoptr(GString) line = g_string_new("  Tests:");
+    for (guint i = 0; i < tests->len; i++) {
+        const struct mt_finding *test = tests->pdata[i];
+        if (i && line->len + strlen(test->name) > LIST_COLUMNS) {
+            fprintf(out, "%s\n", line->str);
+            g_string_assign(line, "   ");
+        }
+        g_string_append_printf(line, " %s", test->name);
+        if (result->several_programs && !test->is_program)
+            g_string_append_printf(line, " (%s)", test->program);
+        g_string_append(line, i + 1 < tests->len ? "," : "");
+    }
+    fprintf(out, "%s\n", line->str);
 }
 
 static bool print_failures(struct mt_terminal *terminal, const struct mt_check_result *result,
@@ -65,32 +99,26 @@ static bool print_failures(struct mt_terminal *terminal, const struct mt_check_r
                         mt_terminal_keep(terminal, mt_verdict_headline(finding)));
         add_program(terminal, result, finding);
         mt_terminal_end(terminal);
-        fputs(mt_terminal_keep(terminal, mt_verdict_stacks(finding, most)), terminal->out);
-        whole &= finding->stacks->len <= most;
+        unsigned shown = finding->tests ? MOST_EXAMPLES : most;
+        fputs(mt_terminal_keep(terminal, mt_verdict_stacks(finding, shown)), terminal->out);
+        if (finding->tests)
+            print_affected(terminal->out, result, finding->tests);
+        whole &= finding->stacks->len <= shown;
     }
     return whole;
 }
 
-static int compare_reachable(const void *left, const void *right)
+static void print_reachable(struct mt_terminal *terminal, const struct mt_check_result *result, unsigned most)
 {
-    const struct mt_finding *a = *(struct mt_finding *const *)left, *b = *(struct mt_finding *const *)right;
-    return (a->reachable_bytes < b->reachable_bytes) - (a->reachable_bytes > b->reachable_bytes);
-}
-
-static void print_reachable(struct mt_terminal *terminal, const struct mt_check_result *result)
-{
-    g_autoptr(GPtrArray) tests = g_ptr_array_new();
-    g_ptr_array_extend(tests, result->tests, NULL, NULL);
-    g_ptr_array_sort(tests, compare_reachable);
-    for (guint i = 0; i < tests->len; i++) {
-        const struct mt_finding *test = tests->pdata[i];
-        if (test->reachable_blocks == 0)
+    for (guint i = 0; i < result->reachable->len; i++) {
+        const struct mt_finding *test = result->reachable->pdata[i];
+        if (test->blocks == 0)
             continue;
         mt_terminal_add(terminal, "KEPT " MT_BOLD "%s" MT_PLAIN ": %s", test->name,
-                        mt_terminal_keep(terminal, describe(test->reachable_bytes, " still reachable",
-                                                            test->reachable_blocks)));
+                        mt_terminal_keep(terminal, describe(test->bytes, " still reachable", test->blocks)));
         add_program(terminal, result, test);
         mt_terminal_end(terminal);
+        fputs(mt_terminal_keep(terminal, mt_verdict_stacks(test, most)), terminal->out);
     }
 }
 
@@ -130,13 +158,25 @@ static void print_footer(struct mt_terminal *terminal, const struct mt_check_res
         mt_terminal_end(terminal);
 }
 
+char *mt_verdict_tally(const struct mt_check_result *result)
+{
+    size_t judged = 0;
+    for (size_t i = 0; i < result->profile->process_count; i++)
+        judged += result->judged[i];
+    g_autofree char *processes = mt_text_count((double)judged);
+    g_autofree char *leaks = mt_text_count(result->suppressed_blocks);
+    return g_strdup_printf("%s process%s judged, %s leak%s suppressed", processes, judged == 1 ? "" : "es",
+                           leaks, result->suppressed_blocks == 1 ? "" : "s");
+}
+
 bool mt_verdict_print(const struct mt_check_result *result, const struct mt_check_config *config, FILE *out)
 {
     struct mt_report report = {0};
     mt_report_fit(&report, out);
     report.columns = 0; /* a cut line would lose the test's own frame */
     g_auto(mt_terminal) terminal = mt_terminal_open(&report, out);
-    bool whole = print_failures(&terminal, result, result->tests, MOST_LEAK_STACKS);
+    bool whole = config->whole_stacks ? print_failures(&terminal, result, result->tests, UINT_MAX)
+                                      : print_failures(&terminal, result, result->failures, MOST_LEAK_STACKS);
     print_failures(&terminal, result, result->over_limit, MOST_OVER_LIMIT_STACKS);
     for (guint i = 0; i < result->doubts->len; i++) {
         const struct mt_doubt *doubt = result->doubts->pdata[i];
@@ -144,8 +184,7 @@ bool mt_verdict_print(const struct mt_check_result *result, const struct mt_chec
                         doubt->subject, doubt->reason);
         mt_terminal_end(&terminal);
     }
-    if (config->reachable)
-        print_reachable(&terminal, result);
+    print_reachable(&terminal, result, config->whole_stacks ? UINT_MAX : MOST_REACHABLE_STACKS);
     bool asked_or_failed = config->reachable || mt_check_result_fails(result) || result->doubts->len;
     /* One process of many has no use for most suppressions, and its stderr is the program's own. */
     if (config->pid && !asked_or_failed)

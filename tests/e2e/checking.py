@@ -15,6 +15,11 @@ def failures(verdict):
     return dict(re.findall(r"^FAIL (.*): (.*)$", verdict, re.MULTILINE))
 
 
+def closing_line(judged=1, suppressed=0):
+    return (f"memtrace: {judged} process{'es' * (judged != 1)} judged, "
+            f"{suppressed} leak{'s' * (suppressed != 1)} suppressed\n")
+
+
 class CheckCase(Case):
     def check(self, *words, env=None, **rest):
         """Its temporary files go in the scratch folder, where a test can see what is left."""

@@ -69,6 +69,17 @@ static int take_reachable(struct mt_flag_use *use, struct mt_error *err)
     return use->value && g_ascii_strcasecmp(use->value, "yes") != 0 ? refuse(use, "no value", err) : 0;
 }
 
+/* A bad expression must stop `check` before the command runs. */
+static int take_alloc_fn(struct mt_flag_use *use, struct mt_error *err)
+{
+    struct mt_check_request *request = use->request;
+    g_autoptr(GRegex) regex = g_regex_new(use->value, G_REGEX_RAW, 0, NULL);
+    if (!regex)
+        return refuse(use, "a regular expression", err);
+    g_ptr_array_add(request->config.alloc_fns, (void *)use->value);
+    return 0;
+}
+
 static int take_pid(struct mt_flag_use *use, struct mt_error *err)
 {
     struct mt_check_request *request = use->request;
@@ -95,8 +106,12 @@ static const struct mt_flag shared_flags[] = {
      .take = take_size, .target = AT(config.max_retained_bytes)},
     {"max-peak", "SIZE", "fail if a process ever holds more",
      .take = take_size, .target = AT(config.max_peak_bytes)},
-    {"show-reachable", NULL, "show what each test leaves reachable",
+    {"show-reachable", NULL, "show what each test leaves reachable, with its stacks",
      .take = take_reachable, .checks_value = true},
+    {"show-stacks", NULL, "show each leak's whole stack, one frame a line",
+     .take = mt_flag_set_true, .target = AT(config.whole_stacks)},
+    {"alloc-fn", "REGEX", "charge a wrapper such as xmalloc to its caller; may be repeated", .take = take_alloc_fn},
+    {"quiet", NULL, "leave out the closing line of a run that passes", .take = mt_flag_set_true, .target = AT(quiet)},
     {0},
 };
 
@@ -130,6 +145,7 @@ struct mt_flag_set mt_verdict_flag_set(void)
 
 int mt_check_request_finish(struct mt_check_request *request, struct mt_error *err)
 {
+    g_ptr_array_add(request->config.alloc_fns, NULL);
     request->config.rules = mt_run_flags_read(request->options->str);
     const char *inherited = request->config.rules->suppressions, *lsan_options = g_getenv("LSAN_OPTIONS");
     int rc = *inherited && !request->has_files
@@ -146,6 +162,7 @@ struct mt_check_request mt_check_request_new(void)
 {
     return (struct mt_check_request){
         .config = {.suppressions = mt_suppressions_new(),
+                   .alloc_fns = g_ptr_array_new(),
                    .max_retained_bytes = MT_NO_LIMIT,
                    .max_peak_bytes = MT_NO_LIMIT},
         .options = mt_run_flags_new(),
@@ -155,6 +172,7 @@ struct mt_check_request mt_check_request_new(void)
 void mt_check_request_clear(struct mt_check_request *request)
 {
     g_ptr_array_unref(request->config.suppressions);
+    g_ptr_array_unref(request->config.alloc_fns);
     g_free((void *)request->config.rules);
     g_string_free(request->options, TRUE);
 }

@@ -11,6 +11,7 @@ typedef struct mt_check_request {
     struct mt_check_config config;
     const char *junit_path;
     enum mt_generate generate;
+    bool quiet;
     bool has_files; /* of suppressions, among the flags */
 } mt_check_request;
 

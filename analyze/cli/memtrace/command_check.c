@@ -15,6 +15,7 @@ struct check_outcome {
     bool failed;         /* a leak or a broken limit */
     bool in_doubt;       /* a pass could be false, or an output could not be written */
     bool omitted_stacks; /* the verdict left out some leaks' stacks */
+    char tally[128];     /* empty if there is no verdict */
 };
 
 static int write_junit(const char *path, const struct mt_check_result *result, const char *command_fault,
@@ -62,6 +63,8 @@ static struct check_outcome write_verdict(const struct mt_check_request *request
     }
     struct check_outcome outcome = {.failed = mt_check_result_fails(&result), .in_doubt = result.doubts->len};
     outcome.omitted_stacks = !mt_verdict_print(&result, &request->config, stderr);
+    g_autofree char *tally = mt_verdict_tally(&result);
+    g_strlcpy(outcome.tally, tally, sizeof outcome.tally);
     if (request->generate != MT_GENERATE_NONE)
         mt_generate_suppressions(&result, dialect_for(request), stdout);
     if (request->junit_path && write_junit(request->junit_path, &result, command_fault, &err) < 0) {
@@ -70,6 +73,18 @@ static struct check_outcome write_verdict(const struct mt_check_request *request
     }
     mt_check_result_clear(&result);
     return outcome;
+}
+
+/* One process that judges itself, under leaks=1, has no run to sum up. */
+static void say_closing_line(const struct mt_check_request *request, const struct check_outcome *outcome,
+                             const char *trace_path)
+{
+    bool is_wanted = !request->config.pid && (!request->quiet || outcome->failed || outcome->in_doubt);
+    fflush(stdout);
+    if (outcome->omitted_stacks)
+        mt_command_say("%s; for every leak: memtrace-report --metric leaked %s", outcome->tally, trace_path);
+    else if (is_wanted && outcome->tally[0])
+        mt_command_say("%s", outcome->tally);
 }
 
 /* Where the trace goes unless --out says. Returns its folder, the caller's to g_free(), or NULL. */
@@ -130,8 +145,7 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
     mt_symbols_free(symbols);
     if (err.message[0])
         mt_command_say("%s", err.message);
-    if (outcome->omitted_stacks)
-        mt_command_say("for every leak: memtrace-report --metric leaked %s", path);
+    say_closing_line(request, outcome, path);
     return keep;
 }
 
@@ -207,7 +221,6 @@ int mt_command_verdict(char **words, struct mt_error *err)
         mt_runs_close(runs);
     }
     mt_symbols_free(symbols);
-    if (outcome.omitted_stacks)
-        mt_command_say("for every leak: memtrace-report --metric leaked %s", path);
+    say_closing_line(&request, &outcome, path);
     return outcome.failed ? STATUS_LEAKS : outcome.in_doubt ? MT_STATUS_FAILURE : 0;
 }

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from checking import ACTOR, PROJECTS, CheckCase, failures
+from checking import ACTOR, PROJECTS, CheckCase, closing_line, failures
 from harness import MEMTRACE, PROGRAMS, ROOT, program
 
 
@@ -17,10 +17,11 @@ class Projects(CheckCase):
         verdict = self.check("--", "make", "check", status=23).stderr.splitlines()
         self.assertEqual(verdict[:2], ["FAIL connections/reconnect: 48 B leaked in 1 block",
                                        "  connection_open suite.c:17 < test_reconnect suite.c:44"])
-        self.assertRegex("\n".join(verdict[2:]),
+        self.assertRegex("\n".join(verdict[2:-1]),
                          r"\AStill reachable: \d\.\d KiB\. Not judged: make, .*\bld\Z")
+        self.assertEqual(verdict[-1] + "\n", closing_line())
         (self.folder / "suite").unlink()
-        self.assertEqual(self.check("--", "make", "check", "CFLAGS=-DFIXED").stderr, "")
+        self.assertEqual(self.check("--", "make", "check", "CFLAGS=-DFIXED").stderr, closing_line())
         self.assertEqual(sorted(os.listdir(self.folder)), ["Makefile", "suite", "suite.c"])
 
     @unittest.skipUnless(Path("/usr/include/cmocka.h").exists(), "cmocka is not installed")
@@ -60,9 +61,9 @@ class GoogleTest(CheckCase):
 
 
 class Verdicts(CheckCase):
-    def test_a_clean_run_is_silent_and_keeps_its_status(self):
-        self.assertEqual(self.check(ACTOR, "keep=100").stderr, "")
-        self.assertEqual(self.check(ACTOR, "exit=7", status=7).stderr, "")
+    def test_a_clean_run_says_one_line_and_keeps_its_status(self):
+        self.assertEqual(self.check(ACTOR, "keep=100").stderr, closing_line())
+        self.assertEqual(self.check(ACTOR, "exit=7", status=7).stderr, closing_line())
 
     def test_a_leak_outranks_the_status_but_leaves_the_childs_alone(self):
         done = self.check("sh", "-c", '"$0" lose=5; echo $?; exit 4', ACTOR, status=23)
@@ -81,12 +82,12 @@ class Verdicts(CheckCase):
     def test_each_tests_reachable_bytes_on_request(self):
         verdict = self.check("--show-reachable", ACTOR, "begin=a", "keep=70", "keep=30", "lose=5", "end",
                              status=23)
-        self.assertIn("\nKEPT a: 100 B still reachable in 2 blocks\nStill reachable: 100 B.\n",
-                      verdict.stderr)
+        self.assertRegex(verdict.stderr, r"\nKEPT a: 100 B still reachable in 2 blocks\n"
+                                         r"  make_item actor.c:\d+ < .*\nStill reachable: 100 B.\n")
 
     def test_limits_hold_for_each_process_to_the_byte(self):
         script = '"$0" keep=1024 spike=3072; "$0" keep=1024 spike=3072'
-        self.assertEqual(self.shell(script, "--max-retained", "1k", "--max-peak=4KiB"), "")
+        self.assertEqual(self.shell(script, "--max-retained", "1k", "--max-peak=4KiB"), closing_line(2))
         self.assertIn("FAIL actor: 1.0 KiB retained in 1 block, 1 B over --max-retained 1023 B\n  make_item",
                       self.shell(script, "--max-retained", "1023", status=23))
         self.assertIn("FAIL actor: 4.0 KiB at the peak in 2 blocks, 1 B over --max-peak",
@@ -188,7 +189,7 @@ class NoFalsePass(CheckCase):
         self.check(ACTOR, "fork", "lose=5", status=23)
         self.assertEqual(self.check(ACTOR, "fork", "_exit", "fork", "exec=true").stderr,
                          "Not scanned: actor (forked, left through _exit), "
-                         "actor (forked, left through exec)\n")
+                         "actor (forked, left through exec)\n" + closing_line())
 
     def test_a_process_that_the_suite_kills_is_listed_if_another_was_judged(self):
         for kill in ('"$0" serve=60 | { read pid; kill $pid; }',

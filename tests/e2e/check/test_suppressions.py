@@ -54,7 +54,7 @@ class Files(CheckCase):
     def test_several_files_and_their_unused_entries(self):
         flags = ["--suppressions", self.write("leak:lose\nleak:gone\n"),
                  "--suppressions", self.write(valgrind_entry("fun:calloc"), "v.supp")]
-        self.assertEqual(self.check(*flags, ACTOR, "lose=5").stderr,
+        self.assertEqual(self.check("--quiet", *flags, ACTOR, "lose=5").stderr,
                          "Unused suppression s.supp:2: leak:gone\nUnused suppression v.supp:1: name\n")
 
     def test_files_that_the_environment_names(self):
@@ -77,7 +77,7 @@ class Files(CheckCase):
         for dialect in ("lsan", "valgrind"):
             for command in ([ACTOR, "pair", "lose=5"], ["./bare", "pair"], [CLASSES]):
                 with self.subTest(dialect=dialect, command=command):
-                    self.assertEqual(self.check("--suppressions", self.generate(dialect, *command),
+                    self.assertEqual(self.check("--quiet", "--suppressions", self.generate(dialect, *command),
                                                 *command).stderr, "")
 
     def test_leaksanitizer_agrees(self):
@@ -112,4 +112,5 @@ class Files(CheckCase):
         self.valgrind(f"--suppressions={self.generate('valgrind', CLASSES)}", CLASSES)
         theirs = self.valgrind("--gen-suppressions=all", CLASSES, status=23)
         entries = re.findall(r"^\{$.*?^\}\n", theirs, re.MULTILINE | re.DOTALL)
-        self.assertEqual(self.check("--suppressions", self.write("".join(entries)), CLASSES).stderr, "")
+        self.assertEqual(self.check("--quiet", "--suppressions", self.write("".join(entries)), CLASSES).stderr,
+                         "")
