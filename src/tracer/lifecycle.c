@@ -16,6 +16,7 @@
 #include "tracer/output/fault.h"
 #include "tracer/output/join.h"
 #include "tracer/process/ending.h"
+#include "tracer/sample/sampler.h"
 #include "tracer/stack/sites.h"
 #include "tracer/stack/stack_tree.h"
 #include "tracer/stack/unwind.h"
@@ -140,7 +141,7 @@ static bool resume(void)
     if (mt_tracer.started)
         become_child_after_fork();
     if (is_off)
-        mt_thread.gap = UINT64_MAX;
+        mt_sampler_skip_all();
     return mt_tracer_is_on();
 }
 

@@ -65,6 +65,17 @@ def cpu(runs):
     table("CPU time, of two runs that share one core", LONG, rows)
 
 
+def forks(runs):
+    """A forking server's workers share the exact allocations and the pace."""
+    counts, rows = (50, 500), {}
+    for name in ("untraced again", "auto", "bytes"):
+        for count in counts:
+            command = [BUILD / "bench/workers", count, 100_000]
+            ratios = paired(TOOLS[name], PLAIN, command, 2 * runs)
+            rows.setdefault(f"{name} / untraced", []).append(spread(ratios))
+    table("CPU time of workers forked in turn, with 100,000 pairs each", [*map(str, counts)], rows)
+
+
 def instruction_count(tool, command):
     valgrind = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null", "--trace-children=yes"]
     settings = [f"{name}={value}" for name, value in tool.environment.items()]
@@ -194,7 +205,7 @@ def redis(runs):
 
 
 PARTS = {part.__name__: part
-         for part in (peers, cpu, instructions, threads, startup, memory, analyzer, html, redis)}
+         for part in (peers, cpu, forks, instructions, threads, startup, memory, analyzer, html, redis)}
 
 
 def main():

@@ -5,38 +5,51 @@
 
 #include <signal.h>
 
-static _Atomic uint64_t obeyed_command;
+/* The header's last command that was obeyed, with the pause flag in place of its lowest bit. It is one word,
+ * so that a thread that is late with an old command cannot undo a newer one. */
+static _Atomic uint64_t state;
 
-MT_KEPT_AFTER_FORK(obeyed_command);
+MT_KEPT_AFTER_FORK(state);
+
+static uint64_t obey_commands(void)
+{
+    for (;;) {
+        uint64_t seen = state, command = mt_tracer.header->command;
+        if (command >> 1 == seen >> 1)
+            return seen;
+        if (atomic_compare_exchange_strong(&state, &seen, command))
+            return command;
+    }
+}
 
 bool mt_control_is_paused(void)
 {
-    uint64_t command = mt_tracer.header->command, obeyed = obeyed_command;
-    if (command == obeyed)
-        return mt_tracer.paused;
-    /* The flag goes first: a thread that sees the command as obeyed must see its effect. */
-    mt_tracer.paused = command & 1;
-    obeyed_command = command;
-    return command & 1;
+    return obey_commands() & 1;
 }
 
 void mt_control_set_paused(bool paused)
 {
-    mt_control_is_paused(); /* an earlier command must not undo this */
-    mt_tracer.paused = paused;
+    obey_commands(); /* an earlier command must not undo this */
+    if (paused)
+        state |= 1;
+    else
+        state &= ~UINT64_C(1);
     mt_tracer_announce_change();
 }
 
 static void toggle(int number)
 {
     (void)number;
-    if (mt_tracer.started)
-        mt_control_set_paused(!mt_control_is_paused());
+    if (!mt_tracer.started)
+        return;
+    obey_commands();
+    state ^= 1;
+    mt_tracer_announce_change();
 }
 
 void mt_control_start(void)
 {
-    mt_tracer.paused = mt_tracer.config.paused;
+    state = mt_tracer.config.paused;
     if (mt_tracer.config.signal)
         sigaction(mt_tracer.config.signal, &(struct sigaction){.sa_handler = toggle, .sa_flags = SA_RESTART},
                   NULL);

@@ -85,7 +85,7 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
     mt_writer_leave(writer);
     if (sampled) {
         mt_thread.last_id = id;
-        mt_thread.gap_after_last = mt_thread.gap;
+        mt_thread.gap_after_last = mt_thread.left.bytes;
     }
     return id;
 }
@@ -104,17 +104,16 @@ void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const
 uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
                            const struct mt_origin *origin)
 {
+    size = MT_MIN(size, UINT64_MAX >> 8); /* the format has 7 bytes for it */
     if (!mt_tracer_is_tracing() || (sampled && mt_sampler_skips(size)))
         return 0;
-    /* The format has 7 bytes for a size. */
-    struct allocation allocation = {
-        key, MT_MIN(size, UINT64_MAX >> 8), heap, sampled ? mt_sampler_decide(size) : 0, entry, origin, 0};
+    struct allocation allocation = {key, size, heap, sampled ? mt_sampler_decide(size) : 0, entry, origin, 0};
     return allocation.sampling == MT_NOT_SAMPLED ? 0 : record(&allocation, sampled);
 }
 
 MT_INLINE bool is_temporary(uint64_t id)
 {
-    return (id == mt_thread.last_id) & (mt_thread.gap == mt_thread.gap_after_last);
+    return (id == mt_thread.last_id) & (mt_thread.left.bytes == mt_thread.gap_after_last);
 }
 
 MT_INLINE void write_free(uint64_t id)

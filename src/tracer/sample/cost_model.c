@@ -23,8 +23,18 @@ void mt_cost_model_add(struct mt_cost_model *recent, const struct mt_cost_model 
     for (unsigned size_class = 0; size_class < MT_COST_MODEL_LEVELS; size_class++)
         recent->calls[size_class] = (recent->calls[size_class] + window->calls[size_class]) * kept;
     recent->run_ns = (recent->run_ns + window->run_ns) * kept;
-    recent->sample_ns +=
-        (window->sample_ns - recent->sample_ns) * (recent->sample_ns ? WEIGHT_OF_NEW_COST : 1);
+    if (window->sample_ns > 0)
+        recent->sample_ns +=
+            (window->sample_ns - recent->sample_ns) * (recent->sample_ns ? WEIGHT_OF_NEW_COST : 1);
+}
+
+void mt_cost_model_shorten(struct mt_cost_model *recent, double run_ns)
+{
+    if (recent->run_ns <= run_ns)
+        return;
+    for (unsigned size_class = 0; size_class < MT_COST_MODEL_LEVELS; size_class++)
+        recent->calls[size_class] *= run_ns / recent->run_ns;
+    recent->run_ns = run_ns;
 }
 
 unsigned mt_cost_model_level_for(const struct mt_cost_model *recent, double share)

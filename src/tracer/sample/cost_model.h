@@ -11,7 +11,7 @@ enum { MT_COST_MODEL_LEVELS = 26 };
 struct mt_cost_model {
     double calls[MT_COST_MODEL_LEVELS]; /* estimated, by mt_cost_model_class_of() their size */
     double run_ns;
-    double sample_ns; /* what one sample cost, on average */
+    double sample_ns; /* what one sample cost, on average; 0 if there was none */
 };
 
 unsigned mt_cost_model_class_of(uint64_t size);
@@ -21,6 +21,9 @@ uint64_t mt_cost_model_calls_per_sample(unsigned size_class, unsigned level);
 
 /* What `recent` held before counts for less, the longer `window` is. */
 void mt_cost_model_add(struct mt_cost_model *recent, const struct mt_cost_model *window);
+
+/* Keeps the pace, but lets it count for no more than `run_ns`. */
+void mt_cost_model_shorten(struct mt_cost_model *recent, double run_ns);
 
 /* The finest level at which samples would have taken at most `share` of the time, or else the coarsest. */
 unsigned mt_cost_model_level_for(const struct mt_cost_model *recent, double share);

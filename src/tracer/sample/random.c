@@ -1,9 +1,16 @@
 #include "tracer/sample/random.h"
 
 #include "arch/compiler.h"
+#include "tracer/state/after_fork.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
+
+static _Atomic uint64_t last_state;
+
+/* The sampler seeds each child. */
+MT_KEPT_AFTER_FORK(last_state);
 
 /* SplitMix64's finaliser. */
 uint64_t mt_random_mix(uint64_t value)
@@ -11,6 +18,16 @@ uint64_t mt_random_mix(uint64_t value)
     value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9U;
     value = (value ^ value >> 27) * 0x94d049bb133111ebU;
     return value ^ value >> 31;
+}
+
+void mt_random_seed(uint64_t seed)
+{
+    last_state = seed;
+}
+
+uint64_t mt_random_new_state(void)
+{
+    return mt_random_mix(last_state += MT_GOLDEN);
 }
 
 double mt_random_uniform(uint64_t *state)

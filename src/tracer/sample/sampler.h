@@ -1,24 +1,24 @@
 /* sampler.h: decides which allocations are recorded.
  * Each thread counts bytes down through an exponential gap. A block counts as one byte more than its size, so
  * that empty ones have a chance. A sample is weighed by the interval under which its gap was drawn, so the
- * interval may change at any time without bias. */
+ * interval may change at any time without bias.
+ * A thread also counts calls down, so that in `auto` mode it looks at the clock long before a wide gap ends.
+ */
 #pragma once
 
 #include "tracer/state/tracer.h"
 
-/* The whole cost of an allocation that is not sampled. */
+/* The whole cost of an allocation that is not sampled. If it returns false, it does so again when asked
+ * again. */
 MT_INLINE bool mt_sampler_skips(uint64_t size)
 {
-    uint64_t gap = mt_thread.gap;
-    if (MT_UNLIKELY(size >= gap))
-        return false;
-    mt_thread.gap = gap + ~size;
-    return true;
+    return MT_LIKELY(mt_arch_count_down(&mt_thread.left, size));
 }
 
-MT_INLINE mt_sampling mt_sampling_of(enum mt_sampler_kind kind, uint64_t interval)
+/* For a thread that records no allocation ever again. */
+MT_INLINE void mt_sampler_skip_all(void)
 {
-    return interval << 2 | kind;
+    mt_thread.left = (struct mt_countdown){UINT64_MAX, INT64_MAX};
 }
 
 mt_sampling mt_sampler_decide_slow(uint64_t size);
@@ -30,6 +30,3 @@ MT_INLINE mt_sampling mt_sampler_decide(uint64_t size)
         return 0;
     return mt_sampler_decide_slow(size);
 }
-
-/* A fresh state for mt_random_uniform(), independent of every thread's. */
-uint64_t mt_sampler_random_state(void);

@@ -4,7 +4,6 @@
 #include "tracer/events/events.h"
 #include "tracer/live/live.h"
 #include "tracer/sample/random.h"
-#include "tracer/sample/sampler.h"
 
 enum { LEVELS = 48 };
 
@@ -67,7 +66,7 @@ static bool thin(uintptr_t key, const struct mt_live_block *block, void *context
 
 unsigned mt_thinning_run(struct mt_writer *writer, size_t wanted)
 {
-    struct sweep sweep = {.writer = writer, .level = 1, .random = mt_sampler_random_state()};
+    struct sweep sweep = {.writer = writer, .level = 1, .random = mt_random_new_state()};
     mt_hashed_visit(classify, &sweep);
     while (sweep.level < LEVELS - 1 && survivors_at(&sweep, sweep.level) > (double)wanted)
         sweep.level++;

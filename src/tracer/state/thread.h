@@ -2,19 +2,23 @@
  */
 #pragma once
 
-#include "arch/compiler.h"
+#include "arch/countdown.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 struct mt_thread {
-    /* The sampler. A gap of 0 sends every allocation down the slow path. */
-    uint64_t gap;        /* bytes before the next sample */
-    uint64_t interval;   /* under which the gap was drawn; 0 for "every call" */
-    uint64_t calls_left; /* before the next sample by object */
-    uint64_t random;     /* 0 until the first gap is drawn */
+    /* The sampler. With zeros, every allocation goes down the slow path. */
+    struct mt_countdown left; /* before the slow path */
+    uint64_t gap_beyond;      /* bytes from the end of `left` to the next sample */
+    uint64_t interval;        /* under which the gap was drawn; 0 for "every call" */
+    uint64_t calls_left;      /* before the next sample by object */
+    uint64_t random;          /* 0 until the first gap is drawn */
+    uint32_t stride;          /* the calls between two looks at the clock */
+    uint32_t looked_ms;       /* the last look */
 
-    /* The last block recorded. While `gap` still equals `gap_after_last`, nothing was allocated since. */
+    /* The last block recorded. While `left.bytes` still equals `gap_after_last`, nothing was allocated since.
+     */
     uint64_t last_id, gap_after_last;
 
     struct mt_writer *writer;

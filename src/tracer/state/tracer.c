@@ -8,9 +8,9 @@ MT_THREAD_LOCAL struct mt_thread mt_thread;
 struct mt_tracer mt_tracer = {.unforked = &not_started};
 
 MT_KEPT_AFTER_FORK(mt_tracer, mt_thread, not_started);
-MT_KEPT_AFTER_FORK(mt_tracer.resume, mt_tracer.config, mt_tracer.run, mt_tracer.paused, mt_tracer.scope,
-                   mt_tracer.unloads, mt_tracer.loader_start, mt_tracer.loader_bytes, mt_tracer.watched_bytes,
-                   mt_tracer.next_id, mt_tracer.next_thread);
+MT_KEPT_AFTER_FORK(mt_tracer.resume, mt_tracer.config, mt_tracer.run, mt_tracer.scope, mt_tracer.unloads,
+                   mt_tracer.loader_start, mt_tracer.loader_bytes, mt_tracer.watched_bytes, mt_tracer.next_id,
+                   mt_tracer.next_thread);
 MT_KEPT_AFTER_FORK(mt_thread.gap_after_last, mt_thread.stack_low, mt_thread.stack_high, mt_thread.stack_floor,
                    mt_thread.in_allocator);
 

@@ -15,6 +15,11 @@ struct mt_unforked {
 typedef uint64_t mt_sampling;
 #define MT_NOT_SAMPLED UINT64_MAX
 
+MT_INLINE mt_sampling mt_sampling_of(enum mt_sampler_kind kind, uint64_t interval)
+{
+    return interval << 2 | kind;
+}
+
 /* Block ids below first_id belong to blocks that are in the live table but not in this process's trace. */
 enum { MT_UNRECORDED_ID = 1 };
 
@@ -26,7 +31,6 @@ struct mt_tracer {
     uint32_t number, lock_owner; /* of this process, and of the one whose lock its header mapping holds */
     pid_t pid;
     bool started; /* and not switched off by a fault */
-    _Atomic bool paused;
     _Atomic uint32_t scope;
     _Atomic uint32_t unloads; /* each makes remembered stacks void */
     uintptr_t loader_start, loader_bytes;

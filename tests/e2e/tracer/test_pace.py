@@ -1,0 +1,31 @@
+"""`auto` follows a change of pace, in every thread and across forks, and without bias."""
+import re
+from statistics import mean, stdev
+
+from harness import Case, program, retained_by
+
+PACE = program("tracer/change_of_pace")
+
+
+class CalmAfterBurst(Case):
+    def test_every_thread_sees_a_slow_leak(self):
+        self.trace(PACE, "burst")
+        self.assertAlmostEqual(retained_by(self.json(), "keep_later")[0] / (2 * 700 * 64), 1, delta=0.3)
+
+
+class Forks(Case):
+    def test_workers_share_the_allowance_and_a_quiet_one_is_exact_again(self):
+        self.trace(PACE, "forks", "quiet")
+        allocated = self.json("--metric", "allocated")
+        self.assertFalse(allocated["exact"])
+        samples = re.search(r"from ([\d,]+) samples", self.report("--format", "text").stdout)[1]
+        self.assertTrue(100000 <= int(samples.replace(",", "")) < 150000, samples)
+        self.assertEqual(retained_by(allocated, "keep_in_quiet_worker"), (77, 1))
+
+    def test_gaps_that_are_cut_short_leave_no_bias(self):
+        shares = []
+        for seed in range(24):
+            self.trace(PACE, "forks", options=f"seed={seed}")
+            shares.append(retained_by(self.json("--metric", "allocated"), "keep_in_worker")[0] / (400000 * 200))
+        self.assertLess(stdev(shares), 0.25)
+        self.assertAlmostEqual(mean(shares), 1, delta=5 * stdev(shares) / len(shares) ** 0.5)
