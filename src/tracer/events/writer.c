@@ -106,14 +106,33 @@ static void acquire_on_private_stack(void *argument)
     *place = writer;
 }
 
-/* Whether a handler left by longjmp while the tracer was at `busy_at`. Had it not, we would be below its
- * frame. */
-static bool was_jumped_out_of(uintptr_t busy_at, uintptr_t frame)
+/* These tell whether a handler left by longjmp while the tracer was at `busy_at`. Had it not, we would be
+ * beyond its signal frame, or on another stack. */
+static bool is_in_place_of(uintptr_t busy_at, uintptr_t frame)
+{
+    return MT_MAX(busy_at, frame) - MT_MIN(busy_at, frame) < MT_LEAST_SIGNAL_FRAME_BYTES;
+}
+
+/* No proof, so only a last resort: a coroutine's stack may be an array on the thread's own, and so may a
+ * signal stack, which the kernel does not report while SS_AUTODISARM has taken it away. */
+static bool seems_to_be_above(uintptr_t busy_at, uintptr_t frame)
 {
     stack_t alternate = {0};
-    return frame + MT_LEAST_SIGNAL_FRAME_BYTES > busy_at && mt_stack_bounds_contain(frame) &&
-           mt_stack_bounds_contain(busy_at) && MT_SYSCALL(SYS_sigaltstack, NULL, &alternate) == 0 &&
-           !(alternate.ss_flags & SS_ONSTACK);
+    return frame > busy_at && mt_stack_bounds_contain(frame) && mt_stack_bounds_contain(busy_at) &&
+           MT_SYSCALL(SYS_sigaltstack, NULL, &alternate) == 0 && !(alternate.ss_flags & SS_ONSTACK);
+}
+
+/* The outermost is the least likely to be still at work. */
+static struct mt_writer *take_over_outermost(uintptr_t frame)
+{
+    for (struct mt_writer *writer = mt_thread.writer; writer; writer = writer->nested) {
+        if (seems_to_be_above(writer->busy_at, frame)) {
+            recover(writer);
+            return mt_writer_occupy(writer, frame);
+        }
+    }
+    mt_fault_note(MT_FAULT_NESTED, -EDEADLK);
+    return NULL;
 }
 
 struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
@@ -130,14 +149,13 @@ struct mt_writer *mt_writer_enter_slow(uintptr_t frame)
         struct mt_writer *writer = *place;
         if (!writer)
             return NULL;
-        if (writer->busy_at && was_jumped_out_of(writer->busy_at, frame))
+        if (writer->busy_at && is_in_place_of(writer->busy_at, frame))
             recover(writer);
         if (!writer->busy_at)
             return mt_writer_occupy(writer, frame);
         place = &writer->nested;
     }
-    mt_fault_note(MT_FAULT_NESTED, -EDEADLK);
-    return NULL;
+    return take_over_outermost(frame);
 }
 
 /* The interrupted work may have cached ids whose definitions went nowhere. */

@@ -2,6 +2,7 @@
 
 #include "common/syscall.h"
 #include "tracer/libc/exports.h"
+#include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
 
 #include <fcntl.h>
@@ -64,7 +65,7 @@ static void search_executable(void *argument)
         return;
     struct stat file = {0};
     MT_SYSCALL(SYS_fstat, fd, &file);
-    long mapping = MT_SYSCALL(SYS_mmap, NULL, file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    long mapping = mt_memory_mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     MT_SYSCALL(SYS_close, fd);
     if (mapping < 0)
         return;

@@ -2,6 +2,7 @@
 
 #include "common/page_size.h"
 #include "common/syscall.h"
+#include "tracer/os/memory.h"
 
 #include <sys/mman.h>
 
@@ -14,8 +15,8 @@ int mt_array_reserve(struct mt_array *array, size_t bytes)
     bytes = mt_page_round_up(bytes);
     long address = array->items
                        ? MT_SYSCALL(SYS_mremap, array->items, array->capacity_bytes, bytes, MREMAP_MAYMOVE)
-                       : MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
-                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                       : mt_memory_mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (address < 0)
         return -ENOMEM;
     if (bytes >= HUGE_PAGES_FROM_BYTES)

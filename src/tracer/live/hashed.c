@@ -1,7 +1,6 @@
 #include "tracer/live/hashed.h"
 
 #include "arch/cpu.h"
-#include "tracer/live/free_filter.h"
 #include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
 
@@ -25,7 +24,9 @@ static struct tier {
 
 static MT_CACHE_ALIGNED _Atomic size_t entry_count;
 
-MT_KEPT_AFTER_FORK(tiers, entry_count);
+MT_CACHE_ALIGNED _Atomic uint32_t mt_hashed_counters[MT_HASHED_COUNTERS];
+
+MT_KEPT_AFTER_FORK(tiers, entry_count, mt_hashed_counters);
 
 /* Fourfold while small; then by half of the total, which keeps the cost under 48 bytes an entry. */
 static uint64_t buckets_at(const struct tier *tier)
@@ -63,8 +64,10 @@ static unsigned ways_with(struct bucket *bucket, uintptr_t key)
 
 static void count_entry(uintptr_t key, int change)
 {
-    if (!mt_free_filter.mask)
+    if (!mt_free_filter.mask) {
+        atomic_fetch_add_explicit(mt_hashed_counter(key), (uint32_t)change, memory_order_relaxed);
         return;
+    }
     (change > 0 ? mt_free_filter_add : mt_free_filter_remove)(key);
     atomic_fetch_add_explicit(&entry_count, (size_t)change, memory_order_relaxed);
 }

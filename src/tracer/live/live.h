@@ -11,33 +11,42 @@
  * written yet. */
 enum { MT_LIVE_POOL_SHIFT = 56, MT_LIVE_POSTPONED = 255 };
 
-/* Returns false if there is no memory. If the address was in the table, its free went past the hooks: that
- * block is removed and `*displaced_id`, which must be 0, is set. */
-MT_INLINE bool mt_live_put(struct mt_by_address_stock *stock, uintptr_t key, struct mt_live_block block,
-                           uint64_t *displaced_id)
+MT_INLINE struct mt_live_block mt_live_take_by_address(uintptr_t key)
 {
-    if (block.size < MT_BY_ADDRESS_SIZE_LIMIT &&
-        block.id < atomic_load_explicit(&mt_by_address_id_limit, memory_order_relaxed) && !block.level &&
-        mt_by_address_can_hold(key) &&
-        MT_LIKELY(mt_by_address_put(stock, key, block.id, block.size, displaced_id))) {
-        if (mt_free_filter.mask && !*displaced_id)
-            mt_free_filter_add(key);
-        return true;
-    }
-    struct mt_live_block copy = block; /* only this branch needs it in memory */
-    return mt_hashed_put(key, &copy, displaced_id);
+    struct mt_live_block block =
+        mt_by_address_can_hold(key) ? mt_by_address_take(key) : (struct mt_live_block){0};
+    if (block.id && mt_free_filter.mask)
+        mt_free_filter_remove(key);
+    return block;
 }
 
 MT_INLINE struct mt_live_block mt_live_take(uintptr_t key)
 {
-    if (mt_by_address_can_hold(key)) {
-        struct mt_live_block block = mt_by_address_take(key);
-        if (block.id && mt_free_filter.mask)
-            mt_free_filter_remove(key);
-        if (MT_LIKELY(block.id))
-            return block;
+    struct mt_live_block block = mt_live_take_by_address(key);
+    return MT_LIKELY(block.id) ? block : mt_hashed_take(key);
+}
+
+/* Returns false if there is no memory. If the address was in either part of the table, its free went past the
+ * hooks: that block is removed and `*displaced_id`, which must be 0, is set. */
+MT_INLINE bool mt_live_put(struct mt_by_address_stock *stock, uintptr_t key, struct mt_live_block block,
+                           uint64_t *displaced_id)
+{
+    uint64_t stale_id = MT_UNLIKELY(mt_hashed_may_hold(key)) ? mt_live_take(key).id : 0;
+    bool is_put = block.size < MT_BY_ADDRESS_SIZE_LIMIT &&
+                  block.id < atomic_load_explicit(&mt_by_address_id_limit, memory_order_relaxed) &&
+                  !block.level && mt_by_address_can_hold(key) &&
+                  MT_LIKELY(mt_by_address_put(stock, key, block.id, block.size, displaced_id));
+    if (MT_UNLIKELY(!is_put)) {
+        struct mt_live_block copy = block;          /* only this branch needs it in memory */
+        if (!mt_free_filter.mask && !*displaced_id) /* the filter covers both parts */
+            *displaced_id = mt_live_take_by_address(key).id;
+        is_put = mt_hashed_put(key, &copy, displaced_id);
+    } else if (mt_free_filter.mask) {
+        mt_free_filter_add(key);
     }
-    return mt_hashed_take(key);
+    if (stale_id)
+        *displaced_id = stale_id;
+    return is_put;
 }
 
 /* Blocks that come or go meanwhile may or may not be visited. */

@@ -11,11 +11,14 @@
 
 enum { PAGES_AT_ONCE = 4096, LONGEST_RANGE_BYTES = 1 << 20 };
 
-/* From start to length. Only for the RSS figure, so a stale or missing entry does no harm. */
+/* From start to length. Only for the RSS figure and mlockall(), so a stale or missing entry does no harm. */
 static struct mt_slot_list regions;
 static _Atomic size_t booked_bytes;
 
-MT_KEPT_AFTER_FORK(regions, booked_bytes);
+/* Never cleared: if it is wrong, mapping only takes longer. */
+static _Atomic bool is_future_locked;
+
+MT_KEPT_AFTER_FORK(regions, booked_bytes, is_future_locked);
 
 bool mt_memory_book(size_t bytes)
 {
@@ -32,10 +35,36 @@ void mt_memory_unbook(size_t bytes)
     booked_bytes -= bytes;
 }
 
+void mt_memory_expect_future_locked(void)
+{
+    is_future_locked = true;
+}
+
+bool mt_memory_is_future_locked(void)
+{
+    return is_future_locked;
+}
+
+long mt_memory_mmap(void *address, size_t bytes, int protection, int flags, int fd, uint64_t offset)
+{
+    if (!is_future_locked)
+        return MT_SYSCALL(SYS_mmap, address, bytes, protection, flags, fd, offset);
+    /* One page is locked for a moment. A mapping that has been unlocked stays so as it grows. */
+    long page = MT_SYSCALL(SYS_mmap, NULL, mt_page_bytes(), protection, flags & ~MAP_FIXED, fd, offset);
+    if (page < 0)
+        return page;
+    MT_SYSCALL(SYS_munlock, page, mt_page_bytes());
+    long grown = MT_SYSCALL(SYS_mremap, page, mt_page_bytes(), bytes,
+                            MREMAP_MAYMOVE | (flags & MAP_FIXED ? MREMAP_FIXED : 0), address);
+    if (grown < 0)
+        MT_SYSCALL(SYS_munmap, page, mt_page_bytes());
+    return grown;
+}
+
 static char *map_pages(size_t bytes)
 {
-    long address = MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    long address = mt_memory_mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return address < 0 ? NULL : (char *)address;
 }
 
@@ -88,6 +117,25 @@ void mt_memory_unmap(void *memory, size_t bytes)
 void mt_memory_discard(void *memory, size_t bytes)
 {
     MT_SYSCALL(SYS_madvise, memory, bytes, MADV_DONTNEED);
+}
+
+struct mt_range mt_memory_next_region(uintptr_t address)
+{
+    struct mt_range lowest = {UINTPTR_MAX, UINTPTR_MAX};
+    for (size_t i = 0; i < regions.count; i++) {
+        uintptr_t start = regions.slots[i].key, end = start + mt_page_round_up(regions.slots[i].value);
+        if (start && end > MT_MAX(start, address) && start < lowest.start)
+            lowest = (struct mt_range){start, end};
+    }
+    return lowest;
+}
+
+uint64_t mt_memory_mapped_bytes(void)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < regions.count; i++)
+        bytes += regions.slots[i].value;
+    return bytes;
 }
 
 uint64_t mt_memory_resident_bytes(void)

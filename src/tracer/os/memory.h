@@ -1,6 +1,8 @@
 /* memory.h: the tracer's own memory, straight from the kernel, and whether other memory can be read. */
 #pragma once
 
+#include "arch/cpu.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,6 +11,14 @@
  * it takes, the program cannot have. Mappings that are made elsewhere are booked here first. */
 bool mt_memory_book(size_t bytes);
 void mt_memory_unbook(size_t bytes);
+
+/* As the system call, for every mapping of the tracer's: MCL_FUTURE neither locks it nor makes it resident.
+ */
+long mt_memory_mmap(void *address, size_t bytes, int protection, int flags, int fd, uint64_t offset);
+
+/* Call before MCL_FUTURE may come into force. */
+void mt_memory_expect_future_locked(void);
+bool mt_memory_is_future_locked(void);
 
 /* Zeroed, page-aligned, and resident only where touched. NULL on failure. */
 void *mt_memory_map(size_t bytes);
@@ -25,6 +35,12 @@ void mt_memory_keep_small(void *memory, size_t bytes);
 
 /* Gives the pages back but keeps the addresses valid: threads that still look there read zeros. */
 void mt_memory_discard(void *memory, size_t bytes);
+
+/* Of the regions from mt_memory_map(), the lowest that ends above `address`; else UINTPTR_MAX twice. */
+struct mt_range mt_memory_next_region(uintptr_t address);
+
+/* Their size together. */
+uint64_t mt_memory_mapped_bytes(void);
 
 /* Pages that were only read count too, so this can be a little high. */
 uint64_t mt_memory_resident_bytes(void);

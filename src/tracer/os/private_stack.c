@@ -28,7 +28,9 @@ static _Alignas(16) char first_stack[STACK_BYTES];
 
 /* Sequentially consistent: a thread raises `working` and then reads `forking`; fork does the reverse. */
 static _Atomic unsigned working, forking;
-static MT_THREAD_LOCAL bool is_forking;
+
+/* This thread's part of `forking`. A signal handler or fork handler may fork inside a fork. */
+static MT_THREAD_LOCAL unsigned own_forks;
 
 MT_KEPT_AFTER_FORK(first_stack);
 
@@ -37,7 +39,7 @@ MT_KEPT_AFTER_FORK(first_stack);
 static void begin_work(void)
 {
     working++;
-    for (unsigned naps = 0; forking && !is_forking && naps < MOST_NAPS; naps++) {
+    for (unsigned naps = 0; forking && !own_forks && naps < MOST_NAPS; naps++) {
         working--;
         while (forking && ++naps < MOST_NAPS)
             mt_nap(MT_SHORT_NAP_NS);
@@ -90,7 +92,7 @@ bool mt_private_stack_run(void (*work)(void *), void *argument)
 /* Bounded too: a thread may be stuck on a private stack, on a file system that has stopped answering. */
 void mt_private_stack_before_fork(void)
 {
-    is_forking = true;
+    own_forks++;
     forking++;
     for (unsigned naps = 0; working && naps < MOST_FORK_NAPS; naps++)
         mt_nap(MT_SHORT_NAP_NS);
@@ -98,15 +100,17 @@ void mt_private_stack_before_fork(void)
 
 void mt_private_stack_after_fork_in_parent(void)
 {
+    /* The child of an inner fork has been reset, and then finishes the outer one. */
+    if (!own_forks)
+        return;
     forking--;
-    is_forking = false;
+    own_forks--;
 }
 
 static void reset_after_fork(void)
 {
     for (size_t i = 0; i < MOST_STACKS && (i == 0 || stacks[i].memory); i++)
         stacks[i].taken = false;
-    working = forking = 0;
-    is_forking = false;
+    working = forking = own_forks = 0;
 }
 MT_RESET_AFTER_FORK(MT_FORK_LOCKS, reset_after_fork);

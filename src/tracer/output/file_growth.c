@@ -45,13 +45,13 @@ static void measure_room_ahead(void)
 static int claim_by_descriptor(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
 {
     /* Address space first: claimed pages cannot be given back if there turns out to be none. */
-    long place = MT_SYSCALL(SYS_mmap, NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    long place = mt_memory_mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (place < 0)
         return fail(MT_FAULT_MAP, place);
     int rc = mt_run_file_claim(fd, mt_tracer.header, bytes, offset);
     long mapped = rc < 0 ? rc
-                         : MT_SYSCALL(SYS_mmap, place, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                                      fd, *offset);
+                         : mt_memory_mmap((void *)place, bytes, PROT_READ | PROT_WRITE,
+                                          MAP_SHARED | MAP_FIXED, fd, *offset);
     if (mapped < 0) {
         MT_SYSCALL(SYS_munmap, place, bytes);
         return fail(rc < 0 ? MT_FAULT_GROW : MT_FAULT_MAP, mapped);

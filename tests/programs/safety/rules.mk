@@ -1,7 +1,7 @@
 SAFETY := $(PROGRAM_OUT)/safety
 
-$(SAFETY)/interrupted $(SAFETY)/raw_fork: $(SAFETY)/libreentrant.so
-$(SAFETY)/interrupted $(SAFETY)/raw_fork: LINKED := -lreentrant
+$(SAFETY)/interrupted $(SAFETY)/raw_fork $(SAFETY)/other_stack: $(SAFETY)/libreentrant.so
+$(SAFETY)/interrupted $(SAFETY)/raw_fork $(SAFETY)/other_stack: LINKED := -lreentrant
 
 # Lazy binding alone takes several KiB of stack.
 $(SAFETY)/stack_use: LINKED := -Wl,-z,now
