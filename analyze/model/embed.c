@@ -12,8 +12,8 @@
 
 static void resolve_all(struct mt_symbols *symbols, const struct mt_trace *trace)
 {
-    for (guint i = 0; i < trace->images->len; i++) {
-        const struct mt_definition_table *own = &((struct mt_image *)trace->images->pdata[i])->definitions;
+    for (guint i = 0; i < trace->found->len; i++) {
+        const struct mt_definition_table *own = &((struct mt_image *)trace->found->pdata[i])->definitions;
         for (guint site = 0; site < own->sites->len; site++) {
             size_t count;
             mt_stack_resolver_site_frames(

@@ -120,8 +120,9 @@ void mt_follower_close(struct mt_follower *follower)
     g_free(follower);
 }
 
-static struct process_replay *follow(struct mt_follower *follower, const struct mt_image *image)
+static struct process_replay *follow(struct mt_follower *follower, struct mt_image *image)
 {
+    image->is_referred_to = true;
     struct mt_plan plan = {
         .at = MT_INSTANT_NEVER,
         .since = MT_INSTANT_START,
@@ -147,7 +148,9 @@ static void follow_the_running(struct mt_follower *follower)
     g_autoptr(GPtrArray) before = follower->replays;
     follower->replays = g_ptr_array_new_with_free_func(free_process_replay);
     for (guint i = 0, next = 0; i < follower->trace->images->len; i++) {
-        const struct mt_image *image = follower->trace->images->pdata[i];
+        struct mt_image *image = follower->trace->images->pdata[i];
+        while (next < before->len && ((struct process_replay *)before->pdata[next])->replay.image->is_merged)
+            next++;
         bool is_followed =
             next < before->len && ((struct process_replay *)before->pdata[next])->replay.image == image;
         if (is_running(image))
@@ -159,10 +162,10 @@ static void follow_the_running(struct mt_follower *follower)
 
 static void follow_the_last(struct mt_follower *follower)
 {
-    const struct mt_image *last = NULL;
+    struct mt_image *last = NULL;
     for (guint i = 0; i < follower->trace->images->len; i++) {
-        const struct mt_image *image = follower->trace->images->pdata[i];
-        last = !last || image->end_ns >= last->end_ns ? image : last;
+        struct mt_image *image = follower->trace->images->pdata[i];
+        last = !image->group && (!last || image->end_ns >= last->end_ns) ? image : last;
     }
     if (last)
         g_ptr_array_add(follower->replays, follow(follower, last));

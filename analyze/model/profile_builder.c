@@ -87,6 +87,8 @@ void mt_profile_builder_free(struct mt_profile_builder *builder)
 
 static enum mt_ending ending_of(const struct mt_image *image)
 {
+    if (image->group)
+        return MT_ENDING_MERGED;
     if (image->state == MT_STATE_RUNNING)
         return image->alive ? MT_ENDING_RUNNING : MT_ENDING_UNKNOWN;
     return image->state == MT_STATE_EXIT ? MT_ENDING_EXIT : MT_ENDING_EXEC;
@@ -168,6 +170,12 @@ void mt_profile_builder_add_process(struct mt_profile_builder *builder, const st
         .rss = mt_replay_is_gone(replay) ? (struct mt_rss){0} : replay->rss,
         .peak_rss = mt_replay_peak_rss(replay),
     };
+    if (image->group) {
+        const struct mt_merged_group *facts = &image->group->facts;
+        process.merged =
+            (struct mt_merged_counts){facts->images, facts->replaced, facts->killed, facts->failed};
+        process.thread_count = facts->flags & MT_MERGED_THREADED ? MAX(process.thread_count, 2) : 1;
+    }
     add_heaps(builder, replay, metrics, &process);
     g_array_append_val(builder->processes, process);
     builder->profile.lost_events += process.lost_events;

@@ -33,7 +33,10 @@ static int fail_selection(const struct mt_runs *runs, const struct mt_query *que
         for (guint i = 0; i < images->len; i++) {
             const struct mt_image *image = images->pdata[i];
             g_autofree char *name = g_path_get_basename(image->executable);
-            if (query->pid)
+            if (query->pid && image->group)
+                mt_choices_add(choices, "%" G_GUINT64_FORMAT " merged ones with no pid (%s)",
+                               image->group->facts.images, name);
+            else if (query->pid)
                 mt_choices_add(choices, "%d (%s)", image->pid, name);
             else
                 mt_choices_add(choices, "%s", name);

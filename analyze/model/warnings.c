@@ -59,6 +59,10 @@ static char *describe_image(const struct mt_image *image)
     if (!image->described)
         return g_strdup("a process");
     g_autofree char *name = g_path_get_basename(image->executable);
+    if (image->group) {
+        g_autofree char *count = mt_text_count((double)image->group->facts.images);
+        return g_strdup_printf("%s (%s merged)", name, count);
+    }
     return g_strdup_printf("%s (pid %d)", name, image->pid);
 }
 
@@ -195,6 +199,37 @@ static void about_condensing(struct mt_warnings *warnings, const struct mt_repla
                                               : "the older ones match by name only");
 }
 
+static void about_merged_time(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who,
+                              const char *option, struct mt_instant instant)
+{
+    const struct mt_group *group = replay->image->group;
+    if (mt_replay_group_knows(group, instant))
+        return;
+    g_autofree char *end = mt_text_duration((double)group->facts.end_ns);
+    warnings->incomplete = true;
+    warn(
+        warnings, replay->trace,
+        "up to %s, %s is known only at a few marks, so for it %s is taken as the last of those, or the start",
+        end, who, option);
+}
+
+static void about_merging(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
+{
+    const struct mt_plan *plan = &replay->plan;
+    uint64_t flags = replay->image->group->facts.flags;
+    if (plan->at.allocations == UINT64_MAX || plan->at.allocations == 0)
+        about_merged_time(warnings, replay, who, "--at", plan->at);
+    else
+        warn(warnings, replay->trace, "at the peak, %s counts in retained memory but not in allocated", who);
+    about_merged_time(warnings, replay, who, "--since", plan->since);
+    about_merged_time(warnings, replay, who, "--until", plan->until);
+    if (plan->histograms && (flags & MT_MERGED_NO_BUCKETS))
+        warn(warnings, replay->trace, "histograms leave out %s", who);
+    if (plan->threads)
+        warn(warnings, replay->trace, "the threads of %s match by name only%s", who,
+             flags & MT_MERGED_NAMES_LOST ? ", and some are now named [ended]" : "");
+}
+
 static void about_size(struct mt_warnings *warnings, const struct mt_trace *trace,
                        const struct mt_image *image, const char *who)
 {
@@ -216,6 +251,8 @@ void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_rep
     about_obstacle(warnings, replay->trace, &replay->image->obstacle);
     about_damage(warnings, replay, who);
     about_condensing(warnings, replay, who);
+    if (replay->image->group)
+        about_merging(warnings, replay, who);
     about_size(warnings, replay->trace, replay->image, who);
     about_scan(warnings, replay, who);
     about_losses(warnings, replay->trace, replay->image, who);
@@ -309,7 +346,12 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
              trace->alive && !trace->launches->len ? "has not loaded libmemtrace.so yet"
                                                    : "did not start, or never loaded libmemtrace.so");
     warnings->incomplete |= untraced || trace->images->len == 0;
-    about_execs(warnings, trace, selected);
+    if (trace->merged.marks_dropped)
+        warn(warnings, trace, "%" G_GUINT64_FORMAT " old marks of merged processes were dropped",
+             trace->merged.marks_dropped);
+    /* A program that has no image of its own may be among the merged ones. */
+    if (!trace->merged.joined)
+        about_execs(warnings, trace, selected);
 }
 
 void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened)

@@ -67,7 +67,7 @@ struct mt_row {
     struct mt_amount amounts[MT_METRIC_COUNT];
 };
 
-enum mt_ending { MT_ENDING_EXIT, MT_ENDING_EXEC, MT_ENDING_RUNNING, MT_ENDING_UNKNOWN };
+enum mt_ending { MT_ENDING_EXIT, MT_ENDING_EXEC, MT_ENDING_MERGED, MT_ENDING_RUNNING, MT_ENDING_UNKNOWN };
 
 struct mt_rss {
     uint64_t time_ns;
@@ -95,6 +95,12 @@ struct mt_hold {
     uint32_t holder, held;
 };
 
+/* Of a group of merged processes. Each fork or exec starts an image. */
+struct mt_merged_counts {
+    uint64_t images, replaced, killed, failed; /* all, and those that ended by exec, a signal or an error */
+};
+
+/* One image or, with MT_ENDING_MERGED, all the merged ones of an executable. These have pid 0. */
 struct mt_process {
     uint32_t number;  /* of its image in its trace */
     const char *name; /* the executable's, without its folder */
@@ -104,6 +110,7 @@ struct mt_process {
     const char *const *meta;    /* key, value, key, value, NULL */
     bool forked;                /* made by fork, with no exec since */
     enum mt_ending ending;
+    struct mt_merged_counts merged;
     int exit_status; /* for MT_ENDING_EXIT */
     int signal;      /* that killed it, if `memtrace run` saw that; else 0 */
     uint64_t start_ns, end_ns;

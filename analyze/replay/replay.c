@@ -209,6 +209,10 @@ static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struc
 
 void mt_replay_advance(struct mt_replay *replay)
 {
+    if (replay->image->group) {
+        mt_replay_merged(replay);
+        return;
+    }
     mt_replay_condensed(replay);
     mt_event_reader_resume(&replay->events);
     struct mt_event event;
@@ -218,6 +222,8 @@ void mt_replay_advance(struct mt_replay *replay)
 
 void mt_replay_finish(struct mt_replay *replay)
 {
+    if (replay->image->group)
+        return;
     end_tick(replay, MAX(replay->image->end_ns, replay->now_ns));
     mt_curve_finish(&replay->curve, replay->plan.gone_at_end);
     mt_replay_finish_blocks(replay);

@@ -1,6 +1,6 @@
 /* replay.h: runs one process's events into a ledger. It can go on after its trace has been refreshed.
  * replay.c follows time, threads and samples; blocks.c the blocks; context.c chooses their accounts;
- * condensed.c loads a checkpoint. */
+ * condensed.c loads a checkpoint, and merged.c a group of merged processes. */
 #pragma once
 
 #include "profile/cohorts.h"
@@ -130,6 +130,9 @@ static inline bool mt_replay_is_gone(const struct mt_replay *replay)
 
 /* Of the samples on either side of the peak, the one at which the heap held more. */
 struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay);
+
+/* Whether a group's totals can be divided at exactly this instant. */
+bool mt_replay_group_knows(const struct mt_group *group, struct mt_instant instant);
 
 /* NULL unless the block is live. */
 const struct mt_block *mt_replay_find_block(const struct mt_replay *replay, uint64_t id);

@@ -1,4 +1,4 @@
-/* replay_private.h: what the four files of a replay call in each other. */
+/* replay_private.h: what the files of a replay call in each other. */
 #pragma once
 
 #include "replay/replay.h"
@@ -25,6 +25,21 @@ bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_checkpo
 /* Brings a replay to the end of its image's condensed history, unless it has been there. If events that it
  * has not read were condensed meanwhile, it starts again, but its accounts keep their indexes. */
 void mt_replay_condensed(struct mt_replay *replay);
+
+/* merged.c: fills in the replay of a group of merged processes */
+
+void mt_replay_merged(struct mt_replay *replay);
+
+/* MT_TREND_HEAPS if the plan does not ask for all of a heap that has a trend. */
+static inline unsigned mt_plan_trend_heap(const struct mt_plan *plan)
+{
+    unsigned heap = 0;
+    while (heap < MT_TREND_HEAPS && plan->heap != mt_heaps_name(plan->heaps, heap, NULL))
+        heap++;
+    bool is_whole = !plan->threads && !plan->filter && plan->since.allocations == 0 &&
+                    (plan->until.time_ns & plan->until.allocations) == UINT64_MAX;
+    return is_whole ? heap : MT_TREND_HEAPS;
+}
 
 /* context.c: decides which account and sampling an allocation has */
 

@@ -56,7 +56,7 @@ static bool counts(const struct suspect_search *search, const struct mt_row *row
     const struct mt_process *process = &profile->processes[row->process];
     bool has_lasted = process->ending >= MT_ENDING_RUNNING ||
                       process->end_ns >= profile->moments[search->ends[EIGHTHS - 1]].time_ns;
-    return row->heap == profile->heap && has_lasted;
+    return row->heap == profile->heap && has_lasted && process->ending != MT_ENDING_MERGED;
 }
 
 static bool is_held_at(const struct mt_cohort *cohort, size_t moment)

@@ -35,7 +35,8 @@ char *mt_wording_subject(const struct mt_report *report)
     const struct mt_profile *profile = report->profile;
     const struct mt_heap *heap = &profile->heaps[profile->heap];
     GString *text = g_string_new(subjects[report->metric]);
-    if (report->metric == MT_METRIC_PEAK && profile->process_count == 1)
+    if (report->metric == MT_METRIC_PEAK && profile->process_count == 1 &&
+        profile->processes[0].ending != MT_ENDING_MERGED)
         append_taken(text, ", at ", mt_text_duration((double)heap->peak_ns));
     else if (report->metric != MT_METRIC_PEAK && profile->at_ns < profile->duration_ns)
         append_taken(text, report->metric == MT_METRIC_RETAINED ? " at " : " up to ",
@@ -184,12 +185,25 @@ static void add_peak_caveats(GStrvBuilder *lines, const struct mt_report *report
     bool threaded = false;
     for (size_t i = 0; i < profile->process_count; i++)
         threaded |= profile->processes[i].thread_count > 1;
-    if (profile->process_count > 1)
+    if (profile->process_count > 1 || (profile->process_count && profile->processes[0].merged.images > 1))
         g_strv_builder_add(lines, "The peak is a sum of several processes, each at its own peak.");
     if (threaded)
         g_strv_builder_add(lines, "The peak is approximate: several threads are merged by time.");
     if (!mt_tally_is_exact(report))
         g_strv_builder_add(lines, "The peak of a sampled curve is biased upward.");
+}
+
+static void add_merging_caveat(GStrvBuilder *lines, const struct mt_profile *profile)
+{
+    uint64_t images = 0;
+    for (size_t i = 0; i < profile->process_count; i++)
+        images += profile->processes[i].merged.images;
+    g_autofree char *count = mt_text_count((double)images);
+    g_autofree char *line = g_strdup_printf(
+        "Under max_size, %s ended %s merged: totals by stack are kept, but not pids, arguments or lifetimes.",
+        count, images == 1 ? "process was" : "processes were");
+    if (images)
+        g_strv_builder_add(lines, line);
 }
 
 char **mt_wording_caveats(const struct mt_report *report)
@@ -200,6 +214,7 @@ char **mt_wording_caveats(const struct mt_report *report)
     if (report->metric == MT_METRIC_PEAK ||
         (at && g_regex_match_simple("^\\s*peak\\s*$", at, G_REGEX_CASELESS | G_REGEX_RAW, 0)))
         add_peak_caveats(lines, report);
+    add_merging_caveat(lines, profile);
     if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
         g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
     const char *emptiness = mt_wording_emptiness(profile);
@@ -271,6 +286,8 @@ char *mt_wording_ending(const struct mt_process *process)
         return g_strdup_printf("killed by SIG%s", signal);
     if (process->ending == MT_ENDING_EXIT)
         return g_strdup_printf("exit status %d", process->exit_status);
+    if (process->ending == MT_ENDING_MERGED)
+        return g_strdup_printf("%" G_GUINT64_FORMAT " merged", process->merged.images);
     if (process->ending == MT_ENDING_UNKNOWN)
         return g_strdup("killed or crashed");
     return g_strdup(process->ending == MT_ENDING_EXEC ? "replaced by exec" : "still running");
@@ -283,7 +300,9 @@ const struct mt_process *mt_wording_main_process(const struct mt_profile *profil
     g_autofree double *held = g_new0(double, profile->process_count);
     for (size_t i = 0; i < profile->process_count; i++) {
         const struct mt_process *process = &profile->processes[i];
-        for (size_t k = 0; k < process->heap_count; k++)
+        /* A group's peak is a sum over many processes. */
+        held[i] = process->ending == MT_ENDING_MERGED ? -1 : 0;
+        for (size_t k = 0; k < process->heap_count && held[i] >= 0; k++)
             held[i] += process->heaps[k].totals[MT_METRIC_PEAK].bytes;
     }
     size_t largest = 0;

@@ -157,8 +157,8 @@ static void open_checkpoint(struct mt_trace *trace, struct mt_image *image)
     checkpoint->adopted_word = checkpoint->word;
     checkpoint->broken = !sort_packets(checkpoint);
     g_array_set_size(checkpoint->moments, 0);
-    for (guint i = 0;
-         i < mt_checkpoint_packet_count(checkpoint->word) && image->changing && !checkpoint->broken; i++)
+    for (guint i = 0; i < mt_checkpoint_packet_count(checkpoint->word) && trace->alive && !checkpoint->broken;
+         i++)
         checkpoint->broken = mt_file_copy(&trace->file, &packet_at(checkpoint, i)->piece) < 0;
     struct loading loading = {trace, image};
     if (mt_checkpoint_reader_read(checkpoint, &trace->file, take_head_record, &loading) < 0 ||
@@ -186,7 +186,7 @@ int mt_checkpoint_reader_adopt(struct mt_trace *trace, struct mt_image *image)
     for (guint i = 0; i < image->writers->len && !checkpoint->broken; i++) {
         const struct mt_writer_streams *writer = g_ptr_array_index(image->writers, i);
         mt_stream_reader_drop_superseded(writer->channels[MT_CHANNEL_EVENTS]);
-        if (image->changing)
+        if (trace->alive)
             is_whole &= mt_stream_reader_copy_pieces(writer->channels[MT_CHANNEL_EVENTS], &trace->file);
     }
     return !is_whole && has_newer_checkpoint(trace, image) ? -EAGAIN : 0;

@@ -15,13 +15,9 @@ static bool may_expand(struct mt_trace *trace)
     return false;
 }
 
-static void read_records(struct mt_trace *trace, struct mt_image *image, const GByteArray *raw, uint32_t from,
+static void take_records(struct mt_trace *trace, struct mt_image *image, struct mt_cursor records,
                          record_fn *take)
 {
-    if (from == raw->len)
-        return;
-    trace->expanded_bytes += raw->len - from;
-    struct mt_cursor records = {raw->data + from, raw->data + raw->len, false};
     while (records.at < records.end && !records.overrun) {
         uint8_t kind = *records.at++;
         struct mt_cursor fields = mt_take_bytes(&records);
@@ -31,6 +27,17 @@ static void read_records(struct mt_trace *trace, struct mt_image *image, const G
         if (records.overrun || fields.overrun)
             mt_trace_damage(trace, "a record is malformed");
     }
+}
+
+static void read_records(struct mt_trace *trace, struct mt_image *image, const GByteArray *raw, uint32_t from,
+                         record_fn *take)
+{
+    if (from == raw->len)
+        return;
+    trace->expanded_bytes += raw->len - from;
+    if (image)
+        image->expanded_bytes += raw->len - from;
+    take_records(trace, image, (struct mt_cursor){raw->data + from, raw->data + raw->len, false}, take);
 }
 
 static uint64_t take_up_to(struct mt_cursor *fields, uint64_t most)
@@ -118,6 +125,13 @@ void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, co
         read_records(trace, image, raw, 0, take_description);
     else
         mt_trace_damage(trace, "a process's description is unreadable");
+    if (image->depth == 0)
+        image->depth = DEFAULT_DEPTH;
+}
+
+void mt_contents_read_description(struct mt_trace *trace, struct mt_image *image, struct mt_cursor records)
+{
+    take_records(trace, image, records, take_description);
     if (image->depth == 0)
         image->depth = DEFAULT_DEPTH;
 }

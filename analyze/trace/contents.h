@@ -2,11 +2,12 @@
  * event_reader.h streams the events. Whatever is missing or malformed is left out and named in `damage`. */
 #pragma once
 
-#include "common/checkpoint.h"
+#include "common/merged.h"
 #include "trace/definition_table.h"
 #include "trace/stream_reader.h"
 
 struct mt_writer_streams {
+    uint32_t number;
     struct mt_stream_reader *channels[MT_CHANNEL_COUNT];
     struct mt_stream_position definitions_read;
 };
@@ -28,7 +29,28 @@ struct mt_checkpoint_reader {
     GArray *moments; /* struct mt_checkpoint_moment, in order */
 };
 
-/* One process image. */
+/* The totals of merged processes. merged_reader.h fills these in. */
+struct mt_merged_reader {
+    uint64_t word, loaded_word; /* the header's; 0 if nothing is merged */
+    GArray *packets;
+    GArray *ranges; /* struct mt_merged_range, in order */
+    uint64_t images, marks_dropped;
+    bool joined; /* some of them began with an exec */
+};
+
+struct mt_group_sum {
+    struct mt_merged_context context;
+    struct mt_checkpoint_sum sum;
+};
+
+/* The merged processes of one executable. */
+struct mt_group {
+    struct mt_merged_group facts;
+    struct mt_merged_head head;
+    GArray *heaps, *slices, *sums; /* struct mt_merged_heap, mt_merged_slice and mt_group_sum */
+};
+
+/* One process image, or a group of merged ones. */
 struct mt_image {
     uint32_t number;
 
@@ -67,6 +89,12 @@ struct mt_image {
     bool listed;   /* in the trace's `images` */
     bool changing; /* it could write during this snapshot */
     bool finished; /* an earlier snapshot has seen all of it */
+
+    struct mt_group *group; /* or NULL. A group has no pid and no streams */
+    bool is_of_totals;      /* a group, or the holder of their definitions */
+    bool is_merged;         /* later totals stand for it */
+    bool is_referred_to;    /* set this to keep a pointer to it across a refresh */
+    uint64_t expanded_bytes;
 };
 
 struct mt_trace_mark {
@@ -104,7 +132,9 @@ struct mt_trace {
     const char *damage; /* the first that was noticed, or NULL */
 
     GStringChunk *strings;
-    GPtrArray *found; /* struct mt_image: listed or not */
+    GPtrArray *found;  /* struct mt_image: listed or not */
+    GPtrArray *hidden; /* struct mt_image: merged, but referred to */
+    struct mt_merged_reader merged;
     struct mt_map by_number, writers;
     GArray *notes; /* struct mt_piece */
     guint notes_read;
@@ -128,6 +158,7 @@ static inline uint64_t mt_trace_budget(const struct mt_trace *trace, uint64_t ba
 
 /* For trace.c: read the records of a PROCESS packet, of definition streams and of NOTE packets. */
 void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, const struct mt_piece *payload);
+void mt_contents_read_description(struct mt_trace *trace, struct mt_image *image, struct mt_cursor records);
 
 /* These two read what is new since their last call. */
 void mt_contents_read_definitions(struct mt_trace *trace, struct mt_image *image);

@@ -4,56 +4,20 @@
 
 #include "common/run_file.h"
 #include "trace/event_reader.h"
+#include "trace/image.h"
+#include "trace/merged_reader.h"
 #include "trace/running.h"
 
 #include <sys/wait.h>
 
 enum { STATUS_WORDS = offsetof(struct mt_status, reserved) / sizeof(mt_guarded), CHECKPOINT_TRIES = 200 };
 
-static void free_writer(void *pointer)
-{
-    struct mt_writer_streams *writer = pointer;
-    for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
-        mt_stream_reader_free(writer->channels[channel]);
-    g_free(writer);
-}
-
-static void free_image(void *pointer)
-{
-    struct mt_image *image = pointer;
-    g_ptr_array_unref(image->command);
-    g_ptr_array_unref(image->meta);
-    g_ptr_array_unref(image->writers);
-    mt_definition_table_clear(&image->definitions);
-    if (image->default_suppressions)
-        g_string_free(image->default_suppressions, TRUE);
-    mt_checkpoint_reader_clear(&image->checkpoint);
-    g_free(image);
-}
-
 static struct mt_image *image_for(struct mt_trace *trace, uint32_t number)
 {
     uint64_t *slot = mt_map_claim(&trace->by_number, number);
-    if (*slot)
-        return mt_map_pointer(*slot);
-    struct mt_image *image = g_new(struct mt_image, 1);
-    *image = (struct mt_image){
-        .number = number,
-        .lock_number = number,
-        .executable = "",
-        .allocator = "",
-        .depth = MT_MAX_DEPTH,
-        .command = g_ptr_array_new(),
-        .meta = g_ptr_array_new(),
-        .writers = g_ptr_array_new_with_free_func(free_writer),
-    };
-    g_ptr_array_add(image->command, NULL);
-    g_ptr_array_add(image->meta, NULL);
-    mt_definition_table_init(&image->definitions);
-    mt_checkpoint_reader_init(&image->checkpoint);
-    g_ptr_array_add(trace->found, image);
-    *slot = (uintptr_t)image;
-    return image;
+    if (!*slot)
+        *slot = (uintptr_t)mt_image_new(trace, number);
+    return mt_map_pointer(*slot);
 }
 
 static struct mt_stream_reader *stream_for(struct mt_trace *trace, const struct mt_packet_header *packet)
@@ -61,6 +25,7 @@ static struct mt_stream_reader *stream_for(struct mt_trace *trace, const struct 
     uint64_t *slot = mt_map_claim(&trace->writers, mt_map_pair(packet->process, packet->writer));
     if (!*slot) {
         struct mt_writer_streams *writer = g_new0(struct mt_writer_streams, 1);
+        writer->number = packet->writer;
         for (int channel = 0; channel < MT_CHANNEL_COUNT; channel++)
             writer->channels[channel] = mt_stream_reader_new();
         g_ptr_array_add(image_for(trace, packet->process)->writers, writer);
@@ -80,6 +45,8 @@ static void take_packet(const struct mt_packet_header *packet, const struct mt_p
     } else if (packet->kind == MT_PACKET_CHECKPOINT) {
         mt_checkpoint_reader_add_packet(&image_for(trace, packet->process)->checkpoint, packet->writer,
                                         payload);
+    } else if (packet->kind == MT_PACKET_MERGED) {
+        mt_merged_reader_add_packet(&trace->merged, packet->writer, payload);
     } else if (packet->kind == MT_PACKET_NOTE) {
         g_array_append_val(trace->notes, *payload);
     } else if (packet->kind == MT_PACKET_STATUS) {
@@ -95,6 +62,25 @@ static void rescan_if_alive(struct mt_trace *trace)
 {
     if (trace->alive)
         mt_file_scan(&trace->file, take_packet, trace);
+}
+
+/* A process that was merged while it was being read may have looked damaged. `damage` is what was known
+ * before that reading. */
+static void adopt_merged(struct mt_trace *trace, const char *damage)
+{
+    uint64_t failed_word = 0;
+    for (int try = 0; mt_merged_reader_is_behind(trace); try++) {
+        if (trace->merged.word == failed_word || try == CHECKPOINT_TRIES) {
+            mt_trace_damage(trace, "the totals of its merged processes are unreadable");
+            break;
+        }
+        trace->damage = damage;
+        rescan_if_alive(trace);
+        if (mt_merged_reader_load(trace) == 0)
+            break;
+        failed_word = trace->merged.word;
+    }
+    mt_merged_reader_drop_members(trace);
 }
 
 static int compare_images(const void *left, const void *right)
@@ -116,7 +102,7 @@ static void list_image(struct mt_trace *trace, struct mt_image *image)
  * to write. */
 static void list_images(struct mt_trace *trace)
 {
-    uint64_t whole_count = 0;
+    uint64_t whole_count = trace->merged.images;
     g_ptr_array_sort(trace->found, compare_images);
     for (guint i = 0; i < trace->found->len; i++) {
         struct mt_image *image = g_ptr_array_index(trace->found, i);
@@ -266,8 +252,11 @@ static void read_header(struct mt_trace *trace)
 void mt_trace_refresh(struct mt_trace *trace)
 {
     read_header(trace);
+    const char *damage = trace->damage;
     mt_file_scan(&trace->file, take_packet, trace);
+    adopt_merged(trace, damage);
     list_images(trace);
+    damage = trace->damage;
     for (guint i = 0; i < trace->images->len; i++) {
         struct mt_image *image = g_ptr_array_index(trace->images, i);
         if (!image->finished)
@@ -286,6 +275,8 @@ void mt_trace_refresh(struct mt_trace *trace)
             finish_image(trace, image, now_ns <= MT_MAX_TIME_NS ? now_ns : 0);
         trace->duration_ns = MAX(trace->duration_ns, image->end_ns);
     }
+    if (trace->alive)
+        adopt_merged(trace, damage);
     if (trace->notes->len < mt_guarded_load(&trace->file.header.note_count))
         mt_trace_damage(trace, "marks or embedded symbols are missing");
     mt_contents_read_notes(trace);
@@ -313,11 +304,13 @@ int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct m
         .spawns = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_spawn)),
         .kills = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_kill)),
         .strings = g_string_chunk_new(4096),
-        .found = g_ptr_array_new_with_free_func(free_image),
+        .found = g_ptr_array_new_with_free_func(mt_image_free),
+        .hidden = g_ptr_array_new_with_free_func(mt_image_free),
         .notes = g_array_new(FALSE, FALSE, sizeof(struct mt_piece)),
         .on_note = on_note,
         .note_context = context,
     };
+    mt_merged_reader_init(&trace->merged);
     mt_trace_refresh(trace);
     *out = trace;
     return 0;
@@ -333,6 +326,8 @@ void mt_trace_close(struct mt_trace *trace)
     g_array_unref(trace->kills);
     g_string_chunk_free(trace->strings);
     g_ptr_array_unref(trace->found);
+    g_ptr_array_unref(trace->hidden);
+    mt_merged_reader_clear(&trace->merged);
     mt_map_clear(&trace->by_number);
     mt_map_clear(&trace->writers);
     g_array_unref(trace->notes);

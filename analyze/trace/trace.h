@@ -9,5 +9,6 @@ int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct m
                   struct mt_error *err);
 void mt_trace_close(struct mt_trace *trace);
 
-/* Takes a later snapshot, reading only what is new. Images, indexes and stream positions stay valid. */
+/* Takes a later snapshot, reading only what is new. Images, indexes and stream positions stay valid, but
+ * for images that have been merged meanwhile: see `is_referred_to`. */
 void mt_trace_refresh(struct mt_trace *trace);

@@ -24,6 +24,7 @@ enum {
     MT_MAX_RECORDED_DEPTH = 4 * MT_MAX_DEPTH, /* of a chain of nodes */
     MT_MAX_NAME_BYTES = 255,
     MT_RECENT_MARKS = 64,
+    MT_OWNER_TABLES = 24,
 };
 
 /* A 48-bit value that changes in place, under a 16-bit check of its own. */
@@ -103,6 +104,14 @@ struct mt_file_header {
     _Atomic uint64_t recycled; /* bumped before a process reuses pages */
     _Atomic uint64_t marks_begun, marks_done; /* writers only: see mt_run_time_mark() */
     _Atomic uint64_t stand_in_device;         /* 0 while the file keeps its own locks: see liveness.h */
+
+    mt_guarded merged; /* round << 16 | its MERGED packets; all zero until a process has been merged */
+
+    /* Writers only: see tracer/output/page_owners.h and tracer/ended/merging.c */
+    _Atomic uint64_t never_merge, merge_rounds;
+    _Atomic uint64_t wanted_bytes, wanted_at_round; /* by all claims so far, and as the last round began */
+    _Atomic uint64_t longest_free, search_from;
+    _Atomic uint64_t owner_tables[MT_OWNER_TABLES];
 };
 
 enum mt_packet_kind {
@@ -112,6 +121,7 @@ enum mt_packet_kind {
     MT_PACKET_SEALED,
     MT_PACKET_NOTE,
     MT_PACKET_CHECKPOINT,
+    MT_PACKET_MERGED,
 };
 
 enum mt_codec { MT_CODEC_NONE, MT_CODEC_ZSTD };
@@ -157,7 +167,9 @@ struct mt_status {
     mt_guarded fault;      /* the first one, from mt_fault_pack() */
     mt_guarded checkpoint; /* generation << 24 | blocks in it; 0 while nothing is condensed */
     mt_guarded outgrown;   /* the bytes claimed, once they near max_size or pass it; else 0 */
-    mt_guarded reserved[4];
+    mt_guarded pid_space;  /* writers only: processes with the same value know each other by their pids */
+    mt_guarded forked_us;  /* writers only: when it last forked; else 0 */
+    mt_guarded reserved[2];
 };
 
 /* The start of a CHUNK block's payload. Records follow. */
@@ -240,6 +252,14 @@ enum mt_record_kind {
     MT_RECORD_SYMBOL_MODULE = 0xe0,
     MT_RECORD_SYMBOL_TEXT,
     MT_RECORD_SYMBOL_ADDRESS,
+
+    /* In MERGED packets, with definitions and marks */
+    MT_RECORD_MERGED_HEAD = 0xf0,
+    MT_RECORD_MERGED_RANGE,
+    MT_RECORD_MERGED_GROUP,
+    MT_RECORD_MERGED_HEAP,
+    MT_RECORD_MERGED_SLICE,
+    MT_RECORD_MERGED_SUMS,
 };
 
 enum mt_mode { MT_MODE_AUTO, MT_MODE_EXACT, MT_MODE_BYTES, MT_MODE_OBJECT, MT_MODE_CUSTOM };

@@ -27,19 +27,31 @@ static json_t *texts_json(const char *const *texts)
     return array;
 }
 
+static json_t *merged_json(const struct mt_process *process)
+{
+    const struct mt_merged_counts *counts = &process->merged;
+    if (process->ending != MT_ENDING_MERGED)
+        return NULL;
+    return json_pack("{sI sI sI sI sI sI}", "processes", (json_int_t)counts->images, "exec",
+                     (json_int_t)counts->replaced, "killed", (json_int_t)counts->killed, "failed",
+                     (json_int_t)counts->failed, "start_ns", (json_int_t)process->start_ns, "end_ns",
+                     (json_int_t)process->end_ns);
+}
+
 static json_t *process_json(const struct mt_process *process)
 {
-    static const char *const endings[] = {"exit", "exec", "running", "unknown"};
+    static const char *const endings[] = {"exit", "exec", "merged", "running", "unknown"};
     json_t *meta = json_object();
     for (const char *const *pair = process->meta; pair && *pair; pair += 2) {
         g_autofree char *key = g_utf8_make_valid(pair[0], -1);
         json_object_set_new(meta, key, mt_json_text(pair[1]));
     }
-    return json_pack("{si so ss si so so* so* so}", "pid", process->pid, "command",
+    return json_pack("{si so ss si so so* so* so so*}", "pid", process->pid, "command",
                      texts_json(process->command), "ending", endings[process->ending], "parent_pid",
                      process->parent_pid, "executable", mt_json_text(process->executable), "exit_status",
                      process->ending == MT_ENDING_EXIT ? json_integer(process->exit_status) : NULL, "signal",
-                     process->signal ? json_integer(process->signal) : NULL, "meta", meta);
+                     process->signal ? json_integer(process->signal) : NULL, "meta", meta, "merged",
+                     merged_json(process));
 }
 
 static json_t *figures_json(const struct mt_report *report, const struct mt_tally *tally,

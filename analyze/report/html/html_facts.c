@@ -35,10 +35,11 @@ static json_t *process_json(const struct mt_process *process)
         json_array_append_new(meta, printable_json(item));
     }
     return json_pack(
-        "{si so so so so sf so so}", "pid", process->pid, "name", taken_json(mt_wording_program(process)),
+        "{si so so so so sf so so sf}", "pid", process->pid, "name", taken_json(mt_wording_program(process)),
         "command", taken_json(mt_wording_command(process)), "ending", taken_json(mt_wording_ending(process)),
         "allocator", printable_json(process->allocator), "rssBytes", process->rss.resident_bytes, "meta",
-        meta, "heaps", heaps_json(process->heaps, process->heap_count));
+        meta, "heaps", heaps_json(process->heaps, process->heap_count), "merged",
+        (double)(process->merged.images - process->merged.replaced));
 }
 
 static void add_times(json_t *facts, const struct mt_profile *profile)

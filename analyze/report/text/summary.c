@@ -34,9 +34,17 @@ static void add_others(struct mt_terminal *terminal, const struct mt_process *pr
     size_t others = profile->process_count - 1 - count_ended(profile, MT_ENDING_EXEC, process);
     size_t killed = count_ended(profile, MT_ENDING_UNKNOWN, process);
     size_t running = count_ended(profile, MT_ENDING_RUNNING, process);
+    for (const struct mt_process *group = profile->processes;
+         group < profile->processes + profile->process_count; group++) {
+        if (group->ending == MT_ENDING_MERGED && group != process)
+            others += group->merged.images - group->merged.replaced - 1;
+        killed += group->merged.killed;
+    }
     if (!others)
         return;
-    mt_terminal_add(terminal, "%zu smaller process%s", others, others == 1 ? "" : "es");
+    mt_terminal_add(terminal, "%zu %s process%s", others,
+                    count_ended(profile, MT_ENDING_MERGED, NULL) ? "other" : "smaller",
+                    others == 1 ? "" : "es");
     if (killed)
         mt_terminal_add(terminal, ", " MT_YELLOW "%zu killed or crashed" MT_PLAIN, killed);
     if (running)
@@ -49,8 +57,10 @@ static void print_title(struct mt_terminal *terminal)
     const struct mt_profile *profile = terminal->report->profile;
     const struct mt_process *process = mt_wording_main_process(profile);
     if (process) {
-        mt_terminal_add(terminal, MT_BOLD "%s" MT_PLAIN "  pid %d",
-                        mt_terminal_keep(terminal, mt_wording_program(process)), process->pid);
+        mt_terminal_add(terminal, MT_BOLD "%s" MT_PLAIN,
+                        mt_terminal_keep(terminal, mt_wording_program(process)));
+        if (process->ending != MT_ENDING_MERGED)
+            mt_terminal_add(terminal, "  pid %d", process->pid);
         mt_terminal_add(terminal, "  %s  ", mt_terminal_time(terminal, profile->duration_ns));
         add_ending(terminal, process);
         mt_terminal_add(terminal, "; ");
@@ -103,7 +113,7 @@ static void print_totals(struct mt_terminal *terminal)
     if (report->metric != MT_METRIC_PEAK) {
         mt_terminal_add(terminal, "    Peak %s",
                         mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_PEAK)));
-        if (profile->process_count == 1)
+        if (profile->process_count == 1 && profile->processes[0].ending != MT_ENDING_MERGED)
             mt_terminal_add(terminal, " at %s",
                             mt_terminal_time(terminal, profile->heaps[profile->heap].peak_ns));
     }

@@ -91,14 +91,16 @@ const accuracyBadge = (exact) =>
 /** @param {Facts} facts @param {State} state @param {Map<Metric, Amount>} totals @param {Update} update */
 export function showHeader(facts, state, totals, update) {
     const processes = chosenProcesses(facts, state);
-    const pids = new Set(processes.map(({ pid }) => pid));
+    const pids = new Set(processes.map(({ pid }) => pid).filter(Boolean));
+    const merged = processes.reduce((sum, group) => sum + group.merged, 0);
     // The last program that the first pid ran, so as to see past launchers such as env.
     const process = processes.findLast(({ pid }) => pid === processes[0].pid);
     const command = process?.command || facts.name;
     document.title = `${process?.name ?? facts.name} · memtrace`;
     Object.assign(byId('command'), { textContent: command, title: command });
     const details = [
-        pids.size > 1 ? `${formatCount(pids.size)} processes` : process && `pid ${process.pid}`,
+        pids.size > 1 ? `${formatCount(pids.size)} processes` : process?.pid && `pid ${process.pid}`,
+        merged && `${formatCount(merged)} more merged by executable`,
         formatDuration(facts.durationNs),
         process?.ending,
         process?.allocator && `malloc from ${process.allocator.replace(/.*\/(?=lib)/, '')}`,

@@ -60,7 +60,8 @@ function menuOf(key, labels, state, update) {
 export function showToolbar(facts, state, update) {
     const heaps = new Map(facts.heaps.map(({ name }, i) => [i, `Heap: ${name}`]));
     const pids = new Map([[0, 'All processes']]);
-    for (const { pid, command } of facts.processes) pids.set(pid, `${pid} ${command.slice(0, 100)}`);
+    for (const { pid, command } of facts.processes)
+        if (pid) pids.set(pid, `${pid} ${command.slice(0, 100)}`);
     const views = VIEWS.filter(([view]) => knownViews(facts).includes(view));
     fill(
         byId('switches'),

@@ -27,7 +27,10 @@ interface Moment {
 }
 
 interface Process {
+    /** 0 for a group of merged processes. */
     pid: number;
+    /** How many processes a group stands for. */
+    merged: number;
     name: string;
     command: string;
     ending: string;
