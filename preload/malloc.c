@@ -65,6 +65,9 @@ void free_aligned_sized(void *block, size_t alignment, size_t size)
 
 static MT_NOINLINE void *realloc_slow(void *block, size_t size, enum mt_entry entry)
 {
+    /* Valgrind's suppressions tell a resize from realloc(NULL). */
+    if (block && mt_tracer.config.leaks)
+        entry = entry == MT_ENTRY_REALLOC ? MT_ENTRY_REALLOC_OF_BLOCK : MT_ENTRY_REALLOCARRAY_OF_BLOCK;
     struct mt_resize resize;
     mt_resize_begin(&resize, block, entry);
     void *resized = mt_next.realloc(block, size);

@@ -1,56 +1,26 @@
-/* apply_suppressions.c: takes out the leaks that are suppressed. A LeakSanitizer suppression also hides the
- * blocks that a suppressed block points to. */
+/* apply_suppressions.c: takes out the leaks that are suppressed, and the blocks that they hold. */
 #include "check/result_private.h"
 
-#include "check/match.h"
-
-enum hiding { NOT_HIDDEN, HIDDEN_ALONE, HIDDEN_WITH_HELD };
-
-/* Tries them all, so that one counts as unused only if it matches nothing. */
-static enum hiding hiding_by(GPtrArray *suppressions, const struct mt_leak_stack *stack)
-{
-    enum hiding hiding = NOT_HIDDEN;
-    for (guint i = 0; i < suppressions->len; i++) {
-        struct mt_suppression *suppression = suppressions->pdata[i];
-        enum hiding its = suppression->dialect == MT_DIALECT_LSAN ? HIDDEN_WITH_HELD : HIDDEN_ALONE;
-        if ((its > hiding || !suppression->used) && mt_match_suppression(suppression, stack)) {
-            suppression->used = true;
-            hiding = MAX(hiding, its);
-        }
-    }
-    return hiding;
-}
-
-static GPtrArray *defaults_of(struct mt_check_result *result, const struct mt_process *process,
-                              const struct mt_image *image)
-{
-    GPtrArray *defaults = mt_suppressions_new();
-    struct mt_error err;
-    if (image->default_suppressions && mt_suppressions_parse(defaults, image->default_suppressions->str,
-                                                             "__lsan_default_suppressions()", &err) < 0)
-        mt_check_result_add_doubt(result, process->name, "%s", err.message);
-    return defaults;
-}
+#include "check/process_suppressions.h"
 
 static uint8_t *hiding_of_rows(struct mt_check_result *result, const struct mt_check_config *config,
                                const struct mt_image *const *images)
 {
-    const struct mt_profile *profile = result->profile;
-    g_autoptr(GPtrArray) defaults = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    const struct mt_profile *profile = result->unfolded;
     for (size_t i = 0; i < profile->process_count; i++)
-        g_ptr_array_add(defaults, result->judged[i] ? defaults_of(result, &profile->processes[i], images[i])
-                                                    : mt_suppressions_new());
+        g_ptr_array_add(result->unloaded, mt_definition_table_unloaded(&images[i]->definitions));
+    struct mt_process_suppressions *suppressions = mt_process_suppressions_new(result, config, images);
     uint8_t *hidings = g_new0(uint8_t, profile->row_count);
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_row *row = &profile->rows[i];
         if (row->leak_kind == MT_LEAK_NONE || !result->judged[row->process])
             continue;
         g_auto(mt_leak_stack) stack = mt_leak_stack_of(profile, row, MT_STACKS_RAW);
-        enum hiding given = hiding_by(config->suppressions, &stack);
-        enum hiding own =
-            mt_match_built_in(&stack) ? HIDDEN_WITH_HELD : hiding_by(defaults->pdata[row->process], &stack);
-        hidings[i] = MAX(given, own);
+        stack.unloaded = result->unloaded->pdata[row->process];
+        enum mt_hiding hiding = mt_process_suppressions_apply(suppressions, row->process, &stack);
+        hidings[i] = mt_match_built_in(&stack) ? MT_HIDDEN_WITH_HELD : hiding;
     }
+    mt_process_suppressions_finish(suppressions);
     return hidings;
 }
 
@@ -66,14 +36,14 @@ static void hide_held_blocks(const struct mt_profile *profile, uint8_t *hidings)
     g_autofree uint32_t *pending = g_new(uint32_t, profile->leaked_block_count);
     size_t count = 0;
     for (uint32_t i = 0; i < profile->leaked_block_count; i++)
-        if (hidings[i] == HIDDEN_WITH_HELD)
+        if (hidings[i] == MT_HIDDEN_WITH_HELD)
             pending[count++] = i;
     while (count > 0) {
         for (uint32_t hold = first[pending[--count]]; hold; hold = next[hold - 1]) {
             uint32_t held = profile->holds[hold - 1].held;
-            if (hidings[held] != HIDDEN_WITH_HELD)
+            if (hidings[held] != MT_HIDDEN_WITH_HELD)
                 pending[count++] = held;
-            hidings[held] = HIDDEN_WITH_HELD;
+            hidings[held] = MT_HIDDEN_WITH_HELD;
         }
     }
 }
@@ -86,7 +56,7 @@ struct mt_amount *mt_check_apply_suppressions(struct mt_check_result *result,
     g_autofree uint8_t *row_hidings = hiding_of_rows(result, config, images);
     g_autofree uint8_t *hidings = g_new(uint8_t, profile->leaked_block_count);
     for (size_t i = 0; i < profile->leaked_block_count; i++)
-        hidings[i] = row_hidings[profile->leaked_blocks[i].row];
+        hidings[i] = row_hidings[result->unfolded->leaked_blocks[i].row];
     hide_held_blocks(profile, hidings);
 
     struct mt_amount *left = g_new0(struct mt_amount, profile->row_count);
@@ -94,10 +64,11 @@ struct mt_amount *mt_check_apply_suppressions(struct mt_check_result *result,
         const struct mt_leaked_block *block = &profile->leaked_blocks[i];
         if (!result->judged[profile->rows[block->row].process])
             continue;
-        if (hidings[i] == NOT_HIDDEN) {
+        if (hidings[i] == MT_NOT_HIDDEN) {
             left[block->row].bytes += (double)block->bytes;
             left[block->row].blocks++;
             result->reported[block->row] = true;
+            result->reported_unfolded[result->unfolded->leaked_blocks[i].row] = true;
             result->leaked_blocks++;
         } else {
             result->suppressed_bytes += (double)block->bytes;

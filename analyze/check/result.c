@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "check/result_private.h"
 
+#include <errno.h>
+
 static void free_doubt(void *pointer)
 {
     struct mt_doubt *doubt = pointer;
@@ -62,6 +64,19 @@ static void note_lost_names(struct mt_check_result *result)
     }
 }
 
+/* Suppressions name the frames that --alloc-fn takes away. */
+static int build_unfolded(struct mt_runs *runs, const struct mt_profile *profile, struct mt_query query,
+                          struct mt_profile **unfolded, struct mt_error *err)
+{
+    query.alloc_fn_regexes = NULL;
+    int rc = mt_profile_build(runs, &query, unfolded, err);
+    if (rc < 0 || ((*unfolded)->leaked_block_count == profile->leaked_block_count &&
+                   (*unfolded)->process_count == profile->process_count))
+        return rc;
+    mt_profile_free(*unfolded);
+    return mt_fail(err, -EAGAIN, "the trace changed while it was judged");
+}
+
 int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *config,
                          struct mt_check_result *result, struct mt_error *err)
 {
@@ -70,7 +85,7 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
         .pid = config->pid,
         .metrics = 1U << MT_METRIC_LEAKED | (unsigned)retained << MT_METRIC_RETAINED |
                    (unsigned)(config->max_peak_bytes != MT_NO_LIMIT) << MT_METRIC_PEAK |
-                   (unsigned)config->all_tests << MT_METRIC_ALLOCATED,
+                   (unsigned)(config->all_tests || config->all_stacks) << MT_METRIC_ALLOCATED,
         .leaked_blocks = true,
         .alloc_fn_regexes = config->alloc_fns ? (const char *const *)config->alloc_fns->pdata : NULL,
     };
@@ -78,8 +93,17 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
     int rc = mt_profile_build(runs, &query, &profile, err);
     if (rc < 0)
         return rc;
+    struct mt_profile *unfolded = profile;
+    if (query.alloc_fn_regexes && *query.alloc_fn_regexes &&
+        (rc = build_unfolded(runs, profile, query, &unfolded, err)) < 0) {
+        mt_profile_free(profile);
+        return rc;
+    }
     *result = (struct mt_check_result){
         .profile = profile,
+        .unfolded = unfolded,
+        .reported_unfolded = g_new0(bool, unfolded->row_count),
+        .unloaded = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref),
         .judged = g_new0(bool, profile->process_count),
         .reported = g_new0(bool, profile->row_count),
         .tests = g_ptr_array_new_with_free_func(mt_finding_free),
@@ -103,7 +127,11 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
 
 void mt_check_result_clear(struct mt_check_result *result)
 {
+    if (result->unfolded != result->profile)
+        mt_profile_free(result->unfolded);
     mt_profile_free(result->profile);
+    g_free(result->reported_unfolded);
+    g_ptr_array_unref(result->unloaded);
     g_free(result->judged);
     g_free(result->reported);
     g_ptr_array_unref(result->tests);

@@ -15,6 +15,7 @@ struct mt_check_config {
     int pid;                                     /* only this process's last image; 0 for the whole run */
     bool reachable;                              /* find what each test leaves reachable */
     bool all_tests;                              /* list those that pass too */
+    bool all_stacks;                             /* have rows for the stacks that do not leak too */
     bool whole_stacks;                           /* keep every frame, and group nothing by cause */
     GPtrArray *alloc_fns;                        /* regular expressions; ends in NULL. May be NULL */
     const struct mt_config *rules;               /* which programs should have been judged */
@@ -51,12 +52,16 @@ struct mt_doubt {
 
 struct mt_check_result {
     struct mt_profile *profile;
-    bool *judged;          /* by process: its leak scan counts */
-    bool *reported;        /* by row: it has leaks that nothing suppresses */
-    GPtrArray *tests;      /* struct mt_finding, the leakiest first */
-    GPtrArray *failures;   /* the same leaks, with each widespread cause taken out of its tests */
-    GPtrArray *reachable;  /* struct mt_finding, if the config asks */
-    GPtrArray *over_limit; /* struct mt_finding */
+    bool *judged;   /* by process: its leak scan counts */
+    bool *reported; /* by row: it has leaks that nothing suppresses */
+    struct mt_profile
+        *unfolded;           /* for suppressions: the same blocks, but no --alloc-fn. Or `profile` itself */
+    bool *reported_unfolded; /* by its row */
+    GPtrArray *unloaded;     /* by process: as in struct mt_leak_stack */
+    GPtrArray *tests;        /* struct mt_finding, the leakiest first */
+    GPtrArray *failures;     /* the same leaks, with each widespread cause taken out of its tests */
+    GPtrArray *reachable;    /* struct mt_finding, if the config asks */
+    GPtrArray *over_limit;   /* struct mt_finding */
     GPtrArray *doubts;
     GPtrArray *notes;      /* lines that change no status */
     GPtrArray *not_judged; /* names of programs */

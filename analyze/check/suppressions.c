@@ -29,6 +29,7 @@ static void free_suppression(void *pointer)
     struct mt_suppression *suppression = pointer;
     g_free(suppression->text);
     g_free(suppression->origin);
+    g_free(suppression->inherited_as);
     g_array_unref(suppression->patterns);
     g_free(suppression);
 }
@@ -130,9 +131,7 @@ static int read_frame_pattern(const struct line_reader *reader, GArray *patterns
     if (colon && !g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT32_MAX, &line, NULL))
         return reject(reader, "src:FILE or src:FILE:LINE");
     pattern.line = (uint32_t)line;
-    /* Frames carry no symbol version, as in dlopen@@GLIBC_2.34. */
-    const char *end = pattern.kind == MT_PATTERN_FUNCTION ? strchr(glob, '@') : colon;
-    pattern.glob = end ? g_strndup(glob, (size_t)(end - glob)) : g_strdup(glob);
+    pattern.glob = colon ? g_strndup(glob, (size_t)(colon - glob)) : g_strdup(glob);
     g_array_append_val(patterns, pattern);
     return 0;
 }
@@ -240,4 +239,18 @@ char *mt_suppressions_named_in(const char *lsan_options)
     if (path && !*path)
         g_clear_pointer(&path, g_free);
     return path;
+}
+
+int mt_suppressions_load_inherited(GPtrArray *suppressions, struct mt_error *err)
+{
+    const char *lsan_options = g_getenv("LSAN_OPTIONS");
+    g_autofree char *path = lsan_options ? mt_suppressions_named_in(lsan_options) : NULL;
+    guint first = suppressions->len;
+    struct mt_error fault;
+    int rc = path ? mt_suppressions_load(suppressions, path, &fault) : 0;
+    if (rc < 0)
+        return mt_fail(err, rc, "LSAN_OPTIONS: %.1000s", fault.message);
+    for (guint i = first; i < suppressions->len; i++)
+        ((struct mt_suppression *)suppressions->pdata[i])->inherited_as = g_strdup(path);
+    return 0;
 }

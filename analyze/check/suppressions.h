@@ -26,6 +26,7 @@ struct mt_suppression {
     GArray *patterns;
     unsigned kinds; /* bit (1 << enum mt_leak_kind) for each kind that it hides */
     bool used;
+    char *inherited_as; /* the file as our own LSAN_OPTIONS names it, if it came from there; else NULL */
 };
 
 /* An array of struct mt_suppression. */
@@ -35,6 +36,9 @@ GPtrArray *mt_suppressions_new(void);
 int mt_suppressions_parse(GPtrArray *suppressions, const char *text, const char *origin,
                           struct mt_error *err);
 int mt_suppressions_load(GPtrArray *suppressions, const char *path, struct mt_error *err);
+
+/* Loads the file that LSAN_OPTIONS names in our own environment, if any. */
+int mt_suppressions_load_inherited(GPtrArray *suppressions, struct mt_error *err);
 
 /* The file that a value of LSAN_OPTIONS names, the caller's to g_free(); or NULL. */
 char *mt_suppressions_named_in(const char *lsan_options);

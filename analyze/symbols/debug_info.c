@@ -86,12 +86,16 @@ static bool number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *number)
     return dwarf_formudata(dwarf_attr(entry, name, &attribute), number) == 0;
 }
 
+static const char *linkage_name(Dwarf_Die *function)
+{
+    const char *name = text_of(function, DW_AT_linkage_name);
+    return name ? name : text_of(function, DW_AT_MIPS_linkage_name);
+}
+
 /* C functions have a linkage name only as an assembler alias, such as glibc's __GI_ ones. */
 static const char *mangled_name(Dwarf_Die *function)
 {
-    const char *name = text_of(function, DW_AT_linkage_name);
-    if (!name)
-        name = text_of(function, DW_AT_MIPS_linkage_name);
+    const char *name = linkage_name(function);
     return name && mt_symbol_names_is_mangled(name) ? name : NULL;
 }
 
@@ -147,12 +151,14 @@ static bool has_scoped_names(Dwarf_Die *function)
 
 static void name_frame(struct mt_debug_info *info, Dwarf_Die *function, struct mt_frame *frame)
 {
-    const char *mangled = mangled_name(function), *name = text_of(function, DW_AT_name);
-    if (mangled) {
-        frame->symbol = mt_symbol_names_intern(info->names, mangled);
-        frame->function = mt_symbol_names_demangle(info->names, mangled);
-    } else if (name && *name) {
-        frame->symbol = mt_symbol_names_intern(info->names, name);
+    const char *linkage = linkage_name(function), *name = text_of(function, DW_AT_name);
+    frame->source_name = name && *name ? mt_symbol_names_intern(info->names, name) : NULL;
+    frame->debug_name = linkage ? mt_symbol_names_intern(info->names, linkage) : frame->source_name;
+    if (linkage && mt_symbol_names_is_mangled(linkage)) {
+        frame->symbol = frame->debug_name;
+        frame->function = mt_symbol_names_demangle(info->names, linkage);
+    } else if (frame->source_name) {
+        frame->symbol = frame->source_name;
         frame->function = has_scoped_names(function) ? qualified_name(info, function, name) : frame->symbol;
     }
 }
@@ -201,6 +207,7 @@ void mt_debug_info_describe(struct mt_debug_info *info, uint64_t address, GArray
     for (guint i = chain->len; i > 1; i--) {
         Dwarf_Die *call = &g_array_index(chain, Dwarf_Die, i - 1);
         name_frame(info, call, &frame);
+        frame.described_apart = declaration_of(*call).cu != call->cu;
         g_array_append_val(frames, frame);
         frame = place_of_call(info, &unit, call);
     }

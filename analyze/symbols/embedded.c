@@ -3,7 +3,13 @@
 #include "common/encoding.h"
 #include "symbols/symbols_private.h"
 
-enum { FRAME_FIELDS = 5, FRAME_EXPORTED = 1, MAX_FRAMES = 1024 };
+enum {
+    FRAME_FIELDS = 8,
+    MOST_FIELD_BYTES = 5 /* of 32 bits */,
+    FRAME_EXPORTED = 1,
+    FRAME_DESCRIBED_APART = 2,
+    MAX_FRAMES = 1024
+};
 
 struct note_writer {
     GPtrArray *payloads;
@@ -13,7 +19,7 @@ struct note_writer {
     uint8_t record[MT_RECORD_PREFIX_BYTES + MT_MAX_RECORD_BYTES];
 };
 
-_Static_assert((4 + FRAME_FIELDS * MAX_FRAMES) * MT_MAX_VARINT_BYTES <= MT_MAX_RECORD_BYTES,
+_Static_assert(4 * MT_MAX_VARINT_BYTES + FRAME_FIELDS * MAX_FRAMES * MOST_FIELD_BYTES <= MT_MAX_RECORD_BYTES,
                "an address fits");
 _Static_assert(2 * MT_MAX_SYMBOL_BYTES + 4 * MT_MAX_VARINT_BYTES <= MT_MAX_RECORD_BYTES, "a module fits");
 
@@ -57,6 +63,9 @@ static void put_address(struct note_writer *writer, const struct mt_resolution *
         put_text_once(writer, frames[i].function);
         put_text_once(writer, frames[i].symbol);
         put_text_once(writer, frames[i].file);
+        put_text_once(writer, frames[i].source_name);
+        put_text_once(writer, frames[i].debug_name);
+        put_text_once(writer, frames[i].aliases);
     }
     uint8_t *at = mt_record_begin(writer->record, MT_RECORD_SYMBOL_ADDRESS);
     at = mt_put_number(at, resolution->offset);
@@ -68,7 +77,13 @@ static void put_address(struct note_writer *writer, const struct mt_resolution *
         at = mt_put_number(at, number_of_text(writer, frames[i].symbol));
         at = mt_put_number(at, number_of_text(writer, frames[i].file));
         at = mt_put_number(at, frames[i].line);
-        at = mt_put_number(at, frames[i].exported ? FRAME_EXPORTED : 0);
+        at = mt_put_number(at, (frames[i].exported ? FRAME_EXPORTED : 0) |
+                                   (frames[i].described_apart ? FRAME_DESCRIBED_APART : 0));
+    }
+    for (size_t i = 0; i < resolution->count; i++) {
+        at = mt_put_number(at, number_of_text(writer, frames[i].source_name));
+        at = mt_put_number(at, number_of_text(writer, frames[i].debug_name));
+        at = mt_put_number(at, number_of_text(writer, frames[i].aliases));
     }
     end_record(writer, at);
 }
@@ -182,7 +197,15 @@ static void take_address(struct note_reader *reader, struct mt_cursor *fields)
         frame->symbol = take_text_by_number(reader, fields);
         frame->file = take_text_by_number(reader, fields);
         frame->line = (uint32_t)mt_take_number(fields);
-        frame->exported = mt_take_number(fields) & FRAME_EXPORTED;
+        uint64_t frame_flags = mt_take_number(fields);
+        frame->exported = frame_flags & FRAME_EXPORTED;
+        frame->described_apart = frame_flags & FRAME_DESCRIBED_APART;
+    }
+    for (size_t i = 0; i < count && fields->at < fields->end; i++) {
+        struct mt_frame *frame = &resolution->frames[i];
+        frame->source_name = take_text_by_number(reader, fields);
+        frame->debug_name = take_text_by_number(reader, fields);
+        frame->aliases = take_text_by_number(reader, fields);
     }
     const struct mt_resolution *other = g_hash_table_lookup(reader->entry->embedded, resolution);
     if (!fields->overrun && (!other || mt_module_state_is_better(resolution->state, other->state)))

@@ -38,6 +38,12 @@ struct mt_frame {
     const struct mt_module *module; /* NULL for generated code and for markers such as "[cut]" */
     uint64_t offset;                /* the recorded address, less the module's load bias */
     const char *label;              /* function, or "module+0xOFFSET"; never NULL */
+
+    /* The names that other tools use, and so their suppressions. Each may be NULL. */
+    const char *source_name; /* DWARF's, as declared: no scope or parameters */
+    const char *debug_name;  /* DWARF's linkage name, or else source_name */
+    const char *aliases;     /* all its symbols with their versions, one a line; NULL if `symbol` is all */
+    bool described_apart;    /* it is inlined, and DWARF describes it in another unit, as under LTO */
 };
 
 enum mt_frame_role {
@@ -52,4 +58,5 @@ enum mt_frame_role {
 struct mt_symbols_options {
     const char *sysroot;           /* or NULL */
     const char *const *debug_dirs; /* ends in NULL; or NULL */
+    const char *copies;            /* the folder where the tracer copied files, or NULL */
 };

@@ -1,11 +1,13 @@
 #include "symbols/locate.h"
 
+#include "common/copy_name.h"
 #include "symbols/elf_file.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <glib.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -71,6 +73,7 @@ static char *debuginfod_fetch(struct debuginfod *server, const char *build_id)
 struct mt_locator {
     GPtrArray *roots;      /* the sysroot, if any, then "/" */
     GPtrArray *debug_dirs; /* the user's, then the system's under each root */
+    char *copies;          /* or NULL */
     struct debuginfod *server;
 };
 
@@ -86,6 +89,7 @@ struct mt_locator *mt_locator_new(const struct mt_symbols_options *options)
     locator->roots = g_ptr_array_new_with_free_func(g_free);
     locator->debug_dirs = g_ptr_array_new_with_free_func(g_free);
     locator->server = debuginfod_new();
+    locator->copies = options ? g_strdup(options->copies) : NULL;
     if (options && options->sysroot)
         g_ptr_array_add(locator->roots, g_strdup(options->sysroot));
     g_ptr_array_add(locator->roots, g_strdup("/"));
@@ -102,6 +106,7 @@ void mt_locator_free(struct mt_locator *locator)
     g_ptr_array_unref(locator->roots);
     g_ptr_array_unref(locator->debug_dirs);
     debuginfod_free(locator->server);
+    g_free(locator->copies);
     g_free(locator);
 }
 
@@ -113,20 +118,33 @@ static bool is_the_binary(Elf *elf, const struct stat *status, const struct mt_m
     return (uint64_t)status->st_size == identity->file_bytes && mtime_ns == identity->mtime_ns;
 }
 
+static char *path_of_copy(const char *folder, const struct mt_module_identity *identity)
+{
+    char path[PATH_MAX];
+    struct mt_line line = mt_line_over(path, sizeof path);
+    mt_line_add(&line, folder);
+    mt_copy_name_add(&line, identity->path, identity->build_id, identity->file_bytes, identity->mtime_ns);
+    return g_strdup(path);
+}
+
 /* Returns the path at which the binary was found, or NULL. */
 static char *find_binary(const struct mt_locator *locator, const struct mt_module_identity *identity,
                          struct mt_module_files *files)
 {
-    for (guint i = 0; i < locator->roots->len; i++) {
-        bool plain = i + 1 == locator->roots->len;
-        g_autofree char *path = plain ? g_strdup(identity->path)
-                                      : g_build_filename(locator->roots->pdata[i], identity->path, NULL);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i + 1 < locator->roots->len; i++)
+        g_ptr_array_add(paths, g_build_filename(locator->roots->pdata[i], identity->path, NULL));
+    g_ptr_array_add(paths, g_strdup(identity->path));
+    if (locator->copies)
+        g_ptr_array_add(paths, path_of_copy(locator->copies, identity));
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
         struct stat status;
         Elf *elf = mt_elf_open(path, &status);
         if (elf && is_the_binary(elf, &status, identity)) {
             files->binary = elf;
             files->rebuilt = false;
-            return g_steal_pointer(&path);
+            return g_strdup(path);
         }
         files->rebuilt |= elf != NULL;
         elf_end(elf);

@@ -78,10 +78,13 @@ void mt_module_reader_describe(struct mt_module_reader *reader, uint64_t address
     /* The symbol wins over DWARF's name: it is what callers wrote, and it tells clones apart. */
     struct mt_frame *outermost = &g_array_index(frames, struct mt_frame, frames->len - 1);
     struct mt_elf_symbol symbol;
-    if (!mt_symbol_table_find(reader->table, address, outermost->symbol, &symbol))
+    g_autoptr(GString) aliases = g_string_new(NULL);
+    if (!mt_symbol_table_find(reader->table, address, outermost->symbol, &symbol, aliases))
         return;
     g_autofree char *unversioned = g_strndup(symbol.name, strcspn(symbol.name, "@"));
     outermost->symbol = mt_symbol_names_intern(reader->names, unversioned);
     outermost->function = mt_symbol_names_demangle(reader->names, unversioned);
     outermost->exported = symbol.exported;
+    if (!g_str_equal(aliases->str, unversioned))
+        outermost->aliases = mt_symbol_names_intern(reader->names, aliases->str);
 }

@@ -2,6 +2,8 @@
 
 #include "symbols/address_ranges.h"
 
+enum { MOST_ALIAS_BYTES = 4096 };
+
 struct mt_symbol_table {
     Elf *elf;
     Elf_Data *entries;
@@ -70,14 +72,19 @@ static bool is_better(const struct mt_elf_symbol *alias, const struct mt_elf_sym
 }
 
 bool mt_symbol_table_find(const struct mt_symbol_table *table, uint64_t address, const char *preferred,
-                          struct mt_elf_symbol *found)
+                          struct mt_elf_symbol *found, GString *aliases)
 {
     *found = (struct mt_elf_symbol){0};
     const struct mt_address_range *innermost = mt_address_ranges_find(table->ranges, address);
     for (const struct mt_address_range *range = innermost; range && range->low == innermost->low;
          range = mt_address_ranges_next(table->ranges, address, range)) {
         struct mt_elf_symbol alias;
-        if (read_symbol(table, range->item, &alias) && (!found->name || is_better(&alias, found, preferred)))
+        if (!read_symbol(table, range->item, &alias))
+            continue;
+        /* The linker may merge thousands of equal functions. */
+        if (aliases->len < MOST_ALIAS_BYTES)
+            g_string_append(aliases->len ? g_string_append_c(aliases, '\n') : aliases, alias.name);
+        if (!found->name || is_better(&alias, found, preferred))
             *found = alias;
     }
     return found->name != NULL;

@@ -149,14 +149,9 @@ static bool take_check_record(struct mt_trace *trace, struct mt_image *image, ui
         kill.target = (int)mt_unzigzag(take_up_to(fields, INT_MAX));
         kill.signal = mt_take_number(fields);
         g_array_append_val(trace->kills, kill);
-    } else if (kind == MT_RECORD_DEFAULT_SUPPRESSIONS) {
-        if (!image->default_suppressions)
-            image->default_suppressions = g_string_new(NULL);
-        g_string_append(image->default_suppressions, mt_take_string(fields, trace->strings));
-    } else if (kind == MT_RECORD_LEAKS_TURNED_OFF) {
-        image->leaks_turned_off = true;
     } else {
-        return false;
+        image->leaks_turned_off |= kind == MT_RECORD_LEAKS_TURNED_OFF;
+        return mt_lsan_settings_take(&image->lsan, kind, fields, trace->strings);
     }
     return true;
 }

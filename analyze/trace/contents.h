@@ -4,6 +4,7 @@
 
 #include "common/merged.h"
 #include "trace/definition_table.h"
+#include "trace/lsan_settings.h"
 #include "trace/stream_reader.h"
 
 struct mt_writer_streams {
@@ -78,7 +79,7 @@ struct mt_image {
     uint64_t end_ns; /* of a killed process, its last event's, unless the launcher saw it die; of a running
                         one, the snapshot's */
     const char *exec_path;
-    GString *default_suppressions; /* or NULL */
+    struct mt_lsan_settings lsan;
     bool leaks_turned_off;
 
     GPtrArray *writers; /* struct mt_writer_streams */

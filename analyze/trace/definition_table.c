@@ -9,6 +9,7 @@ void mt_definition_table_init(struct mt_definition_table *definitions)
         .modules = g_array_new(FALSE, FALSE, sizeof(struct mt_module_definition)),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct mt_site_definition)),
         .names = g_ptr_array_new(),
+        .unloads = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .runs = g_array_new(FALSE, FALSE, sizeof(struct mt_node_run)),
         .node_sites = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
@@ -20,6 +21,7 @@ void mt_definition_table_clear(struct mt_definition_table *definitions)
     g_array_unref(definitions->modules);
     g_array_unref(definitions->sites);
     g_ptr_array_unref(definitions->names);
+    g_array_unref(definitions->unloads);
     g_array_unref(definitions->runs);
     g_array_unref(definitions->node_sites);
     g_free(definitions->search_index);
@@ -152,6 +154,8 @@ int mt_definition_table_add(struct mt_definition_table *definitions, uint8_t kin
         add_module(definitions, fields, strings);
     else if (kind == MT_RECORD_NAME)
         add_name(definitions, fields, strings);
+    else if (kind == MT_RECORD_UNLOAD)
+        g_array_append_vals(definitions->unloads, &(uint32_t){take_id(fields)}, 1);
     return fields->overrun ? -EBADMSG : 0;
 }
 
@@ -229,4 +233,23 @@ const struct mt_module_definition *mt_definition_table_module(const struct mt_de
     struct mt_definition found = mt_definition_table_find(definitions, MT_ID_MODULE, id);
     return found.owner ? &g_array_index(found.owner->modules, struct mt_module_definition, found.index)
                        : NULL;
+}
+
+GHashTable *mt_definition_table_unloaded(const struct mt_definition_table *definitions)
+{
+    GHashTable *paths = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < definitions->unloads->len; i++) {
+        const struct mt_module_definition *module =
+            mt_definition_table_module(definitions, g_array_index(definitions->unloads, uint32_t, i));
+        if (module && g_hash_table_add(gone, (void *)module))
+            g_hash_table_add(paths, (void *)module->path);
+    }
+    for (guint i = 0; i < definitions->modules->len; i++) {
+        const struct mt_module_definition *module =
+            &g_array_index(definitions->modules, struct mt_module_definition, i);
+        if (!g_hash_table_contains(gone, module))
+            g_hash_table_remove(paths, module->path);
+    }
+    return paths;
 }

@@ -39,6 +39,7 @@ struct mt_definition_table {
     struct mt_map indexes; /* kind and id to 1 + index, for all but nodes */
     GArray *modules, *sites;
     GPtrArray *names;
+    GArray *unloads;    /* uint32_t: ids of the modules that this process unloaded */
     GArray *runs;       /* struct mt_node_run: by id, once settled */
     GArray *node_sites; /* uint32_t */
     bool unsorted;
@@ -77,6 +78,9 @@ struct mt_definition mt_definition_table_find(const struct mt_definition_table *
 const char *mt_definition_table_name(const struct mt_definition_table *definitions, uint64_t id);
 const struct mt_module_definition *mt_definition_table_module(const struct mt_definition_table *definitions,
                                                               uint64_t id);
+
+/* The set of paths of the modules that the process unloaded and did not load again. */
+GHashTable *mt_definition_table_unloaded(const struct mt_definition_table *definitions);
 
 /* Takes a string field, up to any zero byte in it. Equal strings share their memory. */
 const char *mt_take_string(struct mt_cursor *fields, GStringChunk *strings);

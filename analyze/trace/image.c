@@ -17,8 +17,7 @@ void mt_image_free(void *pointer)
     g_ptr_array_unref(image->meta);
     g_ptr_array_unref(image->writers);
     mt_definition_table_clear(&image->definitions);
-    if (image->default_suppressions)
-        g_string_free(image->default_suppressions, TRUE);
+    mt_lsan_settings_clear(&image->lsan);
     mt_checkpoint_reader_clear(&image->checkpoint);
     if (image->group) {
         g_array_unref(image->group->heaps);

@@ -211,6 +211,9 @@ enum mt_record_kind {
     MT_RECORD_SCAN,
     MT_RECORD_DEFAULT_SUPPRESSIONS = 0x98,
     MT_RECORD_LEAKS_TURNED_OFF,
+    MT_RECORD_SUPPRESSION_TEXT,
+    MT_RECORD_SUPPRESSION_FILE,
+    MT_RECORD_IGNORED_OPTION,
 
     /* In CHECKPOINT blocks, in this order */
     MT_RECORD_CHECKPOINT_HEAD = 0xa0,
@@ -324,6 +327,9 @@ enum mt_entry {
     MT_ENTRY_RALLOCX,
     MT_ENTRY_XALLOCX,
     MT_ENTRY_MIMALLOC, /* any of the mi_ family */
+    /* Under leaks=1, the two with a block that is not NULL */
+    MT_ENTRY_REALLOC_OF_BLOCK,
+    MT_ENTRY_REALLOCARRAY_OF_BLOCK,
     MT_ENTRY_COUNT,
 };
 

@@ -244,7 +244,7 @@ static int parse_meta(const struct mt_option *option, struct mt_span value, stru
     return 0;
 }
 
-enum { KEYS_OF_CHECK = 3 };
+enum { KEYS_OF_CHECK = 5 };
 
 #define AT(field) offsetof(struct mt_config, field)
 #define BOOLEAN(field, fallback, help)                                                                    \
@@ -281,6 +281,8 @@ const struct mt_option mt_options[] = {
      "free text, shown in reports", parse_meta, AT(meta), 0, 0},
 
     {"judge", "RULES", "none", "system-rules or off", NULL, parse_judge, AT(judge), 0, 0},
+    {"copies", "FOLDER", "none", "a path", NULL, parse_path, AT(copies), 0, 0},
+    {"copy_programs", NULL, "none", "on or off", NULL, parse_boolean, AT(copy_programs), 0, 0},
     {"only", "GLOB", "none", "globs of under 8192 bytes in all", NULL, parse_glob, AT(only), 0, 0},
     {"ignore", "GLOB", "none", "globs of under 8192 bytes in all", NULL, parse_glob, AT(ignore), 0, 0},
 };

@@ -28,6 +28,8 @@ struct mt_config {
     /* Set by `memtrace check`: scan only the processes that process_rules.h picks, print nothing, keep the
      * status. */
     bool judge;
+    char copies[PATH_MAX]; /* its folder for copies of modules' files */
+    bool copy_programs;    /* those that do not leak too */
     size_t meta_count;
 
     /* From here on, only what is in use is initialised. */

@@ -52,6 +52,11 @@ bool mt_process_rules_is_tool(const struct mt_candidate *candidate)
     return is_listed(tools, candidate);
 }
 
+bool mt_process_rules_is_installed(const char *path)
+{
+    return any_matches(system_places, path) && !any_matches(source_places, path);
+}
+
 bool mt_process_rules_wants(const struct mt_config *config, const struct mt_candidate *candidate)
 {
     if (is_listed(config->ignore.text, candidate))
@@ -59,8 +64,7 @@ bool mt_process_rules_wants(const struct mt_config *config, const struct mt_cand
     if (config->only.text[0])
         return is_listed(config->only.text, candidate);
     bool is_tool = mt_process_rules_is_tool(candidate);
-    if (any_matches(system_places, candidate->executable) &&
-        !any_matches(source_places, candidate->executable))
+    if (mt_process_rules_is_installed(candidate->executable))
         return candidate->is_command && !is_tool && !is_listed(wrappers, candidate);
     return !is_tool || !any_matches(tool_places, candidate->executable);
 }

@@ -13,6 +13,9 @@ struct mt_candidate {
  * installed anywhere; not a program that is installed on the system, unless it is the command. */
 bool mt_process_rules_wants(const struct mt_config *config, const struct mt_candidate *candidate);
 
+/* Whether a file belongs to the system or to a package manager. */
+bool mt_process_rules_is_installed(const char *path);
+
 /* A shell or a build tool. What it becomes by exec is not the user's command any more. */
 bool mt_process_rules_is_tool(const struct mt_candidate *candidate);
 

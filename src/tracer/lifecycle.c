@@ -6,6 +6,7 @@
 #include "tracer/condense/condense.h"
 #include "tracer/events/control.h"
 #include "tracer/frameworks/cunit.h"
+#include "tracer/frameworks/lsan_options.h"
 #include "tracer/leaks/watch.h"
 #include "tracer/libc/loader.h"
 #include "tracer/live/live.h"
@@ -170,6 +171,7 @@ void mt_lifecycle_start(void)
     } else {
         find_loader();
         mt_watch_start();
+        mt_lsan_options_start();
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         begin_recording();
         mt_control_start();

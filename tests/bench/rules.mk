@@ -16,3 +16,7 @@ $(BUILD)/bench/leak_scan: tests/bench/leak_scan.c
 .PHONY: bench-leak-scan
 bench-leak-scan: $(BUILD)/libmemtrace.so $(BUILD)/bench/leak_scan
 	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/leak_scan.py
+
+.PHONY: bench-suppressions
+bench-suppressions: all
+	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/suppressions.py

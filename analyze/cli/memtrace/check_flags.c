@@ -146,16 +146,13 @@ struct mt_flag_set mt_verdict_flag_set(void)
 int mt_check_request_finish(struct mt_check_request *request, struct mt_error *err)
 {
     g_ptr_array_add(request->config.alloc_fns, NULL);
+    request->config.all_stacks = request->generate != MT_GENERATE_NONE;
     request->config.rules = mt_run_flags_read(request->options->str);
-    const char *inherited = request->config.rules->suppressions, *lsan_options = g_getenv("LSAN_OPTIONS");
+    const char *inherited = request->config.rules->suppressions;
     int rc = *inherited && !request->has_files
                  ? mt_suppressions_load(request->config.suppressions, inherited, err)
                  : 0;
-    g_autofree char *path = lsan_options ? mt_suppressions_named_in(lsan_options) : NULL;
-    struct mt_error fault;
-    if (rc == 0 && path && (rc = mt_suppressions_load(request->config.suppressions, path, &fault)) < 0)
-        mt_fail(err, rc, "LSAN_OPTIONS: %.1000s", fault.message);
-    return rc;
+    return rc < 0 ? rc : mt_suppressions_load_inherited(request->config.suppressions, err);
 }
 
 struct mt_check_request mt_check_request_new(void)

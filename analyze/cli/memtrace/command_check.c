@@ -2,6 +2,7 @@
 #include "check/result_output.h"
 #include "cli/memtrace/check_flags.h"
 #include "cli/memtrace/command.h"
+#include "cli/memtrace/copies_folder.h"
 #include "cli/memtrace/launch.h"
 #include "cli/memtrace/run_flags.h"
 
@@ -125,12 +126,12 @@ static char *describe_fault(int status)
 }
 
 /* Returns whether the trace is worth keeping. */
-static bool judge(const struct mt_check_request *request, const struct mt_launch_result *launch, bool keep,
-                  struct check_outcome *outcome)
+static bool judge(const struct mt_check_request *request, const struct mt_launch_result *launch,
+                  const char *copies, bool keep, struct check_outcome *outcome)
 {
     signal(SIGPIPE, SIG_IGN);
     wait_for_remaining_processes(&launch->control);
-    struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){0});
+    struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){.copies = copies});
     const char *path = launch->address.path;
     struct mt_runs *runs;
     struct mt_error err = {""};
@@ -182,14 +183,16 @@ int mt_command_check(char **words, struct mt_error *err)
     if (!keep && !temporary_folder)
         return MT_STATUS_FAILURE;
 
+    char *copies = mt_copies_folder_make(&request);
     struct mt_launch_result launch;
     struct check_outcome outcome = {.in_doubt = true};
     int rc = mt_launch_run(words, request.options->str, &launch, err);
     if (rc == 0 && !launch.traced)
         mt_command_say("nothing was judged, since there is no trace");
-    else if (rc == 0 && !judge(&request, &launch, keep, &outcome))
+    else if (rc == 0 && !judge(&request, &launch, copies, keep, &outcome))
         unlink(launch.address.path);
     mt_launch_close(&launch);
+    mt_copies_folder_remove(copies);
     if (temporary_folder)
         rmdir(temporary_folder);
     return status_for(&outcome, launch.status, (int)request.config.rules->exitcode);

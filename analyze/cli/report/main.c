@@ -223,7 +223,7 @@ static int serve(struct mt_report_request *request, struct mt_error *err)
     if (mt_report_request_finish(request, err) < 0)
         return EXIT_USAGE;
     struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){
-        request->report.sysroot, (const char *const *)request->debug_dirs->pdata});
+        .sysroot = request->report.sysroot, .debug_dirs = (const char *const *)request->debug_dirs->pdata});
     struct side now = {0}, base = {0};
     int status = EXIT_FAILED;
     if (open_side(request->traces, symbols, &now, err) == 0 &&

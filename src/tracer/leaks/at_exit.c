@@ -10,6 +10,7 @@
 #include "tracer/libc/libc.h"
 #include "tracer/os/message.h"
 #include "tracer/os/private_stack.h"
+#include "tracer/output/file_copies.h"
 #include "tracer/process/ending.h"
 #include "tracer/state/after_fork.h"
 
@@ -74,10 +75,18 @@ static _Noreturn void end_process(int status)
         MT_SYSCALL(SYS_exit_group, status);
 }
 
+static void keep_names(const struct mt_scan *scan, void *unused)
+{
+    (void)unused;
+    if (scan->leaked_blocks)
+        mt_file_copies_keep_program();
+}
+
 /* The other threads never run again, so none of them sees a call that the scan interrupted. */
 static void conclude_process(const struct mt_scan *scan, void *context)
 {
     int status = *(const int *)context;
+    keep_names(scan, NULL);
     if (!mt_tracer.config.judge) {
         print_summary(NULL);
         enum outcome outcome = ask_analyzer(scan, false);
@@ -149,7 +158,8 @@ static void judge_scan(void *argument)
 
 bool mt_report_leaks_now(bool is_final)
 {
-    struct report report = {.scan.occasion = is_final ? MT_SCAN_FINAL : MT_SCAN_ON_REQUEST};
+    struct report report = {
+        .scan = {.occasion = is_final ? MT_SCAN_FINAL : MT_SCAN_ON_REQUEST, .conclude = keep_names}};
     if (!mt_tracer.config.leaks || !mt_scan_is_possible() ||
         !(is_final ? claim_last_scan(false)
                    : had_last_scan != mt_tracer.pid && mt_lsan_options_allow_scan(false, false)))

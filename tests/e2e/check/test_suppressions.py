@@ -3,7 +3,7 @@ import re
 import shutil
 import unittest
 
-from checking import ACTOR, CheckCase, failures
+from checking import ACTOR, PROJECTS, CheckCase, failures
 from harness import PROGRAMS, ROOT, program
 
 CLASSES = program("check/classes")
@@ -18,7 +18,7 @@ LSAN_CASES = {"leak:lose_owner": 5, "leak:^lose$": 48, "leak:make_item": 16, "le
               "leak:actor.c": 0,
               "leak:calloc": 5, "leak:Lose": 53, "leak:^ose": 53, "leak:lose_?wner": 53, "leak: lose": 53}
 VALGRIND_CASES = {
-    valgrind_entry("fun:calloc", "fun:lose_owner"): 37,
+    valgrind_entry("fun:calloc", "fun:lose_owner"): 5,
     valgrind_entry("fun:lose_owner"): 53,
     valgrind_entry("fun:*alloc", "...", "fun:lose_p??r"): 5,
     valgrind_entry("match-leak-kinds: indirect", "...", "fun:main"): 21,
@@ -44,7 +44,7 @@ class Files(CheckCase):
 
     def test_a_file_from_windows(self):
         text = "\ufeff# ours\n\n  leak:^lose$ \t\n" + valgrind_entry("# why", "", "fun:calloc")
-        self.assertEqual(self.bytes_left(text.replace("\n", "\r\n")), 32)
+        self.assertEqual(self.bytes_left(text.replace("\n", "\r\n")), 0)
 
     def test_a_bad_line_stops_the_command(self):
         done = self.check("--suppressions", self.write("leak:a\n\nrace:b\n"), "echo", "ran", status=2)
@@ -80,6 +80,22 @@ class Files(CheckCase):
                     self.assertEqual(self.check("--quiet", "--suppressions", self.generate(dialect, *command),
                                                 *command).stderr, "")
 
+    def test_a_generated_entry_hides_no_later_leak(self):
+        self.execute("cc", "-g", PROJECTS / "suppressions/wrapper.c", "-o", "app")
+        for dialect in ("lsan", "valgrind"):
+            known = self.generate(dialect, "./app", "frees")
+            self.check("--suppressions", known, "./app")
+            for new in ("forgets_too", "grabs"):
+                with self.subTest(dialect=dialect, new=new):
+                    self.assertIn(new, self.check("--suppressions", known, "./app", new, status=23).stderr)
+
+    def test_alloc_fn_changes_no_match(self):
+        self.execute("cc", "-g", PROJECTS / "suppressions/wrapper.c", "-o", "app")
+        for text in ("leak:^grab$", valgrind_entry("fun:malloc", "fun:grab", "fun:parse")):
+            self.check("--alloc-fn=grab", "--suppressions", self.write(text), "./app")
+        self.check("--suppressions", self.generate("valgrind", "--alloc-fn=grab", "./app"), "./app")
+        self.assertNotIn("grab", self.check("--alloc-fn=grab", "--gen-suppressions", "./app", status=23).stdout)
+
     def test_leaksanitizer_agrees(self):
         self.execute("cc", "-O2", "-g", "-fsanitize=leak", f"-I{ROOT}/include", PROGRAMS / "check/actor.c",
                      "-o", "a")
@@ -107,8 +123,9 @@ class Files(CheckCase):
             with self.subTest(text):
                 report = self.valgrind(f"--suppressions={self.write(text)}", ACTOR, "pair", "lose=5",
                                        status=None)
-                self.assertEqual(sum(map(int, re.findall(r"(?:definitely|indirectly) lost: (\d+)", report))),
-                                 left)
+                # Its summary goes on counting what a hidden block holds, but by default that is no error.
+                kinds = "definitely|indirectly" if "32 indirect) bytes" in report else "definitely"
+                self.assertEqual(sum(map(int, re.findall(rf"(?:{kinds}) lost: (\d+)", report))), left)
         self.valgrind(f"--suppressions={self.generate('valgrind', CLASSES)}", CLASSES)
         theirs = self.valgrind("--gen-suppressions=all", CLASSES, status=23)
         entries = re.findall(r"^\{$.*?^\}\n", theirs, re.MULTILINE | re.DOTALL)

@@ -1,0 +1,13 @@
+/* file_copies.h: under `memtrace check`, copies of the files that a verdict takes its names from, since a
+ * suite may delete or rebuild them before it ends. Each file is copied once in a run; installed ones are not.
+ * A suite has few libraries, which may be gone before the process ends, so they are copied when first met. It
+ * has many programs, so one is copied only if the verdict will show its stacks. A failure costs only names.
+ * Both functions must run on the private stack. */
+#pragma once
+
+#include "tracer/output/definitions.h"
+
+void mt_file_copies_meet(const struct mt_module_facts *module);
+
+/* Call when a scan has found leaks. */
+void mt_file_copies_keep_program(void);
