@@ -193,7 +193,8 @@ static struct held_by_stack *take_reading(struct mt_follower *follower, const st
         if (!*index)
             *index = g_array_append_val(reading->held, empty)->len;
         struct held *held = &g_array_index(reading->held, struct held, *index - 1);
-        mt_amount_add(&held->amount, &account->current);
+        struct mt_amount current = mt_ledger_current(ledger, account);
+        mt_amount_add(&held->amount, &current);
         held->allocated_variance += account->allocated.variance;
     }
     return reading;

@@ -3,6 +3,8 @@
 #include "model/moments.h"
 #include "stacks/simplify.h"
 
+#include <math.h>
+
 enum { ASSUMED_LARGEST_BYTES = 4096 }; /* where no block was sampled */
 
 static const char *keep(struct mt_profile_builder *builder, const char *text)
@@ -94,9 +96,24 @@ static enum mt_ending ending_of(const struct mt_image *image)
     return image->state == MT_STATE_EXIT ? MT_ENDING_EXIT : MT_ENDING_EXEC;
 }
 
+static void describe_sampled_malloc(struct mt_heap *heap, const struct mt_replay *replay, double peak_bytes)
+{
+    const struct mt_sampled *sampled = &replay->sampled;
+    heap->late_ns = sampled->late_ns;
+    if (replay->image->end_ns < sampled->late_ns && replay->image->state != MT_STATE_RUNNING)
+        heap->late_unseen_bytes = 0;
+    else if (!replay->image->group)
+        heap->late_unseen_bytes = sampled->late_interval;
+    /* Only a process that exits ends with a sample of RSS. Another may have grown since its last. */
+    if (heap->exact)
+        heap->most_bytes = peak_bytes;
+    else if (replay->image->state == MT_STATE_EXIT && sampled->most_data_bytes > 0)
+        heap->most_bytes = sampled->most_data_bytes;
+}
+
 /* Returns the heap as this process alone used it. */
-static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct mt_heap_totals *totals,
-                               unsigned metrics)
+static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct mt_replay *replay,
+                               const struct mt_heap_totals *totals, unsigned metrics)
 {
     uint32_t index = mt_heaps_index(&builder->heaps, totals->name);
     struct mt_heap *heap = mt_heaps_at(&builder->heaps, index);
@@ -108,6 +125,13 @@ static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct 
                           .unseen_bytes = metrics == 1U << MT_METRIC_CPU ? totals->unseen_cpu_ns : unseen,
                           .unseen_cpu_ns = totals->unseen_cpu_ns,
                           .peak_ns = totals->peak_ns};
+    own.late_unseen_bytes = own.unseen_bytes;
+    own.most_bytes = INFINITY;
+    if (index == 0 && totals->object_interval == 0)
+        describe_sampled_malloc(&own, replay, totals->peak_bytes);
+    heap->late_unseen_bytes = MAX(heap->late_unseen_bytes, own.late_unseen_bytes);
+    heap->late_ns = MAX(heap->late_ns, own.late_ns);
+    heap->most_bytes += own.most_bytes;
     heap->exact &= own.exact;
     heap->unseen_bytes = MAX(heap->unseen_bytes, own.unseen_bytes);
     heap->unseen_cpu_ns = MAX(heap->unseen_cpu_ns, own.unseen_cpu_ns);
@@ -133,7 +157,7 @@ static void add_heaps(struct mt_profile_builder *builder, const struct mt_replay
         const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, i);
         double interval = MAX(totals->byte_interval, totals->object_interval);
         if (totals->used || interval > 0)
-            heaps[process->heap_count++] = add_heap(builder, totals, metrics);
+            heaps[process->heap_count++] = add_heap(builder, replay, totals, metrics);
         coarsest = MAX(coarsest, interval);
     }
     process->heaps = heaps;

@@ -31,8 +31,17 @@ struct mt_amount mt_amount_cleaned(const struct mt_amount *amount)
     return clean;
 }
 
+struct mt_amount mt_amount_cut(const struct mt_amount *amount, double share)
+{
+    struct mt_amount rest = *amount;
+    rest.bytes -= share * (amount->bytes - amount->seen_bytes);
+    rest.blocks -= share * (amount->blocks - amount->samples);
+    rest.variance *= (1 - share) * (1 - share);
+    return rest;
+}
+
 /* The Wilson-Hilferty approximation: the cube root of a gamma variable is nearly normal. */
-static double gamma_quantile(double mean, double variance, double normal_quantile)
+double mt_gamma_quantile(double mean, double variance, double normal_quantile)
 {
     if (mean <= 0)
         return 0;
@@ -48,7 +57,7 @@ void mt_amount_interval(const struct mt_amount *amount, const struct mt_heap *he
         return;
     double guessed = fmax(amount->bytes - amount->seen_bytes, 0), variance = fmax(amount->variance, 0);
     double more = heap->unseen_bytes;
-    *low = fmin(*low, amount->seen_bytes + gamma_quantile(guessed, variance, -NORMAL_975));
-    *high =
-        fmax(*high, amount->seen_bytes + gamma_quantile(guessed + more, variance + more * more, NORMAL_975));
+    *low = fmin(*low, amount->seen_bytes + mt_gamma_quantile(guessed, variance, -NORMAL_975));
+    *high = fmax(*high,
+                 amount->seen_bytes + mt_gamma_quantile(guessed + more, variance + more * more, NORMAL_975));
 }

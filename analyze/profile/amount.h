@@ -33,3 +33,9 @@ static inline void mt_amount_subtract(struct mt_amount *sum, const struct mt_amo
 
 /* Removes the rounding error that weights leave behind when they are added and then subtracted. */
 struct mt_amount mt_amount_cleaned(const struct mt_amount *amount);
+
+/* Takes away that share of what is estimated, and nothing of what was seen. */
+struct mt_amount mt_amount_cut(const struct mt_amount *amount, double share);
+
+/* Of a gamma distribution, where a standard normal one has `normal_quantile`. */
+double mt_gamma_quantile(double mean, double variance, double normal_quantile);

@@ -139,9 +139,12 @@ struct mt_mapping {
 struct mt_heap {
     const char *name; /* "malloc", "mmap", "custom" or a pool's */
     bool exact;
-    double unseen_bytes;  /* the most that one more sample could have added; see mt_amount_interval() */
-    double unseen_cpu_ns; /* the same for the metric cpu, in a profile that has other metrics too */
-    uint64_t peak_ns;     /* of the process with the largest peak */
+    double unseen_bytes;      /* the most that one more sample could have added; see mt_amount_interval() */
+    double unseen_cpu_ns;     /* the same for the metric cpu, in a profile that has other metrics too */
+    double late_unseen_bytes; /* the same for blocks allocated since `late_ns` */
+    uint64_t late_ns;
+    double most_bytes; /* that its processes ever had mapped for data; 0 or infinite if unknown */
+    uint64_t peak_ns;  /* of the process with the largest peak */
     /* Under the query's filters, for every metric, even where the query leaves the rows out. */
     struct mt_amount totals[MT_METRIC_COUNT];
 };

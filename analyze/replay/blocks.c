@@ -51,14 +51,29 @@ HOT struct mt_amount amount_of(struct mt_replay *replay, const struct mt_block *
     return mt_amount_of(bytes, weight_of(replay, block->sampling, block->bytes));
 }
 
+/* `sign` is -1 for a block that goes. */
+HOT void change_totals(struct mt_replay *replay, const struct mt_account *account,
+                       const struct mt_amount *amount, double sign)
+{
+    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
+    double step_bytes = account->selected ? sign * amount->bytes : 0;
+    totals->bytes += sign * amount->bytes;
+    mt_ceiling_count(&totals->ceiling, amount, sign);
+    bool is_drawn = account->heap_index == replay->heap_index;
+    if (is_drawn && account->selected)
+        replay->sampled.selected_estimated_bytes += sign * (amount->bytes - amount->seen_bytes);
+    if (totals->ceiling.mapped_bytes > 0)
+        mt_sampled_step(replay, account->heap_index, step_bytes);
+    else if (is_drawn)
+        mt_curve_step(&replay->curve, step_bytes);
+}
+
 HOT void add_to_heap(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)
 {
     struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
     mt_account_save_peak(account, totals);
     mt_amount_add(&account->current, amount);
-    totals->bytes += amount->bytes;
-    if (account->heap_index == replay->heap_index)
-        mt_curve_step(&replay->curve, account->selected ? amount->bytes : 0);
+    change_totals(replay, account, amount, 1);
 }
 
 static void end_cohort(struct mt_replay *replay, const struct mt_block *block, unsigned from, unsigned died)
@@ -77,9 +92,7 @@ HOT void remove_from_heap(struct mt_replay *replay, const struct mt_block *block
     struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
     mt_account_save_peak(account, totals);
     mt_amount_subtract(&account->current, amount);
-    totals->bytes -= amount->bytes;
-    if (account->heap_index == replay->heap_index)
-        mt_curve_step(&replay->curve, account->selected ? -amount->bytes : 0);
+    change_totals(replay, account, amount, -1);
     if (block->weighed_from != replay->moment)
         end_cohort(replay, block, block->weighed_from, replay->moment);
 }
@@ -201,16 +214,24 @@ static void count_details(struct mt_replay *replay, uint32_t account, const stru
 }
 
 /* Only allocations make peaks. Thinning raises some weights before it drops other blocks. */
-HOT void check_peak(struct mt_replay *replay)
+HOT void check_peak(struct mt_replay *replay, uint32_t heap_index)
 {
-    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->context.heap_index);
-    if (totals->bytes <= totals->peak_bytes)
+    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, heap_index);
+    if (mt_heap_totals_held_bytes(totals) <= totals->peak_bytes)
         return;
-    totals->peak_bytes = totals->bytes;
+    totals->peak_bytes = mt_heap_totals_held_bytes(totals);
+    totals->peak_cut = totals->ceiling.cut;
     totals->peak_allocation = replay->allocations;
     totals->peak_ns = replay->now_ns;
-    if (replay->context.heap_index == replay->heap_index)
+    if (heap_index == replay->heap_index)
         replay->peak_step = replay->curve.steps;
+}
+
+void mt_replay_check_late_peak(struct mt_replay *replay, uint32_t heap_index)
+{
+    replay->allocations++; /* a peak is known by this count */
+    check_peak(replay, heap_index);
+    mt_replay_pass_instants(replay);
 }
 
 HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
@@ -235,7 +256,7 @@ HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
     if (fresh.sampling || replay->plan.histograms || (replay->image->options & MT_OPTION_TIMING))
         count_details(replay, index, event, amount.blocks);
     replay->allocations++;
-    check_peak(replay);
+    check_peak(replay, replay->context.heap_index);
     if (replay->allocations == replay->next_instant)
         mt_replay_pass_instants(replay);
     if (existed)

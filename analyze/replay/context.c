@@ -61,6 +61,8 @@ void mt_replay_set_context(struct mt_replay *replay, const struct mt_event_conte
         .group = (uint32_t)*group,
     };
     mt_ledger_heap(&replay->ledger, heap_index)->used = true;
+    if (context->heap == MT_HEAP_MALLOC)
+        mt_sampled_take_interval(replay, sampling.kind == MT_SAMPLER_BYTES ? sampling.interval : 0);
     mt_heap_totals_note_sampling(mt_ledger_heap(&replay->ledger, heap_index), &sampling);
 }
 

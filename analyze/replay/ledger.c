@@ -66,6 +66,13 @@ void mt_ledger_freeze(struct mt_ledger *ledger)
     ledger->retained = g_array_sized_new(FALSE, FALSE, sizeof(struct mt_amount), ledger->accounts->len);
     for (guint i = 0; i < ledger->accounts->len; i++)
         g_array_append_val(ledger->retained, mt_ledger_account(ledger, i)->current);
+    for (guint i = 0; i < ledger->heaps->len; i++)
+        mt_ledger_heap(ledger, i)->frozen_cut = mt_ledger_heap(ledger, i)->ceiling.cut;
+}
+
+struct mt_amount mt_ledger_current(const struct mt_ledger *ledger, const struct mt_account *account)
+{
+    return mt_amount_cut(&account->current, mt_ledger_heap(ledger, account->heap_index)->ceiling.cut);
 }
 
 static struct mt_amount amount_in(const GArray *amounts, uint32_t index)
@@ -77,10 +84,13 @@ void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
                        struct mt_amount amounts[MT_METRIC_COUNT])
 {
     const struct mt_account *account = mt_ledger_account(ledger, index);
-    bool saved = account->peak_allocation == mt_ledger_heap(ledger, account->heap_index)->peak_allocation;
+    const struct mt_heap_totals *totals = mt_ledger_heap(ledger, account->heap_index);
+    bool saved = account->peak_allocation == totals->peak_allocation;
     struct mt_amount retained = ledger->retained ? amount_in(ledger->retained, index) : account->current;
+    retained = mt_amount_cut(&retained, ledger->retained ? totals->frozen_cut : totals->ceiling.cut);
+    struct mt_amount peak = mt_amount_cut(saved ? &account->at_peak : &account->current, totals->peak_cut);
     amounts[MT_METRIC_RETAINED] = mt_amount_cleaned(&retained);
-    amounts[MT_METRIC_PEAK] = mt_amount_cleaned(saved ? &account->at_peak : &account->current);
+    amounts[MT_METRIC_PEAK] = mt_amount_cleaned(&peak);
     amounts[MT_METRIC_ALLOCATED] = account->allocated;
     amounts[MT_METRIC_TEMPORARY] = account->temporary;
     amounts[MT_METRIC_LEAKED] = (struct mt_amount){0};

@@ -4,12 +4,15 @@
 #pragma once
 
 #include "base/pair_map.h"
-#include "profile/amount.h"
+#include "replay/ceiling.h"
 
 /* A whole heap, whatever the filters. */
 struct mt_heap_totals {
     const char *name;
-    double bytes, peak_bytes;
+    double bytes;      /* before the ceiling's cut */
+    double peak_bytes; /* after it */
+    struct mt_ceiling ceiling;
+    double peak_cut, frozen_cut;
     uint64_t peak_allocation; /* how many the process had made, in all heaps */
     uint64_t peak_ns;
     uint32_t unselected; /* the account for blocks that the query leaves out */
@@ -53,6 +56,9 @@ void mt_ledger_add_to_histogram(struct mt_ledger *ledger, uint32_t account, enum
 /* Makes what is held now the retained amounts. Until then, they follow the replay. */
 void mt_ledger_freeze(struct mt_ledger *ledger);
 
+/* What an account holds now. */
+struct mt_amount mt_ledger_current(const struct mt_ledger *ledger, const struct mt_account *account);
+
 void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
                        struct mt_amount amounts[MT_METRIC_COUNT]);
 uint64_t mt_ledger_memory_bytes(const struct mt_ledger *ledger);
@@ -65,6 +71,11 @@ static inline struct mt_heap_totals *mt_ledger_heap(const struct mt_ledger *ledg
 static inline struct mt_account *mt_ledger_account(const struct mt_ledger *ledger, uint32_t index)
 {
     return &g_array_index(ledger->accounts, struct mt_account, index);
+}
+
+static inline double mt_heap_totals_held_bytes(const struct mt_heap_totals *totals)
+{
+    return totals->bytes - mt_ceiling_cut_bytes(&totals->ceiling);
 }
 
 /* Call before `current` changes. */

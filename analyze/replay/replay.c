@@ -63,6 +63,10 @@ static void note_sampling(struct mt_replay *replay, uint64_t kind, uint64_t inte
     struct mt_sampling sampling = {(enum mt_sampler_kind)kind, (double)interval};
     if (replay->image->mode != MT_MODE_CUSTOM)
         mt_heap_totals_note_sampling(built_in_totals(replay, MT_HEAP_MALLOC), &sampling);
+    /* That every call is recorded again shows only at the next allocation: mappings are always exact. */
+    replay->context.known = false;
+    if (kind == MT_SAMPLER_BYTES)
+        mt_sampled_take_interval(replay, sampling.interval);
 }
 
 void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct mt_trace *trace,
@@ -77,6 +81,8 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
         .samplings = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_sampling)), 1),
         .threads = g_array_new(FALSE, FALSE, sizeof(struct mt_replay_thread)),
         .weights.entries = g_new0(struct mt_cached_weight, 1),
+        .sampled.late_ns =
+            g_array_index(plan->timeline, struct mt_point, plan->timeline->len - 1).time_ns / 2,
         .paused = image->options & MT_OPTION_PAUSED,
     };
     mt_event_reader_init(&replay->events, trace, image);
@@ -143,6 +149,7 @@ static void on_time(struct mt_replay *replay, uint64_t time_ns)
     const GArray *moments = replay->plan.moments;
     if (moments && g_array_index(moments, struct mt_moment, replay->moment).time_ns < time_ns)
         replay->moment = mt_moments_after(moments, time_ns);
+    mt_sampled_take_time(replay);
 }
 
 void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t tid, struct mt_cursor name)
@@ -157,8 +164,11 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
 
 static void on_rss(struct mt_replay *replay, const struct mt_event *event)
 {
+    mt_sampled_take_rss(replay, event);
+    if (!event->rss.resident_bytes)
+        return;
     replay->curve.rss_bytes = (double)event->rss.resident_bytes;
-    double malloc_bytes = built_in_totals(replay, MT_HEAP_MALLOC)->bytes;
+    double malloc_bytes = mt_heap_totals_held_bytes(built_in_totals(replay, MT_HEAP_MALLOC));
     double mmap_bytes = built_in_totals(replay, MT_HEAP_MMAP)->bytes;
     struct mt_rss rss = {
         .time_ns = replay->now_ns,
@@ -171,7 +181,8 @@ static void on_rss(struct mt_replay *replay, const struct mt_event *event)
     if (!replay->past_at)
         replay->rss = rss;
     const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->heap_index);
-    struct mt_rss_reading before = replay->last_reading, now = {rss, totals->bytes, totals->peak_allocation};
+    struct mt_rss_reading before = replay->last_reading,
+                          now = {rss, mt_heap_totals_held_bytes(totals), totals->peak_allocation};
     if (now.peak_allocation != before.peak_allocation)
         replay->peak_reading = before.heap_bytes > MAX(now.heap_bytes, 0) ? before : now;
     replay->last_reading = now;
@@ -213,7 +224,10 @@ void mt_replay_advance(struct mt_replay *replay)
         mt_replay_merged(replay);
         return;
     }
+    uint64_t condensed_ns = replay->condensed_ns;
     mt_replay_condensed(replay);
+    if (replay->condensed_ns != condensed_ns)
+        mt_sampled_take_checkpoint(replay, &(struct mt_rss){0});
     mt_event_reader_resume(&replay->events);
     struct mt_event event;
     for (enum mt_event_kind kind; (kind = mt_replay_block_events(replay, &event)) != MT_EVENT_END;)
@@ -227,4 +241,5 @@ void mt_replay_finish(struct mt_replay *replay)
     end_tick(replay, MAX(replay->image->end_ns, replay->now_ns));
     mt_curve_finish(&replay->curve, replay->plan.gone_at_end);
     mt_replay_finish_blocks(replay);
+    mt_sampled_finish(replay);
 }

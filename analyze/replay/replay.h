@@ -67,6 +67,16 @@ struct mt_weight_cache {
     uint32_t mask, misses; /* there are mask + 1 entries */
 };
 
+/* For the malloc heap: see sampled.c. */
+struct mt_sampled {
+    double selected_estimated_bytes, drawn_cut_bytes; /* of the timeline's curve */
+    double cuts[MT_MAX_MOMENTS];                      /* the ceiling's, at the plan's moments that are past */
+    unsigned cut_count;
+    double most_data_bytes;         /* as of the last RSS sample; 0 if unknown */
+    double interval, late_interval; /* in bytes: the present one, and the widest since `late_ns` */
+    uint64_t late_ns;
+};
+
 enum mt_replay_stop { MT_STOP_NONE, MT_STOP_BROKEN, MT_STOP_TOO_LARGE, MT_STOP_NO_CHECKPOINT };
 
 struct mt_replay {
@@ -97,6 +107,7 @@ struct mt_replay {
     struct mt_weight_cache weights;
     struct mt_cohorts cohorts;
     struct mt_curve curve;
+    struct mt_sampled sampled;
     uint64_t peak_step; /* of the curve, if the plan's heap peaked in this tick; else 0 */
 
     struct mt_scan_results scan_results;

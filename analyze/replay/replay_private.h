@@ -14,11 +14,33 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
 /* Applies events until one is not about a block, and returns that one. Returns MT_EVENT_END once stopped. */
 enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_event *event);
 
+/* For a heap that has grown with no allocation, as its ceiling rose. */
+void mt_replay_check_late_peak(struct mt_replay *replay, uint32_t heap_index);
+
 /* Ends the cohorts of the blocks that were never freed. */
 void mt_replay_finish_blocks(struct mt_replay *replay);
 
 /* Leaves a placeholder for an allocation that is still to be read. Returns false if it has been. */
 bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_checkpoint_awaited *awaited);
+
+/* sampled.c: applies the ceiling, and follows the interval */
+
+/* Brings the cut, and the curve if it is of this heap, up to date. `change_bytes` is the curve's step before
+ * that. */
+void mt_sampled_step(struct mt_replay *replay, uint32_t heap_index, double change_bytes);
+
+void mt_sampled_take_rss(struct mt_replay *replay, const struct mt_event *event);
+void mt_sampled_take_interval(struct mt_replay *replay, double interval);
+
+/* Call once the replay has its new time and moment. */
+void mt_sampled_take_time(struct mt_replay *replay);
+
+/* Call once a checkpoint's figures are loaded. `rss` is the last sample before the peak of malloc. Returns
+ * that peak if it had to be cut, or else infinity. */
+double mt_sampled_take_checkpoint(struct mt_replay *replay, const struct mt_rss *rss);
+
+/* Adds cohorts that take the cuts out of the others. */
+void mt_sampled_finish(struct mt_replay *replay);
 
 /* condensed.c: starts a replay from a checkpoint */
 

@@ -92,7 +92,7 @@ static void measure_changes(struct suspect_search *search, struct mt_places *pla
         if (!*candidate || !sign)
             continue;
         (*candidate)->change.bytes += sign * cohort->amount.bytes;
-        (*candidate)->change.variance += cohort->amount.variance;
+        (*candidate)->change.variance += fmax(cohort->amount.variance, 0); /* a ceiling's cut has less */
         row_changes[cohort->row] += sign * cohort->amount.bytes;
     }
     for (size_t row = 0; row < profile->row_count; row++)

@@ -41,6 +41,9 @@ static void amount_interval(const struct mt_profile *profile, enum mt_metric met
     if (metric == MT_METRIC_CPU)
         heap.unseen_bytes = heap.unseen_cpu_ns;
     mt_amount_interval(amount, &heap, low, high);
+    if ((metric == MT_METRIC_RETAINED || metric == MT_METRIC_PEAK) && heap.most_bytes >= amount->bytes &&
+        heap.most_bytes > 0)
+        *high = fmin(*high, heap.most_bytes);
 }
 
 void mt_tally_interval(const struct mt_report *report, const struct mt_tally *tally, double *low,
@@ -55,6 +58,13 @@ void mt_tally_interval(const struct mt_report *report, const struct mt_tally *ta
      * the intervals of few samples are lopsided. */
     *low = now - base - hypot(now - *low, base_high - base);
     *high = now - base + hypot(*high - now, base - base_low);
+}
+
+bool mt_tally_is_rough(const struct mt_report *report, const struct mt_tally *tally)
+{
+    static const double handful = 10; /* n equal samples have bytes² / variance of about n */
+    return !report->base && tally->now.variance > 0 && !mt_amount_is_all_seen(&tally->now) &&
+           tally->now.bytes * tally->now.bytes < handful * tally->now.variance;
 }
 
 bool mt_tally_is_noise(const struct mt_report *report, const struct mt_tally *tally)

@@ -39,6 +39,9 @@ bool mt_tally_shows(const struct mt_tally *tally);
 void mt_tally_interval(const struct mt_report *report, const struct mt_tally *tally, double *low,
                        double *high);
 
+/* Does it rest on so few samples that only a range should be shown? */
+bool mt_tally_is_rough(const struct mt_report *report, const struct mt_tally *tally);
+
 /* Could sampling alone explain the change? */
 bool mt_tally_is_noise(const struct mt_report *report, const struct mt_tally *tally);
 

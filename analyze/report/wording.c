@@ -137,6 +137,14 @@ char *mt_wording_share(double part, double whole)
     return g_strdup_printf("%.*f%%", fine, percent);
 }
 
+char *mt_wording_range(const struct mt_report *report, const struct mt_tally *tally)
+{
+    double low, high;
+    mt_tally_interval(report, tally, &low, &high);
+    g_autofree char *from = mt_wording_size(report, low), *to = mt_wording_size(report, high);
+    return g_strconcat(from, " to ", to, NULL);
+}
+
 static void append_margin(GString *text, const struct mt_report *report, const struct mt_tally *total)
 {
     double low, high, bytes = total->now.bytes - total->base.bytes;
@@ -153,8 +161,7 @@ static void append_margin(GString *text, const struct mt_report *report, const s
     } else if (margin < bytes / 2) {
         g_string_append_printf(text, " ±%.*f%%", margin < bytes / 100, fmax(100 * margin / bytes, 0.1));
     } else {
-        append_taken(text, " (", mt_wording_size(report, low));
-        append_taken(text, " to ", mt_wording_size(report, high));
+        append_taken(text, " (", mt_wording_range(report, total));
         g_string_append_c(text, ')');
     }
 }

@@ -52,3 +52,6 @@ const struct mt_process *mt_wording_coarsest(const struct mt_report *report);
 
 /* Was the run recorded in a way that gives this metric? */
 bool mt_wording_can_measure(const struct mt_profile *profile, enum mt_metric metric);
+
+/* The 95% interval: "1.2 MiB to 40.0 MiB". */
+char *mt_wording_range(const struct mt_report *report, const struct mt_tally *tally);

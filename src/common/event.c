@@ -69,6 +69,9 @@ static enum mt_event_kind take_fields(struct mt_event_stream *stream, uint8_t ki
         event->rss.resident_bytes = mt_take_number(fields);
         event->rss.file_bytes = mt_take_number(fields);
         event->rss.tracer_bytes = mt_take_number(fields);
+        event->rss.swapped_bytes = fields->at < fields->end ? mt_take_number(fields) : 0;
+        event->rss.data_bytes = fields->at < fields->end ? mt_take_number(fields) : 0;
+        event->rss.most_data_bytes = fields->at < fields->end ? mt_take_number(fields) : 0;
         return MT_EVENT_RSS;
     case MT_RECORD_PAUSE:
         event->stopped = mt_take_number(fields) != 0;

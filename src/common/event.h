@@ -57,6 +57,8 @@ struct mt_event {
         } thread;
         struct {
             uint64_t resident_bytes, file_bytes, tracer_bytes;
+            uint64_t swapped_bytes, data_bytes,
+                most_data_bytes; /* all 0 unless the process samples by bytes */
         } rss;
         struct {
             uint8_t kind;

@@ -3,6 +3,8 @@
 #include "report/html/html.h"
 #include "report/wording.h"
 
+#include <math.h>
+
 /* Frees the text. */
 static json_t *taken_json(char *text)
 {
@@ -20,10 +22,11 @@ static json_t *heaps_json(const struct mt_heap *heaps, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(array,
-                              json_pack("{so sb sf sf sf}", "name", printable_json(heaps[i].name), "exact",
-                                        heaps[i].exact, "unseenBytes", heaps[i].unseen_bytes, "unseenNs",
-                                        heaps[i].unseen_cpu_ns, "peakNs", (double)heaps[i].peak_ns));
+        json_array_append_new(array, json_pack("{so sb sf sf sf sf}", "name", printable_json(heaps[i].name),
+                                               "exact", heaps[i].exact, "unseenBytes", heaps[i].unseen_bytes,
+                                               "unseenNs", heaps[i].unseen_cpu_ns, "mostBytes",
+                                               fmin(heaps[i].most_bytes, 0x1p63), "peakNs",
+                                               (double)heaps[i].peak_ns));
     return array;
 }
 

@@ -93,6 +93,17 @@ static double bytes_of(const struct mt_report *report, enum mt_metric metric)
     return report->profile->heaps[report->profile->heap].totals[metric].bytes;
 }
 
+static const char *total_text(struct mt_terminal *terminal, enum mt_metric metric)
+{
+    const struct mt_report *report = terminal->report;
+    const struct mt_profile *profile = report->profile;
+    struct mt_report other = with_metric(report, metric);
+    struct mt_tally total = {.now = profile->heaps[profile->heap].totals[metric]};
+    if (report->metric == MT_METRIC_CPU || !mt_tally_is_rough(&other, &total))
+        return mt_terminal_bytes(terminal, total.now.bytes);
+    return mt_terminal_keep(terminal, mt_wording_range(&other, &total));
+}
+
 static void print_totals(struct mt_terminal *terminal)
 {
     const struct mt_report *report = terminal->report;
@@ -108,18 +119,15 @@ static void print_totals(struct mt_terminal *terminal)
         return;
     }
     if (report->metric != MT_METRIC_RETAINED)
-        mt_terminal_add(terminal, "    Retained %s",
-                        mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_RETAINED)));
+        mt_terminal_add(terminal, "    Retained %s", total_text(terminal, MT_METRIC_RETAINED));
     if (report->metric != MT_METRIC_PEAK) {
-        mt_terminal_add(terminal, "    Peak %s",
-                        mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_PEAK)));
+        mt_terminal_add(terminal, "    Peak %s", total_text(terminal, MT_METRIC_PEAK));
         if (profile->process_count == 1 && profile->processes[0].ending != MT_ENDING_MERGED)
             mt_terminal_add(terminal, " at %s",
                             mt_terminal_time(terminal, profile->heaps[profile->heap].peak_ns));
     }
     if (report->metric != MT_METRIC_ALLOCATED)
-        mt_terminal_add(terminal, "    Allocated %s",
-                        mt_terminal_bytes(terminal, bytes_of(report, MT_METRIC_ALLOCATED)));
+        mt_terminal_add(terminal, "    Allocated %s", total_text(terminal, MT_METRIC_ALLOCATED));
     mt_terminal_wrap(terminal);
 }
 
@@ -134,6 +142,7 @@ static void print_notes(struct mt_terminal *terminal)
     mt_terminal_add(terminal, MT_DIM "Figures are %s. %s", mt_tally_is_exact(report) ? "exact" : sampling,
                     joined);
     mt_terminal_wrap(terminal);
+    mt_summary_blind_spot(terminal);
     mt_summary_rss_advice(terminal);
 }
 
@@ -250,6 +259,7 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
         mt_terminal_add(&terminal, MT_YELLOW "%s", emptiness);
         mt_terminal_wrap(&terminal);
         mt_summary_rss(&terminal, false);
+        mt_summary_blind_spot(&terminal);
         mt_summary_rss_advice(&terminal);
         return 0;
     }

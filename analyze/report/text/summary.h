@@ -14,6 +14,9 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
 void mt_summary_rss(struct mt_terminal *terminal, bool near_peak);
 void mt_summary_curve(struct mt_terminal *terminal);
 
+/* For a sampled heap, the size below which a leak may have no sample. */
+void mt_summary_blind_spot(struct mt_terminal *terminal);
+
 /* Advice about memory that lies outside the malloc heap. */
 void mt_summary_rss_advice(struct mt_terminal *terminal);
 

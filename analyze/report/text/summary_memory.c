@@ -103,6 +103,29 @@ void mt_summary_rss_advice(struct mt_terminal *terminal)
     mt_terminal_wrap(terminal);
 }
 
+void mt_summary_blind_spot(struct mt_terminal *terminal)
+{
+    static const double intervals = 3; /* so many go by without a sample one time in 20 */
+    const struct mt_profile *profile = terminal->report->profile;
+    const struct mt_heap *heap = &profile->heaps[profile->heap];
+    if (heap->exact || terminal->report->metric == MT_METRIC_CPU)
+        return;
+    double bytes = intervals * heap->unseen_bytes, late_bytes = intervals * heap->late_unseen_bytes;
+    if (heap->most_bytes > 0)
+        bytes = fmin(bytes, heap->most_bytes);
+    mt_terminal_add(terminal, MT_DIM "A leak under %s could have been missed",
+                    mt_terminal_bytes(terminal, bytes));
+    if (late_bytes < bytes / 2 && heap->late_ns < profile->at_ns) {
+        mt_terminal_add(terminal, "; since %s, ", mt_terminal_time(terminal, heap->late_ns));
+        if (late_bytes > 0)
+            mt_terminal_add(terminal, "only one under %s", mt_terminal_bytes(terminal, late_bytes));
+        else
+            mt_terminal_add(terminal, "none");
+    }
+    mt_terminal_add(terminal, ".");
+    mt_terminal_wrap(terminal);
+}
+
 static double heap_bytes_at(const struct mt_profile *profile, double fraction)
 {
     return profile->timeline[(size_t)(fraction * (double)(profile->point_count - 1))].heap_bytes;

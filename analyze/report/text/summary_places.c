@@ -4,7 +4,7 @@
 #include "report/text/summary.h"
 #include "report/wording.h"
 
-enum { SUSPECTS_SHOWN = 3 };
+enum { SUSPECTS_SHOWN = 3, RANGE_WIDTH = 22 };
 
 static int by_size(const void *a, const void *b, void *report)
 {
@@ -21,7 +21,7 @@ static void keep_and_rank(struct mt_places *places)
 }
 
 static void add_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
-                        const struct mt_tally *total)
+                        const struct mt_tally *total, bool has_ranges)
 {
     struct mt_report other = *terminal->report;
     other.by_count = !other.by_count;
@@ -29,6 +29,9 @@ static void add_figures(struct mt_terminal *terminal, const struct mt_tally *tal
     mt_terminal_add(terminal, " ");
     mt_terminal_cell(terminal, 10,
                      mt_terminal_keep(terminal, mt_wording_value(&other, mt_tally_value(&other, tally))));
+    const char *range = mt_terminal_range(terminal, tally);
+    if (has_ranges)
+        mt_terminal_cell(terminal, RANGE_WIDTH, range ? range : "");
     mt_terminal_add(terminal, "  ");
 }
 
@@ -36,25 +39,33 @@ static void print_table(struct mt_terminal *terminal, struct mt_places *places, 
 {
     const struct mt_report *report = terminal->report;
     const char *metric = mt_terminal_keep(terminal, g_ascii_strup(mt_metric_names[report->metric], -1));
-    mt_terminal_add(terminal, MT_BOLD);
-    mt_terminal_figure_heading(terminal, report->by_count ? "BLOCKS" : metric);
-    mt_terminal_add(terminal, " %10s  WHERE", report->by_count ? metric : "BLOCKS");
-    mt_terminal_end(terminal);
-    struct mt_tally total = mt_tally_total(report), rest = {0};
     guint count = places->list->len;
     limit += count == limit + 1; /* the line for the rest may as well name it */
+    struct mt_tally total = mt_tally_total(report), rest = {0};
+    bool has_ranges = false;
     for (guint i = 0; i < count; i++) {
         const struct mt_place *place = places->list->pdata[i];
-        if (i >= limit) {
+        if (i < limit)
+            has_ranges |= mt_tally_is_rough(report, &place->tally);
+        else
             mt_tally_add(&rest, &place->tally);
-            continue;
-        }
-        add_figures(terminal, &place->tally, &total);
+    }
+    has_ranges |= mt_tally_is_rough(report, &rest);
+    mt_terminal_add(terminal, MT_BOLD);
+    mt_terminal_figure_heading(terminal, report->by_count ? "BLOCKS" : metric);
+    mt_terminal_add(terminal, " %10s", report->by_count ? metric : "BLOCKS");
+    if (has_ranges)
+        mt_terminal_cell(terminal, RANGE_WIDTH, "RANGE");
+    mt_terminal_add(terminal, "  WHERE");
+    mt_terminal_end(terminal);
+    for (guint i = 0; i < MIN(count, limit); i++) {
+        const struct mt_place *place = places->list->pdata[i];
+        add_figures(terminal, &place->tally, &total, has_ranges);
         mt_terminal_add_place(terminal, places, place);
         mt_terminal_end(terminal);
     }
     if (count > limit) {
-        add_figures(terminal, &rest, &total);
+        add_figures(terminal, &rest, &total, has_ranges);
         mt_terminal_add(terminal, MT_DIM "%s other places", mt_terminal_count(terminal, count - limit));
         mt_terminal_end(terminal);
     }

@@ -186,6 +186,20 @@ void mt_terminal_figure(struct mt_terminal *terminal, const struct mt_tally *tal
     mt_terminal_add(terminal, MT_PLAIN);
 }
 
+const char *mt_terminal_range(struct mt_terminal *terminal, const struct mt_tally *tally)
+{
+    const struct mt_report *report = terminal->report;
+    return mt_tally_is_rough(report, tally) ? mt_terminal_keep(terminal, mt_wording_range(report, tally))
+                                            : NULL;
+}
+
+void mt_terminal_add_range(struct mt_terminal *terminal, const struct mt_tally *tally)
+{
+    const char *range = mt_terminal_range(terminal, tally);
+    if (range)
+        mt_terminal_add(terminal, MT_DIM "  (%s)" MT_PLAIN, range);
+}
+
 const char *mt_terminal_keep(struct mt_terminal *terminal, char *text)
 {
     g_ptr_array_add(terminal->pieces, text);

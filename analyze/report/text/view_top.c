@@ -40,6 +40,7 @@ static void print_table(struct mt_terminal *terminal, const struct mt_call_tree 
         mt_terminal_figure(terminal, &entry->sum->total, &tree->nodes[0].total);
         mt_terminal_figure(terminal, &entry->sum->self, &tree->nodes[0].total);
         mt_terminal_add(terminal, "  %s", entry->text);
+        mt_terminal_add_range(terminal, &entry->sum->total);
         mt_terminal_end(terminal);
     }
     if (shown < entries->len) {

@@ -121,6 +121,7 @@ static bool enter(uint32_t node, void *context)
         mt_terminal_figure(drawing->terminal, mt_call_tree_self(tree, node), &tree->nodes[0].total);
     add_margin(drawing, only ? "" : more ? "├ " : "└ ");
     mt_terminal_add(drawing->terminal, "%s", mt_call_tree_text(tree, node));
+    mt_terminal_add_range(drawing->terminal, &call_node->total);
     mt_terminal_end(drawing->terminal);
     g_array_append_val(drawing->margin_lengths, drawing->margin->len);
     g_string_append(drawing->margin, only ? "" : more ? "│ " : "  ");

@@ -4,22 +4,39 @@
 #include "common/line.h"
 #include "common/page_size.h"
 #include "common/syscall.h"
+#include "tracer/live/hashed.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 enum { SHORTEST_WAIT_NS = 4000000, LONGEST_WAIT_NS = 500000000, AGE_PER_WAIT = 16, WAIT_PER_COST = 1000 };
 
-static _Atomic uint64_t due_ns;
+enum { ROOM_PER_GROWTH = 16 };
 
-MT_KEPT_AFTER_FORK(last_cost_ns);
+/* The bounds of this library's zeroed data, from the linker. */
+extern MT_HIDDEN char __bss_start[],
+    _end[]; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static _Atomic uint64_t due_ns;
+static _Atomic bool has_sampled;
+static _Atomic bool is_for_sample;      /* the next is taken for one that is not in the live table yet */
+static _Atomic bool has_written_limits; /* in the last record */
+
+/* At the last sample of RSS: the live samples, and the room that they had. */
+static _Atomic uint64_t known_samples, room_bytes;
+
+MT_KEPT_AFTER_FORK(last_cost_ns, has_sampled);
 
 static void reset_after_fork(void)
 {
     due_ns = mt_tracer.start_ns + SHORTEST_WAIT_NS;
+    known_samples = mt_hashed_count();
+    room_bytes = 0;
+    is_for_sample = has_written_limits = false;
 }
 MT_RESET_AFTER_FORK(MT_FORK_JOINED, reset_after_fork);
 
@@ -31,26 +48,81 @@ bool mt_rss_is_due(uint64_t now_ns)
     return now_ns >= due && atomic_compare_exchange_strong(&due_ns, &due, now_ns + wait);
 }
 
+bool mt_rss_is_outgrown(uint64_t interval_bytes)
+{
+    uint64_t samples = mt_hashed_count() + 1, known = known_samples;
+    if (samples <= known || samples - known <= room_bytes / ROOM_PER_GROWTH / interval_bytes)
+        return false;
+    has_sampled = true;
+    is_for_sample = true;
+    known_samples = samples;
+    due_ns = 0;
+    return true;
+}
+
+/* The text is empty if the file cannot be read. */
+static void read_file(const char *path, char *text, size_t capacity)
+{
+    long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    long length = fd < 0 ? 0 : MT_SYSCALL(SYS_read, fd, text, capacity - 1);
+    text[MT_MAX(length, 0)] = '\0';
+    if (fd >= 0)
+        MT_SYSCALL(SYS_close, fd);
+}
+
+static uint64_t field_bytes(const char *status, const char *label)
+{
+    const char *at = strstr(status, label);
+    if (!at)
+        return 0;
+    at += strlen(label);
+    at += strspn(at, " \t");
+    return mt_scan_number(&at, 10) << 10;
+}
+
+/* The three trailing fields of an RSS record. Returns false if the kernel does not tell. */
+static bool read_limits(uint64_t fields[3])
+{
+    char status[4096];
+    read_file("/proc/thread-self/status", status, sizeof status);
+    uint64_t data = field_bytes(status, "\nVmData:"), size = field_bytes(status, "\nVmSize:"),
+             most = field_bytes(status, "\nVmPeak:");
+    uint64_t own = mt_memory_mapped_bytes() + (uint64_t)(_end - __bss_start);
+    if (data <= own || most < size || !strstr(status, "\nVmSwap:"))
+        return false;
+    fields[0] = field_bytes(status, "\nVmSwap:") + field_bytes(status, "\nHugetlbPages:");
+    fields[1] = data - own;
+    fields[2] = data - own + most - size;
+    return true;
+}
+
 static void sample_on_private_stack(void *argument)
 {
     struct mt_stream *events = argument;
     uint64_t before_ns = mt_tracer_now_ns();
     char text[128] = "";
-    long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    MT_SYSCALL(SYS_read, fd, text, sizeof text - 1);
-    MT_SYSCALL(SYS_close, fd);
-
+    known_samples = mt_hashed_count() + atomic_exchange(&is_for_sample, false);
+    room_bytes = UINT64_MAX;
+    read_file("/proc/thread-self/statm", text, sizeof text);
     uint64_t bytes[3]; /* mapped, resident, file-backed */
     const char *at = text;
     for (size_t i = 0; i < MT_COUNT(bytes); i++, at++)
         bytes[i] = mt_scan_number(&at, 10) * mt_page_bytes();
-    if (bytes[1] <= bytes[2])
+    if (bytes[1] <= bytes[2]) {
+        if (atomic_exchange(&has_written_limits, false)) /* or they would be applied for ever */
+            mt_stream_commit(events, MT_PUT_RECORD(events->records + events->used, MT_RECORD_RSS, 0, 0, 0));
         return;
-    uint64_t own = mt_memory_resident_bytes();
-    mt_stream_commit(events, MT_PUT_RECORD(events->records + events->used, MT_RECORD_RSS, bytes[1], bytes[2],
-                                           MT_MIN(own, bytes[1] - bytes[2])));
+    }
+    uint64_t own = mt_memory_resident_bytes(), anonymous = bytes[1] - bytes[2];
+    uint64_t fields[6] = {bytes[1], bytes[2], MT_MIN(own, anonymous)};
+    if ((mt_tracer.sampling & 3) == MT_SAMPLER_BYTES)
+        has_sampled = true;
+    bool has_limits = has_sampled && read_limits(&fields[3]);
+    mt_stream_commit(
+        events, mt_put_record(events->records + events->used, MT_RECORD_RSS, fields, has_limits ? 6 : 3));
+    has_written_limits = has_limits;
+    if (has_limits || !has_sampled)
+        room_bytes = MT_MIN(anonymous + fields[3], fields[4]); /* 0 before the first sample */
     /* The lesser of two, since one of them may include time off the processor. */
     static _Atomic uint64_t last_cost_ns;
     uint64_t cost_ns = mt_tracer_now_ns() - before_ns, earlier_ns = atomic_exchange(&last_cost_ns, cost_ns);

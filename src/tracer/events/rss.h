@@ -3,10 +3,14 @@
 
 #include "tracer/output/stream.h"
 
-enum { MT_RSS_RECORD_BYTES = 32 };
+enum { MT_RSS_RECORD_BYTES = 64 };
 
 /* True for one caller at a time, the more rarely the longer the process has run. */
 bool mt_rss_is_due(uint64_t now_ns);
+
+/* Call before a sample that was drawn at this interval. Reports keep estimates within the last RSS, so the
+ * next is made due, and true returned, if the live samples have grown by more than a small part of that. */
+bool mt_rss_is_outgrown(uint64_t interval_bytes);
 
 /* The stream must have room for MT_RSS_RECORD_BYTES. */
 void mt_rss_sample(struct mt_stream *events);

@@ -1,6 +1,7 @@
 #include "tracer/record/record.h"
 
 #include "tracer/events/events.h"
+#include "tracer/events/rss.h"
 #include "tracer/libc/libc.h"
 #include "tracer/live/live.h"
 #include "tracer/output/definitions.h"
@@ -48,6 +49,9 @@ MT_INLINE uint8_t level_of(mt_sampling sampling)
 MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct allocation *allocation)
 {
     mt_by_address_prefetch(allocation->key);
+    if (MT_UNLIKELY((allocation->sampling & 3) == MT_SAMPLER_BYTES) && !writer->paused &&
+        mt_rss_is_outgrown(allocation->sampling >> 2))
+        writer->tick = 0; /* so that it catches up */
     bool ready = mt_events_ready(writer);
     if (MT_UNLIKELY(writer->paused))
         return keep_unrecorded(writer, allocation->heap == MT_HEAP_MALLOC ? allocation->key : 0,

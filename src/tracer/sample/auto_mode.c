@@ -25,7 +25,7 @@ enum {
     QUIET_REVIEW_NS = 100000000,
     LONGEST_TICK_NS = 10000000, /* of the coarse clock */
     CALM_LEVELS = 2,            /* a window that needs an interval so much finer is calm */
-    CALM_NS = 400000000,        /* after so much calm, the time before it is forgotten */
+    CALM_NS = 300000000,        /* after so much calm, the time before it is forgotten */
     INHERITED_NS = 20000000,    /* what the pace of other processes counts for in a child */
 };
 

@@ -9,7 +9,8 @@ PACE = program("tracer/change_of_pace")
 
 class CalmAfterBurst(Case):
     def test_every_thread_sees_a_slow_leak(self):
-        self.trace(PACE, "burst")
+        peak_rss = int(self.trace(PACE, "burst").stdout)
+        self.assertLessEqual(self.json("--metric", "peak")["total"]["bytes"], peak_rss)
         self.assertAlmostEqual(retained_by(self.json(), "keep_later")[0] / (2 * 700 * 64), 1, delta=0.3)
 
 

@@ -44,7 +44,7 @@ function margin(amount, heap, metric) {
     if (heap.exact || !amount.bytes) return '';
     const [low, high] = amountInterval(amount, heap, metric);
     const percent = (100 * Math.max(amount.bytes - low, high - amount.bytes)) / amount.bytes;
-    if (percent >= 100) return ` up to ${sizeFormat(metric)(high)}`;
+    if (percent >= 50) return ` ${sizeFormat(metric)(low)} to ${sizeFormat(metric)(high)}`;
     return low === high ? '' : ` ±${Math.max(percent, 0.1).toFixed(percent < 1 ? 1 : 0)}%`;
 }
 

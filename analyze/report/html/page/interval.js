@@ -16,9 +16,11 @@ export function amountInterval({ bytes, seen, variance }, heap, metric) {
     if (heap.exact) return [bytes, bytes];
     const guessed = Math.max(bytes - seen, 0),
         more = metric === 'cpu' ? heap.unseenNs : heap.unseenBytes;
+    const high = Math.max(bytes, seen + gammaQuantile(guessed + more, variance + more * more, NORMAL_975)),
+        isHeld = metric === 'retained' || metric === 'peak';
     return [
         Math.min(bytes, seen + gammaQuantile(guessed, variance, -NORMAL_975)),
-        Math.max(bytes, seen + gammaQuantile(guessed + more, variance + more * more, NORMAL_975)),
+        isHeld && heap.mostBytes > 0 && heap.mostBytes >= bytes ? Math.min(high, heap.mostBytes) : high,
     ];
 }
 
@@ -49,6 +51,7 @@ export function chosenHeap({ heaps, processes }, { heap, pid }) {
         exact: parts.every((part) => part.exact),
         unseenBytes: Math.max(0, ...parts.map((part) => part.unseenBytes)),
         unseenNs: Math.max(0, ...parts.map((part) => part.unseenNs)),
+        mostBytes: parts.reduce((sum, part) => sum + part.mostBytes, 0),
         peakNs: parts.at(-1)?.peakNs ?? 0,
     };
 }

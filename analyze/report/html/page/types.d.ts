@@ -19,6 +19,7 @@ interface Heap {
     exact: boolean;
     unseenBytes: number;
     unseenNs: number;
+    mostBytes: number;
     peakNs: number;
 }
 interface Moment {
