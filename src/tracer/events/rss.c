@@ -15,7 +15,7 @@
 
 enum { SHORTEST_WAIT_NS = 4000000, LONGEST_WAIT_NS = 500000000, AGE_PER_WAIT = 16, WAIT_PER_COST = 1000 };
 
-enum { ROOM_PER_GROWTH = 16 };
+enum { SHORTEST_WAIT_IN_CHILD_NS = 32000000, ROOM_PER_GROWTH = 16 };
 
 /* The bounds of this library's zeroed data, from the linker. */
 extern MT_HIDDEN char __bss_start[],
@@ -31,9 +31,15 @@ static _Atomic uint64_t known_samples, room_bytes;
 
 MT_KEPT_AFTER_FORK(last_cost_ns, has_sampled);
 
+/* A server may fork a worker for each request, and a sample costs as much as thousands of allocations. */
+static uint64_t shortest_wait_ns(void)
+{
+    return mt_tracer.is_forked ? SHORTEST_WAIT_IN_CHILD_NS : SHORTEST_WAIT_NS;
+}
+
 static void reset_after_fork(void)
 {
-    due_ns = mt_tracer.start_ns + SHORTEST_WAIT_NS;
+    due_ns = mt_tracer.start_ns + shortest_wait_ns();
     known_samples = mt_hashed_count();
     room_bytes = 0;
     is_for_sample = has_written_limits = false;
@@ -44,7 +50,7 @@ bool mt_rss_is_due(uint64_t now_ns)
 {
     uint64_t due = due_ns;
     uint64_t wait =
-        MT_MIN(MT_MAX((now_ns - mt_tracer.start_ns) / AGE_PER_WAIT, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
+        MT_MIN(MT_MAX((now_ns - mt_tracer.start_ns) / AGE_PER_WAIT, shortest_wait_ns()), LONGEST_WAIT_NS);
     return now_ns >= due && atomic_compare_exchange_strong(&due_ns, &due, now_ns + wait);
 }
 
@@ -80,49 +86,68 @@ static uint64_t field_bytes(const char *status, const char *label)
     return mt_scan_number(&at, 10) << 10;
 }
 
-/* The three trailing fields of an RSS record. Returns false if the kernel does not tell. */
-static bool read_limits(uint64_t fields[3])
+/* The fields of an RSS record. The last three are its limits. */
+enum { RESIDENT, FILES, OWN, SWAPPED, DATA, MOST_DATA, FIELDS };
+
+/* These return how many fields they know: 0 if the kernel does not tell. */
+static size_t read_status(uint64_t fields[FIELDS])
 {
     char status[4096];
     read_file("/proc/thread-self/status", status, sizeof status);
     uint64_t data = field_bytes(status, "\nVmData:"), size = field_bytes(status, "\nVmSize:"),
-             most = field_bytes(status, "\nVmPeak:");
+             most = field_bytes(status, "\nVmPeak:"), anonymous = field_bytes(status, "\nRssAnon:");
     uint64_t own = mt_memory_mapped_bytes() + (uint64_t)(_end - __bss_start);
-    if (data <= own || most < size || !strstr(status, "\nVmSwap:"))
-        return false;
-    fields[0] = field_bytes(status, "\nVmSwap:") + field_bytes(status, "\nHugetlbPages:");
-    fields[1] = data - own;
-    fields[2] = data - own + most - size;
-    return true;
+    if (!anonymous || data <= own || most < size || !strstr(status, "\nVmSwap:"))
+        return 0;
+    fields[FILES] = field_bytes(status, "\nRssFile:") + field_bytes(status, "\nRssShmem:");
+    fields[RESIDENT] = anonymous + fields[FILES];
+    fields[SWAPPED] = field_bytes(status, "\nVmSwap:") + field_bytes(status, "\nHugetlbPages:");
+    fields[DATA] = data - own;
+    fields[MOST_DATA] = data - own + most - size;
+    return FIELDS;
 }
 
-static void sample_on_private_stack(void *argument)
+static size_t read_statm(uint64_t fields[FIELDS])
 {
-    struct mt_stream *events = argument;
-    uint64_t before_ns = mt_tracer_now_ns();
     char text[128] = "";
-    known_samples = mt_hashed_count() + atomic_exchange(&is_for_sample, false);
-    room_bytes = UINT64_MAX;
     read_file("/proc/thread-self/statm", text, sizeof text);
     uint64_t bytes[3]; /* mapped, resident, file-backed */
     const char *at = text;
     for (size_t i = 0; i < MT_COUNT(bytes); i++, at++)
         bytes[i] = mt_scan_number(&at, 10) * mt_page_bytes();
-    if (bytes[1] <= bytes[2]) {
-        if (atomic_exchange(&has_written_limits, false)) /* or they would be applied for ever */
-            mt_stream_commit(events, MT_PUT_RECORD(events->records + events->used, MT_RECORD_RSS, 0, 0, 0));
-        return;
-    }
-    uint64_t own = mt_memory_resident_bytes(), anonymous = bytes[1] - bytes[2];
-    uint64_t fields[6] = {bytes[1], bytes[2], MT_MIN(own, anonymous)};
+    fields[RESIDENT] = bytes[1];
+    fields[FILES] = bytes[2];
+    return bytes[1] > bytes[2] ? SWAPPED : 0;
+}
+
+static void write_record(struct mt_stream *events)
+{
+    uint64_t fields[FIELDS] = {0};
+    known_samples = mt_hashed_count() + atomic_exchange(&is_for_sample, false);
     if ((mt_tracer.sampling & 3) == MT_SAMPLER_BYTES)
         has_sampled = true;
-    bool has_limits = has_sampled && read_limits(&fields[3]);
-    mt_stream_commit(
-        events, mt_put_record(events->records + events->used, MT_RECORD_RSS, fields, has_limits ? 6 : 3));
-    has_written_limits = has_limits;
-    if (has_limits || !has_sampled)
-        room_bytes = MT_MIN(anonymous + fields[3], fields[4]); /* 0 before the first sample */
+    size_t count = has_sampled ? read_status(fields) : 0;
+    if (!count)
+        count = read_statm(fields);
+    uint64_t anonymous = fields[RESIDENT] - fields[FILES];
+    room_bytes = count == FIELDS ? MT_MIN(anonymous + fields[SWAPPED], fields[DATA])
+                 : has_sampled   ? UINT64_MAX
+                                 : 0;
+    bool had_limits = atomic_exchange(&has_written_limits, count == FIELDS);
+    uint8_t *record = events->records + events->used;
+    if (count) {
+        uint64_t own = mt_memory_resident_bytes();
+        fields[OWN] = MT_MIN(own, anonymous);
+        mt_stream_commit(events, mt_put_record(record, MT_RECORD_RSS, fields, count));
+    } else if (had_limits) { /* or they would be applied for ever */
+        mt_stream_commit(events, MT_PUT_RECORD(record, MT_RECORD_RSS, 0, 0, 0));
+    }
+}
+
+static void sample_on_private_stack(void *events)
+{
+    uint64_t before_ns = mt_tracer_now_ns();
+    write_record(events);
     /* The lesser of two, since one of them may include time off the processor. */
     static _Atomic uint64_t last_cost_ns;
     uint64_t cost_ns = mt_tracer_now_ns() - before_ns, earlier_ns = atomic_exchange(&last_cost_ns, cost_ns);

@@ -191,6 +191,8 @@ void builder_end_process(struct builder_process *process)
         .fault = mt_guard(process->fault),
         .checkpoint = mt_guard(write_checkpoint(process)),
         .outgrown = mt_guard(0),
+        .pid_space = mt_guard(0),
+        .forked_us = mt_guard(0),
     };
     packet.kind = MT_PACKET_STATUS;
     guint offset = builder_packet(process->builder, &packet, &status, sizeof status);
