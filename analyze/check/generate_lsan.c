@@ -37,9 +37,13 @@ static char *pattern_for(const struct mt_frame *frame)
         g_autofree char *name = mt_generate_glob(frame->module->name, "^$");
         return g_strconcat("/", name, NULL);
     }
+    /* Its aliases differ by a prefix, and each sanitizer picks its own. */
+    if (mt_tool_names_in_libc(frame))
+        return g_strconcat(frame->function, "$", NULL);
     const char *symbol = frame->debug_name ? frame->debug_name : frame->symbol;
+    /* Only some sanitizers demangle Rust's newer symbols. */
     if (!symbol || g_str_has_prefix(symbol, "_R"))
-        return replace(mt_generate_glob(frame->function, "^$"), "(?=::)", "*");
+        return replace(mt_generate_glob(frame->function, "^$"), "::", "*");
     g_autofree char *name = mt_tool_names_lsan_function(frame);
     g_autofree char *glob = mt_generate_glob(name, "^$");
     if (!mt_symbol_names_is_mangled(symbol))
@@ -125,9 +129,9 @@ static struct choice weigh(GHashTable *survey, const struct mt_leak_stack *stack
                             .depth = depth};
     const struct usage *usage = g_hash_table_lookup(survey, choice.pattern);
     choice.stacks = usage->stacks;
-    if (is_named_like(frame, "^(\\w+::)?main$") && depth + 1 == frames->len)
+    if (mt_tool_names_in_libc(frame) || (is_named_like(frame, "^(\\w+::)?main$") && depth + 1 == frames->len))
         choice.breadth = WHOLE_PROGRAM;
-    else if (mt_tool_names_in_libc(frame) || is_generic(frame, choice.pattern))
+    else if (is_generic(frame, choice.pattern))
         choice.breadth = GENERIC;
     else
         choice.breadth = !usage->clean_stacks ? ONLY_LEAKS : depth == test ? THE_TEST : SHARED;

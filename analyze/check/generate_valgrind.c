@@ -14,6 +14,12 @@ static bool is_in_c_runtime(const struct mt_frame *frame)
     return mt_tool_names_in_libc(frame) || mt_tool_names_in_loader(frame);
 }
 
+static void append_gap(GString *entry)
+{
+    if (!g_str_has_suffix(entry->str, "   ...\n"))
+        g_string_append(entry, "   ...\n");
+}
+
 static void append_object(GString *entry, const struct mt_module *module)
 {
     g_autofree char *path = mt_tool_names_valgrind_object(module);
@@ -43,6 +49,8 @@ static void append_frame(GString *entry, const struct mt_leak_stack *stack, cons
     g_autofree char *name = mt_tool_names_valgrind_function(frame);
     if (!frame->module || mt_leak_stack_is_unloaded(stack, frame))
         g_string_append(entry, frame->inlined ? "" : "   obj:" MT_VALGRIND_UNKNOWN "\n");
+    else if (frame->in_clang_dwarf5)
+        append_gap(entry);
     else if (name)
         append_function(entry, frame, name);
     else
@@ -53,7 +61,7 @@ static void append_frame(GString *entry, const struct mt_leak_stack *stack, cons
 static void append_runtime_call(GString *entry, const struct mt_leak_stack *stack,
                                 const struct mt_frame *call)
 {
-    g_string_append(entry, "   ...\n");
+    append_gap(entry);
     if (call->exported)
         append_frame(entry, stack, call);
     else
@@ -78,9 +86,9 @@ static guint own_frames(const GPtrArray *frames)
 }
 
 /* An entry that starts with "..." is for an allocator that may add two calls to the stack. */
-static guint recorded_frames(const GPtrArray *frames, const char *allocator_lines)
+static guint recorded_frames(const GPtrArray *frames, guint first, const char *allocator_lines)
 {
-    guint count = 0, calls = g_str_has_prefix(allocator_lines, "...") ? 2 : 1;
+    guint count = first, calls = g_str_has_prefix(allocator_lines, "...") ? 2 : 1;
     for (; count < MIN(frames->len, MOST_FRAMES) && calls < MOST_CALLS; count++)
         calls += !((const struct mt_frame *)frames->pdata[count])->inlined;
     return count;
@@ -89,12 +97,15 @@ static guint recorded_frames(const GPtrArray *frames, const char *allocator_line
 char *mt_generate_valgrind_entry(const struct mt_leak_stack *raw_stack, const char *test)
 {
     const GPtrArray *frames = raw_stack->frames;
-    const char *allocator = mt_tool_names_valgrind_entry(raw_stack->entry).lines;
+    const char *symbol;
+    guint first = mt_tool_names_linked_new(frames, &symbol);
+    g_autofree char *allocator = first ? g_strconcat("fun:_Zn?", symbol + strlen("_Znw"), NULL)
+                                       : g_strdup(mt_tool_names_valgrind_entry(raw_stack->entry).lines);
     GString *entry = g_string_new(NULL);
     g_string_printf(entry, "{\n   leak in %s\n   Memcheck:Leak\n   match-leak-kinds: %s\n   %s\n", test,
                     raw_stack->kind == MT_LEAK_DIRECT ? "definite" : "indirect", allocator);
-    guint count = MIN(own_frames(frames), recorded_frames(frames, allocator));
-    for (guint i = 0; i < count; i++) {
+    guint count = MIN(own_frames(frames), recorded_frames(frames, first, allocator));
+    for (guint i = first; i < count; i++) {
         guint end = i;
         while (end < count && is_in_c_runtime(frames->pdata[end]))
             end++;

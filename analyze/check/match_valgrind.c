@@ -10,6 +10,7 @@
 
 #define PRELOAD_PATH "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"
 
+enum { FRAMES_BEYOND_START = 16 };
 enum { NAMING_KINDS = MT_PATTERN_ANY_FRAMES, GAP = UINT32_MAX /* the number of "..." */ };
 
 struct trie_node {
@@ -34,8 +35,9 @@ struct mt_valgrind_matcher {
     struct mt_map children; /* node and line's number to node */
     GHashTable
         *by_frame; /* frame, or an allocator's interned symbol, to the numbers of the lines it matches */
-    GHashTable *objects; /* module to its path */
-    GPtrArray *view;     /* of the stack being tested: those numbers for each frame */
+    GHashTable *objects;  /* module to its path */
+    GPtrArray *view;      /* of the stack being tested: those numbers for each frame */
+    GArray *beyond_start; /* the same for a frame that only obj:* matches */
     guint search;
     bool found;
 };
@@ -113,6 +115,9 @@ struct mt_valgrind_matcher *mt_valgrind_matcher_new(const GPtrArray *suppression
             if (entry->dialect == MT_DIALECT_VALGRIND && (entry->kinds >> root & 1))
                 add_entry(matcher, places, root, entry);
     }
+    static const struct mt_frame_pattern any_object = {MT_PATTERN_OBJECT, (char *)"*", 0};
+    matcher->beyond_start = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(guint)),
+                                                &(guint){number_of(matcher, places, &any_object)}, 1);
     for (int kind = 0; kind < NAMING_KINDS; kind++)
         index_lines(&matcher->sets[kind]);
     return matcher;
@@ -131,6 +136,7 @@ void mt_valgrind_matcher_free(struct mt_valgrind_matcher *matcher)
     g_hash_table_unref(matcher->by_frame);
     g_hash_table_unref(matcher->objects);
     g_ptr_array_unref(matcher->view);
+    g_array_unref(matcher->beyond_start);
     g_free(matcher);
 }
 
@@ -251,29 +257,56 @@ static void walk(struct mt_valgrind_matcher *matcher, guint number, guint at)
         walk(matcher, node->gap, at);
 }
 
-/* Returns whether the stack has frames of unloaded modules. Valgrind forgets those unless it is given
- * --keep-debuginfo=yes. */
-static bool try_view(struct mt_valgrind_matcher *matcher, const struct mt_leak_stack *stack,
-                     const char *allocator, bool forgets)
+/* From the first frame of a process, Valgrind goes on to take its arguments for frames. */
+static bool starts_process(const GPtrArray *frames)
 {
-    static const struct mt_frame unknown;
+    if (frames->len < 2)
+        return false;
+    const struct mt_frame *callee = frames->pdata[frames->len - 2];
+    return g_str_has_prefix(callee->label, "__libc_start_main") || mt_tool_names_in_loader(callee);
+}
+
+/* What Valgrind may not know of a stack: unloaded modules, unless it is given --keep-debuginfo=yes; and in
+ * older releases, what Clang inlined. */
+enum { UNLOADED_MODULES = 1, CLANG_INLINES = 2 };
+
+/* Returns which of those the stack has. */
+static unsigned try_view(struct mt_valgrind_matcher *matcher, const struct mt_leak_stack *stack,
+                         const char *allocator, guint first, unsigned unknown)
+{
+    static const struct mt_frame nameless;
     g_ptr_array_set_size(matcher->view, 0);
     g_auto(GStrv) symbols = g_strsplit(allocator, " ", -1);
     for (char **symbol = symbols; *symbol; symbol++)
         view_allocator(matcher, *symbol);
-    bool has_unloaded = false;
-    for (guint i = 0; i < stack->frames->len; i++) {
+    unsigned all = 0;
+    for (guint i = first; i < stack->frames->len; i++) {
         const struct mt_frame *frame = stack->frames->pdata[i];
-        bool is_unloaded = mt_leak_stack_is_unloaded(stack, frame);
-        has_unloaded |= is_unloaded;
-        if (!(forgets && is_unloaded))
+        unsigned own = (mt_leak_stack_is_unloaded(stack, frame) ? UNLOADED_MODULES : 0) |
+                       (frame->in_clang_dwarf5 ? CLANG_INLINES : 0);
+        all |= own;
+        if (!(own & unknown))
             view_frame(matcher, frame);
         else if (!frame->inlined)
-            view_frame(matcher, &unknown);
+            view_frame(matcher, &nameless);
     }
+    for (int i = starts_process(stack->frames) ? FRAMES_BEYOND_START : 0; i > 0; i--)
+        g_ptr_array_add(matcher->view, matcher->beyond_start);
     matcher->search++;
     walk(matcher, stack->kind, 0);
-    return has_unloaded;
+    return all;
+}
+
+/* `allocators` is as in struct mt_valgrind_entry, and stands in for the frames before `first`. */
+static void try_views(struct mt_valgrind_matcher *matcher, const struct mt_leak_stack *stack,
+                      const char *allocators, guint first)
+{
+    g_auto(GStrv) each = g_strsplit(allocators, "|", -1);
+    for (char **allocator = each; *allocator; allocator++) {
+        unsigned all = try_view(matcher, stack, *allocator, first, 0);
+        for (unsigned subset = all; subset; subset = (subset - 1) & all)
+            try_view(matcher, stack, *allocator, first, subset);
+    }
 }
 
 bool mt_valgrind_matcher_apply(struct mt_valgrind_matcher *matcher, const struct mt_leak_stack *stack)
@@ -281,9 +314,11 @@ bool mt_valgrind_matcher_apply(struct mt_valgrind_matcher *matcher, const struct
     if (matcher->children.count == 0)
         return false;
     matcher->found = false;
-    g_auto(GStrv) allocators = g_strsplit(mt_tool_names_valgrind_entry(stack->entry).stacks, "|", -1);
-    for (char **allocator = allocators; *allocator; allocator++)
-        if (try_view(matcher, stack, *allocator, false))
-            try_view(matcher, stack, *allocator, true);
+    const char *symbol;
+    guint replaced = mt_tool_names_linked_new(stack->frames, &symbol);
+    g_autofree char *operators =
+        replaced ? g_strconcat(symbol, "|_Zna", symbol + strlen("_Znw"), NULL) : NULL;
+    try_views(matcher, stack, replaced ? operators : mt_tool_names_valgrind_entry(stack->entry).stacks,
+              replaced);
     return matcher->found;
 }

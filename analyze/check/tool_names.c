@@ -44,6 +44,21 @@ struct mt_valgrind_entry mt_tool_names_valgrind_entry(enum mt_entry entry)
     return entries[entries[entry].stacks ? entry : MT_ENTRY_MALLOC];
 }
 
+guint mt_tool_names_linked_new(const GPtrArray *frames, const char **symbol)
+{
+    for (guint count = frames->len; count > 0; count--) {
+        const struct mt_frame *frame = frames->pdata[count - 1];
+        if (frame->inlined || !frame->symbol || !g_str_has_prefix(frame->symbol, "_Zn"))
+            continue;
+        for (enum mt_entry entry = MT_ENTRY_NEW; entry <= MT_ENTRY_NEW_ARRAY_ALIGNED_NOTHROW; entry++) {
+            *symbol = entries[entry].stacks;
+            if (g_str_equal(frame->symbol, *symbol))
+                return count;
+        }
+    }
+    return 0;
+}
+
 bool mt_tool_names_in_libc(const struct mt_frame *frame)
 {
     return frame->module && g_str_has_prefix(frame->module->name, "libc.so");

@@ -28,5 +28,9 @@ struct mt_valgrind_entry {
 };
 struct mt_valgrind_entry mt_tool_names_valgrind_entry(enum mt_entry entry);
 
+/* Valgrind also replaces an operator new that is linked into the program. Returns how many inner frames that
+ * takes away, and if any sets `symbol`. The program may have called operator new[], which jumped to it. */
+guint mt_tool_names_linked_new(const GPtrArray *frames, const char **symbol);
+
 bool mt_tool_names_in_libc(const struct mt_frame *frame);
 bool mt_tool_names_in_loader(const struct mt_frame *frame);

@@ -36,6 +36,7 @@ int mt_frame_table_init(struct mt_frame_table *frames, struct mt_symbols *symbol
         .facts = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_frame_facts)), 1),
         .functions = g_hash_table_new(hash_function, same_function),
         .wrappers = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref),
+        .keeps_entry_points = query->leaked_blocks,
     };
     int rc = compile("--focus", query->focus_regex, &frames->focus, err);
     if (rc == 0)

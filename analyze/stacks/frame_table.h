@@ -22,6 +22,7 @@ struct mt_frame_table {
     GHashTable *functions;
     GRegex *focus, *ignore;
     GPtrArray *wrappers;
+    bool keeps_entry_points; /* suppressions name an operator new that is linked into the program */
 };
 
 /* Clear it even after a failure. */

@@ -210,7 +210,7 @@ static uint32_t resolve_chain(struct mt_stack_resolver *stacks, const struct mt_
 static uint32_t drop_entry_points(struct mt_stack_resolver *stacks, uint32_t node)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
-    while (nodes[node].parent &&
+    while (nodes[node].parent && !stacks->frames->keeps_entry_points &&
            mt_frame_table_facts(stacks->frames, nodes[node].frame)->role == MT_ROLE_ENTRY && may_step(stacks))
         node = nodes[node].parent;
     return node;

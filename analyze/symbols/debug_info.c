@@ -208,6 +208,7 @@ void mt_debug_info_describe(struct mt_debug_info *info, uint64_t address, GArray
         Dwarf_Die *call = &g_array_index(chain, Dwarf_Die, i - 1);
         name_frame(info, call, &frame);
         frame.described_apart = declaration_of(*call).cu != call->cu;
+        frame.in_clang_dwarf5 = dwarf_hasattr(&unit, DW_AT_str_offsets_base);
         g_array_append_val(frames, frame);
         frame = place_of_call(info, &unit, call);
     }

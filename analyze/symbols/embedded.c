@@ -8,6 +8,7 @@ enum {
     MOST_FIELD_BYTES = 5 /* of 32 bits */,
     FRAME_EXPORTED = 1,
     FRAME_DESCRIBED_APART = 2,
+    FRAME_IN_CLANG_DWARF5 = 4,
     MAX_FRAMES = 1024
 };
 
@@ -78,7 +79,8 @@ static void put_address(struct note_writer *writer, const struct mt_resolution *
         at = mt_put_number(at, number_of_text(writer, frames[i].file));
         at = mt_put_number(at, frames[i].line);
         at = mt_put_number(at, (frames[i].exported ? FRAME_EXPORTED : 0) |
-                                   (frames[i].described_apart ? FRAME_DESCRIBED_APART : 0));
+                                   (frames[i].described_apart ? FRAME_DESCRIBED_APART : 0) |
+                                   (frames[i].in_clang_dwarf5 ? FRAME_IN_CLANG_DWARF5 : 0));
     }
     for (size_t i = 0; i < resolution->count; i++) {
         at = mt_put_number(at, number_of_text(writer, frames[i].source_name));
@@ -200,6 +202,7 @@ static void take_address(struct note_reader *reader, struct mt_cursor *fields)
         uint64_t frame_flags = mt_take_number(fields);
         frame->exported = frame_flags & FRAME_EXPORTED;
         frame->described_apart = frame_flags & FRAME_DESCRIBED_APART;
+        frame->in_clang_dwarf5 = frame_flags & FRAME_IN_CLANG_DWARF5;
     }
     for (size_t i = 0; i < count && fields->at < fields->end; i++) {
         struct mt_frame *frame = &resolution->frames[i];

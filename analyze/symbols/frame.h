@@ -44,6 +44,7 @@ struct mt_frame {
     const char *debug_name;  /* DWARF's linkage name, or else source_name */
     const char *aliases;     /* all its symbols with their versions, one a line; NULL if `symbol` is all */
     bool described_apart;    /* it is inlined, and DWARF describes it in another unit, as under LTO */
+    bool in_clang_dwarf5;    /* it is inlined, and described in forms that older tools cannot read */
 };
 
 enum mt_frame_role {

@@ -21,9 +21,10 @@ ENTRIES = {
     "None": lambda number: "",
     "LeakSanitizer, whole names": lambda number: f"leak:^leak_{number:04}$\n",
     "LeakSanitizer, with `*`": lambda number: f"leak:le*k_{number:04}\n",
-    "Valgrind, whole stacks": lambda number: valgrind_entry("fun:malloc", f"fun:leak_{number:04}", *path_to(number)),
-    "Valgrind, with `*` and `...`": lambda number: valgrind_entry("fun:*alloc", "...", f"fun:*_{number:04}*", "...",
-                                                                  "fun:main"),
+    "Valgrind, whole stacks": lambda number:
+        valgrind_entry("fun:malloc", f"fun:leak_{number:04}", *path_to(number)),
+    "Valgrind, with `*` and `...`": lambda number:
+        valgrind_entry("fun:*alloc", "...", f"fun:*_{number:04}*", "...", "fun:main"),
 }
 
 
@@ -34,8 +35,10 @@ def source():
     lines += ["void (*leaks[])(void) = {" + ", ".join(f"leak_{number:04}" for number in range(COUNT)) + "};",
               "extern void (*digits[])(int, int, int);"]
     lines += [f"void digit_{digit}(int n, int rest, int left) "
-              "{ if (left) digits[rest % 10](n, rest / 10, left - 1); else leaks[n](); }" for digit in range(10)]
-    lines += ["void (*digits[])(int, int, int) = {" + ", ".join(f"digit_{digit}" for digit in range(10)) + "};",
+              "{ if (left) digits[rest % 10](n, rest / 10, left - 1); else leaks[n](); }"
+              for digit in range(10)]
+    digits = ", ".join(f"digit_{digit}" for digit in range(10))
+    lines += ["void (*digits[])(int, int, int) = {" + digits + "};",
               f"int main(void) {{ for (int n = 0; n < {COUNT}; n++) digits[n % 10](n, n / 10, 3); }}"]
     return "\n".join(lines)
 
@@ -44,7 +47,8 @@ def cpu_seconds(folder, text):
     with open(f"{folder}/all.supp", "w") as file:
         file.write(text)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([MEMTRACE, "verdict", "--suppressions", "all.supp"], cwd=folder, capture_output=True)
+    done = subprocess.run([MEMTRACE, "verdict", "--suppressions", "all.supp"], cwd=folder,
+                          capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode != (0 if text else 23):
         raise SystemExit(f"wrong verdict: {done.stderr.decode()}")

@@ -94,7 +94,8 @@ class Files(CheckCase):
         for text in ("leak:^grab$", valgrind_entry("fun:malloc", "fun:grab", "fun:parse")):
             self.check("--alloc-fn=grab", "--suppressions", self.write(text), "./app")
         self.check("--suppressions", self.generate("valgrind", "--alloc-fn=grab", "./app"), "./app")
-        self.assertNotIn("grab", self.check("--alloc-fn=grab", "--gen-suppressions", "./app", status=23).stdout)
+        self.assertNotIn("grab",
+                         self.check("--alloc-fn=grab", "--gen-suppressions", "./app", status=23).stdout)
 
     def test_leaksanitizer_agrees(self):
         self.execute("cc", "-O2", "-g", "-fsanitize=leak", f"-I{ROOT}/include", PROGRAMS / "check/actor.c",
@@ -129,5 +130,5 @@ class Files(CheckCase):
         self.valgrind(f"--suppressions={self.generate('valgrind', CLASSES)}", CLASSES)
         theirs = self.valgrind("--gen-suppressions=all", CLASSES, status=23)
         entries = re.findall(r"^\{$.*?^\}\n", theirs, re.MULTILINE | re.DOTALL)
-        self.assertEqual(self.check("--quiet", "--suppressions", self.write("".join(entries)), CLASSES).stderr,
-                         "")
+        name = self.write("".join(entries))
+        self.assertEqual(self.check("--quiet", "--suppressions", name, CLASSES).stderr, "")
