@@ -5,7 +5,7 @@
 #include "memtrace/memtrace.h"
 #include "tracer/events/control.h"
 #include "tracer/events/names.h"
-#include "tracer/frameworks/cunit.h"
+#include "tracer/frameworks/current_test.h"
 #include "tracer/leaks/at_exit.h"
 #include "tracer/live/live.h"
 #include "tracer/output/definitions.h"
@@ -52,7 +52,7 @@ static void sample(size_t weight)
 
 static void scope_begin(const char *name)
 {
-    mt_cunit_follow(); /* the test's own scope lies outside */
+    mt_current_test_follow(); /* the test's own scope lies outside */
     mt_scope_begin(name);
 }
 

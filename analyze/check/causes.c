@@ -8,7 +8,7 @@
 
 /* A few tests read better one by one. A helper in the tests' own file is less likely to be at fault than its
  * callers, so it takes more of them. */
-enum { FEWEST_TESTS_OF_LIBRARY = 4, FEWEST_TESTS_OF_HELPER = 11 };
+enum { FEWEST_TESTS_OF_LIBRARY = 5, FEWEST_TESTS_OF_HELPER = 11 };
 
 struct cause {
     GPtrArray *tests;      /* struct mt_finding, each once */

@@ -1,7 +1,9 @@
 /* findings.c: sums rows by the test to blame, and by the process that broke a limit. */
 #include "check/result_private.h"
 
+#include "check/ctest_log.h"
 #include "check/stack_line.h"
+#include "common/name_marks.h"
 
 enum { MOST_NAME_BYTES = 200 };
 
@@ -31,7 +33,7 @@ static char *with_arguments(const struct mt_process *process)
     return g_string_free(line, FALSE);
 }
 
-/* A program's name, with its arguments if it ran with several sets of them: each is a test to CTest. */
+/* CTest's name for a process. Else its program's, with its arguments if it ran with several sets of them. */
 static GPtrArray *title_processes(const struct mt_check_result *result)
 {
     const struct mt_profile *profile = result->profile;
@@ -53,6 +55,7 @@ static GPtrArray *title_processes(const struct mt_check_result *result)
         bool is_varied = g_hash_table_contains(varied, process->executable);
         g_ptr_array_add(titles, is_varied ? with_arguments(process) : g_strdup(process->name));
     }
+    mt_ctest_log_name_processes(profile, titles);
     return titles;
 }
 
@@ -81,8 +84,27 @@ static void list_tests(struct blame *blame, uint32_t index, const struct mt_imag
         bool is_pool = false;
         for (size_t heap = 0; heap < process->heap_count; heap++)
             is_pool |= g_str_equal(process->heaps[heap].name, name);
-        if (!is_pool)
-            finding_for(blame, index, name);
+        /* Only a row can show that a marked name is a test's. But Check and Unity name nothing else. */
+        if (!is_pool && *name != MT_NAME_OF_THREAD)
+            finding_for(blame, index, name + mt_name_is_marked(name));
+    }
+}
+
+/* GLib's suites have paths as its tests do, and it allocates in them. */
+static void drop_clean_suites(GPtrArray *tests)
+{
+    g_autoptr(GHashTable) suites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < tests->len; i++) {
+        const struct mt_finding *test = tests->pdata[i];
+        for (const char *end = test->name; *test->name == '/' && (end = strchr(end + 1, '/'));)
+            g_hash_table_add(suites,
+                             g_strdup_printf("%s\n%.*s", test->program, (int)(end - test->name), test->name));
+    }
+    for (guint i = tests->len; i-- > 0;) {
+        const struct mt_finding *test = tests->pdata[i];
+        g_autofree char *key = g_strconcat(test->program, "\n", test->name, NULL);
+        if (test->blocks == 0 && g_hash_table_contains(suites, key))
+            g_ptr_array_remove_index_fast(tests, i);
     }
 }
 
@@ -123,6 +145,7 @@ void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check
     for (uint32_t i = 0; i < profile->process_count && config->all_tests; i++)
         if (result->judged[i])
             list_tests(&blame, i, images[i]);
+    drop_clean_suites(result->tests);
     mt_finding_sort_all(result->tests);
     if (!config->whole_stacks)
         mt_causes_add_failures(result, leaked, tests);

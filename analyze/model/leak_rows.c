@@ -78,6 +78,7 @@ void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_
 {
     const struct mt_scan_records *records = &replay->scan_results.completed;
     builder->profile.has_verdicts |= replay->scan_results.scan.has_verdicts;
+    mt_profile_builder_add_thread_names(builder, replay->image);
     if (!records->verdicts)
         return;
     struct leak_collector collector = {

@@ -12,6 +12,7 @@ struct mt_profile_builder {
     struct mt_heaps heaps;
     struct mt_map heap_peaks; /* by heap: the bytes of the largest peak of any process */
     struct mt_warnings warnings;
+    GHashTable *thread_names; /* of Rust's test threads, until tests are named; or NULL */
     GStringChunk *strings;
     GPtrArray *owned_arrays;
 };
@@ -37,6 +38,12 @@ void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_r
 /* leak_rows.c. Call after mt_profile_builder_add_process(), while the replay still has its live blocks. */
 void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
                                   struct mt_stack_resolver *stacks, const struct mt_query *query);
+
+/* marked_names.c */
+void mt_profile_builder_add_thread_names(struct mt_profile_builder *builder, const struct mt_image *image);
+
+/* The row's test without its mark, or NULL if its stack does not bear that out. Stacks must be exported. */
+const char *mt_profile_builder_confirm_name(struct mt_profile_builder *builder, const struct mt_row *row);
 
 /* test_names.c. Call once the builder's stacks are exported. */
 void mt_profile_builder_name_tests(struct mt_profile_builder *builder);

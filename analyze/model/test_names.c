@@ -23,6 +23,21 @@ static bool has_constant(const Elf_Data *constants, const char *text)
     return memmem(constants->d_buf, constants->d_size, text, strlen(text) + 1);
 }
 
+/* Newer compilers build the suite's name in code. The test's is then the longest ending that the program
+ * holds, provided that it is a string of its own there. */
+static char *split_before_longest_constant(char *name, const Elf_Data *constants)
+{
+    char *at = strchr(name + 1, '_');
+    while (at && !(at[1] && has_constant(constants, at + 1)))
+        at = strchr(at + 1, '_');
+    if (!at)
+        return NULL;
+    *at = '\0';
+    bool is_whole = memmem(constants->d_buf, constants->d_size, at, strlen(at + 1) + 2);
+    *at = '_';
+    return is_whole ? at : NULL;
+}
+
 static const Elf_Data *constants_in(Elf *elf)
 {
     GElf_Shdr header;
@@ -55,6 +70,8 @@ static void split_name(char *name, const struct mt_module *module)
         }
         *at = '_';
     }
+    if (fits == 0 && constants && constants->d_buf)
+        fits = (split = split_before_longest_constant(name, constants)) != NULL;
     if (fits == 1)
         *split = '.';
     elf_end(elf);
@@ -120,6 +137,11 @@ static const char **name_nodes(struct mt_profile_builder *builder)
 
 void mt_profile_builder_name_tests(struct mt_profile_builder *builder)
 {
+    for (guint i = 0; i < builder->rows->len; i++) {
+        struct mt_row *row = &g_array_index(builder->rows, struct mt_row, i);
+        row->test = mt_profile_builder_confirm_name(builder, row);
+    }
+    g_clear_pointer(&builder->thread_names, g_hash_table_unref);
     if (!builder->profile.has_verdicts)
         return;
     g_autofree const char **names = name_nodes(builder);

@@ -103,10 +103,21 @@ static void stamp(struct mt_writer *writer)
         atomic_store_explicit(&mt_tracer.unforked->last_to_stamp, writer, memory_order_relaxed);
 }
 
+static MT_THREAD_LOCAL uint32_t thread_scope;
+
+MT_KEPT_AFTER_FORK(thread_scope);
+
+void mt_events_set_thread_scope(uint32_t scope)
+{
+    thread_scope = scope;
+    mt_tracer_announce_change();
+}
+
 static void follow_changes(struct mt_writer *writer)
 {
     mt_marks_collect();
     uint32_t scope = mt_tracer.scope;
+    scope = scope ? scope : thread_scope;
     if (scope != writer->written.scope)
         MT_EVENT(writer, MT_RECORD_SCOPE, writer->written.scope = scope);
     writer->paused = mt_control_is_paused();

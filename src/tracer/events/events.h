@@ -97,3 +97,6 @@ MT_INLINE void mt_events_free(struct mt_writer *writer, uint64_t id, bool tempor
 
 /* For a free that cannot be written now. It is counted as lost until there is room for it. */
 void mt_events_postpone_free(uint64_t id);
+
+/* The scope of the calling thread's events while the process has none. */
+void mt_events_set_thread_scope(uint32_t scope);

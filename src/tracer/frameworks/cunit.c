@@ -1,45 +1,35 @@
-#include "tracer/frameworks/cunit.h"
+/* cunit.c: CUnit says which suite and test are running. In every version, each begins with its name. */
+#include "tracer/frameworks/framework.h"
 
-#include "arch/compiler.h"
-#include "tracer/frameworks/program_symbols.h"
 #include "tracer/os/memory.h"
 #include "tracer/record/scope.h"
 #include "tracer/state/after_fork.h"
 
-#include <stdatomic.h>
-
 enum { SUITE, TEST, PARTS };
 
-/* In every version, a suite and a test begin with their name. */
-static union {
-    void *found[PARTS];
-    const char *const *(*get[PARTS])(void);
-} current;
+typedef uintptr_t getter_fn(void);
 
-static _Atomic(const void *) followed[PARTS];
+static _Atomic uintptr_t followed[PARTS];
 
-MT_KEPT_AFTER_FORK(current, followed);
+MT_KEPT_AFTER_FORK(followed, mt_framework_cunit);
 
-void mt_cunit_start(void)
+static const char *name_of(uintptr_t part)
 {
-    static const char *const names[PARTS] = {"CU_get_current_suite", "CU_get_current_test"};
-    mt_program_symbols_find(names, current.found, PARTS);
+    uintptr_t name = mt_framework_word(part, 0);
+    return mt_memory_is_readable(name) ? (const char *)name : NULL;
 }
 
-static const char *name_of(const char *const *part)
+/* A suite's own set-up and clean-up run with no test. */
+static void follow(void *const *found)
 {
-    return mt_memory_is_readable((uintptr_t)part) && mt_memory_is_readable((uintptr_t)*part) ? *part : NULL;
-}
-
-/* Threads that race here set the same scope. A suite's own set-up and clean-up run with no test. */
-void mt_cunit_follow(void)
-{
-    if (MT_LIKELY(!current.get[SUITE] || !current.get[TEST]))
+    if (!found[SUITE] || !found[TEST])
         return;
-    const char *const *suite = current.get[SUITE](), *const *test = current.get[TEST]();
+    uintptr_t suite = ((getter_fn *)found[SUITE])(), test = ((getter_fn *)found[TEST])();
     if (suite == followed[SUITE] && test == followed[TEST])
         return;
     mt_scope_set_test(name_of(suite), name_of(test));
     followed[SUITE] = suite;
     followed[TEST] = test;
 }
+
+const struct mt_framework mt_framework_cunit = {{"CU_get_current_suite", "CU_get_current_test"}, follow};

@@ -1,9 +1,6 @@
-/* cunit.h: names the scope after the CUnit test that is running. Nothing of CUnit's is wrapped or changed: it
- * is asked for its current test, so any version does, linked statically or not. */
+/* cunit.h: lifecycle.c's name for the start of current_test.h. */
 #pragma once
 
-/* Call once all modules are relocated. */
-void mt_cunit_start(void);
+#include "tracer/frameworks/current_test.h"
 
-/* Before each event that a scope applies to. */
-void mt_cunit_follow(void);
+#define mt_cunit_start mt_current_test_start

@@ -13,7 +13,7 @@
 
 struct search {
     const char *const *names;
-    void **functions;
+    void **addresses;
     size_t count;
     uintptr_t bias;
     const char *file;
@@ -28,6 +28,16 @@ static const void *items_at(const struct search *search, uint64_t offset, uint64
                : NULL;
 }
 
+/* Link-time optimization gives a suffix to what it makes local. */
+static bool matches(const char *symbol, const char *name)
+{
+    if (*name == '*')
+        return *symbol == '_' && strstr(symbol, name + 1);
+    while (*name && *name == *symbol)
+        name++, symbol++;
+    return !*name && (!*symbol || strncmp(symbol, ".lto_priv.", strlen(".lto_priv.")) == 0);
+}
+
 static void search_table(const struct search *search, const ElfW(Shdr) * table, const ElfW(Shdr) * strings)
 {
     size_t count = table->sh_size / sizeof(ElfW(Sym));
@@ -36,12 +46,13 @@ static void search_table(const struct search *search, const ElfW(Shdr) * table, 
     if (!symbol || !names || !strings->sh_size || names[strings->sh_size - 1])
         return;
     for (; count; count--, symbol++) {
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
+        unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        if ((type != STT_FUNC && type != STT_OBJECT) || symbol->st_shndx == SHN_UNDEF ||
             symbol->st_name >= strings->sh_size)
             continue;
         for (size_t i = 0; i < search->count; i++)
-            if (strcmp(names + symbol->st_name, search->names[i]) == 0)
-                search->functions[i] = (void *)(search->bias + symbol->st_value);
+            if (search->names[i] && matches(names + symbol->st_name, search->names[i]))
+                search->addresses[i] = (void *)(search->bias + symbol->st_value);
     }
 }
 
@@ -75,10 +86,10 @@ static void search_executable(void *argument)
     MT_SYSCALL(SYS_munmap, mapping, file.st_size);
 }
 
-void mt_program_symbols_find(const char *const *names, void **functions, size_t count)
+void mt_program_symbols_find(const char *const *names, void **addresses, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        functions[i] = mt_exports_find_first(names[i]).address;
-    struct search search = {names, functions, count, .bias = mt_loader_executable()->l_addr};
+        addresses[i] = names[i] ? mt_exports_find_first(names[i]).address : NULL;
+    struct search search = {names, addresses, count, .bias = mt_loader_executable()->l_addr};
     mt_private_stack_run(search_executable, &search);
 }

@@ -1,6 +1,6 @@
 #include "tracer/leaks/watch.h"
 
-#include "tracer/frameworks/cunit.h"
+#include "tracer/frameworks/current_test.h"
 #include "tracer/leaks/barrier.h"
 #include "tracer/leaks/thread_roots.h"
 #include "tracer/leaks/wipe.h"
@@ -38,7 +38,7 @@ static bool comes_dirty(enum mt_entry entry)
 void mt_watch_before_record(void *block, size_t size, enum mt_entry entry)
 {
     mt_barrier_pass();
-    mt_cunit_follow();
+    mt_current_test_follow();
     if (block && comes_dirty(entry))
         mt_wipe_block(block, size, 0, entry);
 }

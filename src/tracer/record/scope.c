@@ -1,6 +1,7 @@
 #include "tracer/record/scope.h"
 
 #include "common/line.h"
+#include "tracer/events/events.h"
 #include "tracer/events/names.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
@@ -52,4 +53,10 @@ void mt_scope_set_test(const char *suite, const char *test)
     depth_of_test = depth;
     test_scope = line.length ? mt_names_id(name) : 0;
     show_innermost(depth);
+}
+
+void mt_scope_set_thread(const char *name)
+{
+    if (mt_tracer_is_tracing())
+        mt_events_set_thread_scope(mt_names_id(name));
 }

@@ -36,7 +36,7 @@ class Projects(CheckCase):
         self.execute("cmake", "-S", PROJECTS / "executables", "-B", "out")
         self.execute("cmake", "--build", "out")
         verdict = self.check("ctest", "-j2", cwd=self.folder / "out", status=23).stderr
-        self.assertEqual(failures(verdict), {"test_cases write": "64 B leaked in 1 block"})
+        self.assertEqual(failures(verdict), {"writes": "64 B leaked in 1 block"})
 
     @unittest.skipUnless(shutil.which("meson"), "Meson is not installed")
     def test_meson(self):

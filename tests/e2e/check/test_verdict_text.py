@@ -25,8 +25,8 @@ class VerdictText(CheckCase):
         self.build("void parse(void);\nvoid step0(void) { parse(); }\n" + steps +
                    "void ping(int n);\nvoid pong(int n) { ping(n); }\n"
                    "void ping(int n) { if (n) pong(n - 1); else step11(); }\n"
-                   "void forgets(void) { ping(9); }\nvoid one(void) { forgets(); }\nvoid all(void) { one(); }\n"
-                   "int main(void) { all(); }\n")
+                   "void forgets(void) { ping(9); }\nvoid one(void) { forgets(); }\n"
+                   "void all(void) { one(); }\nint main(void) { all(); }\n")
 
     def test_without_a_framework_every_function_is_shown_once(self):
         self.build_chain()
@@ -38,7 +38,8 @@ class VerdictText(CheckCase):
     def test_show_stacks_has_a_line_for_each_frame(self):
         self.build_chain()
         verdict = self.check("--show-stacks", "./app", status=23).stderr
-        self.assertRegex(verdict, r"\n  16 B in 1 block:\n    lib_malloc \S*lib.c:3\n    new_pair \S*lib.c:4\n")
+        self.assertRegex(verdict,
+                         r"\n  16 B in 1 block:\n    lib_malloc \S*lib.c:3\n    new_pair \S*lib.c:4\n")
         self.assertIn("\n  100 B in 1 block, indirect:\n", verdict)
         self.assertEqual(len(re.findall(r"^    pong \S+$", verdict, re.MULTILINE)), 2 * 9)
 
@@ -73,7 +74,8 @@ class VerdictText(CheckCase):
     def test_the_closing_line_counts_processes_and_suppressed_leaks(self):
         (self.folder / "known.supp").write_text("leak:*")
         script = '"$0" lose=5 lose=6; "$0"'
-        self.assertEqual(self.shell(script, "--suppressions", "known.supp", "--out", "t.bin"), closing_line(2, 2))
+        self.assertEqual(self.shell(script, "--suppressions", "known.supp", "--out", "t.bin"),
+                         closing_line(2, 2))
         self.assertEqual(self.execute(MEMTRACE, "verdict", "t.bin", "--suppressions", "known.supp").stderr,
                          "memtrace: 2 processes judged, 2 leaks suppressed\n")
         self.assertEqual(self.shell(script, "--suppressions", "known.supp", "--quiet"), "")
