@@ -55,6 +55,18 @@ static uint64_t kept_time(const struct mt_runs *runs, uint64_t time_ns)
     return time_ns;
 }
 
+/* The marks that condensing has not thinned out. */
+static GArray *kept_marks(const struct mt_runs *runs, const GArray *marks)
+{
+    GArray *kept = g_array_new(FALSE, FALSE, sizeof(struct mt_mark));
+    for (guint i = 0; i < marks->len; i++) {
+        const struct mt_mark *mark = &g_array_index(marks, struct mt_mark, i);
+        if (kept_time(runs, mark->time_ns) == mark->time_ns)
+            g_array_append_val(kept, *mark);
+    }
+    return kept;
+}
+
 static void drop_repeats(GArray *moments)
 {
     guint kept = 0;
@@ -65,13 +77,14 @@ static void drop_repeats(GArray *moments)
     g_array_set_size(moments, kept);
 }
 
-GArray *mt_moments_new(const struct mt_runs *runs, const GArray *marks, unsigned wanted,
+GArray *mt_moments_new(const struct mt_runs *runs, const GArray *all_marks, unsigned wanted,
                        GStringChunk *strings)
 {
     GArray *moments = g_array_new(FALSE, FALSE, sizeof(struct mt_moment));
     if (wanted == 0)
         return moments;
     wanted = MIN(wanted, MT_MAX_MOMENTS / 2);
+    g_autoptr(GArray) marks = kept_marks(runs, all_marks);
     guint mark_count = MIN(marks->len, MT_MAX_MOMENTS - wanted - 2);
     for (guint i = 0; i < mark_count; i++) {
         const struct mt_mark *mark =

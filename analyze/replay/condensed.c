@@ -88,7 +88,9 @@ static void take_thread(struct checkpoint_loader *loader, struct mt_cursor *fiel
     fields->overrun |= thread.count == 0 || thread.count > UINT32_MAX;
     uint64_t serial = thread.serial ? thread.serial : UINT64_MAX - loader->serials->len;
     mt_replay_name_thread(loader->replay, serial, thread.tid, mt_take_bytes(fields));
-    loader->replay->merged_threads += (uint32_t)thread.count - 1;
+    /* A group of threads that are all listed is not one more thread. The sum wraps round as it should. */
+    bool is_empty = fields->at < fields->end && mt_take_number(fields);
+    loader->replay->merged_threads += (uint32_t)thread.count - 1 - is_empty;
     loader->replay->lost_tids |= !thread.serial;
     g_array_append_val(loader->serials, serial);
 }

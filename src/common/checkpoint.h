@@ -31,7 +31,14 @@ double mt_real_value(uint64_t real, struct mt_cursor *fields);
 
 /* Each of these structures is the numbers of one record. */
 
-enum { MT_CHECKPOINT_PAUSED = 1, MT_CHECKPOINT_NO_BUCKETS = 2, MT_CHECKPOINT_NAMES_LOST = 4 };
+enum {
+    MT_CHECKPOINT_PAUSED = 1,
+    MT_CHECKPOINT_NO_BUCKETS = 2,
+    MT_CHECKPOINT_NAMES_LOST = 4,
+    MT_CHECKPOINT_MARKS_THINNED = 8,
+    MT_CHECKPOINT_THREADS_GROUPED = 16, /* running ones too: by name, with `*` for each number in it */
+    MT_CHECKPOINT_THREADS_AS_ONE = 32,  /* and there is only one group */
+};
 
 struct mt_checkpoint_head {
     uint64_t time_ns, allocations, flags, paused_ns;
@@ -64,7 +71,7 @@ struct mt_checkpoint_trend {
 };
 
 struct mt_checkpoint_thread {
-    uint64_t serial, tid, count; /* a name follows */
+    uint64_t serial, tid, count; /* then a name, and 1 if the count is one too high */
 };
 
 struct mt_checkpoint_context {

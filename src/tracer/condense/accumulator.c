@@ -2,8 +2,6 @@
 
 #include "tracer/state/tracer.h"
 
-enum { MOST_KEPT_MOMENTS = 1 << 20 };
-
 /* The oldest are three times as far apart as the newest. */
 uint64_t mt_accumulator_spacing_ns(const struct mt_accumulator *accumulator, uint64_t time_ns)
 {
@@ -65,7 +63,7 @@ static bool pass_marks(struct mt_accumulator *accumulator, uint64_t time_ns)
     while (accumulator->marks_passed < accumulator->marks.count &&
            *(uint64_t *)mt_table_row(&accumulator->marks, accumulator->marks_passed + 1) < time_ns)
         accumulator->marks_passed++;
-    return accumulator->marks_passed > before && accumulator->checkpoint->moments.count < MOST_KEPT_MOMENTS;
+    return accumulator->marks_passed > before;
 }
 
 static void on_time(struct mt_accumulator *accumulator, uint64_t time_ns, bool is_last)
@@ -91,9 +89,11 @@ static void on_time(struct mt_accumulator *accumulator, uint64_t time_ns, bool i
     head->time_ns = time_ns;
 }
 
-static void on_thread(struct mt_checkpoint_state *checkpoint, struct mt_source *source,
+static void on_thread(struct mt_accumulator *accumulator, struct mt_source *source,
                       const struct mt_event *event)
 {
+    struct mt_checkpoint_state *checkpoint = accumulator->checkpoint;
+    accumulator->context_row = 0; /* a new name may mean another group */
     source->position.thread = source->decoder.state.context.thread;
     uint32_t row = mt_checkpoint_state_thread(checkpoint, source->position.thread);
     struct mt_kept_thread *thread = MT_KEPT(checkpoint, thread, row);
@@ -122,7 +122,7 @@ static void on_other(struct mt_accumulator *accumulator, enum mt_event_kind kind
     struct mt_source *source = (struct mt_source *)accumulator->merge->queue[0];
     const struct mt_event_context *context = &source->decoder.state.context;
     if (kind == MT_EVENT_THREAD)
-        on_thread(checkpoint, source, event);
+        on_thread(accumulator, source, event);
     else if (kind == MT_EVENT_SAMPLER && mt_tracer.config.mode != MT_MODE_CUSTOM)
         mt_block_steps_note_sampler(MT_KEPT(checkpoint, heap, MT_HEAP_MALLOC + 1), context->sampler_kind,
                                     context->interval);

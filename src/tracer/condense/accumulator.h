@@ -24,9 +24,10 @@ struct mt_accumulator {
     uint32_t marks_passed;
     uint64_t start_ns, horizon_ns; /* of the process, and of the events that are sure to have been found */
     unsigned moments_wanted;       /* besides marks and peaks */
+    unsigned marks_wanted;
 
     struct mt_event_context context; /* of the last allocation */
-    uint32_t context_row;
+    uint32_t context_row;            /* or 0, if it must be looked up */
     size_t step_count;
     struct mt_block_step steps[MT_BATCH_STEPS];
 };

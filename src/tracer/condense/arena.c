@@ -1,6 +1,7 @@
 #include "tracer/condense/arena.h"
 
 #include "arch/compiler.h"
+#include "common/page_size.h"
 #include "tracer/os/memory.h"
 
 #include <string.h>
@@ -81,6 +82,13 @@ void mt_arena_give(struct mt_arena *arena, void *memory, size_t bytes)
         *(void **)memory = *unused;
         *unused = memory;
     }
+}
+
+void mt_arena_discard(void *memory, size_t bytes)
+{
+    uintptr_t from = mt_page_round_up((uintptr_t)memory), to = mt_page_round_down((uintptr_t)memory + bytes);
+    if (from < to)
+        mt_memory_discard((void *)from, to - from);
 }
 
 void mt_arena_clear(struct mt_arena *arena)

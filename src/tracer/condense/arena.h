@@ -22,4 +22,7 @@ void *mt_arena_take_zeros(struct mt_arena *arena, size_t bytes);
 /* `bytes` is as it was when taken. `memory` may be NULL. */
 void mt_arena_give(struct mt_arena *arena, void *memory, size_t bytes);
 
+/* Takes the first `bytes` of a piece, which will not be read again, off the program's RSS. */
+void mt_arena_discard(void *memory, size_t bytes);
+
 void mt_arena_clear(struct mt_arena *arena);

@@ -2,6 +2,7 @@
 #include "tracer/condense/accumulator.h"
 
 #include "common/weight.h"
+#include "tracer/condense/thread_groups.h"
 #include "tracer/state/tracer.h"
 
 MT_INLINE void add_step(struct mt_accumulator *accumulator, struct mt_block_step step)
@@ -111,9 +112,9 @@ static MT_NOINLINE void adopt_context(struct mt_accumulator *accumulator,
                                       const struct mt_event_context *context)
 {
     struct mt_checkpoint_state *checkpoint = accumulator->checkpoint;
-    struct mt_checkpoint_context key = {mt_checkpoint_state_thread(checkpoint, context->thread),
-                                        context->heap, context->scope, context->sampler_kind,
-                                        context->interval};
+    uint32_t thread = mt_checkpoint_state_thread(checkpoint, context->thread);
+    struct mt_checkpoint_context key = {mt_thread_groups_owner(checkpoint, thread), context->heap,
+                                        context->scope, context->sampler_kind, context->interval};
     accumulator->context = *context;
     accumulator->context_row = mt_checkpoint_state_context(checkpoint, &key);
     uint32_t heap = MT_KEPT(checkpoint, context, accumulator->context_row)->heap_row;

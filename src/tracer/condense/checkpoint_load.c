@@ -50,11 +50,11 @@ static void load_thread(struct mt_checkpoint_state *checkpoint, struct mt_cursor
     MT_TAKE_NUMBERS(fields, &facts);
     mt_checkpoint_state_name_thread(name, mt_take_bytes(fields));
     uint32_t row = facts.serial ? mt_checkpoint_state_thread(checkpoint, facts.serial)
-                                : mt_checkpoint_state_ended_threads(checkpoint, name);
+                                : mt_checkpoint_state_thread_group(checkpoint, name);
     struct mt_kept_thread *thread = MT_KEPT(checkpoint, thread, row);
     memcpy(thread->name, name, sizeof name);
     thread->tid = facts.tid;
-    thread->count = facts.count;
+    thread->count = facts.count - mt_take_number(fields);
 }
 
 static void load_context(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)

@@ -33,8 +33,8 @@ uint32_t mt_checkpoint_state_thread(struct mt_checkpoint_state *checkpoint, uint
     return row;
 }
 
-uint32_t mt_checkpoint_state_ended_threads(struct mt_checkpoint_state *checkpoint,
-                                           const char name[MT_THREAD_NAME_BYTES])
+uint32_t mt_checkpoint_state_thread_group(struct mt_checkpoint_state *checkpoint,
+                                          const char name[MT_THREAD_NAME_BYTES])
 {
     struct mt_thread_key key = {0};
     memcpy(key.name, name, sizeof key.name);

@@ -28,11 +28,11 @@ struct mt_kept_heap {
  * written. */
 struct mt_kept_thread {
     struct mt_thread_key {
-        uint64_t serial;                 /* 0 for the ended threads of one name */
-        char name[MT_THREAD_NAME_BYTES]; /* of those */
+        uint64_t serial;                 /* 0 for a group: see thread_groups.h */
+        char name[MT_THREAD_NAME_BYTES]; /* of a group */
     } key;
     char name[MT_THREAD_NAME_BYTES];
-    uint64_t tid, count;
+    uint64_t tid, count; /* a group counts only its threads that have no row */
     uint32_t merged_into, number;
     bool is_running;
 };
@@ -70,6 +70,7 @@ struct mt_checkpoint_state {
     uint32_t step;
     struct mt_checkpoint_rss rss; /* the latest */
     struct mt_table moments, heaps, threads, contexts, accounts, sums;
+    uint32_t merged_accounts;
     struct mt_kept_blocks kept_blocks;
     struct mt_checkpoint_trend trend[MT_TREND_POINTS];
     size_t trend_count;
@@ -81,8 +82,8 @@ void mt_checkpoint_state_init(struct mt_checkpoint_state *checkpoint, struct mt_
 /* These find or add a row. */
 uint32_t mt_checkpoint_state_heap(struct mt_checkpoint_state *checkpoint, uint64_t heap);
 uint32_t mt_checkpoint_state_thread(struct mt_checkpoint_state *checkpoint, uint64_t serial);
-uint32_t mt_checkpoint_state_ended_threads(struct mt_checkpoint_state *checkpoint,
-                                           const char name[MT_THREAD_NAME_BYTES]);
+uint32_t mt_checkpoint_state_thread_group(struct mt_checkpoint_state *checkpoint,
+                                          const char name[MT_THREAD_NAME_BYTES]);
 uint32_t mt_checkpoint_state_context(struct mt_checkpoint_state *checkpoint,
                                      const struct mt_checkpoint_context *key);
 
@@ -110,3 +111,12 @@ MT_INLINE void mt_checkpoint_state_add_sum(struct mt_table *sums, struct mt_sum_
 
 /* A row of one of the tables, by its kind: MT_KEPT(checkpoint, heap, row). */
 #define MT_KEPT(checkpoint, kind, row) ((struct mt_kept_##kind *)mt_table_row(&(checkpoint)->kind##s, row))
+
+/* The account itself, or the one that it has been merged into. */
+static inline uint32_t mt_checkpoint_state_final_account(const struct mt_checkpoint_state *checkpoint,
+                                                         uint32_t row)
+{
+    while (row && MT_KEPT(checkpoint, account, row)->merged_into)
+        row = MT_KEPT(checkpoint, account, row)->merged_into;
+    return row;
+}

@@ -98,9 +98,10 @@ static bool put_thread(struct mt_store *store)
 {
     struct mt_kept_thread *thread = next_row(store, &store->checkpoint->threads);
     if (thread && !thread->merged_into) {
-        struct mt_checkpoint_thread facts = {thread->key.serial, thread->tid, thread->count};
+        struct mt_checkpoint_thread facts = {thread->key.serial, thread->tid, MT_MAX(thread->count, 1)};
         PUT(store, MT_RECORD_CHECKPOINT_THREAD, &facts);
         store->at = mt_put_text(store->at, thread->name, sizeof thread->name);
+        store->at = mt_put_number(store->at, thread->count == 0);
         thread->number = ++store->numbered;
     }
     return thread;
@@ -133,9 +134,7 @@ static bool put_account(struct mt_store *store)
 
 static uint32_t account_number(const struct mt_checkpoint_state *checkpoint, uint32_t row)
 {
-    const struct mt_kept_account *account = MT_KEPT(checkpoint, account, row);
-    return account->merged_into ? MT_KEPT(checkpoint, account, account->merged_into)->number
-                                : account->number;
+    return MT_KEPT(checkpoint, account, mt_checkpoint_state_final_account(checkpoint, row))->number;
 }
 
 static bool put_sum(struct mt_store *store)

@@ -15,14 +15,16 @@ enum {
     WORK_AT_ONCE = 64 << 10,
     LEAST_HISTORY_BYTES = 64 << 10,
     SLICE_NS = 10000000,
+    MOST_WORK_NS = 50000000,
     MOST_STALL_NS = 1000000000,
     NAP_NS = 500000,
+    MOST_NAPS_AT_ONCE = 200,
     FIRST_PAUSE_NS = 50000000,
     MOST_FAILURES = 10,
 };
 
 static _Atomic bool is_locked, is_under_way;
-static _Atomic unsigned suspensions;
+static _Atomic unsigned suspensions, sleepers;
 static _Atomic uint64_t resume_at_ns, slices = 1, stuck_at_slice;
 
 /* In bytes of history written: how far the work so far entitles the writers to go, and by how much they may
@@ -53,9 +55,15 @@ static bool is_history_full(void)
     return usage.held[MT_LIFETIME_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES);
 }
 
-static bool is_due(void)
+static bool seems_due(void)
 {
-    if (mt_tracer_now_ns() < resume_at_ns || !is_history_full())
+    return mt_tracer_now_ns() >= resume_at_ns && is_history_full();
+}
+
+/* Only the lock's holder can tell: a whole round may have passed since any other thread looked. */
+static bool is_due_locked(void)
+{
+    if (!seems_due())
         return false;
     /* A process that reuses its pages claims none, and would never learn that there is room again. */
     mt_file_growth_measure_room();
@@ -107,6 +115,10 @@ static bool try_slice(void)
 {
     if (atomic_exchange(&is_locked, true))
         return false;
+    if (!is_under_way && !suspensions && is_due_locked()) {
+        earned = mt_file_space_history_written();
+        is_under_way = true;
+    }
     if (is_under_way && !suspensions)
         work_until(mt_tracer_now_ns() + SLICE_NS);
     slices++;
@@ -119,14 +131,27 @@ static bool is_far_behind(void)
     return is_under_way && !suspensions && mt_file_space_history_written() > earned + leeway;
 }
 
+/* The more threads wait, the longer each sleeps, or their waking would starve the one that works. */
+static void nap(void)
+{
+    unsigned count = ++sleepers;
+    mt_nap(NAP_NS * (long)MT_MIN(count, MOST_NAPS_AT_ONCE));
+    sleepers--;
+}
+
 /* Many writers can outrun one condenser, and the cap can then hold only if they wait for it. The thread that
- * has the lock may have been stopped, so the wait is bounded, and is not repeated until that has moved on. */
+ * has the lock may have been stopped, so the wait is bounded, and is not repeated until that has moved on.
+ * A thread that has done a good share of the work itself goes on in any case. */
 static void hold_back(void)
 {
     uint64_t slices_before = slices, until_ns = mt_tracer_now_ns() + MOST_STALL_NS;
-    while (is_far_behind() && slices != stuck_at_slice) {
-        if (!try_slice())
-            mt_nap(NAP_NS);
+    uint64_t worked_ns = 0;
+    while (is_far_behind() && slices != stuck_at_slice && worked_ns < MOST_WORK_NS) {
+        uint64_t before_ns = mt_tracer_now_ns();
+        if (try_slice())
+            worked_ns += mt_tracer_now_ns() - before_ns;
+        else
+            nap();
         if (mt_tracer_now_ns() >= until_ns) {
             stuck_at_slice = slices_before;
             return;
@@ -136,12 +161,8 @@ static void hold_back(void)
 
 void mt_condense_keep_up(void)
 {
-    if (suspensions || (!is_under_way && !is_due()))
+    if (suspensions || (!is_under_way && !seems_due()))
         return;
-    if (!is_under_way) {
-        earned = mt_file_space_history_written();
-        is_under_way = true;
-    }
     try_slice();
     hold_back();
 }
@@ -166,6 +187,6 @@ static void reset_after_fork(void)
     is_locked = false;
     is_under_way = false;
     resume_at_ns = 0;
-    suspensions = failures = 0;
+    suspensions = sleepers = failures = 0;
 }
 MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

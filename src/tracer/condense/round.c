@@ -2,6 +2,7 @@
 
 #include "tracer/condense/checkpoint_packets.h"
 #include "tracer/condense/coarsen.h"
+#include "tracer/condense/thread_groups.h"
 #include "tracer/os/memory.h"
 #include "tracer/output/file_space.h"
 #include "tracer/output/marks.h"
@@ -12,24 +13,30 @@
 enum {
     EVENTS_AT_ONCE = 8192,
     WORK_PER_EVENT = 2,
-    SUMS_AT_ONCE = 2048,
-    WORK_PER_SUM = 8,
+    ROWS_AT_ONCE = 2048,
+    WORK_PER_ROW = 8,
+    MOST_NEW_ROWS = 1 << 15, /* in one table, by one piece of work */
     WORK_PER_EXTENT = 4096,
 
     MOST_MOMENTS = 128,
     COARSENESS_WITHOUT_BUCKETS = 4,
     MOST_COARSENESS = 8,
+    BYTES_PER_MOMENT = 48,
     BYTES_PER_EXACT_SUM = 8,
     BYTES_PER_WEIGHTED_SUM = 32,
     USUAL_MOST_SUMS = 1 << 18, /* for the sake of memory */
-    SUMS_PER_ACCOUNT = 16,
+    SUMS_PER_ACCOUNT = 8,
 
     /* How far a round's tables may outgrow those that it began with */
     SPARE_SUMS = 1 << 14,
     SPARE_MOMENTS = 1 << 10,
     SPARE_ACCOUNTS = 1 << 16,
+    SPARE_THREADS = 1 << 14,
     MOST_STEPS = INT32_MAX,
 };
+
+/* By coarseness */
+static const unsigned most_marks[MOST_COARSENESS + 1] = {16384, 2048, 512, 128, 64, 32, 16, 8, 8};
 
 /* Each does a piece of work and may choose the next phase. Returns 0 or a negative errno. */
 typedef int phase_fn(struct mt_round *round);
@@ -43,12 +50,13 @@ struct mt_round {
     size_t cursor;   /* within the phase */
     uint64_t work_done;
     uint64_t last_checkpoint;
-    uint32_t loaded_accounts, coarsened_sums, coarsened_moments;
+    uint32_t loaded_accounts, loaded_threads, coarsened_sums, coarsened_moments;
     bool is_accumulated;
 
     struct mt_sources sources;
     struct mt_checkpoint_state checkpoint;
     struct mt_coarsening coarsening;
+    struct mt_table growing;
     struct mt_store store;
     struct mt_accumulator accumulator;
     uint8_t raw[MT_MOST_CHECKPOINT_PACKET_BYTES];
@@ -59,6 +67,12 @@ static int enter(struct mt_round *round, phase_fn *phase)
     round->phase = phase;
     round->cursor = 0;
     return 0;
+}
+
+static void follow_coarseness(struct mt_round *round)
+{
+    round->accumulator.moments_wanted = MOST_MOMENTS >> round->carry_over->coarseness;
+    round->accumulator.marks_wanted = most_marks[round->carry_over->coarseness];
 }
 
 struct mt_round *mt_round_begin(struct mt_round_carry_over *carry_over, const struct mt_round_goal *goal)
@@ -78,7 +92,7 @@ struct mt_round *mt_round_begin(struct mt_round_carry_over *carry_over, const st
     accumulator->merge = &round->sources.merge;
     accumulator->start_ns = carry_over->start_ns;
     accumulator->horizon_ns = mt_tracer_now_ns();
-    accumulator->moments_wanted = MOST_MOMENTS >> carry_over->coarseness;
+    follow_coarseness(round);
     return round;
 }
 
@@ -116,6 +130,10 @@ static void gather_marks(struct mt_round *round)
             *passed += number == *passed && number + MT_RECENT_MARKS < end;
             continue;
         }
+        /* One that was missed has no time, or an old one, and would be sorted past all the others. */
+        if (!time_ns || (marks->count > MT_RECENT_MARKS &&
+                         time_ns < *(uint64_t *)mt_table_row(marks, marks->count - MT_RECENT_MARKS)))
+            continue;
         uint64_t *place = mt_table_append(marks);
         for (; place > (uint64_t *)mt_table_row(marks, 1) && place[-1] > time_ns; place--)
             *place = place[-1];
@@ -135,6 +153,7 @@ static int load(struct mt_round *round)
         gather_marks(round);
         note_coarsened(round);
         round->loaded_accounts = round->checkpoint.accounts.count;
+        round->loaded_threads = round->checkpoint.threads.count;
         mt_sources_start(&round->sources, round->checkpoint.head.time_ns);
         return enter(round, accumulate);
     }
@@ -148,6 +167,7 @@ static int load(struct mt_round *round)
 
 static int begin_coarsening(struct mt_round *round)
 {
+    mt_thread_groups_merge_ended(&round->checkpoint, &round->sources);
     mt_coarsen_begin(&round->coarsening, &round->accumulator);
     return enter(round, coarsen);
 }
@@ -157,9 +177,10 @@ static int accumulate(struct mt_round *round)
     const struct mt_sources *sources = &round->sources;
     const struct mt_checkpoint_state *checkpoint = &round->checkpoint;
     bool stop =
-        (double)sources->stored_bytes_read >= round->goal.history_share * (double)sources->stored_bytes ||
+        (double)sources->stored_bytes_done >= round->goal.history_share * (double)sources->stored_bytes ||
         checkpoint->step > MOST_STEPS ||
-        checkpoint->accounts.count / 2 > round->loaded_accounts + SPARE_ACCOUNTS;
+        checkpoint->accounts.count > 2 * round->loaded_accounts + 2 * SPARE_ACCOUNTS ||
+        checkpoint->threads.count > round->loaded_threads + SPARE_THREADS;
     enum mt_accumulator_outcome outcome = mt_accumulator_run(&round->accumulator, EVENTS_AT_ONCE, stop);
     round->work_done += (uint64_t)EVENTS_AT_ONCE * WORK_PER_EVENT;
     if (outcome == MT_ACCUMULATOR_BROKEN)
@@ -167,28 +188,44 @@ static int accumulate(struct mt_round *round)
     if (outcome == MT_ACCUMULATOR_AT_MOMENT) {
         round->is_accumulated = true;
         mt_sources_stop(&round->sources);
-        mt_coarsen_threads(&round->checkpoint, &round->sources);
         return begin_coarsening(round);
     }
-    bool is_swollen = checkpoint->sums.count / 2 > round->coarsened_sums + SPARE_SUMS ||
+    bool is_swollen = checkpoint->sums.count / 3 > round->coarsened_sums / 2 + SPARE_SUMS ||
                       checkpoint->moments.count / 2 > round->coarsened_moments + SPARE_MOMENTS;
     return is_swollen ? begin_coarsening(round) : 0;
 }
 
-static uint64_t most_sums(const struct mt_round *round)
+static uint64_t bytes_per_sum(const struct mt_round *round)
 {
     const struct mt_kept_heap *heap = MT_KEPT(&round->checkpoint, heap, MT_HEAP_MALLOC + 1);
-    bool is_weighted = heap->byte_interval || heap->object_interval;
-    uint64_t by_size =
-        round->goal.summed_bytes / (is_weighted ? BYTES_PER_WEIGHTED_SUM : BYTES_PER_EXACT_SUM);
-    return MT_MIN(by_size,
-                  MT_MAX(USUAL_MOST_SUMS, (uint64_t)SUMS_PER_ACCOUNT * round->checkpoint.accounts.count));
+    return heap->byte_interval || heap->object_interval ? BYTES_PER_WEIGHTED_SUM : BYTES_PER_EXACT_SUM;
+}
+
+static uint64_t account_count(const struct mt_round *round)
+{
+    return round->checkpoint.accounts.count - round->checkpoint.merged_accounts;
+}
+
+/* Above 1 if the checkpoint takes too much of the file, or too much memory. */
+static double fullness(const struct mt_round *round)
+{
+    uint64_t sums = round->checkpoint.sums.count, moments = round->checkpoint.moments.count;
+    double bytes = (double)(sums * bytes_per_sum(round) + moments * BYTES_PER_MOMENT);
+    return MT_MAX(bytes / (double)(round->goal.summed_bytes + 1),
+                  (double)sums / (double)MT_MAX(USUAL_MOST_SUMS, SUMS_PER_ACCOUNT * account_count(round)));
+}
+
+/* Whether they leave room for hardly any moments. */
+static bool has_too_many_accounts(const struct mt_round *round)
+{
+    return SUMS_PER_ACCOUNT * account_count(round) >
+           MT_MIN(USUAL_MOST_SUMS, round->goal.summed_bytes / bytes_per_sum(round));
 }
 
 static int begin_store(struct mt_round *round)
 {
     struct mt_round_carry_over *carry_over = round->carry_over;
-    if (carry_over->coarseness && round->checkpoint.sums.count < most_sums(round) / 4)
+    if (carry_over->coarseness && fullness(round) < 0.25)
         carry_over->coarseness--;
     carry_over->generation = carry_over->generation % (MT_CHECKPOINT_GENERATIONS - 1) + 1;
     size_t capacity = MT_MAX(round->goal.packet_bytes, MT_LEAST_CHECKPOINT_PACKET_BYTES);
@@ -203,13 +240,17 @@ static int begin_store(struct mt_round *round)
 
 static int coarsen(struct mt_round *round)
 {
-    round->work_done += (uint64_t)SUMS_AT_ONCE * WORK_PER_SUM;
-    if (!mt_coarsen_run(&round->coarsening, &round->checkpoint, SUMS_AT_ONCE))
+    round->work_done += (uint64_t)ROWS_AT_ONCE * WORK_PER_ROW;
+    if (!mt_coarsen_run(&round->coarsening, &round->checkpoint, ROWS_AT_ONCE))
         return 0;
     note_coarsened(round);
+    bool is_large = fullness(round) > 1 || round->checkpoint.sums.count > USUAL_MOST_SUMS;
+    if (is_large && has_too_many_accounts(round) && mt_thread_groups_widen(&round->checkpoint))
+        return begin_coarsening(round);
     unsigned *coarseness = &round->carry_over->coarseness;
-    if (round->checkpoint.sums.count > most_sums(round) && *coarseness < MOST_COARSENESS) {
-        round->accumulator.moments_wanted = MOST_MOMENTS >> ++*coarseness;
+    if (fullness(round) > 1 && *coarseness < MOST_COARSENESS) {
+        ++*coarseness;
+        follow_coarseness(round);
         round->checkpoint.head.flags |=
             *coarseness >= COARSENESS_WITHOUT_BUCKETS ? MT_CHECKPOINT_NO_BUCKETS : 0;
         return begin_coarsening(round);
@@ -249,11 +290,33 @@ static int recycle(struct mt_round *round)
     return 0;
 }
 
+/* Returns whether the tables are ready for another piece of work. */
+static bool make_room(struct mt_round *round)
+{
+    struct mt_checkpoint_state *checkpoint = &round->checkpoint;
+    struct mt_table *tables[] = {&checkpoint->accounts, &checkpoint->contexts,
+                                 &checkpoint->kept_blocks.groups, &checkpoint->kept_blocks.wide,
+                                 &checkpoint->sums};
+    /* Coarsening keeps sums beyond the table's count, and never adds to them. */
+    size_t count = round->phase == coarsen ? MT_COUNT(tables) - 1 : MT_COUNT(tables);
+    for (size_t i = 0; i < count && round->phase != store && round->phase != recycle; i++) {
+        if (!mt_table_make_room(tables[i], &round->growing, MOST_NEW_ROWS, ROWS_AT_ONCE)) {
+            round->work_done += (uint64_t)ROWS_AT_ONCE * WORK_PER_ROW;
+            return false;
+        }
+    }
+    return true;
+}
+
 int mt_round_advance(struct mt_round *round, uint64_t work)
 {
     int rc = 0;
-    for (work += round->work_done; rc == 0 && round->phase && round->work_done < work;)
-        rc = round->arena.failed ? -ENOMEM : round->phase(round);
+    for (work += round->work_done; rc == 0 && round->phase && round->work_done < work;) {
+        if (round->arena.failed)
+            rc = -ENOMEM;
+        else if (make_room(round))
+            rc = round->phase(round);
+    }
     return rc < 0 ? rc : round->phase != NULL;
 }
 

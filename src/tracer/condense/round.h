@@ -10,7 +10,7 @@ struct mt_round_carry_over {
     uint64_t start_ns; /* of the process */
     uint64_t marks_passed;
     uint32_t generation; /* the last that was begun */
-    unsigned coarseness; /* each halves the moments that are kept */
+    unsigned coarseness; /* each step keeps fewer moments and marks */
 };
 
 struct mt_round_goal {

@@ -147,10 +147,8 @@ static long load_piece(struct mt_sources *sources, struct mt_source *source, str
         source->piece = piece->sealed ? mt_arena_take(sources->arena, bytes) : piece->copy;
         source->piece_capacity = bytes;
     }
-    sources->raw_bytes_read += bytes;
     if (!piece->sealed)
         return (long)bytes;
-    sources->stored_bytes_read += mt_packet_span(piece->sealed->stored_bytes);
     return source->piece ? expand(sources, piece, source->piece, source->piece_capacity) : -ENOMEM;
 }
 
@@ -162,7 +160,7 @@ static bool is_left_whole(const struct piece *piece)
            mt_guarded_load(&piece->chunk->sequence) == piece->key.sequence;
 }
 
-static struct piece *next_piece(const struct mt_sources *sources, struct mt_source *source)
+static struct piece *next_piece(struct mt_sources *sources, struct mt_source *source)
 {
     struct piece_key key = {source->position.writer, source->position.sequence};
     struct piece *piece = find_piece(sources, key);
@@ -171,6 +169,8 @@ static struct piece *next_piece(const struct mt_sources *sources, struct mt_sour
     key.sequence++;
     struct piece *next = find_piece(sources, key);
     bool is_whole = piece->sealed || (next && is_left_whole(piece));
+    if (piece->sealed)
+        sources->stored_bytes_done += mt_packet_span(piece->sealed->stored_bytes);
     if (is_whole) {
         source->position.sequence++;
         source->position.offset = 0;

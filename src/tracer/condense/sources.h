@@ -24,7 +24,7 @@ struct mt_sources {
     size_t open_extent;               /* the one that was read last */
     uint64_t stored_bytes, raw_bytes; /* of the history that was found */
     uint64_t checkpoint_raw_bytes;
-    uint64_t stored_bytes_read, raw_bytes_read;
+    uint64_t stored_bytes_done; /* of the pieces that have been read to their end */
 };
 
 void mt_sources_init(struct mt_sources *sources, struct mt_arena *arena, uint32_t generation);

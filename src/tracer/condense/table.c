@@ -12,24 +12,64 @@ static uint32_t *slot_of(const struct mt_table *table, uint32_t row)
     return mt_table_slot(table, mt_table_row(table, row), table->key_bytes);
 }
 
+/* Makes `grown` an empty table like this one. */
+static bool allocate(const struct mt_table *table, struct mt_table *grown, uint32_t capacity)
+{
+    *grown = *table;
+    grown->count = 0;
+    grown->capacity = capacity;
+    grown->rows = mt_arena_take(table->arena, (size_t)capacity * table->row_bytes);
+    grown->slots = table->key_bytes ? mt_arena_take_zeros(table->arena, slot_bytes(grown)) : NULL;
+    table->arena->failed |= capacity > MOST_CAPACITY;
+    if (!table->arena->failed)
+        memset(grown->rows, 0, table->row_bytes);
+    return !table->arena->failed;
+}
+
+/* Returns true after the last row, when `grown` has taken the table's place. */
+static bool move_rows(struct mt_table *table, struct mt_table *grown, uint32_t rows)
+{
+    uint32_t first = grown->count + 1;
+    rows = MT_MIN(rows, table->count - grown->count);
+    if (rows)
+        memcpy(mt_table_row(grown, first), mt_table_row(table, first), (size_t)rows * table->row_bytes);
+    grown->count += rows;
+    for (uint32_t row = first; row <= grown->count && table->key_bytes; row++)
+        *slot_of(grown, row) = row;
+    if (grown->count < table->count)
+        return false;
+    mt_table_clear(table);
+    *table = *grown;
+    *grown = (struct mt_table){0};
+    return true;
+}
+
 static bool resize(struct mt_table *table, uint32_t capacity)
 {
-    struct mt_table grown = *table;
-    grown.capacity = capacity;
-    grown.rows = mt_arena_take(table->arena, (size_t)capacity * table->row_bytes);
-    grown.slots = table->key_bytes ? mt_arena_take_zeros(table->arena, slot_bytes(&grown)) : NULL;
-    table->arena->failed |= capacity > MOST_CAPACITY;
-    if (table->arena->failed)
+    struct mt_table grown;
+    return allocate(table, &grown, capacity) && move_rows(table, &grown, UINT32_MAX);
+}
+
+bool mt_table_make_room(struct mt_table *table, struct mt_table *grown, uint32_t spare, uint32_t rows)
+{
+    if (table->capacity <= 2 * spare || table->count + spare < table->capacity)
+        return true;
+    if (!grown->rows && !allocate(table, grown, 2 * table->capacity))
         return false;
-    if (table->rows)
-        memcpy(grown.rows, table->rows, ((size_t)table->count + 1) * table->row_bytes);
-    else
-        memset(grown.rows, 0, table->row_bytes);
-    mt_table_clear(table);
-    *table = grown;
-    for (uint32_t row = 1; row <= table->count && table->key_bytes; row++)
-        *slot_of(table, row) = row;
-    return true;
+    if (move_rows(table, grown, rows))
+        return true;
+    mt_arena_discard(table->rows, (size_t)grown->count * table->row_bytes);
+    return false;
+}
+
+void mt_table_rewind(struct mt_table *table)
+{
+    uint32_t *slots = mt_arena_take_zeros(table->arena, slot_bytes(table));
+    if (!slots)
+        return;
+    mt_arena_give(table->arena, table->slots, slot_bytes(table));
+    table->slots = slots;
+    table->count = 0;
 }
 
 void mt_table_init(struct mt_table *table, struct mt_arena *arena, size_t row_bytes, size_t key_bytes)

@@ -24,6 +24,14 @@ void mt_table_clear(struct mt_table *table);
 /* Adds a row that is zero but for its key, which must be new. */
 uint32_t mt_table_add(struct mt_table *table, const void *key);
 
+/* Empties the table, but leaves each old row readable until a row with its number is added. */
+void mt_table_rewind(struct mt_table *table);
+
+/* Adding a row to a full table moves all rows at once, which for a large table is a long pause. This grows it
+ * beforehand, by so many `rows` in each call, and returns true once `spare` more will fit. Until then the
+ * table must not be used. `grown` is zero at first, and again at the end. */
+bool mt_table_make_room(struct mt_table *table, struct mt_table *grown, uint32_t spare, uint32_t rows);
+
 /* The last row takes this one's number. */
 void mt_table_remove(struct mt_table *table, uint32_t row);
 

@@ -9,10 +9,12 @@
 #include <zstd.h>
 
 /* A stream starts small, since most threads and processes record little. Larger pieces compress better, so a
- * few streams that keep filling theirs get the largest size. */
+ * few streams that keep filling theirs get the largest size. Chunks are never reused, so however many threads
+ * there are, only a part of the room goes to those of the usual size. */
 enum {
     FIRST_CHUNK_BYTES = 2 << 10,
     USUAL_CHUNK_BYTES = 16 << 10,
+    ROOM_PER_USUAL_CHUNK = 4 * USUAL_CHUNK_BYTES,
     PIECES_BEFORE_LARGE_CHUNK = 16,
     MOST_LARGE_CHUNKS = 16,
     ROOM_PER_LARGE_CHUNK = 6 << 20,
@@ -23,7 +25,7 @@ enum {
 
 void (*mt_stream_on_events_sealed)(void);
 
-static _Atomic unsigned large_chunks;
+static _Atomic unsigned usual_chunks, large_chunks;
 
 struct request {
     struct mt_stream *stream;
@@ -123,7 +125,11 @@ static uint32_t wanted_capacity(const struct mt_stream *stream, size_t bytes)
         large_chunks++;
         return MT_MOST_PIECE_BYTES;
     }
-    return MT_MAX(stream->capacity, USUAL_CHUNK_BYTES);
+    if (stream->capacity >= USUAL_CHUNK_BYTES ||
+        (bytes <= stream->capacity && usual_chunks >= mt_file_space_allowed_bytes() / ROOM_PER_USUAL_CHUNK))
+        return stream->capacity;
+    usual_chunks++;
+    return USUAL_CHUNK_BYTES;
 }
 
 static void advance_on_private_stack(void *argument)
@@ -162,7 +168,7 @@ void mt_stream_recover(struct mt_stream *stream)
 
 static void reset_after_fork(void)
 {
-    large_chunks = 0;
+    usual_chunks = large_chunks = 0;
     for (size_t i = 0; i < MOST_COMPRESSORS; i++)
         compressors[i].taken = false;
 }

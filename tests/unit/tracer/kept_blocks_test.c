@@ -23,6 +23,11 @@ void mt_memory_unmap(void *memory, size_t bytes)
     g_free(memory);
 }
 
+void mt_memory_discard(void *memory, size_t bytes)
+{
+    memset(memory, 0, bytes);
+}
+
 /* Runs of ids, lone ones, and sizes on both sides of what fits a block. Returns the wrong answers. */
 static unsigned churn(struct mt_kept_blocks *kept_blocks)
 {
