@@ -59,21 +59,30 @@ static void link_frames(struct mt_check *checks, const struct mt_walked *walked,
     frame->needs_bp = mt_rule_uses_bp(rule) | (caller->needs_bp & !reads.saved_bp);
 }
 
-/* Defines the nodes of `frame` and of the `count` - 1 frames inside it. */
-static MT_NOINLINE bool define_rest(const struct mt_last_stack *last_stack, struct mt_stream *definitions,
-                                    struct mt_remembered *frame, uint32_t count)
+/* Gives nodes to the innermost `count` frames. Returns the stack's node, or 0. */
+static MT_NOINLINE uint32_t define_rest(struct mt_last_stack *last_stack, struct mt_stream *definitions,
+                                        uint32_t count)
 {
+    struct mt_remembered *known = last_stack->innermost - count, *frame = known;
+    bool is_full = mt_stack_tree_is_full();
+    /* A segment is found only from its start, so no later walk may join these frames. */
+    if (is_full)
+        last_stack->innermost = known;
     while (count) {
-        uint32_t sites[MT_MOST_NODES_AT_ONCE], batch = MT_MIN(count, MT_MOST_NODES_AT_ONCE);
+        uint32_t sites[MT_MOST_NODES_AT_ONCE];
+        uint32_t batch = MT_MIN(count, is_full ? MT_STACK_TREE_SEGMENT_NODES : MT_MOST_NODES_AT_ONCE);
         for (uint32_t i = 0; i < batch; i++)
             sites[i] = mt_walked_site_id(&last_stack->walked[--count]);
-        uint32_t first = mt_stack_tree_add(definitions, frame[-1].node, sites, batch);
-        if (!first)
-            return false;
+        uint32_t first = is_full ? mt_stack_tree_find_segment(definitions, frame->node, sites, batch)
+                                 : mt_stack_tree_add(definitions, frame->node, sites, batch);
+        if (!first) {
+            mt_last_stack_forget(last_stack);
+            return 0;
+        }
         for (uint32_t i = 0; i < batch; i++)
-            frame++->node = first + i;
+            (++frame)->node = first + i;
     }
-    return true;
+    return frame->node;
 }
 
 uint32_t mt_last_stack_extend(struct mt_last_stack *last_stack, struct mt_stream *definitions,
@@ -92,9 +101,5 @@ uint32_t mt_last_stack_extend(struct mt_last_stack *last_stack, struct mt_stream
             link_frames(last_stack->checks, walked, frame, &frame[1]);
     }
     last_stack->innermost = frame;
-    if (MT_UNLIKELY(undefined) && !define_rest(last_stack, definitions, frame + 1 - undefined, undefined)) {
-        mt_last_stack_forget(last_stack);
-        return 0;
-    }
-    return frame->node;
+    return MT_UNLIKELY(undefined) ? define_rest(last_stack, definitions, undefined) : frame->node;
 }

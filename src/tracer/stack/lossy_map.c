@@ -4,6 +4,7 @@
 #include "tracer/os/private_stack.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* An erased entry keeps a value, so that probing goes on past it. */
 #define ERASED UINT64_MAX
@@ -35,8 +36,27 @@ static mt_lossy_map_table new_table(unsigned bits)
 int mt_lossy_map_start(struct mt_lossy_map *map, unsigned bits, unsigned most_bits)
 {
     map->most_bits = most_bits;
-    map->table = new_table(bits);
+    mt_lossy_map_table none = 0, table = new_table(bits);
+    if (table && !atomic_compare_exchange_strong(&map->table, &none, table))
+        mt_memory_unmap(entries_of(table), bytes_of(table));
     return map->table ? 0 : -ENOMEM;
+}
+
+static uint64_t stir(uint64_t hash)
+{
+    hash = (hash ^ hash >> 32) * MT_GOLDEN;
+    return (hash ^ hash >> 29) * MT_GOLDEN;
+}
+
+uint64_t mt_lossy_map_hash(uint64_t seed, const void *data, size_t bytes)
+{
+    uint64_t hash = stir(seed);
+    for (size_t at = 0; at < bytes; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)data + at, MT_MIN(sizeof word, bytes - at));
+        hash = stir(hash ^ word);
+    }
+    return hash;
 }
 
 static void put(mt_lossy_map_table table, uint64_t key, uint64_t value)
@@ -116,12 +136,14 @@ void mt_lossy_map_put(struct mt_lossy_map *map, uint64_t key, uint64_t value)
 }
 
 static void erase_in(struct mt_lossy_map *map, mt_lossy_map_table table, uint64_t mask, uint64_t from,
-                     uint64_t to)
+                     uint64_t to, mt_lossy_map_entry_fn *on_erased, void *context)
 {
     for (struct mt_lossy_map_entry *entry = entries_of(table); entry < entries_of(table) + length_of(table);
          entry++) {
-        uint64_t value = entry->value, key = mt_lossy_map_mix(entry->check, value) & mask;
-        if (value && value != ERASED && key >= from && key < to) {
+        uint64_t value = entry->value, key = mt_lossy_map_mix(entry->check, value);
+        if (value && value != ERASED && (key & mask) >= from && (key & mask) < to) {
+            if (on_erased)
+                on_erased(key, value, context);
             entry->value = ERASED;
             if (map->count)
                 map->count--;
@@ -129,14 +151,14 @@ static void erase_in(struct mt_lossy_map *map, mt_lossy_map_table table, uint64_
     }
 }
 
-void mt_lossy_map_erase(struct mt_lossy_map *map, uint64_t mask, uint64_t from, uint64_t to)
+void mt_lossy_map_erase(struct mt_lossy_map *map, uint64_t mask, uint64_t from, uint64_t to, mt_lossy_map_entry_fn *on_erased, void *context)
 {
     /* The low half counts erasures under way, the high half those begun. */
     map->erasures += 0x10001;
     mt_lossy_map_table next_table = map->next_table;
     if (next_table > TABLE_PENDING)
-        erase_in(map, next_table, mask, from, to);
-    erase_in(map, map->table, mask, from, to);
+        erase_in(map, next_table, mask, from, to, on_erased, context);
+    erase_in(map, map->table, mask, from, to, on_erased, context);
     map->erasures--;
 }
 

@@ -70,5 +70,5 @@ bool mt_sites_is_outdated(uint64_t key)
 
 void mt_sites_forget(uintptr_t start, uintptr_t end)
 {
-    mt_lossy_map_erase(&mt_sites, MT_KEY_ADDRESS_MASK, start, end + 1);
+    mt_lossy_map_erase(&mt_sites, MT_KEY_ADDRESS_MASK, start, end + 1, NULL, NULL);
 }

@@ -8,6 +8,7 @@ enum {
     FIRST_BITS = 8,
     BOUNDED_BITS = 17,
     UNBOUNDED_BITS = 26,
+    FIRST_SEGMENT_BITS = 12,
     BOUNDED_PARENTS = 1 << 19,
     UNBOUNDED_PARENTS = 1 << 23,
     SMALL_TREE_BYTES = 256 << 10,
@@ -36,14 +37,17 @@ int mt_stack_tree_start(bool bounded)
         mt_stack_tree.chain_sites = (uint32_t *)(memory + chain_sites_at);
         mt_stack_tree.parent_limit = parents;
     }
+    mt_stack_tree.is_bounded = bounded;
     return mt_lossy_map_start(&mt_stack_tree.overflow, FIRST_BITS, bounded ? BOUNDED_BITS : UNBOUNDED_BITS);
 }
 
-/* Heirs can stay: nothing leads to them any more. */
+/* The chains can stay: nothing leads to them any more. */
 void mt_stack_tree_clear(void)
 {
     mt_memory_discard(mt_stack_tree.branches, branch_bytes(mt_stack_tree.parent_limit));
     mt_lossy_map_clear(&mt_stack_tree.overflow);
+    if (mt_stack_tree.segments.table)
+        mt_lossy_map_clear(&mt_stack_tree.segments);
 }
 
 /* Ways fill in order, so a bucket whose last way is empty has never overflowed. */
@@ -74,5 +78,30 @@ uint32_t mt_stack_tree_add(struct mt_stream *definitions, uint32_t parent, const
         else if (!add_branch(above, sites[i], node))
             mt_lossy_map_put(&mt_stack_tree.overflow, (uint64_t)above << 32 | sites[i], node);
     }
+    return first;
+}
+
+bool mt_stack_tree_is_full(void)
+{
+    /* Relaxed: a chain that is added late only changes once where some segments start. */
+    return mt_stack_tree.is_bounded &&
+           atomic_load_explicit(&mt_next_ids.node, memory_order_relaxed) >= BOUNDED_PARENTS;
+}
+
+/* The two hashes have 96 bits together, so different chains are never taken for one in practice. */
+uint32_t mt_stack_tree_find_segment(struct mt_stream *definitions, uint32_t parent, const uint32_t *sites,
+                                    uint32_t count)
+{
+    struct mt_lossy_map *segments = &mt_stack_tree.segments;
+    if (!segments->table && mt_lossy_map_start(segments, FIRST_SEGMENT_BITS, UNBOUNDED_BITS) < 0)
+        return mt_define_nodes(definitions, parent, sites, count);
+    uint64_t key = mt_lossy_map_hash((uint64_t)count << 32 | parent, sites, count * sizeof *sites);
+    uint64_t check = mt_crc(parent, sites, count * sizeof *sites);
+    uint64_t found = mt_lossy_map_get(mt_lossy_map_current(segments), key);
+    if (found && found >> 32 == check)
+        return (uint32_t)found;
+    uint32_t first = mt_define_nodes(definitions, parent, sites, count);
+    if (first)
+        mt_lossy_map_put(segments, key, check << 32 | first);
     return first;
 }

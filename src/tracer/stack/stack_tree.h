@@ -3,7 +3,9 @@
  * first. New nodes come in chains with consecutive ids, so most come right after their parent, and are found
  * by reading on in an array. A chain's first node is a *branch*, hashed into a small table that it shares
  * only with parents of about its own parent's age. What does not fit there is in a cache. A node that is not
- * found is defined again under a new id, which costs only space. */
+ * found is defined again under a new id, which costs only space.
+ * A bounded tree that is full takes no more nodes, so what it finds no longer changes. The rest of a stack is
+ * then remembered in *segments*, which cost one entry for many nodes. So no stack is defined for ever anew. */
 #pragma once
 
 #include "arch/cpu.h"
@@ -16,6 +18,7 @@ enum {
     MT_STACK_TREE_WAYS = 8,
     MT_STACK_TREE_FIRST_BRANCHING =
         1024, /* earlier parents use the cache, which costs a short process fewer pages */
+    MT_STACK_TREE_SEGMENT_NODES = 32,
     MT_STACK_TREE_NODE_BITS = 28,
     MT_STACK_TREE_SITE_BITS = 64 - MT_STACK_TREE_AGE_BITS - MT_STACK_TREE_NODE_BITS,
 };
@@ -25,11 +28,13 @@ struct mt_stack_tree {
     uint32_t *chain_sites;        /* by parent: the site of node parent + 1, if that is its child */
     _Atomic uint64_t *branches;   /* label | node, or 0 */
     struct mt_lossy_map overflow; /* from parent << 32 | site to a node */
+    struct mt_lossy_map segments; /* from a hash of parent and sites to another hash << 32 | first node */
+    bool is_bounded;
 };
 
 extern MT_HIDDEN struct mt_stack_tree mt_stack_tree;
 
-/* A bounded tree starts to forget at a few MiB. */
+/* A bounded tree is full at a few MiB. */
 int mt_stack_tree_start(bool bounded);
 void mt_stack_tree_clear(void);
 
@@ -78,6 +83,13 @@ MT_INLINE uint32_t mt_stack_tree_child(uint32_t parent, uint32_t site)
     return (uint32_t)mt_lossy_map_get(mt_lossy_map_current(&mt_stack_tree.overflow),
                                       (uint64_t)parent << 32 | site);
 }
+
+bool mt_stack_tree_is_full(void);
+
+/* As mt_define_nodes(), for a tree that is full, unless this same chain has been defined before.
+ * mt_stack_tree_child() will not find these nodes. */
+uint32_t mt_stack_tree_find_segment(struct mt_stream *definitions, uint32_t parent, const uint32_t *sites,
+                                    uint32_t count);
 
 /* As mt_define_nodes(), and remembers the nodes. */
 uint32_t mt_stack_tree_add(struct mt_stream *definitions, uint32_t parent, const uint32_t *sites,

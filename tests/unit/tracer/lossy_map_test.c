@@ -61,7 +61,7 @@ static unsigned erase_or_grow(unsigned index)
             faults += get(key) != 0;
             mt_lossy_map_put(&map, key, round);
         }
-        mt_lossy_map_erase(&map, UINT64_MAX, 1, ERASED_KEYS + 1);
+        mt_lossy_map_erase(&map, UINT64_MAX, 1, ERASED_KEYS + 1, NULL, NULL);
     }
     return faults;
 }
