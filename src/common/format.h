@@ -169,7 +169,8 @@ struct mt_status {
     mt_guarded outgrown;   /* the bytes claimed, once they near max_size or pass it; else 0 */
     mt_guarded pid_space;  /* writers only: processes with the same value know each other by their pids */
     mt_guarded forked_us;  /* writers only: when it last forked; else 0 */
-    mt_guarded reserved[2];
+    mt_guarded reserved[1];
+    _Atomic uint64_t cut_ns; /* when the latest kernel tick with events was first noticed; else 0 */
 };
 
 /* The start of a CHUNK block's payload. Records follow. */
