@@ -78,6 +78,8 @@ struct mt_image {
     bool alive;
     uint64_t end_ns; /* of a killed process, its last event's, unless the launcher saw it die; of a running
                         one, the snapshot's */
+    uint64_t cut_ns; /* events from this time on wait for the next snapshot; 0 if none do */
+    uint64_t old_cut_ns; /* the status's, as this snapshot began */
     const char *exec_path;
     struct mt_lsan_settings lsan;
     bool leaks_turned_off;

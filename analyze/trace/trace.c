@@ -3,6 +3,7 @@
 #include "trace/trace.h"
 
 #include "common/run_file.h"
+#include "trace/cut.h"
 #include "trace/event_reader.h"
 #include "trace/image.h"
 #include "trace/merged_reader.h"
@@ -138,6 +139,7 @@ static void read_status(struct mt_trace *trace, struct mt_image *image)
     image->fault = mt_guarded_load(&status.fault);
     image->checkpoint.word = mt_guarded_load(&status.checkpoint);
     image->outgrown_bytes = mt_guarded_load(&status.outgrown);
+    mt_cut_choose(trace, image);
 }
 
 enum stream_pass { READ_CHUNKS, SETTLE };
@@ -167,7 +169,9 @@ static void read_channel(struct mt_trace *trace, enum mt_channel channel, guint 
 static void adopt_checkpoint(struct mt_trace *trace, guint index)
 {
     struct mt_image *image = g_ptr_array_index(trace->images, index);
-    for (int try = 0; !image->finished && mt_checkpoint_reader_adopt(trace, image) < 0; try++) {
+    for (int try = 0;
+         !image->finished && (mt_checkpoint_reader_adopt(trace, image) < 0 || mt_cut_check(trace, image) < 0);
+         try++) {
         if (try == CHECKPOINT_TRIES) {
             mt_trace_damage(trace, "its history is being condensed faster than it can be read");
             return;
@@ -256,6 +260,7 @@ void mt_trace_refresh(struct mt_trace *trace)
     mt_file_scan(&trace->file, take_packet, trace);
     adopt_merged(trace, damage);
     list_images(trace);
+    mt_cut_begin(trace);
     damage = trace->damage;
     for (guint i = 0; i < trace->images->len; i++) {
         struct mt_image *image = g_ptr_array_index(trace->images, i);
