@@ -229,9 +229,18 @@ void mt_replay_advance(struct mt_replay *replay)
     if (replay->condensed_ns != condensed_ns)
         mt_sampled_take_checkpoint(replay, &(struct mt_rss){0});
     mt_event_reader_resume(&replay->events);
+    struct mt_merge *merge = &replay->events.merge;
+    uint64_t cut_ns = replay->image->cut_ns ? replay->image->cut_ns : UINT64_MAX;
     struct mt_event event;
-    for (enum mt_event_kind kind; (kind = mt_replay_block_events(replay, &event)) != MT_EVENT_END;)
+    for (enum mt_event_kind kind = mt_event_reader_catch_up(&replay->events);
+         replay->stop_reason == MT_STOP_NONE && kind != MT_EVENT_END;
+         kind = mt_replay_block_events(replay, &event)) {
+        if (kind == MT_EVENT_TIME && merge->time_ns >= cut_ns) {
+            merge->time_ns = replay->now_ns;
+            break;
+        }
         apply(replay, kind, &event);
+    }
 }
 
 void mt_replay_finish(struct mt_replay *replay)

@@ -123,6 +123,11 @@ void mt_event_reader_resume(struct mt_event_reader *events)
     mt_merge_start(merge);
 }
 
+enum mt_event_kind mt_event_reader_catch_up(struct mt_event_reader *events)
+{
+    return events->merge.count ? mt_merge_turn(&events->merge, MT_EVENT_TIME) : MT_EVENT_END;
+}
+
 uint64_t mt_event_reader_raw_bytes(const struct mt_image *image)
 {
     uint64_t bytes = 0;

@@ -37,6 +37,10 @@ bool mt_event_reader_skip_condensed(struct mt_event_reader *events);
 /* Readies the merge to go on, from where it last ended, to the end of the trace's current snapshot. */
 void mt_event_reader_resume(struct mt_event_reader *events);
 
+/* After resuming: the first stream may have been left at a later time than the merge's, as at a cut. Returns
+ * MT_EVENT_TIME if the time rose, or else MT_EVENT_STATE; MT_EVENT_END if there is no stream. */
+enum mt_event_kind mt_event_reader_catch_up(struct mt_event_reader *events);
+
 /* The expanded size of all the image's events. */
 uint64_t mt_event_reader_raw_bytes(const struct mt_image *image);
 
