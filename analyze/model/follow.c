@@ -3,14 +3,17 @@
  * stack held. */
 #include "model/follow.h"
 
+#include "base/resident.h"
 #include "model/runs.h"
 #include "replay/replay.h"
 #include "stacks/simplify.h"
+#include "trace/running.h"
 
 #include <math.h>
 #include <sys/stat.h>
 
 enum { READINGS = 11 };
+#define RECENT_RSS_NS UINT64_C(2000000000)
 #define READING_SPACING_NS UINT64_C(3000000000)
 
 struct held {
@@ -285,6 +288,17 @@ static double add_rows(struct mt_follower *follower, struct process_replay *foll
     return bytes;
 }
 
+/* The trace has a new sample only when the process allocates. */
+static double resident_bytes(const struct mt_follower *follower, const struct mt_replay *replay)
+{
+    if (!is_running(replay->image))
+        return replay->rss.resident_bytes;
+    pid_t pid = mt_running_visible_pid(&follower->trace->file, replay->image);
+    uint64_t bytes = pid ? mt_resident_bytes(pid) : 0;
+    bool is_recent = replay->image->end_ns - MIN(replay->rss.time_ns, replay->image->end_ns) < RECENT_RSS_NS;
+    return bytes ? (double)bytes : is_recent ? replay->rss.resident_bytes : NAN;
+}
+
 static void add_process(struct mt_follower *follower, struct process_replay *followed, size_t oldest_reading)
 {
     struct mt_follower_state *state = &follower->state;
@@ -294,7 +308,7 @@ static void add_process(struct mt_follower *follower, struct process_replay *fol
     const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, index);
     struct mt_followed_process process = {
         image->pid, image->executable, (const char *const *)image->command->pdata,
-        add_rows(follower, followed, followed->readings[oldest_reading]), replay->rss.resident_bytes};
+        add_rows(follower, followed, followed->readings[oldest_reading]), resident_bytes(follower, replay)};
     g_array_append_val(follower->processes, process);
     state->is_exact &= totals->byte_interval == 0 && totals->object_interval == 0;
     state->is_paused |= replay->paused;

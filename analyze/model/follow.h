@@ -7,7 +7,8 @@ struct mt_followed_process {
     int pid;
     const char *executable;
     const char *const *command;
-    double retained_bytes, rss_bytes;
+    double retained_bytes;
+    double rss_bytes; /* NAN if the process is out of sight, and has taken no sample lately */
 };
 
 /* Valid until the next call on its follower. */
