@@ -179,6 +179,24 @@ static void about_condensed_time(struct mt_warnings *warnings, const struct mt_r
          who, end, option, used, gap);
 }
 
+static void about_thinned_marks(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
+{
+    const GArray *marks = replay->trace->marks;
+    guint count = 0;
+    for (guint i = 0; i < marks->len; i++) {
+        uint64_t time_ns = g_array_index(marks, struct mt_trace_mark, i).time_ns;
+        struct mt_kept_times kept = mt_checkpoint_reader_around(&replay->image->checkpoint, time_ns);
+        count += kept.before_ns != kept.after_ns;
+    }
+    g_autofree char *thinned = mt_text_count(count), *all = mt_text_count(marks->len);
+    if (count)
+        warn(warnings, replay->trace,
+             "the history of %s is condensed, and %s of the %s marks were thinned out; a query at one of "
+             "those "
+             "is taken at an earlier time",
+             who, thinned, all);
+}
+
 static void about_condensing(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
 {
     const struct mt_image *image = replay->image;
@@ -192,7 +210,14 @@ static void about_condensing(struct mt_warnings *warnings, const struct mt_repla
         ((flags & MT_CHECKPOINT_NO_BUCKETS) || (image->options & MT_OPTION_TIMING)))
         warn(warnings, replay->trace, "the history of %s is condensed up to %s, so %s leave out older blocks",
              who, end, flags & MT_CHECKPOINT_NO_BUCKETS ? "histograms" : "lifetimes");
-    if (plan->threads && replay->lost_tids)
+    if (flags & MT_CHECKPOINT_MARKS_THINNED)
+        about_thinned_marks(warnings, replay, who);
+    if (plan->threads && (flags & MT_CHECKPOINT_THREADS_GROUPED))
+        warn(warnings, replay->trace,
+             "the history of %s is condensed up to %s; its threads until then match %s", who, end,
+             flags & MT_CHECKPOINT_THREADS_AS_ONE ? "only together, as [threads]"
+                                                  : "by name only, with * in place of each number");
+    else if (plan->threads && replay->lost_tids)
         warn(warnings, replay->trace,
              "the history of %s is condensed up to %s; of the threads that had ended, %s", who, end,
              flags & MT_CHECKPOINT_NAMES_LOST ? "most lost their tids, and some are now named [ended]"
