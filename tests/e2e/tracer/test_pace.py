@@ -27,6 +27,7 @@ class Forks(Case):
         shares = []
         for seed in range(24):
             self.trace(PACE, "forks", options=f"seed={seed}")
-            shares.append(retained_by(self.json("--metric", "allocated"), "keep_in_worker")[0] / (400000 * 200))
+            estimate = retained_by(self.json("--metric", "allocated"), "keep_in_worker")[0]
+            shares.append(estimate / (400000 * 200))
         self.assertLess(stdev(shares), 0.25)
         self.assertAlmostEqual(mean(shares), 1, delta=5 * stdev(shares) / len(shares) ** 0.5)
