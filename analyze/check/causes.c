@@ -76,15 +76,22 @@ static uint32_t *find_holders(const struct mt_check_result *result)
     return holders;
 }
 
+/* Programs may have reached one source file by different paths. */
+static const char *file_name(const struct mt_frame *frame)
+{
+    const char *slash = frame->file ? strrchr(frame->file, '/') : NULL;
+    return slash ? slash + 1 : frame->file ? frame->file : "";
+}
+
 /* By name, not by address: a static library is in every test program. */
 static void append_place(GString *key, const struct mt_frame *frame)
 {
-    g_string_append_printf(key, "%s\n%s\n%u\n", frame->label, frame->file ? frame->file : "", frame->line);
+    g_string_append_printf(key, "%s\n%s\n%u\n", frame->label, file_name(frame), frame->line);
 }
 
 static bool same_place(const struct mt_frame *a, const struct mt_frame *b)
 {
-    return g_str_equal(a->label, b->label) && g_strcmp0(a->file, b->file) == 0 && a->line == b->line;
+    return g_str_equal(a->label, b->label) && g_str_equal(file_name(a), file_name(b)) && a->line == b->line;
 }
 
 /* The frames of a row, innermost first, that lie outside its test's file. If the test's own file allocated,
