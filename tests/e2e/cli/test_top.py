@@ -69,6 +69,15 @@ class Screen(TopCase):
         child.stdout.readline()
         self.assertNotIn("damage", self.await_screen(r"LARGEST\n> +9\.8 KiB[^\n]*keep_step"))
 
+    def test_an_idle_process_shows_its_present_rss(self):
+        child = self.start(program("bounded/crowds"), "touch", env=traced_environment())
+        child.stdout.readline()
+        self.open_top()
+        self.await_screen(r"RSS [\d.]{1,4} MiB")
+        child.stdin.write("\n")
+        child.stdin.flush()
+        self.await_screen(r"RSS 2\d\d MiB")
+
     def test_keys_sizes_and_hostile_names(self):
         self.serve(shutil.copy(FAMILY, self.folder / "\033[31m%n\n"))
         self.open_top("LC_ALL=C")
