@@ -20,6 +20,7 @@ enum {
     NAME_WAIT_WHEN_SAMPLING_NS = 100000000, /* asking at each tick would cost more than the samples do */
 };
 
+static _Atomic uint64_t noticed_tick;
 static _Atomic bool wrote_paused, has_postponed;
 
 MT_KEPT_AFTER_FORK(has_postponed);
@@ -92,6 +93,12 @@ static void write_thread(struct mt_writer *writer)
     writer->written.thread_serial = mt_thread.serial;
 }
 
+static void raise_to(_Atomic uint64_t *word, uint64_t value)
+{
+    for (uint64_t seen = *word; seen < value && !atomic_compare_exchange_weak(word, &seen, value);) {
+    }
+}
+
 static void stamp(struct mt_writer *writer)
 {
     uint64_t now = mt_tracer_now_ns();
@@ -111,6 +118,18 @@ void mt_events_set_thread_scope(uint32_t scope)
 {
     thread_scope = scope;
     mt_tracer_announce_change();
+}
+
+/* Every thread stamps before its first event in a tick, so a tick's start divides the events of all threads
+ * exactly. A reader of the running process stops there. The clock is read while the tick is still known to be
+ * unnoticed, and so before any of its stamps. */
+static void announce_tick(uint64_t tick)
+{
+    uint64_t now = mt_tracer_now_ns();
+    if (tick <= noticed_tick)
+        return;
+    raise_to(&mt_tracer.status->cut_ns, now);
+    raise_to(&noticed_tick, tick);
 }
 
 static void follow_changes(struct mt_writer *writer)
@@ -142,6 +161,8 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     bool is_reset = writer->needs_reset || !writer->events.used, is_new_tick = tick != writer->tick;
     if (is_reset)
         reset_state(writer);
+    if (tick > noticed_tick)
+        announce_tick(tick);
     stamp(writer);
     if (is_reset)
         MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
@@ -203,5 +224,6 @@ void mt_events_postpone_free(uint64_t id)
 static void reset_after_fork(void)
 {
     wrote_paused = false;
+    noticed_tick = 0;
 }
 MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);
