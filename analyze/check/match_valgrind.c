@@ -50,7 +50,7 @@ static struct trie_node *node_at(const struct mt_valgrind_matcher *matcher, guin
 static guint number_of(struct mt_valgrind_matcher *matcher, GHashTable *places,
                        const struct mt_frame_pattern *line)
 {
-    if (line->kind == MT_PATTERN_ANY_FRAMES)
+    if (line->kind >= MT_PATTERN_ANY_FRAMES)
         return GAP;
     g_autofree char *key = g_strdup_printf("%d %u %s", line->kind, line->line, line->glob);
     GPtrArray *lines = matcher->sets[line->kind].lines;

@@ -34,7 +34,7 @@ void mt_lsan_options_start(void)
     const char *options = mt_tracer.config.leaks ? mt_environment_get("LSAN_OPTIONS") : NULL;
     is_too_long = options && strlen(options) >= sizeof from_environment;
     if (options && !is_too_long)
-        memcpy(from_environment, options, strlen(options));
+        memcpy(from_environment, options, strlen(options) + 1);
 }
 
 static struct mt_span span_of(const char *text)

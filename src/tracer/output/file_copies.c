@@ -74,8 +74,8 @@ void mt_file_copies_meet(const struct mt_module_facts *module)
         copy(module->path, path);
         return;
     }
-    memcpy(program, module->path, strlen(module->path));
-    memcpy(program_copy, path, strlen(path));
+    memcpy(program, module->path, strlen(module->path) + 1);
+    memcpy(program_copy, path, strlen(path) + 1);
     if (mt_tracer.config.copy_programs)
         mt_file_copies_keep_program();
 }
