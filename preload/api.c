@@ -37,7 +37,7 @@ static void mark(const char *name)
     struct mt_writer *writer = name && is_tracing() ? mt_writer_enter(&writer) : NULL;
     if (!writer)
         return;
-    if (!mt_define_moment(&writer->definitions, MT_RECORD_MARK, name, MT_MAX_NAME_BYTES))
+    if (!mt_define_mark(&writer->definitions, name))
         mt_fault_count(&mt_tracer.status->lost_allocations);
     mt_writer_leave(writer);
     mt_tracer_announce_change();
@@ -72,7 +72,7 @@ static bool add_weight(uintptr_t key, const struct mt_live_block *block, void *s
     const struct mt_config *config = &mt_tracer.config;
     if (key >> MT_LIVE_POOL_SHIFT || block->id < mt_tracer.first_id)
         return true;
-    uint8_t level = block->level == MT_LIVE_ROOT ? 0 : block->level;
+    uint8_t level = block->level >= MT_LIVE_MAYBE_EMPTY_ARRAY ? 0 : block->level;
     bool is_fixed = config->mode == MT_MODE_BYTES || config->mode == MT_MODE_OBJECT;
     double weight = mt_sample_weight(config->mode == MT_MODE_OBJECT ? MT_SAMPLER_OBJECT : MT_SAMPLER_BYTES,
                                      is_fixed ? config->interval : mt_level_interval(level), block->size);

@@ -1,6 +1,8 @@
 /* children.c: hooks that tell whom a process starts and whom it kills. */
 #include "hook.h"
 
+#include "common/syscall.h"
+#include "tracer/libc/exports.h"
 #include "tracer/process/children.h"
 #include "tracer/state/after_fork.h"
 
@@ -13,7 +15,7 @@ static struct {
     __typeof__(posix_spawn) *spawn, *spawn_by_name;
 } next;
 
-MT_KEPT_AFTER_FORK(next);
+MT_KEPT_AFTER_FORK(next, binding);
 
 /* Early, because kill() may be called from a signal handler, where dlsym() may not. */
 __attribute__((constructor)) static void find_functions(void)
@@ -57,3 +59,40 @@ MT_EXPORT int killpg(pid_t group, int number)
 
 SPAWN_HOOK(posix_spawn, spawn)
 SPAWN_HOOK(posix_spawnp, spawn_by_name)
+
+/* glibc has these from 2.39 on. They are exported either way, so with an older one they do the same in two
+ * steps. */
+typedef int pidfd_spawn_fn(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,
+                           const posix_spawnattr_t *attributes, char *const arguments[],
+                           char *const variables[]);
+
+static int open_child(pid_t child, int *pidfd)
+{
+    long fd = MT_SYSCALL(SYS_pidfd_open, child, 0);
+    if (fd >= 0) {
+        *pidfd = (int)fd;
+        return 0;
+    }
+    MT_SYSCALL(SYS_kill, child, SIGKILL);
+    MT_SYSCALL(SYS_wait4, child, NULL, 0, NULL);
+    return (int)-fd;
+}
+
+#define PIDFD_SPAWN_HOOK(name, by_pid)                                                                      \
+    MT_EXPORT pidfd_spawn_fn name;                                                                          \
+    int name(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                       \
+             const posix_spawnattr_t *attributes, char *const arguments[], char *const variables[])         \
+    {                                                                                                       \
+        static struct mt_binding binding;                                                                   \
+        mt_next_start();                                                                                    \
+        pidfd_spawn_fn *real = mt_exports_bind(&binding, #name);                                            \
+        pid_t child;                                                                                        \
+        int rc =                                                                                            \
+            (real ? real : by_pid)(real ? pidfd : &child, path, actions, attributes, arguments, variables); \
+        if (rc == 0 && real)                                                                                \
+            mt_children_note_spawn_by_pidfd(*pidfd, path);                                                  \
+        return rc == 0 && !real ? open_child(child, pidfd) : rc;                                            \
+    }
+
+PIDFD_SPAWN_HOOK(pidfd_spawn, posix_spawn)
+PIDFD_SPAWN_HOOK(pidfd_spawnp, posix_spawnp)

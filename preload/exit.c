@@ -5,6 +5,7 @@
 #include "hook.h"
 #include "tracer/leaks/at_exit.h"
 #include "tracer/libc/exports.h"
+#include "tracer/libc/own_functions.h"
 #include "tracer/process/ending.h"
 #include "tracer/state/after_fork.h"
 
@@ -41,7 +42,7 @@ __attribute__((constructor)) static void go_first(void)
     next_on_exit = mt_exports_find_next("on_exit").address;
     next_cxa_atexit = mt_exports_find_next("__cxa_atexit").address;
     int (*at_quick)(void (*)(void), void *) = mt_exports_find_next("__cxa_at_quick_exit").address;
-    next_on_exit(after_all_handlers, NULL);
+    MT_LIBC(on_exit)(after_all_handlers, NULL);
     at_quick(after_quick_handlers, NULL);
 }
 

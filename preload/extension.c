@@ -5,7 +5,13 @@
 mt_extension_fn *mt_extension_look_up(struct mt_extension *extension)
 {
     mt_next_start();
-    return mt_exports_bind(&extension->real, extension->name);
+    void *real = mt_exports_bind(&extension->real, extension->name);
+    struct mt_loaded_span library;
+    if (!mt_loader_find((uintptr_t)real, &library) || !mt_loader_is_allocator_library(library.module))
+        library = (struct mt_loaded_span){0};
+    extension->library_start = library.start;
+    extension->library_bytes = library.end - library.start;
+    return real;
 }
 
 void *mt_extension_emulate(void *old, size_t size, size_t alignment, bool zeroed)

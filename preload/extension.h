@@ -12,6 +12,7 @@ typedef uintptr_t mt_extension_fn(uintptr_t, uintptr_t, uintptr_t, uintptr_t, ui
 struct mt_extension {
     const char *name;
     struct mt_binding real;
+    _Atomic uintptr_t library_start, library_bytes; /* of a library that is nothing but the allocator */
 };
 
 mt_extension_fn *mt_extension_look_up(struct mt_extension *extension);
@@ -22,6 +23,12 @@ MT_INLINE mt_extension_fn *mt_extension_real(struct mt_extension *extension)
     if (MT_LIKELY(extension->real.is_final))
         return extension->real.address;
     return mt_extension_look_up(extension);
+}
+
+/* An allocator also calls its own functions for its own records, which are not the program's blocks. */
+MT_INLINE bool mt_extension_is_internal(const struct mt_extension *extension, uintptr_t caller)
+{
+    return mt_thread.in_allocator || caller - extension->library_start < extension->library_bytes;
 }
 
 /* A new block, or `old` resized, through the standard functions. `alignment` may be 0. */

@@ -1,19 +1,9 @@
-/* mimalloc.c: hooks for mimalloc's own interface. Each is a row that spells out its arguments:
- *
- *   h heap    p block to resize    n count    s size    a alignment    o offset
- *   t text to copy, whose length gives the size    m most bytes of that text    r where the result goes */
-#include "common/page_size.h"
-#include "extension.h"
+/* mimalloc.c: hooks for mimalloc's own interface, of versions 1 to 3. hook_rows.h explains the rows. */
+#include "hook_rows.h"
+
 #include "tracer/state/after_fork.h"
 
-#include <errno.h>
-
-enum {
-    ZEROES = 1,
-    FREES_ON_FAILURE = 2,
-    IN_PLACE = 4,
-    PAGE_ALIGNED = 8,
-};
+#include <stdlib.h>
 
 // clang-format off
 #define ALLOCATORS(ROW) \
@@ -50,107 +40,59 @@ enum {
     ROW(mi_new_n, "ns", 0)                        ROW(mi_heap_alloc_new_n, "hns", 0) \
     ROW(mi_new_nothrow, "s", 0)                   ROW(mi_new_aligned, "sa", 0) \
     ROW(mi_new_aligned_nothrow, "sa", 0)          ROW(mi_new_realloc, "ps", 0) \
-    ROW(mi_new_reallocn, "pns", 0)
+    ROW(mi_new_reallocn, "pns", 0)                ROW(mi_heap_zalloc_small, "hs", ZEROES) \
+    ROW(mi__expand, "ps", IN_PLACE)               ROW(mi_mbsdup, "t", 0) \
+    ROW(mi_theap_malloc, "hs", 0)                 ROW(mi_theap_malloc_small, "hs", 0) \
+    ROW(mi_theap_zalloc, "hs", ZEROES)            ROW(mi_theap_zalloc_small, "hs", ZEROES) \
+    ROW(mi_theap_calloc, "hns", ZEROES)           ROW(mi_theap_malloc_aligned, "hsa", 0) \
+    ROW(mi_theap_realloc, "hps", 0)               ROW(mi_theap_zalloc_aligned, "hsa", ZEROES) \
+    ROW(mi_theap_rezalloc, "hps", ZEROES)         ROW(mi_urealloc, "psbu", 0) \
+    ROW(mi_umalloc, "su", 0)                      ROW(mi_umalloc_small, "su", 0) \
+    ROW(mi_umalloc_aligned, "sau", 0)             ROW(mi_ucalloc, "nsu", ZEROES) \
+    ROW(mi_uzalloc_small, "su", ZEROES)           ROW(mi_uzalloc_aligned, "sau", ZEROES)
 
-#define RELEASERS(ROW) ROW(mi_free) ROW(mi_cfree) ROW(mi_free_size) ROW(mi_free_aligned) ROW(mi_free_size_aligned)
+#define RELEASERS(ROW) ROW(mi_free) ROW(mi_cfree) ROW(mi_free_size) ROW(mi_free_aligned) ROW(mi_free_size_aligned) \
+    ROW(mi_ufree) ROW(mi_free_small) ROW(mi_free_csize)
 // clang-format on
 
 MT_KEPT_AFTER_FORK(extension, destroy, visit);
 
-struct request {
-    void *old, **result;
-    const char *text;
-    size_t size, alignment;
-};
-
-/* With a constant `shape`, all this folds away. */
-MT_INLINE uintptr_t argument(const char *shape, char letter, const uintptr_t *arguments, uintptr_t absent)
-{
-    const char *place = __builtin_strchr(shape, letter);
-    return place ? arguments[place - shape] : absent;
-}
-
-MT_INLINE struct request request_of(const char *shape, unsigned traits, const uintptr_t *arguments)
-{
-    struct request request = {
-        .old = (void *)argument(shape, 'p', arguments, 0),
-        .result = (void **)argument(shape, 'r', arguments, 0),
-        .text = (const char *)argument(shape, 't', arguments, 0),
-        .size = mt_product(argument(shape, 'n', arguments, 1), argument(shape, 's', arguments, 0)),
-        .alignment = argument(shape, 'a', arguments, traits & PAGE_ALIGNED ? mt_page_bytes() : 0),
-    };
-    if (request.text)
-        request.size = strnlen(request.text, argument(shape, 'm', arguments, PTRDIFF_MAX)) + 1;
-    return request;
-}
-
-static MT_COLD uintptr_t emulate(struct request request, unsigned traits)
-{
-    char *block = traits & IN_PLACE ? NULL
-                                    : mt_extension_emulate(request.old, request.size, request.alignment,
-                                                           traits & ZEROES || request.text);
-    if (block && request.text)
-        memcpy(block, request.text, request.size - 1);
-    if (!block && traits & FREES_ON_FAILURE)
-        mt_next.free(request.old);
-    if (block && request.result)
-        *request.result = block;
-    return !request.result ? (uintptr_t)block : block ? 0 : ENOMEM;
-}
-
-/* Runs when an exception leaves mimalloc, too. */
-static void leave_allocator(const bool *was_inside)
-{
-    mt_thread.in_allocator = *was_inside;
-}
-
-MT_INLINE uintptr_t allocate(struct mt_extension *extension, const char *shape, unsigned traits,
-                             const uintptr_t *arguments, const struct mt_origin *origin)
-{
-    mt_extension_fn *real = mt_extension_real(extension);
-    if (real && mt_thread.in_allocator)
-        return real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
-    struct request request = request_of(shape, traits, arguments);
-    struct mt_resize resize;
-    mt_resize_begin(&resize, request.old, MT_ENTRY_MIMALLOC);
-    if (request.text)
-        resize.kept_bytes = request.size;
-    uintptr_t result;
-    {
-        __attribute__((cleanup(leave_allocator))) bool was_inside = mt_thread.in_allocator;
-        mt_thread.in_allocator = true;
-        result = real ? real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4])
-                      : emulate(request, traits);
-    }
-    void *block = !request.result ? (void *)result : result ? NULL : *request.result;
-    mt_resize_end(&resize, block, request.size, block || traits & FREES_ON_FAILURE, MT_ENTRY_MIMALLOC,
-                  origin);
-    return result;
-}
-
-#define ALLOCATOR_HOOK(function, shape, traits)                                                      \
-    MT_EXPORT mt_extension_fn function;                                                              \
-    uintptr_t function(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e)              \
-    {                                                                                                \
-        static struct mt_extension extension = {.name = #function};                                  \
-        return allocate(&extension, shape, traits, (const uintptr_t[]){a, b, c, d, e}, MT_ORIGIN()); \
-    }
-
-#define RELEASER_HOOK(function)                                     \
-    MT_EXPORT void function(void *block, uintptr_t b, uintptr_t c); \
-    void function(void *block, uintptr_t b, uintptr_t c)            \
-    {                                                               \
-        static struct mt_extension extension = {.name = #function}; \
-        mt_extension_fn *real = mt_extension_real(&extension);      \
-        mt_hook_forget(block, MT_CALLER());                         \
-        if (real)                                                   \
-            real((uintptr_t)block, b, c, 0, 0);                     \
-        else                                                        \
-            mt_next.free(block);                                    \
-    }
-
+#define ROW_ENTRY MT_ENTRY_MIMALLOC
 ALLOCATORS(ALLOCATOR_HOOK)
 RELEASERS(RELEASER_HOOK)
+
+/* Without `resolved`, the result is a new block that is just long enough. */
+MT_INLINE char *resolve(struct mt_extension *extension, const uintptr_t arguments[3], const char *name,
+                        char *resolved)
+{
+    mt_extension_fn *real = mt_extension_real(extension);
+    if (!real)
+        return realpath(name, resolved);
+    if (resolved || mt_thread.in_allocator)
+        return (char *)real(arguments[0], arguments[1], arguments[2], 0, 0);
+    struct mt_resize resize;
+    mt_resize_begin(&resize, NULL, MT_ENTRY_MIMALLOC);
+    mt_thread.in_allocator = true;
+    char *path = (char *)real(arguments[0], arguments[1], arguments[2], 0, 0);
+    mt_thread.in_allocator = false;
+    resize.kept_bytes = path ? strlen(path) + 1 : 0;
+    return mt_resize_end(&resize, path, resize.kept_bytes, true, MT_ENTRY_MIMALLOC, MT_ORIGIN());
+}
+
+MT_EXPORT char *mi_realpath(const char *name, char *resolved);
+char *mi_realpath(const char *name, char *resolved)
+{
+    static struct mt_extension extension = {.name = "mi_realpath"};
+    return resolve(&extension, (const uintptr_t[]){(uintptr_t)name, (uintptr_t)resolved, 0}, name, resolved);
+}
+
+MT_EXPORT char *mi_heap_realpath(void *heap, const char *name, char *resolved);
+char *mi_heap_realpath(void *heap, const char *name, char *resolved)
+{
+    static struct mt_extension extension = {.name = "mi_heap_realpath"};
+    return resolve(&extension, (const uintptr_t[]){(uintptr_t)heap, (uintptr_t)name, (uintptr_t)resolved},
+                   name, resolved);
+}
 
 /* An aligned block starts inside the one that mimalloc reports, at its address rounded up to some power of
  * two. */

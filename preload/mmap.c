@@ -3,9 +3,11 @@
 #include "hook.h"
 
 #include "tracer/leaks/barrier.h"
+#include "tracer/leaks/unseen.h"
 #include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
 #include "tracer/process/mappings.h"
+#include "tracer/process/resident_mappings.h"
 #include "tracer/state/after_fork.h"
 
 #include <stdarg.h>
@@ -57,6 +59,8 @@ MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int fl
     if (flags & MAP_ANONYMOUS && !is_allocator(MT_CALLER())) {
         kind = protection & ANY_ACCESS ? MT_MAPPING_USABLE : MT_MAPPING_RESERVED;
         start_if_safe();
+        if (mt_tracer.config.leaks)
+            mt_unseen_check_mapper(mt_loader_module_at((const void *)(MT_CALLER() - 1)));
     }
     if (mt_mappings_are_kept())
         mt_mappings_map((uintptr_t)mapping, bytes, kind, MT_ENTRY_MMAP, MT_ORIGIN());
@@ -77,6 +81,7 @@ MT_EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, i
 MT_EXPORT int munmap(void *address, size_t bytes)
 {
     mt_barrier_pass(); /* a leak scan may be reading it */
+    mt_resident_mappings_before_release();
     uint64_t ticket = mt_mappings_ticket();
     int rc = NEXT(munmap)(address, bytes);
     if (rc == 0 && mt_mappings_are_kept())
@@ -93,6 +98,7 @@ MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...
     if (!mt_mappings_are_kept())
         return NEXT(mremap)(old, old_bytes, bytes, flags, wanted);
 
+    mt_resident_mappings_before_release();
     bool is_watched = mt_watch_covers_all();
     if (is_watched)
         mt_barrier_begin_move();
@@ -107,6 +113,14 @@ MT_EXPORT void *mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...
     if (is_watched)
         mt_barrier_end_move();
     return mt_keep_frame(mapping);
+}
+
+MT_EXPORT int madvise(void *address, size_t bytes, int advice)
+{
+    if (mt_tracer.config.leaks && mt_mappings_are_kept() &&
+        mt_mappings_kind_at((uintptr_t)address) == MT_MAPPING_USABLE)
+        mt_resident_mappings_before_release();
+    return NEXT(madvise)(address, bytes, advice);
 }
 
 MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protection)
@@ -124,6 +138,8 @@ MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protectio
 MT_EXPORT int mprotect(void *address, size_t bytes, int protection)
 {
     mt_barrier_pass();
+    if (!(protection & ANY_ACCESS))
+        mt_resident_mappings_before_release();
     return note_protection(NEXT(mprotect)(address, bytes, protection), address, bytes, protection);
 }
 

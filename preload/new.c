@@ -116,6 +116,14 @@ static bool is_nothrow(enum form form)
            form == new_array_aligned_nothrow_form;
 }
 
+/* The header of an array has the size of its count, or of its elements' alignment. */
+static bool may_be_empty_array(size_t size, size_t alignment, enum form form)
+{
+    bool is_array = form == new_array_form || form == new_array_nothrow_form ||
+                    form == new_array_aligned_form || form == new_array_aligned_nothrow_form;
+    return is_array && (alignment ? size == alignment : size == sizeof size || size == _Alignof(max_align_t));
+}
+
 /* `extra` and `last` are the form's arguments after the size. */
 static MT_NOINLINE void *new_slow(size_t size, uintptr_t extra, const void *last, enum form form)
 {
@@ -125,10 +133,13 @@ static MT_NOINLINE void *new_slow(size_t size, uintptr_t extra, const void *last
             return next(size, extra, last);
     }
     size_t alignment = form >= new_aligned_form ? extra : 0;
+    bool is_padded = mt_watch_covers_all() && may_be_empty_array(size, alignment, form);
     for (;; handle_failure()) {
         void *block = mt_sampler_skips(size) ? allocate(size, alignment)
-                                             : MT_RECORDED(allocate(size, alignment), size,
+                                             : MT_RECORDED(allocate(size + is_padded, alignment), size,
                                                            (enum mt_entry)(MT_ENTRY_NEW + form));
+        if (MT_UNLIKELY(is_padded) && block)
+            mt_watch_note_maybe_empty_array(block);
         if (MT_LIKELY(block))
             return block;
         if (is_nothrow(form))

@@ -5,6 +5,7 @@
 #include "tracer/lifecycle.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
+#include "tracer/output/obstacle.h"
 #include "tracer/state/after_fork.h"
 
 #include <dlfcn.h>
@@ -40,7 +41,10 @@ FLAGGED(void *, pvalloc, (size_t size), (size))
 
 void *mt_next_function(const char *name)
 {
-    return dlsym(RTLD_NEXT, name);
+    void *function = dlsym(RTLD_NEXT, name);
+    /* deep_binding.c may have pointed the symbol at our own hook. */
+    return mt_loader_module_at(function) == mt_loader_own_module() ? mt_exports_find_next(name).address
+                                                                   : function;
 }
 
 static void start_on_private_stack(void *unused)
@@ -60,6 +64,7 @@ static void start_on_private_stack(void *unused)
             flagged_aligned_alloc, flagged_memalign, flagged_valloc, flagged_pvalloc};
     }
     mt_lifecycle_start();
+    is_bypassed |= mt_obstacle_is_other_tool();
     next.free = mt_watch_wrap_free(next.free);
     mt_next = next;
 }

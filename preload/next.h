@@ -24,7 +24,7 @@ extern MT_HIDDEN struct mt_allocator mt_next;
 /* Starts the tracer unless that has happened. */
 void mt_next_start(void);
 
-/* Whether the program's calls to malloc go to a definition ahead of ours. */
+/* Whether the program's calls to malloc go to a definition ahead of ours, or to a sanitizer. */
 bool mt_next_is_bypassed(void);
 
 /* A function that libc is sure to have, as the modules after the tracer define it. */

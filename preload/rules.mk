@@ -8,7 +8,8 @@ TRACER_LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed $(UNWIND_LDFLAGS) -lun
 
 # Hooks rely on tail calls, whatever CFLAGS says, and exceptions pass through operator new.
 TRACER_FLAGS := -O2 -fPIC -fvisibility=hidden -fexceptions -fno-plt -fno-sanitize=all -fno-strict-aliasing \
-    -ffunction-sections -fdata-sections
+    -ffunction-sections -fdata-sections -U_FORTIFY_SOURCE
+$(BUILD)/tracer/src/tracer/libc/own_functions.o: TRACER_FLAGS += -fno-builtin
 
 $(BUILD)/tracer/%.o: %.c $(FLAGS_FILE)
 	@mkdir -p $(@D)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "check/process_tree.h"
 #include "common/process_rules.h"
+#include "model/obstacles.h"
 #include "model/warnings.h"
 #include "replay/scan_results.h"
 
@@ -60,6 +61,8 @@ static const char *reason_for_no_scan(struct checker *checker, const struct mt_p
 {
     if (image->leaks_turned_off)
         return "__lsan_is_turned_off";
+    if (process->ending == MT_ENDING_RUNNING) /* a signal to end it may have been handled */
+        return NULL;
     if (process->ending == MT_ENDING_EXEC)
         return process->forked ? "forked, left through exec" : "left through exec";
     if (is_death_test(process))
@@ -102,7 +105,7 @@ static void add_obstacle_doubt(struct checker *checker, const char *subject,
                                const struct mt_trace_obstacle *obstacle)
 {
     mt_check_result_add_doubt(checker->result, subject, "%s %s", obstacle->path,
-                              mt_warnings_obstacle(obstacle->kind));
+                              mt_obstacle_text(obstacle->kind));
 }
 
 /* Returns whether it found a fault, which then explains any missing scan too. */
@@ -129,6 +132,28 @@ static bool is_ruled_out(const struct mt_config *rules, const struct mt_process 
            !mt_process_rules_wants(rules, &candidate);
 }
 
+/* Blocks of an allocator that the program has built on mmap are not in the figures that a limit is held to.
+ */
+static void doubt_limit(struct checker *checker, uint32_t index, enum mt_metric metric, uint64_t limit_bytes,
+                        uint64_t mapped_bytes)
+{
+    const struct mt_profile *profile = checker->result->profile;
+    if (limit_bytes == MT_NO_LIMIT || !mapped_bytes)
+        return;
+    double bytes = 0;
+    for (size_t i = 0; i < profile->row_count; i++)
+        bytes += profile->rows[i].process == index ? profile->rows[i].amounts[metric].bytes : 0;
+    if (bytes > (double)limit_bytes || bytes + (double)mapped_bytes <= (double)limit_bytes)
+        return;
+    g_autofree char *mapped = mt_text_bytes((double)mapped_bytes);
+    g_autofree char *seen = mt_text_bytes(bytes);
+    g_autofree char *limit = mt_text_bytes((double)limit_bytes);
+    mt_check_result_add_doubt(
+        checker->result, profile->processes[index].name,
+        "%s %s cannot be checked: besides %s from malloc, %s was resident in mappings of its own",
+        metric == MT_METRIC_PEAK ? "--max-peak" : "--max-retained", limit, seen, mapped);
+}
+
 static bool judge_process(struct checker *checker, const struct mt_process *process,
                           const struct mt_image *image)
 {
@@ -150,6 +175,11 @@ static bool judge_process(struct checker *checker, const struct mt_process *proc
     if (process->options & MT_OPTION_PAUSED)
         mt_check_result_add_note(result,
                                  "Recording began paused: what was allocated while it was is not judged");
+    uint32_t index = (uint32_t)(process - result->profile->processes);
+    doubt_limit(checker, index, MT_METRIC_PEAK, checker->config->max_peak_bytes,
+                image->most_mapped_resident_bytes);
+    doubt_limit(checker, index, MT_METRIC_RETAINED, checker->config->max_retained_bytes,
+                image->mapped_resident_bytes);
     result->reachable_bytes += (double)process->scan.reachable_bytes;
     result->several_programs |= checker->executable && !g_str_equal(checker->executable, process->executable);
     checker->began_paused |= (process->options & MT_OPTION_PAUSED) != 0;
@@ -158,17 +188,20 @@ static bool judge_process(struct checker *checker, const struct mt_process *proc
     return true;
 }
 
-static void judge_untraced(const char *path, void *context)
+/* A program that cannot be found may be the user's. */
+static void judge_untraced(struct checker *checker)
 {
-    struct checker *checker = context;
-    g_autofree char *name = g_path_get_basename(path);
-    if (mt_process_tree_would_judge(path, checker->config->rules))
-        mt_check_result_add_doubt(
-            checker->result, name,
-            "was started but not traced: it is statically linked or setuid, or was given an "
-            "environment without the tracer");
-    else
-        list_not_judged(checker, path);
+    g_autoptr(GArray) programs = mt_untraced_programs(checker->trace);
+    for (guint i = programs->len; i-- > 0;) {
+        const struct mt_untraced *program = &g_array_index(programs, struct mt_untraced, i);
+        const char *path = program->path ? program->path : *program->typed ? program->typed : "a program";
+        g_autofree char *name = g_path_get_basename(path);
+        if (mt_process_tree_would_judge(path, program->typed, checker->config->rules))
+            mt_check_result_add_doubt(checker->result, name, "was started but not traced: it %s",
+                                      mt_untraced_reason(program));
+        else
+            list_not_judged(checker, path);
+    }
 }
 
 static void judge_run(struct checker *checker)
@@ -179,14 +212,15 @@ static void judge_run(struct checker *checker)
         const struct mt_trace_obstacle *obstacle =
             &g_array_index(trace->launches, struct mt_trace_launch, i).obstacle;
         g_autofree char *name = g_path_get_basename(obstacle->path);
-        if (obstacle->kind && mt_process_tree_would_judge(obstacle->path, checker->config->rules))
+        if (obstacle->kind &&
+            mt_process_tree_would_judge(obstacle->path, obstacle->path, checker->config->rules))
             add_obstacle_doubt(checker, name, obstacle);
     }
     uint64_t untraced = mt_guarded_load(&trace->file.header.untraced_processes);
     g_autofree char *why = mt_warnings_fault(mt_guarded_load(&trace->file.header.fault));
     /* Where the trace itself is at fault, a program's absence says nothing about the program. */
     if (!untraced && !trace->damage)
-        mt_process_tree_each_untraced(&checker->processes, judge_untraced, checker);
+        judge_untraced(checker);
     if (untraced)
         mt_check_result_add_doubt(result, "trace", "lacks %" G_GUINT64_FORMAT " of the run's processes: %s",
                                   untraced, why);

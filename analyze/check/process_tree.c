@@ -18,15 +18,12 @@ void mt_process_tree_init(struct mt_process_tree *processes, const struct mt_tra
     for (guint i = 0; i < trace->images->len; i++) {
         const struct mt_image *image = trace->images->pdata[i];
         *mt_map_claim(&processes->last_images, (uint64_t)image->pid) = (uintptr_t)image;
-        if (!image->forked)
-            *mt_map_claim(&processes->last_joined, (uint64_t)image->pid) = (uintptr_t)image;
     }
 }
 
 void mt_process_tree_clear(struct mt_process_tree *processes)
 {
     mt_map_clear(&processes->last_images);
-    mt_map_clear(&processes->last_joined);
 }
 
 /* Groups are not recorded. A leader and its descendants stand for one. */
@@ -65,36 +62,14 @@ bool mt_process_tree_parent_passed(const struct mt_process_tree *processes, cons
     const struct mt_image *parent =
         mt_map_pointer(mt_map_get(&processes->trace->by_number, image->parent_number));
     return parent && parent->state == MT_STATE_EXIT && parent->exit_status == 0 &&
-           parent->end_ns >= image->end_ns;
+           parent->end_ns >= image->end_ns &&
+           !mt_map_get(&processes->trace->unreaped, mt_map_pair(parent->number, (uint32_t)image->pid));
 }
 
-void mt_process_tree_each_untraced(const struct mt_process_tree *processes,
-                                   void (*visit)(const char *path, void *context), void *context)
+bool mt_process_tree_would_judge(const char *path, const char *typed, const struct mt_config *rules)
 {
-    const struct mt_trace *trace = processes->trace;
-    for (guint i = 0; i < trace->images->len; i++) {
-        const struct mt_image *image = trace->images->pdata[i],
-                              *joined = image_of(&processes->last_joined, image->pid);
-        if (image->state == MT_STATE_EXEC && image->exec_path && *image->exec_path &&
-            (!joined || joined->number <= image->number))
-            visit(image->exec_path, context);
-    }
-    /* Of a child's attempts, the last one counts. */
-    struct mt_map seen = {0};
-    for (guint i = trace->spawns->len; i-- > 0;) {
-        const struct mt_trace_spawn *spawn = &g_array_index(trace->spawns, struct mt_trace_spawn, i);
-        uint64_t *attempts = mt_map_claim(&seen, (uint64_t)spawn->pid);
-        if (++*attempts == 1 && *spawn->path && !image_of(&processes->last_joined, spawn->pid))
-            visit(spawn->path, context);
-    }
-    mt_map_clear(&seen);
-}
-
-bool mt_process_tree_would_judge(const char *path, const struct mt_config *rules)
-{
-    /* The starter's own PATH and folder are not recorded. A relative path is taken for the user's program. */
-    g_autofree char *found = strchr(path, '/') ? g_strdup(path) : g_find_program_in_path(path);
-    g_autofree char *resolved = found && g_path_is_absolute(found) ? realpath(found, NULL) : NULL;
-    struct mt_candidate candidate = {.executable = resolved ? resolved : found, .started_as = path};
-    return found && mt_process_rules_wants(rules, &candidate);
+    /* A path that is still relative is taken for the user's program. */
+    g_autofree char *resolved = g_path_is_absolute(path) ? realpath(path, NULL) : NULL;
+    struct mt_candidate candidate = {.executable = resolved ? resolved : path, .started_as = typed};
+    return mt_process_rules_wants(rules, &candidate);
 }

@@ -7,7 +7,6 @@
 struct mt_process_tree {
     const struct mt_trace *trace;
     struct mt_map last_images; /* by pid */
-    struct mt_map last_joined; /* the same, of images that an exec began */
 };
 
 void mt_process_tree_init(struct mt_process_tree *processes, const struct mt_trace *trace);
@@ -19,9 +18,5 @@ bool mt_process_tree_was_killed(const struct mt_process_tree *processes, const s
 /* Whether the image that forked it outlived it and exited with status 0. */
 bool mt_process_tree_parent_passed(const struct mt_process_tree *processes, const struct mt_image *image);
 
-/* Visits the path of each program that was started and never joined the trace. */
-void mt_process_tree_each_untraced(const struct mt_process_tree *processes,
-                                   void (*visit)(const char *path, void *context), void *context);
-
 /* Whether a program that a test suite starts would be judged. */
-bool mt_process_tree_would_judge(const char *path, const struct mt_config *rules);
+bool mt_process_tree_would_judge(const char *path, const char *typed, const struct mt_config *rules);

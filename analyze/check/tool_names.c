@@ -36,6 +36,7 @@ static const struct mt_valgrind_entry entries[MT_ENTRY_COUNT] = {
     [MT_ENTRY_RALLOCX] = ALONE("rallocx"),
     [MT_ENTRY_XALLOCX] = ALONE("xallocx"),
     [MT_ENTRY_MIMALLOC] = ALONE("mi_malloc"),
+    [MT_ENTRY_TCMALLOC] = ALONE("tc_malloc"),
 };
 /* clang-format on */
 

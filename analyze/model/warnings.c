@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "common/run_file.h"
+#include "model/obstacles.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -82,30 +83,13 @@ char *mt_warnings_fault(uint64_t fault)
     return error_number ? g_strdup_printf("%s (%s)", what, g_strerror(error_number)) : g_strdup(what);
 }
 
-const char *mt_warnings_obstacle(uint64_t kind)
-{
-    static const char *const reasons[] = {
-        [MT_OBSTACLE_OWN_MALLOC] =
-            "defines its own malloc, whose calls cannot be traced; link the allocator as a "
-            "shared library",
-        [MT_OBSTACLE_ALLOCATOR_AHEAD] =
-            "is loaded ahead of memtrace, so calls to its malloc cannot be traced; put "
-            "libmemtrace.so first in LD_PRELOAD",
-        [MT_OBSTACLE_STATIC] = "is statically linked, so it cannot be traced; link it dynamically",
-        [MT_OBSTACLE_SETUID] =
-            "is setuid or setgid, so the loader ignores LD_PRELOAD and it cannot be traced; run "
-            "a copy without those bits",
-    };
-    return kind && kind < G_N_ELEMENTS(reasons) ? reasons[kind] : "cannot be traced";
-}
-
 static void about_obstacle(struct mt_warnings *warnings, const struct mt_trace *trace,
                            const struct mt_trace_obstacle *obstacle)
 {
     if (!obstacle->kind)
         return;
     warnings->incomplete = true;
-    warn(warnings, trace, "%s %s", obstacle->path, mt_warnings_obstacle(obstacle->kind));
+    warn(warnings, trace, "%s %s", obstacle->path, mt_obstacle_text(obstacle->kind));
 }
 
 static void about_losses(struct mt_warnings *warnings, const struct mt_trace *trace,
@@ -295,49 +279,28 @@ void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, cons
              when->same_name_count, name, name);
 }
 
-static bool may_yet_join(const struct mt_trace *trace, const struct mt_image *image)
+static bool may_yet_join(const struct mt_trace *trace, const struct mt_untraced *program)
 {
-    return trace->alive && (kill(image->pid, 0) == 0 || errno == EPERM) &&
-           trace->duration_ns - image->end_ns < UINT64_C(1000000000);
+    return trace->alive && (kill(program->pid, 0) == 0 || errno == EPERM) &&
+           (!program->image || trace->duration_ns - program->image->end_ns < UINT64_C(1000000000));
 }
 
-static void about_untraced_program(struct mt_warnings *warnings, const struct mt_trace *trace,
-                                   const char *path)
+static void about_untraced(struct mt_warnings *warnings, const struct mt_trace *trace,
+                           const GPtrArray *selected)
 {
-    warn(warnings, trace,
-         "%s was started but is not in this trace: it is statically linked or setuid, runs as another user, "
-         "or was given another environment",
-         path ? path : "a program");
-}
-
-/* Of a child's attempts to exec, the last one counts. */
-static void about_spawns(struct mt_warnings *warnings, const struct mt_trace *trace, struct mt_map *seen_pids)
-{
-    for (guint i = trace->spawns->len; i-- > 0;) {
-        const struct mt_trace_spawn *spawn = &g_array_index(trace->spawns, struct mt_trace_spawn, i);
-        if (!(*mt_map_claim(seen_pids, (uint64_t)spawn->pid))++ && *spawn->path &&
-            !(trace->alive && kill(spawn->pid, 0) == 0))
-            about_untraced_program(warnings, trace, spawn->path);
+    bool is_whole_run = selected->len == trace->images->len;
+    g_autoptr(GArray) programs = mt_untraced_programs(trace);
+    for (guint i = programs->len; i-- > 0;) {
+        const struct mt_untraced *program = &g_array_index(programs, struct mt_untraced, i);
+        bool is_asked_about =
+            program->image ? is_whole_run || g_ptr_array_find((GPtrArray *)selected, program->image, NULL)
+                           : is_whole_run && !trace->cut && !trace->damage;
+        if (!is_asked_about || may_yet_join(trace, program))
+            continue;
+        warnings->incomplete = true;
+        warn(warnings, trace, "%s was started but is not in this trace: it %s",
+             *program->typed ? program->typed : "a program", mt_untraced_reason(program));
     }
-}
-
-static void about_execs(struct mt_warnings *warnings, const struct mt_trace *trace, const GPtrArray *selected)
-{
-    struct mt_map last_joined = {0};
-    for (guint i = 0; i < trace->images->len; i++) {
-        const struct mt_image *image = trace->images->pdata[i];
-        if (!image->forked)
-            *mt_map_claim(&last_joined, (uint64_t)image->pid) = (uint64_t)image->number + 1;
-    }
-    for (guint i = 0; i < selected->len; i++) {
-        const struct mt_image *image = selected->pdata[i];
-        bool joined = mt_map_get(&last_joined, (uint64_t)image->pid) > (uint64_t)image->number + 1;
-        if (image->state == MT_STATE_EXEC && !joined && !may_yet_join(trace, image))
-            about_untraced_program(warnings, trace, image->exec_path);
-    }
-    if (selected->len == trace->images->len && !trace->cut && !trace->damage)
-        about_spawns(warnings, trace, &last_joined);
-    mt_map_clear(&last_joined);
 }
 
 void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,
@@ -376,7 +339,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
              trace->merged.marks_dropped);
     /* A program that has no image of its own may be among the merged ones. */
     if (!trace->merged.joined)
-        about_execs(warnings, trace, selected);
+        about_untraced(warnings, trace, selected);
 }
 
 void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened)

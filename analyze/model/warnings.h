@@ -31,6 +31,3 @@ const char *const *mt_warnings_finish(struct mt_warnings *warnings);
 
 /* Describes a fault from mt_fault_pack(), the caller's to g_free(). */
 char *mt_warnings_fault(uint64_t fault);
-
-/* Describes an enum mt_obstacle, in words that follow the path of the module at fault. */
-const char *mt_warnings_obstacle(uint64_t kind);

@@ -53,6 +53,11 @@ static struct mt_trace_obstacle take_obstacle(struct mt_trace *trace, struct mt_
     return (struct mt_trace_obstacle){kind, mt_take_string(fields, trace->strings)};
 }
 
+static const char *take_folder(struct mt_trace *trace, struct mt_cursor *fields)
+{
+    return fields->at < fields->end ? mt_take_string(fields, trace->strings) : "";
+}
+
 static void take_mark(struct mt_trace *trace, struct mt_cursor *fields)
 {
     struct mt_trace_mark mark = {.time_ns = take_up_to(fields, MT_MAX_TIME_NS)};
@@ -141,14 +146,21 @@ static bool take_check_record(struct mt_trace *trace, struct mt_image *image, ui
                               struct mt_cursor *fields)
 {
     if (kind == MT_RECORD_SPAWN) {
-        struct mt_trace_spawn spawn = {.pid = (int)take_up_to(fields, INT_MAX)};
+        struct mt_trace_spawn spawn = {.pid = (int)take_up_to(fields, INT_MAX), .spawner = image->number};
         spawn.path = mt_take_string(fields, trace->strings);
+        spawn.folder = take_folder(trace, fields);
         g_array_append_val(trace->spawns, spawn);
     } else if (kind == MT_RECORD_KILL) {
         struct mt_trace_kill kill = {.time_ns = mt_take_number(fields), .sender = image->pid};
         kill.target = (int)mt_unzigzag(take_up_to(fields, INT_MAX));
         kill.signal = mt_take_number(fields);
         g_array_append_val(trace->kills, kill);
+    } else if (kind == MT_RECORD_RESIDENT_MAPPINGS) {
+        image->mapped_resident_bytes = mt_take_number(fields);
+        image->most_mapped_resident_bytes = mt_take_number(fields);
+    } else if (kind == MT_RECORD_UNREAPED) {
+        *mt_map_claim(&trace->unreaped, mt_map_pair(image->number, (uint32_t)take_up_to(fields, INT_MAX))) =
+            true;
     } else {
         image->leaks_turned_off |= kind == MT_RECORD_LEAKS_TURNED_OFF;
         return mt_lsan_settings_take(&image->lsan, kind, fields, trace->strings);
@@ -164,6 +176,9 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
     } else if (kind == MT_RECORD_EXEC) {
         mt_take_number(fields);
         image->exec_path = mt_take_string(fields, trace->strings);
+        image->exec_folder = take_folder(trace, fields);
+    } else if (kind == MT_RECORD_OBSTACLE) {
+        image->obstacle = take_obstacle(trace, fields);
     } else if (!take_check_record(trace, image, kind, fields) &&
                mt_definition_table_add(&image->definitions, kind, fields, trace->strings) < 0) {
         mt_trace_damage(trace, "a definition is malformed");

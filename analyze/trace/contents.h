@@ -80,9 +80,10 @@ struct mt_image {
                         one, the snapshot's */
     uint64_t cut_ns; /* events from this time on wait for the next snapshot; 0 if none do */
     uint64_t old_cut_ns; /* the status's, as this snapshot began */
-    const char *exec_path;
+    const char *exec_path, *exec_folder;
     struct mt_lsan_settings lsan;
     bool leaks_turned_off;
+    uint64_t mapped_resident_bytes, most_mapped_resident_bytes; /* of its own mappings, at its leak scan */
 
     GPtrArray *writers; /* struct mt_writer_streams */
     struct mt_definition_table definitions;
@@ -107,7 +108,8 @@ struct mt_trace_mark {
 
 struct mt_trace_spawn {
     int pid;
-    const char *path;
+    uint32_t spawner;          /* its number */
+    const char *path, *folder; /* the second is "" if it is unknown, or not needed */
 };
 
 struct mt_trace_kill {
@@ -127,12 +129,13 @@ struct mt_trace {
     struct mt_file file;
     bool alive, cut;
     uint64_t duration_ns;
-    GPtrArray *images;  /* struct mt_image, by number */
-    GArray *marks;      /* struct mt_trace_mark, by time */
-    GArray *launches;   /* struct mt_trace_launch */
-    GArray *spawns;     /* struct mt_trace_spawn */
-    GArray *kills;      /* struct mt_trace_kill */
-    const char *damage; /* the first that was noticed, or NULL */
+    GPtrArray *images;      /* struct mt_image, by number */
+    GArray *marks;          /* struct mt_trace_mark, by time */
+    GArray *launches;       /* struct mt_trace_launch */
+    GArray *spawns;         /* struct mt_trace_spawn */
+    GArray *kills;          /* struct mt_trace_kill */
+    struct mt_map unreaped; /* pairs of a process number and the pid of a child that it left behind */
+    const char *damage;     /* the first that was noticed, or NULL */
 
     GStringChunk *strings;
     GPtrArray *found;  /* struct mt_image: listed or not */

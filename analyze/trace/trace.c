@@ -333,6 +333,7 @@ void mt_trace_close(struct mt_trace *trace)
     g_ptr_array_unref(trace->found);
     g_ptr_array_unref(trace->hidden);
     mt_merged_reader_clear(&trace->merged);
+    mt_map_clear(&trace->unreaped);
     mt_map_clear(&trace->by_number);
     mt_map_clear(&trace->writers);
     g_array_unref(trace->notes);

@@ -16,6 +16,8 @@ void mt_arch_call_on_stack(void *argument, void (*function)(void *), void *top);
  */
 void mt_arch_call_and_wipe(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, void *function);
 
+extern MT_HIDDEN _Atomic uint32_t mt_arch_wipe_bytes; /* of stack */
+
 void mt_arch_keep_callee_saved(struct mt_registers *registers);
 
 struct mt_range {
@@ -24,9 +26,29 @@ struct mt_range {
 
 enum { MT_REGISTER_RANGES = 3 };
 
-/* From a signal handler's context: where the interrupted code's registers are saved. Returns the lowest
- * address of its stack that is in use. */
-uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range registers[MT_REGISTER_RANGES]);
+/* Where a thread was stopped. */
+struct mt_thread_context {
+    struct mt_registers frame;                     /* enough to unwind from */
+    struct mt_range registers[MT_REGISTER_RANGES]; /* where all that may hold pointers are saved */
+    uintptr_t stack;                               /* the lowest address in use */
+    bool is_after_call;                            /* the instruction pointer is a return address */
+};
+
+/* From a signal handler's context. */
+void mt_arch_describe_interrupted(const void *signal_context, struct mt_thread_context *context);
+
+/* For a thread that the caller has stopped with ptrace. Reading returns 0 or a negative errno. */
+int mt_arch_tracee_read(int tid, struct mt_arch_tracee *tracee);
+void mt_arch_tracee_describe(const struct mt_arch_tracee *tracee, struct mt_thread_context *context);
+uintptr_t mt_arch_tracee_descriptor(const struct mt_arch_tracee *tracee);
+
+/* Once it is let go, it repeats a wait that the stop has cut short; or it sleeps for ever, and uses no stack.
+ */
+void mt_arch_tracee_restart_wait(int tid, const struct mt_arch_tracee *tracee);
+void mt_arch_tracee_park(int tid, const struct mt_arch_tracee *tracee);
+
+/* Where the function of a ucontext_t that makecontext() has just filled in will return to. */
+uintptr_t mt_arch_context_return_address(const void *made);
 
 /* The name of a feature that the tracer needs and this processor lacks, or NULL. */
 const char *mt_arch_missing_feature(void);

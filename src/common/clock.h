@@ -7,10 +7,13 @@
 #include <stdint.h>
 #include <time.h>
 
+/* The system call, until the tracer has found the vDSO. Never clock_gettime(), which tests replace. */
+extern MT_HIDDEN int (*mt_clock_source)(clockid_t clock, struct timespec *now);
+
 MT_INLINE struct timespec mt_clock_read(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(clock, &now);
+    mt_clock_source(clock, &now);
     return now;
 }
 

@@ -14,7 +14,7 @@
 
 enum {
     MT_FORMAT_MAJOR = 1,
-    MT_FORMAT_MINOR = 0,
+    MT_FORMAT_MINOR = 1,
     MT_HEADER_BYTES = 4096,         /* file space is claimed in multiples of this too */
     MT_HEADER_FOLDER_OFFSET = 1024, /* writers only: the folder in which the run began, if it fits */
     MT_PACKET_ALIGNMENT = 16,
@@ -215,6 +215,8 @@ enum mt_record_kind {
     MT_RECORD_SUPPRESSION_TEXT,
     MT_RECORD_SUPPRESSION_FILE,
     MT_RECORD_IGNORED_OPTION,
+    MT_RECORD_RESIDENT_MAPPINGS,
+    MT_RECORD_UNREAPED,
 
     /* In CHECKPOINT blocks, in this order */
     MT_RECORD_CHECKPOINT_HEAD = 0xa0,
@@ -298,6 +300,13 @@ enum mt_obstacle {
     MT_OBSTACLE_ALLOCATOR_AHEAD, /* a library ahead of the tracer does */
     MT_OBSTACLE_STATIC,
     MT_OBSTACLE_SETUID,
+    MT_OBSTACLE_OTHER_PROCESSOR, /* a 32-bit program, for example */
+    MT_OBSTACLE_SANITIZER,
+    MT_OBSTACLE_VALGRIND,
+    MT_OBSTACLE_LINKED_ALLOCATOR, /* a module has an allocator inside it */
+    MT_OBSTACLE_UNKNOWN_ENTRY,    /* the text is the function's name, not a path */
+    MT_OBSTACLE_DEEP_BINDING,
+    MT_OBSTACLE_DLMOPEN,
 };
 
 enum mt_entry {
@@ -331,6 +340,7 @@ enum mt_entry {
     /* Under leaks=1, the two with a block that is not NULL */
     MT_ENTRY_REALLOC_OF_BLOCK,
     MT_ENTRY_REALLOCARRAY_OF_BLOCK,
+    MT_ENTRY_TCMALLOC, /* any of the tc_ family */
     MT_ENTRY_COUNT,
 };
 

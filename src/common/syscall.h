@@ -2,21 +2,13 @@
  */
 #pragma once
 
+#include "arch/cpu.h"
+
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static inline long mt_syscall6(long number, long a, long b, long c, long d, long e, long f)
-{
-    int saved = errno;
-    long result = syscall(number, a, b, c, d, e, f);
-    if (result == -1)
-        result = -errno;
-    errno = saved;
-    return result;
-}
-
 /* MT_SYSCALL(SYS_name, arguments...) returns the result, or a negative errno. */
 #define MT_SYSCALL(...) MT_SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define MT_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
-    mt_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    mt_arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

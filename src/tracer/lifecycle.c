@@ -7,8 +7,11 @@
 #include "tracer/events/control.h"
 #include "tracer/frameworks/cunit.h"
 #include "tracer/frameworks/lsan_options.h"
+#include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
+#include "tracer/leaks/wipe.h"
 #include "tracer/libc/loader.h"
+#include "tracer/libc/own_functions.h"
 #include "tracer/live/live.h"
 #include "tracer/os/environment.h"
 #include "tracer/os/memory.h"
@@ -16,6 +19,7 @@
 #include "tracer/os/private_stack.h"
 #include "tracer/output/fault.h"
 #include "tracer/output/join.h"
+#include "tracer/output/obstacle.h"
 #include "tracer/process/ending.h"
 #include "tracer/sample/sampler.h"
 #include "tracer/stack/sites.h"
@@ -54,13 +58,24 @@ static void begin_recording(void)
     mt_tracer.unforked->tracing = true;
 }
 
+/* The process still records how it ends. Its PROCESS record, with the options as given, is written. */
+static void make_way_for_other_tool(void)
+{
+    struct mt_config *config = &mt_tracer.config;
+    config->mode = MT_MODE_CUSTOM;
+    config->leaks = config->mmap = config->timing = config->report = false;
+}
+
 static int make_tables(void)
 {
+    if (mt_obstacle_is_other_tool())
+        make_way_for_other_tool();
     const struct mt_config *config = &mt_tracer.config;
     bool every_call =
         config->mode == MT_MODE_EXACT || (config->mode == MT_MODE_OBJECT && config->interval == 1);
     struct mt_unforked *page = mt_memory_map(mt_page_bytes());
-    if (!page || mt_sites_start() < 0 || mt_stack_tree_start(!every_call) < 0 || mt_unwind_start() < 0 ||
+    if (!page || mt_sites_start() < 0 || mt_stack_tree_start(!every_call) < 0 ||
+        (!mt_obstacle_is_other_tool() && mt_unwind_start() < 0) ||
         ((every_call || config->mode == MT_MODE_AUTO) && mt_by_address_start(!every_call) < 0) ||
         (!every_call && mt_free_filter_start() < 0))
         return -ENOMEM;
@@ -155,6 +170,7 @@ static void find_loader(void)
 
 void mt_lifecycle_start(void)
 {
+    mt_own_functions_start();
     mt_message_start();
     mt_tracer.pid = (pid_t)MT_SYSCALL(SYS_getpid);
     mt_tracer.next_id = MT_UNRECORDED_ID + 1;
@@ -196,7 +212,11 @@ void mt_lifecycle_construct(void)
         mt_private_stack_run(export_run, NULL);
     /* Not at the first call: that may come from atexit() itself, holding its lock. */
     if (mt_tracer.started)
-        on_exit(at_exit, NULL);
+        MT_LIBC(on_exit)(at_exit, NULL);
+    if (mt_tracer.started)
+        mt_unseen_check_imports();
+    if (mt_tracer.watched_bytes)
+        mt_wipe_allocator_is_ready();
     if (mt_tracer.started && mt_tracer.config.leaks)
         mt_cunit_start();
 }

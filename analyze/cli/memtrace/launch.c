@@ -6,6 +6,8 @@
 #include "cli/memtrace/launch_private.h"
 #include "cli/memtrace/run_flags.h"
 #include "common/encoding.h"
+#include "common/runtime_settings.h"
+#include "model/obstacles.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -22,6 +24,15 @@ struct launch_plan {
     struct mt_relay relay;
 };
 
+static void prepare_runtimes(const char *options)
+{
+    /* Otherwise ASan refuses to start behind any preloaded library. Later items win. */
+    setenv("ASAN_OPTIONS", g_strjoin(":", MT_ASAN_OPTIONS, getenv("ASAN_OPTIONS"), NULL), true);
+    const struct mt_config *config = mt_run_flags_read(options);
+    for (size_t i = 0; config->leaks && i < G_N_ELEMENTS(mt_leak_check_variables); i++)
+        setenv(mt_leak_check_variables[i].name, mt_leak_check_variables[i].value, false);
+}
+
 static _Noreturn void become_command(const struct launch_plan *plan, int socket)
 {
     char run[MT_RUN_VALUE_BYTES];
@@ -32,6 +43,7 @@ static _Noreturn void become_command(const struct launch_plan *plan, int socket)
         setenv("LD_PRELOAD", plan->library.preload, true);
         if (plan->options[0])
             setenv("MEMTRACE_OPTS", plan->options, true);
+        prepare_runtimes(plan->options);
     }
     mt_relay_restore(&plan->relay);
     execvp(plan->program, plan->command); /* unlike execv, it gives a script with no #! to the shell */
@@ -133,6 +145,8 @@ static void explain_obstacle(const char *name, enum mt_obstacle obstacle)
         mt_command_say("%s is setuid, setgid or has capabilities, so the loader will not preload the tracer; "
                        "trace a plain copy",
                        name);
+    else if (obstacle)
+        mt_command_say("%s %s", name, mt_obstacle_text(obstacle));
 }
 
 int mt_launch_run(char **command, const char *options, struct mt_launch_result *launch, struct mt_error *err)

@@ -25,7 +25,9 @@ __asm__(".pushsection .text\n"
         ".size mt_arch_call_on_stack, . - mt_arch_call_on_stack\n"
         ".popsection");
 
-/* The depth is that of jemalloc's refill of a thread's cache, with some to spare. */
+/* That of jemalloc's refill of a thread's cache, with some to spare. */
+_Atomic uint32_t mt_arch_wipe_bytes = 2560;
+
 __asm__(".pushsection .text\n"
         ".globl mt_arch_call_and_wipe\n"
         ".hidden mt_arch_call_and_wipe\n"
@@ -38,8 +40,9 @@ __asm__(".pushsection .text\n"
         "  .irp r, 0, 1, 2, 3, 4, 5, 6, 7\n"
         "  pxor %xmm\\r, %xmm\\r\n"
         "  .endr\n"
-        "  mov $2560, %ecx\n"
-        "  lea -2560(%rsp), %rdi\n"
+        "  mov mt_arch_wipe_bytes(%rip), %ecx\n"
+        "  mov %rsp, %rdi\n"
+        "  sub %rcx, %rdi\n"
         "  xor %eax, %eax\n"
         "  rep stosb\n"
         "  .irp r, ecx, edx, esi, edi, r8d, r9d, r10d, r11d\n"
@@ -60,20 +63,21 @@ void mt_arch_keep_callee_saved(struct mt_registers *registers)
             registers->value[number] = 0;
 }
 
-uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range registers[MT_REGISTER_RANGES])
+void mt_arch_describe_interrupted(const void *signal_context, struct mt_thread_context *context)
 {
     /* In the XSAVE area: the kernel's magic number and the area's size, and where the wider registers begin.
      */
     enum {
-        RED_ZONE_BYTES = 128,
+
         NOTE_OFFSET = 464,
         NOTE_MAGIC = 0x46505853,
-        WIDE_OFFSET = 576,
+
         SYSCALL_BYTES = 2
     };
-    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    const mcontext_t *machine = &((const ucontext_t *)signal_context)->uc_mcontext;
     const greg_t *general = machine->gregs;
     const struct _libc_fpstate *vectors = machine->fpregs;
+    struct mt_range *registers = context->registers;
     registers[0] = (struct mt_range){(uintptr_t)general, (uintptr_t)(general + REG_RIP)};
     /* A system call leaves its return address in rcx. No vector register is live there, but many are stale.
      */
@@ -84,9 +88,20 @@ uintptr_t mt_arch_describe_interrupted(const void *context, struct mt_range regi
         registers[1] =
             (struct mt_range){(uintptr_t)vectors->_xmm, (uintptr_t)vectors->_xmm + sizeof vectors->_xmm};
         if (note[0] == NOTE_MAGIC)
-            registers[2] = (struct mt_range){(uintptr_t)vectors + WIDE_OFFSET, (uintptr_t)vectors + note[1]};
+            registers[2] =
+                (struct mt_range){(uintptr_t)vectors + MT_XSAVE_WIDE_OFFSET, (uintptr_t)vectors + note[1]};
     }
-    return (uintptr_t)general[REG_RSP] - RED_ZONE_BYTES;
+    static const int numbers[MT_REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                   REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                   REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    for (int i = 0; i < MT_REGISTER_COUNT; i++)
+        context->frame.value[i] = (uintptr_t)general[numbers[i]];
+    context->stack = (uintptr_t)general[REG_RSP] - MT_RED_ZONE_BYTES;
+}
+
+uintptr_t mt_arch_context_return_address(const void *made)
+{
+    return *(const uintptr_t *)((const ucontext_t *)made)->uc_mcontext.gregs[REG_RSP];
 }
 
 const char *mt_arch_missing_feature(void)

@@ -6,6 +6,7 @@
 #include <smmintrin.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/user.h>
 
 /* In libunwind's numbering. */
 enum { MT_REGISTER_BP = 6, MT_REGISTER_SP = 7, MT_REGISTER_IP = 16, MT_REGISTER_COUNT };
@@ -17,8 +18,15 @@ enum {
     MT_ARCH_TLS_IS_BELOW_DESCRIPTOR = true,
 };
 
+enum { MT_RED_ZONE_BYTES = 128, MT_XSAVE_WIDE_OFFSET = 576 /* where the registers beyond xmm begin */ };
+
 struct mt_registers {
     uintptr_t value[MT_REGISTER_COUNT];
+};
+
+struct mt_arch_tracee {
+    struct user_regs_struct general;
+    uint64_t vectors[2688 / 8]; /* an XSAVE area, up to the last register of AVX-512 */
 };
 
 /* What a function with a frame pointer pushes first: all that is needed to start a walk in its caller. */
@@ -28,6 +36,19 @@ struct mt_origin {
 };
 
 #define MT_ORIGIN() ((const struct mt_origin *)__builtin_frame_address(0))
+
+#define MT_ARCH_VDSO_CLOCK "__vdso_clock_gettime"
+
+/* Returns the result, or a negative errno. */
+MT_INLINE long mt_arch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
 
 /* The callee-saved registers, as they are inside the function that this is inlined into. */
 MT_INLINE void mt_arch_capture(struct mt_registers *registers)
@@ -76,3 +97,13 @@ enum { MT_ARCH_STUBS = 6144, MT_ARCH_STUB_BYTES = 16 };
             ".set .Lstub, 0\n .rept 6144\n endbr64\n mov $.Lstub, %esi\n jmp " #target "\n .balign 16\n" \
             ".set .Lstub, .Lstub + 1\n .endr\n .cfi_endproc\n .popsection");                             \
     extern MT_HIDDEN const char(row)[]
+
+/* Exports a function whose arguments are integers or pointers, however many. It gives the first to `tap`, and
+ * jumps with all of them to the function that this returns. */
+#define MT_ARCH_DEFINE_TAP(name, tap)                                                                  \
+    __asm__(".pushsection .text\n .globl " #name "\n .type " #name ", @function\n" #name ":\n"         \
+            ".cfi_startproc\n endbr64\n"                                                               \
+            ".irp r, rax, rdi, rsi, rdx, rcx, r8, r9\n push %\\r\n .cfi_adjust_cfa_offset 8\n .endr\n" \
+            "call " #tap "\n mov %rax, %r11\n"                                                         \
+            ".irp r, r9, r8, rcx, rdx, rsi, rdi, rax\n pop %\\r\n .cfi_adjust_cfa_offset -8\n .endr\n" \
+            "jmp *%r11\n .cfi_endproc\n .size " #name ", . - " #name "\n .popsection")

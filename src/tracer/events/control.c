@@ -1,5 +1,6 @@
 #include "tracer/events/control.h"
 
+#include "tracer/libc/own_functions.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
@@ -51,6 +52,6 @@ void mt_control_start(void)
 {
     state = mt_tracer.config.paused;
     if (mt_tracer.config.signal)
-        sigaction(mt_tracer.config.signal, &(struct sigaction){.sa_handler = toggle, .sa_flags = SA_RESTART},
-                  NULL);
+        MT_LIBC(sigaction)
+    (mt_tracer.config.signal, &(struct sigaction){.sa_handler = toggle, .sa_flags = SA_RESTART}, NULL);
 }

@@ -34,7 +34,8 @@ void mt_barrier_wait_as(struct mt_paused_thread *self)
 
 static MT_NOINLINE void wait_below_caller(void)
 {
-    struct mt_paused_thread self = {.stack = (uintptr_t)__builtin_frame_address(0)};
+    struct mt_paused_thread self = {.context.stack = (uintptr_t)__builtin_frame_address(0)};
+    mt_arch_capture(&self.context.frame);
     uint64_t all = UINT64_MAX, before = 0;
     MT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
     mt_barrier_wait_as(&self);

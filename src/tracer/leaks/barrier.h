@@ -3,7 +3,7 @@
  *
  * A block that is being resized is in no table, so what it holds would look lost. The scanner therefore first
  * lets the moves under way finish, with no thread paused that might hold an allocator's lock. Only then does
- * it pause threads: by a signal or, if they block that, at their next call to the allocator. */
+ * it pause threads: see pause_threads.h. Those that call the allocator meanwhile wait here. */
 #pragma once
 
 #include "arch/cpu.h"
@@ -18,14 +18,13 @@ struct mt_paused_thread {
     _Atomic uint32_t released;
     int tid;
     uintptr_t descriptor; /* its pthread_t */
-    uintptr_t stack;      /* the lowest address in use */
-    struct mt_range registers[MT_REGISTER_RANGES];
+    struct mt_thread_context context;
 };
 
 enum mt_barrier_state { MT_BARRIER_OPEN, MT_BARRIER_CLOSED_TO_MOVES, MT_BARRIER_CLOSED };
 extern MT_HIDDEN _Atomic enum mt_barrier_state mt_barrier_state;
 
-/* Waits until the barrier opens. The caller blocks signals and fills in `stack` and `registers`. */
+/* Waits until the barrier opens. The caller blocks signals and fills in `context`. */
 void mt_barrier_wait_as(struct mt_paused_thread *self);
 void mt_barrier_wait(void);
 

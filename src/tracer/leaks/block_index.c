@@ -8,7 +8,7 @@ enum { SPANS = 1 << (MT_ADDRESS_BITS - MT_SPAN_BITS), TABLE_ENTRIES = MT_SPAN_GR
 enum { BLOCKS, IDENTITIES, SPAN_NUMBERS, TABLES };
 
 struct copied {
-    uintptr_t start : 63, is_root : 1;
+    uintptr_t start : 62, is_root : 1, may_be_empty_array : 1;
     struct mt_block_identity identity;
 };
 
@@ -41,7 +41,10 @@ static bool copy_block(uintptr_t key, const struct mt_live_block *block, void *c
     copy->failed = !place || copy->blocks.count == UINT32_MAX ||
                    (!copy->index->spans[key >> MT_SPAN_BITS] && !add_span(copy, key >> MT_SPAN_BITS));
     if (place)
-        *place = (struct copied){key, block->level == MT_LIVE_ROOT, {block->id, block->size}};
+        *place = (struct copied){key,
+                                 block->level == MT_LIVE_ROOT,
+                                 block->level == MT_LIVE_MAYBE_EMPTY_ARRAY,
+                                 {block->id, block->size}};
     return !copy->failed;
 }
 
@@ -73,8 +76,10 @@ static void place_blocks(struct mt_block_index *index, const struct copy *copy)
             index->blocks[place] = index->blocks[place + 1];
             index->identities[place] = index->identities[place + 1];
         }
-        index->blocks[place] = (struct mt_indexed_block){
-            .start = start, .bytes = block->identity.size, .is_root = block->is_root};
+        index->blocks[place] = (struct mt_indexed_block){.start = start,
+                                                         .bytes = block->identity.size,
+                                                         .is_root = block->is_root,
+                                                         .may_be_empty_array = block->may_be_empty_array};
         index->identities[place] = block->identity;
     }
 }

@@ -12,7 +12,9 @@ struct mt_indexed_block {
     uint64_t bytes : 48; /* how far the block reaches */
     uint64_t colour : 8; /* for the scan's use; starts at 0 */
     uint64_t is_root : 1;
-    uint64_t needs_care : 1; /* long, or not all readable */
+    uint64_t is_libcs : 1; /* never a leak, though what only it holds is */
+    uint64_t may_be_empty_array : 1;
+    uint64_t needs_care : 1; /* not all readable, or long enough to have a guard page */
 };
 
 struct mt_block_index {
@@ -43,18 +45,20 @@ MT_INLINE uint32_t *mt_block_index_granule(const struct mt_block_index *index, u
            (address >> MT_GRANULE_BITS & (MT_SPAN_GRANULES - 1));
 }
 
-/* An array of no C++ objects is only its count, and its pointer lies just past that. */
+/* An array of no C++ objects is only a header that ends in its count, and its pointer lies just past that. */
 MT_INLINE bool mt_block_index_holds(const struct mt_indexed_block *block, uintptr_t address)
 {
     uintptr_t offset = address - block->start;
     return offset < block->bytes || !offset ||
-           (offset == sizeof(size_t) && offset == block->bytes && !block->needs_care &&
-            *(const size_t *)block->start == 0);
+           (offset == block->bytes && (offset == sizeof(size_t) || block->may_be_empty_array) &&
+            !block->needs_care && ((const size_t *)address)[-1] == 0);
 }
 
-/* NULL if `address` is in no block. */
+/* NULL if `address` is in no block. Lock-free containers and interpreters keep a tag in its unused high bits.
+ */
 MT_INLINE struct mt_indexed_block *mt_block_index_find(const struct mt_block_index *index, uintptr_t address)
 {
+    address &= (UINT64_C(1) << MT_ADDRESS_BITS) - 1;
     if (MT_LIKELY(address - index->lowest >= index->extent))
         return NULL;
     __builtin_prefetch((const void *)address); /* a list is a chain of misses: overlap them */

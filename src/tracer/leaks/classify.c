@@ -16,7 +16,7 @@ static int collect_lost(struct mt_classification *classification, const struct m
         const struct mt_block_identity *identity = &index->identities[i];
         if (identity->id < mt_tracer.first_id)
             continue;
-        if (index->blocks[i].colour == MT_REACHABLE) {
+        if (index->blocks[i].colour == MT_REACHABLE || index->blocks[i].is_libcs) {
             classification->reachable_bytes += identity->size;
             classification->reachable_blocks++;
             continue;

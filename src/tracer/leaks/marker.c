@@ -1,8 +1,7 @@
 #include "tracer/leaks/marker.h"
 
+#include "common/page_size.h"
 #include "tracer/libc/libc.h"
-
-enum { LONG_BLOCK_BYTES = 64 << 10 };
 
 int mt_marker_start(struct mt_marker *marker, struct mt_block_index *index,
                     const struct mt_readable *readable)
@@ -13,7 +12,7 @@ int mt_marker_start(struct mt_marker *marker, struct mt_block_index *index,
         if (!region || block->start >= region->end)
             region = mt_readable_region(readable, block->start);
         block->needs_care =
-            !region || block->start + block->bytes > region->end || block->bytes >= LONG_BLOCK_BYTES;
+            !region || block->start + block->bytes > region->end || block->bytes >= mt_page_bytes();
     }
     /* A flood takes each block at most once. */
     return mt_array_reserve(&marker->pending, index->count * sizeof(uint32_t));

@@ -1,29 +1,60 @@
-/* pause_threads.h: brings the process's other threads to the barrier, without ptrace. Must run on the private
- * stack. */
+/* pause_threads.h: stops the process's other threads for a scan, and learns their registers.
+ *
+ * ptrace, from a helper process, comes first: it works whatever signals a thread blocks, and needs none of
+ * its stack. Where it is forbidden, as under a debugger, a signal brings the thread to the barrier. Must run
+ * on the private stack. */
 #pragma once
 
 #include "tracer/leaks/array.h"
 #include "tracer/leaks/barrier.h"
+#include "tracer/os/helper_process.h"
 
 #include <signal.h>
 
 struct mt_other_thread {
     int tid;
-    const struct mt_paused_thread *paused; /* NULL if it could not be paused, or has ended */
-    bool settled, ended, signalled;
+    bool settled, ended;
+    const struct mt_paused_thread *at_barrier; /* or NULL */
+
+    enum mt_ptrace_state { MT_PTRACE_UNTRIED, MT_PTRACE_REFUSED, MT_PTRACE_ASKED, MT_PTRACE_STOPPED } ptrace;
+    int held_signal; /* that was being delivered when it stopped */
+    struct mt_arch_tracee tracee;
+
+    bool signalled;
     unsigned times_asleep;
 };
 
 struct mt_thread_pause {
     struct mt_array threads; /* of struct mt_other_thread, by rising tid */
-    bool caught_in_move;
+    bool for_good, caught_in_move;
+
+    struct mt_helper_process helper;
+    bool tried_helper;
+
     bool has_handler;
     struct sigaction displaced;
 };
 
-/* Returns 0, -ENOMEM, or another error if /proc does not list the threads. Either way, end it. */
-int mt_pause_threads(struct mt_thread_pause *pause);
+/* With `for_good` the process is about to end, and the threads need never run again. Returns 0, -ENOMEM, or
+ * another error if /proc does not list the threads. Either way, resume them or end the process. */
+int mt_pause_threads(struct mt_thread_pause *pause, bool for_good);
 void mt_resume_threads(struct mt_thread_pause *pause);
 
 /* NULL if there is none. */
 struct mt_other_thread *mt_thread_pause_find(const struct mt_thread_pause *pause, int tid);
+
+static inline bool mt_other_thread_is_paused(const struct mt_other_thread *thread)
+{
+    return thread->at_barrier || thread->ptrace == MT_PTRACE_STOPPED;
+}
+
+/* The program has made a coroutine whose stack has this size. */
+void mt_pause_by_signal_note_stack(size_t bytes);
+
+/* For pause_threads.c. Each `advance` takes the threads that are not settled one step further. */
+
+void mt_pause_by_ptrace_advance(struct mt_thread_pause *pause);
+void mt_pause_by_ptrace_end(struct mt_thread_pause *pause);
+
+void mt_pause_by_signal_advance(struct mt_thread_pause *pause, uint64_t waited_ns);
+void mt_pause_by_signal_end(struct mt_thread_pause *pause);

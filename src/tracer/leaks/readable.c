@@ -2,14 +2,16 @@
 
 #include "common/page_size.h"
 #include "common/syscall.h"
+#include "tracer/os/memory.h"
 #include "tracer/os/proc_maps.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-enum { LONG_RANGE_BYTES = 64 << 10, PAGES_AT_ONCE = 4096 };
+enum { LONG_FILE_RANGE_BYTES = 64 << 10, PAGES_AT_ONCE = 4096 };
 
-#define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+#define PRESENT (UINT64_C(1) << 63)
+#define SWAPPED (UINT64_C(1) << 62) /* or a guard page, which only some kernels tell apart */
 
 static bool add_region(const struct mt_proc_mapping *map, void *context)
 {
@@ -22,8 +24,12 @@ static bool add_region(const struct mt_proc_mapping *map, void *context)
         return false;
     }
     bool is_device = strncmp(map->path, "/dev/", strlen("/dev/")) == 0 && strcmp(map->path, "/dev/zero") != 0;
-    *region = (struct mt_region){map->start, map->end, map->writable,
-                                 map->writable && !map->shared && map->path[0] == '/' && !is_device};
+    *region = (struct mt_region){map->start,
+                                 map->end,
+                                 map->writable,
+                                 map->writable && !map->shared && map->path[0] == '/' && !is_device,
+                                 map->shared || map->path[0] == '/',
+                                 strstr(map->path, "[io_uring]")};
     return true;
 }
 
@@ -87,7 +93,8 @@ static uintptr_t visit_touched(int pagemap, struct mt_range range, mt_range_visi
             break;
         for (size_t i = 0; i < (size_t)got / sizeof *entries; i++) {
             uintptr_t end = MT_MIN((page + i + 1) * mt_page_bytes(), range.end);
-            if (entries[i] & PRESENT_OR_SWAPPED)
+            if (entries[i] & PRESENT ||
+                (entries[i] & SWAPPED && mt_memory_is_readable(mt_page_round_down(range.start))))
                 visit((struct mt_range){range.start, end}, context);
             range.start = end;
         }
@@ -101,9 +108,15 @@ void mt_readable_visit(const struct mt_readable *readable, struct mt_range range
     for (const struct mt_region *region = first_ending_after(readable, range.start);
          region < end_of(readable) && region->start < range.end; region++) {
         struct mt_range part = {MT_MAX(range.start, region->start), MT_MIN(range.end, region->end)};
-        if (readable->pagemap >= 0 && (region->copied_file || part.end - part.start >= LONG_RANGE_BYTES))
+        if (readable->pagemap >= 0 &&
+            (region->copied_file ||
+             (part.end - part.start >= (region->is_file ? LONG_FILE_RANGE_BYTES : mt_page_bytes()))))
             part.start = visit_touched(readable->pagemap, part, visit, context);
-        if (part.start < part.end)
-            visit(part, context);
+        while (part.start < part.end) {
+            uintptr_t hole = mt_memory_first_unreadable(part.start, part.end);
+            if (hole > part.start)
+                visit((struct mt_range){part.start, MT_MIN(hole, part.end)}, context);
+            part.start = hole + mt_page_bytes();
+        }
     }
 }

@@ -8,6 +8,8 @@ struct mt_region {
     uintptr_t start, end;
     bool writable;
     bool copied_file; /* a private, writable mapping of a file */
+    bool is_file;     /* or shared: a page that this process has not touched may still hold data */
+    bool is_io_uring;
 };
 
 struct mt_readable {
@@ -26,7 +28,8 @@ bool mt_readable_covers(const struct mt_readable *readable, uintptr_t start, siz
 
 typedef void mt_range_visitor(struct mt_range range, void *context);
 
-/* Visits the readable parts of `range`. Pages that were never touched are left out of long ranges, which
- * saves time, and out of files, where they may lie past the end. */
+/* Visits the readable parts of `range`. A mapping may have guard pages inside it. Pages that were never
+ * touched are left out of long ranges, which saves time, and out of files, where they may lie past the end.
+ */
 void mt_readable_visit(const struct mt_readable *readable, struct mt_range range, mt_range_visitor *visit,
                        void *context);

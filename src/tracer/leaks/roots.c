@@ -7,7 +7,6 @@
 #include "tracer/process/mappings.h"
 #include "tracer/state/after_fork.h"
 
-#include <sys/auxv.h>
 #include <unistd.h>
 
 static struct mt_slot_list regions; /* from start to length */
@@ -40,19 +39,12 @@ static void mark_writable(struct mt_marker *marker, struct mt_range range)
 /* Its segments need not be next to each other, as a library's are. */
 static void mark_executable(struct mt_marker *marker, const struct link_map *module)
 {
-    const ElfW(Phdr) *segment = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-    for (size_t count = getauxval(AT_PHNUM); count; count--, segment++) {
+    size_t count;
+    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++) {
         uintptr_t start = module->l_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
             mt_marker_range(marker, (struct mt_range){start, start + segment->p_memsz});
     }
-}
-
-/* By name, since a library that merely has an allocator linked in holds the program's pointers too. */
-static bool is_allocator(const struct link_map *module)
-{
-    const char *slash = strrchr(module->l_name, '/'), *name = slash ? slash + 1 : module->l_name;
-    return strstr(name, "libjemalloc") == name || strstr(name, "libmimalloc") == name;
 }
 
 /* dl_iterate_phdr() would wait for a lock that a paused thread may hold. */
@@ -63,7 +55,8 @@ static void mark_modules(struct mt_marker *marker)
     mark_executable(marker, module);
     while ((module = module->l_next)) {
         struct mt_loaded_span found;
-        if (module == own || is_allocator(module) || !mt_loader_find((uintptr_t)module->l_ld, &found))
+        if (module == own || mt_loader_is_allocator_library(module) ||
+            !mt_loader_find((uintptr_t)module->l_ld, &found))
             continue;
         marker->reading_libc = module == allocator && mt_libc_is_module(module);
         mark_writable(marker, (struct mt_range){found.start, found.end});

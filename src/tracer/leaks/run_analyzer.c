@@ -4,6 +4,7 @@
 
 #include "common/line.h"
 #include "common/syscall.h"
+#include "tracer/libc/own_functions.h"
 #include "tracer/os/message.h"
 #include "tracer/os/proc_maps.h"
 #include "tracer/output/join.h"
@@ -80,7 +81,7 @@ static int become_analyzer(void *argument)
 static int run_child(int (*work)(void *), struct launch *launch, size_t stack_bytes)
 {
     _Alignas(16) char stack[stack_bytes];
-    int status = 0, child = clone(work, stack + sizeof stack, CLONE_VM | CLONE_VFORK, launch);
+    int status = 0, child = MT_LIBC(clone)(work, stack + sizeof stack, CLONE_VM | CLONE_VFORK, launch);
     long rc = child < 0 ? -errno : MT_SYSCALL(SYS_wait4, child, &status, __WALL, NULL);
     return rc < 0 ? (int)rc : status;
 }
@@ -89,7 +90,7 @@ static int go_between(void *argument)
 {
     struct launch *launch = argument;
     for (int number = 1; number < NSIG; number++)
-        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        MT_LIBC(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     launch->outcome = 0;
     int status = run_child(become_analyzer, launch, CHILD_STACK_BYTES);
     if (launch->outcome == 0)

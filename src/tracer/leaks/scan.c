@@ -5,14 +5,16 @@
 #include "tracer/condense/condense.h"
 #include "tracer/events/events.h"
 #include "tracer/leaks/classify.h"
+#include "tracer/leaks/kernel_roots.h"
 #include "tracer/leaks/roots.h"
 #include "tracer/leaks/thread_roots.h"
+#include "tracer/leaks/unseen.h"
 #include "tracer/leaks/wipe.h"
 #include "tracer/libc/loader.h"
-#include "tracer/libc/thread_layout.h"
-#include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
+#include "tracer/process/children.h"
 #include "tracer/process/mappings.h"
+#include "tracer/process/resident_mappings.h"
 #include "tracer/stack/unwind.h"
 #include "tracer/state/after_fork.h"
 
@@ -35,15 +37,6 @@ bool mt_scan_is_possible(void)
            MT_SYSCALL(SYS_getpid) == mt_tracer.pid;
 }
 
-static bool read_stack(uintptr_t address, uintptr_t *value, void *unused)
-{
-    (void)unused;
-    if (!mt_memory_is_readable(address))
-        return false;
-    memcpy(value, (const void *)address, sizeof *value);
-    return true;
-}
-
 /* The frames of the tracer and of exit() lie where the program's deeper calls were, and their gaps still hold
  * those calls' pointers. If the way out cannot be found, they stay roots. */
 static void step_out(struct mt_registers *registers, const void *through)
@@ -58,7 +51,7 @@ static void step_out(struct mt_registers *registers, const void *through)
         }
         if (address - (uintptr_t)through <= EXIT_FUNCTION_BYTES)
             through = NULL;
-        if (mt_unwind_step(&frame, depth == 0, read_stack, NULL) != MT_UNWIND_CALLER)
+        if (mt_unwind_step(&frame, depth == 0, mt_unwind_read_checked, NULL) != MT_UNWIND_CALLER)
             return;
     }
 }
@@ -66,14 +59,15 @@ static void step_out(struct mt_registers *registers, const void *through)
 static void mark_reachable(struct work *work, struct mt_marker *marker)
 {
     step_out(&work->registers, work->scan->through);
+    struct mt_thread_context own = {work->registers,
+                                    {{(uintptr_t)&work->registers, (uintptr_t)(&work->registers + 1)}},
+                                    work->registers.value[MT_REGISTER_SP],
+                                    .is_after_call = true};
     mt_arch_keep_callee_saved(&work->registers);
-    struct mt_paused_thread own = {
-        .descriptor = mt_thread_layout_own_descriptor(),
-        .stack = work->registers.value[MT_REGISTER_SP],
-        .registers = {{(uintptr_t)&work->registers, (uintptr_t)(&work->registers + 1)}}};
     if (!mt_thread_roots_mark(marker, &work->pause, &own) || work->pause.caught_in_move)
         work->flags |= MT_SCAN_REGISTERS_UNREAD;
     mt_roots_mark(marker);
+    mt_kernel_roots_mark(marker);
     mt_marker_flood(marker);
 }
 
@@ -104,7 +98,8 @@ static int judge_blocks(struct work *work, const struct mt_readable *readable)
 static enum mt_scan_failure scan_memory(struct work *work)
 {
     struct mt_readable readable = {.pagemap = -1};
-    int rc = mt_pause_threads(&work->pause);
+    int rc = mt_pause_threads(&work->pause, work->scan->conclude);
+    mt_unseen_check_all();
     if (rc == 0)
         rc = mt_readable_open(&readable);
     if (rc == 0)
@@ -126,6 +121,9 @@ static void scan_on_private_stack(void *argument)
     if (has_begun) {
         MT_EVENT(writer, MT_RECORD_SCAN_BEGIN, scan->occasion);
         scan->failure = scan_memory(work);
+        mt_resident_mappings_write(&writer->definitions);
+        if (scan->occasion == MT_SCAN_AT_EXIT && mt_tracer.config.judge)
+            mt_children_note_unreaped(&writer->definitions);
         if (mt_events_catch_up(writer, mt_events_tick()))
             MT_EVENT(writer, MT_RECORD_SCAN, scan->occasion, work->flags, scan->failure,
                      work->classification.reachable_bytes, work->classification.reachable_blocks,
@@ -161,6 +159,7 @@ void mt_scan_run(struct mt_scan *scan)
     if (!take_turn())
         return;
     struct work work = {.scan = scan};
+    mt_kernel_roots_note_signal_stack();
     mt_arch_capture(&work.registers);
     mt_condense_suspend();
     mt_private_stack_run(scan_on_private_stack, &work);

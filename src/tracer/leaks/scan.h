@@ -12,7 +12,8 @@ struct mt_scan {
         *through; /* the libc function, such as exit, whose caller's frame is the first root; or NULL */
     bool counts_new;
 
-    /* Runs on the private stack after the scan, with the other threads still paused. May be NULL. */
+    /* Runs on the private stack after the scan, and must end the process: the other threads never run again.
+     * May be NULL. */
     void (*conclude)(const struct mt_scan *scan, void *context);
     void *context;
 

@@ -1,28 +1,33 @@
 #include "tracer/leaks/thread_roots.h"
 
-#include "tracer/libc/loader.h"
+#include "common/page_size.h"
+#include "tracer/libc/exports.h"
 #include "tracer/libc/thread_layout.h"
+#include "tracer/os/memory.h"
+#include "tracer/stack/unwind.h"
 #include "tracer/state/after_fork.h"
 
-enum { MOST_FOREIGN_STACK_BYTES = 1 << 20 };
+enum { MOST_FOREIGN_STACK_BYTES = 1 << 20, MOST_FRAMES = 4096, FIRST_FRAME_BYTES = 1024 };
 
 static uintptr_t first_descriptor;
+
+MT_KEPT_AFTER_FORK(first_descriptor);
 
 struct threads {
     struct mt_marker *marker;
     const struct mt_thread_pause *pause;
     struct mt_thread_layout layout;
+    uintptr_t coroutine_start;
     bool read_all_registers;
 };
-
-MT_KEPT_AFTER_FORK(first_descriptor);
 
 void mt_thread_roots_start(void)
 {
     first_descriptor = mt_thread_layout_own_descriptor();
 }
 
-static struct mt_range whole_stack(const struct mt_readable *readable, uintptr_t descriptor)
+/* With guard pages that are no mappings of their own, one region may hold many threads' stacks. */
+static struct mt_range stack_region(const struct mt_readable *readable, uintptr_t descriptor)
 {
     bool is_first = descriptor == first_descriptor;
     const struct mt_region *region =
@@ -30,6 +35,14 @@ static struct mt_range whole_stack(const struct mt_readable *readable, uintptr_t
     return region ? (struct mt_range){region->start,
                                       is_first ? region->end : mt_thread_layout_stack_top(descriptor)}
                   : (struct mt_range){0};
+}
+
+static uintptr_t lowest_above_guard(struct mt_range region)
+{
+    uintptr_t page = mt_page_round_down(region.end);
+    while (page > region.start && mt_memory_is_readable(page - mt_page_bytes()))
+        page -= mt_page_bytes();
+    return page;
 }
 
 /* A coroutine's stack, or a signal handler's. Only the region says where one that is no block ends. Any block
@@ -45,24 +58,75 @@ static void mark_foreign_stack(struct mt_marker *marker, uintptr_t in_use)
                         (struct mt_range){in_use, MT_MIN(region->end, in_use + MOST_FOREIGN_STACK_BYTES)});
 }
 
-/* `in_use` is the lowest address in use, or 0 if that is unknown. */
-static void mark_memory(const struct threads *threads, uintptr_t descriptor, uintptr_t in_use)
+/* A coroutine's or a signal handler's stack may be an array in one of the thread's own frames. The frames
+ * that switched to it then lie below it, and are in use too. */
+static bool may_have_frames_below(const struct threads *threads, uintptr_t descriptor,
+                                  const struct mt_thread_context *context)
+{
+    uintptr_t top = descriptor == first_descriptor
+                        ? mt_loader_first_stack_top()
+                        : mt_thread_layout_storage(&threads->layout, descriptor).start;
+    struct mt_registers frame = context->frame;
+    uintptr_t innermost = frame.value[MT_REGISTER_SP];
+    enum mt_unwind_result step = context->is_after_call ? MT_UNWIND_CALLER : MT_UNWIND_INTERRUPTED;
+    for (int depth = 0; depth < MOST_FRAMES && step <= MT_UNWIND_INTERRUPTED; depth++) {
+        if (frame.value[MT_REGISTER_IP] == threads->coroutine_start ||
+            frame.value[MT_REGISTER_SP] < innermost)
+            return true;
+        step = mt_unwind_step(&frame, step == MT_UNWIND_INTERRUPTED, mt_unwind_read_checked, NULL);
+    }
+    return step == MT_UNWIND_OUTERMOST && frame.value[MT_REGISTER_SP] + FIRST_FRAME_BYTES < top;
+}
+
+/* Without a `context`, all of the stack may be in use. */
+static void mark_thread(const struct threads *threads, uintptr_t descriptor,
+                        const struct mt_thread_context *context)
 {
     struct mt_marker *marker = threads->marker;
-    struct mt_range stack = whole_stack(marker->readable, descriptor);
-    if (in_use >= stack.start && in_use < stack.end)
-        stack.start = in_use;
+    struct mt_range stack = stack_region(marker->readable, descriptor);
+    bool is_on_it = context && context->stack >= stack.start && context->stack < stack.end;
+    if (is_on_it && !may_have_frames_below(threads, descriptor, context))
+        stack.start = context->stack;
     else
-        mark_foreign_stack(marker, in_use);
+        stack.start = lowest_above_guard(stack);
     mt_marker_range(marker, stack);
+    if (context && context->stack - stack.start >= stack.end - stack.start)
+        mark_foreign_stack(marker, context->frame.value[MT_REGISTER_SP]);
+    for (size_t i = 0; context && i < MT_COUNT(context->registers); i++)
+        mt_marker_range(marker, context->registers[i]);
     mt_marker_range(marker, mt_thread_layout_storage(&threads->layout, descriptor));
 }
 
-static void mark_paused(const struct threads *threads, const struct mt_paused_thread *thread)
+static void mark_paused(const struct threads *threads, const struct mt_other_thread *thread)
 {
-    for (size_t i = 0; i < MT_COUNT(thread->registers); i++)
-        mt_marker_range(threads->marker, thread->registers[i]);
-    mark_memory(threads, thread->descriptor, thread->stack);
+    if (thread->at_barrier) {
+        mark_thread(threads, thread->at_barrier->descriptor, &thread->at_barrier->context);
+        return;
+    }
+    struct mt_thread_context context;
+    mt_arch_tracee_describe(&thread->tracee, &context);
+    mark_thread(threads, mt_arch_tracee_descriptor(&thread->tracee), &context);
+}
+
+/* The loader's blocks are roots, but those that hold an ended thread's data are only kept for the next
+ * thread. */
+static void retire_storage(uintptr_t descriptor, int tid, void *context)
+{
+    const struct threads *threads = context;
+    struct mt_block_index *index = threads->marker->index;
+    struct mt_range vector = mt_thread_layout_tls_vector(descriptor, mt_memory_is_readable);
+    struct mt_indexed_block *block = mt_block_index_find(index, vector.start);
+    if (tid > 0 || !block || vector.end > block->start + block->bytes)
+        return;
+    block->colour = MT_REACHABLE;
+    for (const uintptr_t *word = mt_marker_first_word(vector); word < mt_marker_end_of_words(vector);
+         word++) {
+        block = mt_block_index_find(index, *word);
+        if (block && block->is_root) {
+            block->is_root = false;
+            block->is_libcs = true;
+        }
+    }
 }
 
 /* The descriptor of a thread that has ended, or not yet begun, holds its result or its argument. */
@@ -70,9 +134,9 @@ static void mark_listed(uintptr_t descriptor, int tid, void *context)
 {
     struct threads *threads = context;
     const struct mt_other_thread *thread = mt_thread_pause_find(threads->pause, tid);
-    if (thread && !thread->paused && !thread->ended) {
+    if (thread && !mt_other_thread_is_paused(thread) && !thread->ended) {
         threads->read_all_registers = false;
-        mark_memory(threads, descriptor, 0);
+        mark_thread(threads, descriptor, NULL);
     } else {
         mt_marker_range(threads->marker,
                         (struct mt_range){descriptor, descriptor + threads->layout.descriptor_bytes});
@@ -86,22 +150,26 @@ static bool can_read_descriptor(uintptr_t descriptor, void *context)
 }
 
 bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause *pause,
-                          const struct mt_paused_thread *own)
+                          const struct mt_thread_context *own)
 {
-    struct threads threads = {
-        .marker = marker, .pause = pause, .layout = mt_thread_layout_measure(), .read_all_registers = true};
-    mark_paused(&threads, own);
+    struct threads threads = {marker, pause, mt_thread_layout_measure(), mt_thread_layout_coroutine_start(),
+                              true};
+    struct mt_thread_visitor retire = {can_read_descriptor, retire_storage, &threads};
+    mt_thread_layout_visit(&retire);
+    mt_thread_layout_visit_cached(&retire);
+
+    mark_thread(&threads, mt_thread_layout_own_descriptor(), own);
     bool has_lists =
         mt_thread_layout_visit(&(struct mt_thread_visitor){can_read_descriptor, mark_listed, &threads});
     const struct mt_other_thread *others = pause->threads.items;
     for (size_t i = 0; i < pause->threads.count; i++) {
-        if (others[i].paused)
-            mark_paused(&threads, others[i].paused);
+        if (mt_other_thread_is_paused(&others[i]))
+            mark_paused(&threads, &others[i]);
         else if (!others[i].ended && !has_lists)
             threads.read_all_registers = false;
     }
     /* The arguments and the first environment outlive the first thread. */
-    struct mt_range first = whole_stack(marker->readable, first_descriptor);
+    struct mt_range first = stack_region(marker->readable, first_descriptor);
     mt_marker_range(marker, (struct mt_range){mt_loader_first_stack_top(), first.end});
     return threads.read_all_registers;
 }

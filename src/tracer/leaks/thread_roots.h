@@ -1,5 +1,6 @@
 /* thread_roots.h: the roots that belong to threads: stacks, registers, thread-local data and thread keys.
- * What an ended thread left on its stack is no root. Must run on the private stack. */
+ * What an ended thread left on its stack or in its thread-local data is no root. Must run on the private
+ * stack. */
 #pragma once
 
 #include "tracer/leaks/marker.h"
@@ -8,6 +9,7 @@
 /* Call on the process's first thread. */
 void mt_thread_roots_start(void);
 
-/* `own` is the scanning thread. Returns false if some thread's registers could not be read. */
+/* Call before any other root is marked. `own` is the scanning thread. Returns false if some thread's
+ * registers could not be read. */
 bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause *pause,
-                          const struct mt_paused_thread *own);
+                          const struct mt_thread_context *own);

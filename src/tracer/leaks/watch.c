@@ -4,14 +4,16 @@
 #include "tracer/leaks/barrier.h"
 #include "tracer/leaks/thread_roots.h"
 #include "tracer/leaks/wipe.h"
+#include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
 #include "tracer/output/fault.h"
 #include "tracer/state/after_fork.h"
 
 static MT_THREAD_LOCAL unsigned disabled;
 static mt_free_fn *real_free;
+static struct mt_loaded_span tcmalloc; /* it allocates for itself, and its data is no root */
 
-MT_KEPT_AFTER_FORK(disabled, real_free);
+MT_KEPT_AFTER_FORK(disabled, real_free, tcmalloc);
 
 void mt_watch_start(void)
 {
@@ -19,6 +21,9 @@ void mt_watch_start(void)
         return;
     mt_wipe_start();
     mt_thread_roots_start();
+    mt_loader_find((uintptr_t)mt_exports_find_next("tc_version").address, &tcmalloc);
+    if (tcmalloc.module && !mt_loader_is_allocator_library(tcmalloc.module))
+        tcmalloc = (struct mt_loaded_span){0};
     mt_tracer.watched_bytes = mt_tracer.config.leaks ? UINTPTR_MAX : mt_tracer.loader_bytes;
 }
 
@@ -43,21 +48,32 @@ void mt_watch_before_record(void *block, size_t size, enum mt_entry entry)
         mt_wipe_block(block, size, 0, entry);
 }
 
-static bool make_root(uintptr_t address)
+static bool label(uintptr_t address, uint8_t level)
 {
     mt_barrier_begin_move();
     struct mt_live_block block = mt_live_take(address);
-    block.level = MT_LIVE_ROOT;
+    block.level = MT_MAX(block.level, level);
     if (block.id && !mt_hashed_put(address, &block, &(uint64_t){0}))
         mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
     mt_barrier_end_move();
     return block.id;
 }
 
+static bool make_root(uintptr_t address)
+{
+    return label(address, MT_LIVE_ROOT);
+}
+
+void mt_watch_note_maybe_empty_array(void *block)
+{
+    mt_arch_call_and_wipe((uintptr_t)block, MT_LIVE_MAYBE_EMPTY_ARRAY, 0, 0, 0, label);
+}
+
 /* The loader's blocks hang from memory that it mapped for itself, and from the stacks that libc caches. */
 void mt_watch_after_record(void *block, uintptr_t caller)
 {
-    if (block && (disabled || caller - mt_tracer.loader_start < mt_tracer.loader_bytes))
+    if (block && (disabled || caller - mt_tracer.loader_start < mt_tracer.loader_bytes ||
+                  caller - tcmalloc.start < tcmalloc.end - tcmalloc.start))
         make_root((uintptr_t)block);
 }
 

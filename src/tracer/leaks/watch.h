@@ -25,6 +25,10 @@ MT_INLINE bool mt_watch_covers_all(void)
 void mt_watch_before_record(void *block, size_t size, enum mt_entry entry);
 void mt_watch_after_record(void *block, uintptr_t caller);
 
+/* After recording a block of new[] that may be a header with no elements. A byte must have been allocated
+ * past its end, so that a pointer to there is no pointer to the next block. */
+void mt_watch_note_maybe_empty_array(void *block);
+
 /* Around a resize, the recording included. The first returns `kept_bytes`. `resized` may be NULL. */
 size_t mt_watch_resize_begin(void *block, enum mt_entry entry);
 void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry);

@@ -3,16 +3,16 @@
 #include "arch/compiler.h"
 #include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/libc/exports.h"
+#include "tracer/libc/libc.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
-enum { ASK_KERNEL_FROM_PAGES = 4, PAGES_AT_ONCE = 256 };
+enum { ASK_KERNEL_FROM_PAGES = 4, PAGES_AT_ONCE = 256, LAZY_BINDING_STACK_BYTES = 5 << 10 };
 
 /* Of the allocator under malloc. Where it lacks a function, another serves the call: libc's pvalloc under
  * jemalloc, or a second allocator's own interface. Asking about such a block would crash. */
-static size_t (*usable_size)(void *block);
-static bool is_foreign[MT_ENTRY_COUNT];
+static _Atomic(size_t (*)(void *block)) usable_size;
+static _Atomic bool is_foreign[MT_ENTRY_COUNT];
 static _Atomic bool has_foreign_blocks;
 
 MT_KEPT_AFTER_FORK(usable_size, is_foreign, has_foreign_blocks);
@@ -27,17 +27,42 @@ static const char *function_behind(enum mt_entry entry)
                                                       [MT_ENTRY_MALLOCX] = "mallocx",
                                                       [MT_ENTRY_RALLOCX] = "rallocx",
                                                       [MT_ENTRY_XALLOCX] = "xallocx",
-                                                      [MT_ENTRY_MIMALLOC] = "mi_malloc"};
+                                                      [MT_ENTRY_MIMALLOC] = "mi_malloc",
+                                                      [MT_ENTRY_TCMALLOC] = "tc_malloc"};
     bool is_aligned_new = entry >= MT_ENTRY_NEW_ALIGNED && entry <= MT_ENTRY_NEW_ARRAY_ALIGNED_NOTHROW;
     return is_aligned_new ? "posix_memalign" : names[entry] ? names[entry] : "malloc";
+}
+
+void mt_wipe_note_stack(size_t bytes)
+{
+    uint32_t depth = mt_arch_wipe_bytes;
+    while (bytes / 4 < depth &&
+           !atomic_compare_exchange_weak(&mt_arch_wipe_bytes, &depth, (uint32_t)bytes / 4)) {
+    }
+}
+
+void mt_wipe_allocator_is_ready(void)
+{
+    /* Its functions are bound at their first call, and the loader saves all registers below its frames. */
+    if (mt_exports_find_next("tc_malloc").address)
+        mt_arch_wipe_bytes = LAZY_BINDING_STACK_BYTES;
+    usable_size = mt_exports_find_in(mt_exports_find_next("malloc").module, "malloc_usable_size");
 }
 
 void mt_wipe_start(void)
 {
     const struct link_map *allocator = mt_exports_find_next("malloc").module;
-    usable_size = mt_exports_find_in(allocator, "malloc_usable_size");
+    if (mt_libc_is_module(allocator))
+        mt_wipe_allocator_is_ready();
     for (enum mt_entry entry = 0; entry < MT_ENTRY_COUNT; entry++)
         is_foreign[entry] = !mt_exports_find_in(allocator, function_behind(entry));
+}
+
+void mt_wipe_note_second_allocator(void)
+{
+    has_foreign_blocks = true;
+    for (enum mt_entry entry = 0; entry < MT_ENTRY_COUNT; entry++)
+        is_foreign[entry] = true;
 }
 
 static bool can_measure(enum mt_entry entry)

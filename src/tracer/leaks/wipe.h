@@ -6,6 +6,15 @@
 /* Call once, at start-up. */
 void mt_wipe_start(void);
 
+/* Once its constructor has run. Until then tcmalloc's malloc_usable_size allocates, and answers wrongly. */
+void mt_wipe_allocator_is_ready(void);
+
+/* The program has made a coroutine whose stack has this size: what is wiped after each call must fit. */
+void mt_wipe_note_stack(size_t bytes);
+
+/* From now on any entry point may give a block that is not the allocator's under malloc. */
+void mt_wipe_note_second_allocator(void);
+
 /* How many bytes of `block`, which may be NULL, a resize through `entry` must leave as they are. */
 size_t mt_wipe_kept_bytes(void *block, enum mt_entry entry);
 

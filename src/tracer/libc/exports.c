@@ -1,10 +1,13 @@
 #include "tracer/libc/exports.h"
 
+#include "common/page_size.h"
+#include "common/syscall.h"
 #include "tracer/state/after_fork.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
-enum { VERSION_HIDDEN = 0x8000 };
+enum { VERSION_HIDDEN = 0x8000, MOST_REDIRECTED = 512 };
 
 struct tables {
     const ElfW(Sym) * symbols;
@@ -15,7 +18,14 @@ struct tables {
 
 static const struct link_map *last_lasting;
 
-MT_KEPT_AFTER_FORK(last_lasting);
+/* What redirected symbols meant before. The count publishes each entry, ahead of the change to its symbol. */
+static struct {
+    const ElfW(Sym) * symbol;
+    ElfW(Addr) value;
+} originals[MOST_REDIRECTED];
+static _Atomic size_t original_count;
+
+MT_KEPT_AFTER_FORK(last_lasting, originals, original_count);
 
 static struct tables tables_of(const struct link_map *module)
 {
@@ -42,7 +52,8 @@ static bool defines(const struct tables *tables, uint32_t index, const char *nam
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT) &&
+    return symbol->st_shndx != SHN_UNDEF &&
+           (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC) &&
            !(tables->versions && tables->versions[index] & VERSION_HIDDEN) &&
            strcmp(tables->names + symbol->st_name, name) == 0;
 }
@@ -65,7 +76,7 @@ static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
     return 0;
 }
 
-void *mt_exports_find_in(const struct link_map *module, const char *name)
+static const ElfW(Sym) * symbol_in(const struct link_map *module, const char *name)
 {
     struct tables tables = tables_of(module);
     if (!tables.symbols || !tables.names)
@@ -74,7 +85,48 @@ void *mt_exports_find_in(const struct link_map *module, const char *name)
     if (!tables.gnu_hash && tables.old_hash)
         for (index = tables.old_hash[1] - 1; index && !defines(&tables, index, name); index--) {
         }
-    return index ? (void *)(module->l_addr + tables.symbols[index].st_value) : NULL;
+    return index ? &tables.symbols[index] : NULL;
+}
+
+void *mt_exports_find_in(const struct link_map *module, const char *name)
+{
+    const ElfW(Sym) *symbol = symbol_in(module, name);
+    if (!symbol)
+        return NULL;
+    /* Pairs with the store in mt_exports_redirect(). */
+    ElfW(Addr) value = __atomic_load_n(&symbol->st_value, __ATOMIC_ACQUIRE);
+    for (size_t i = original_count; i-- > 0;)
+        value = originals[i].symbol == symbol ? originals[i].value : value;
+    void *address = (void *)(module->l_addr + value);
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+        return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return address;
+}
+
+static int protection_at(const struct link_map *module, uintptr_t address)
+{
+    size_t count;
+    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count > 0; count--, segment++)
+        if (segment->p_type == PT_LOAD && address - module->l_addr - segment->p_vaddr < segment->p_memsz)
+            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    return PROT_NONE;
+}
+
+bool mt_exports_redirect(const struct link_map *module, const char *name, const void *target)
+{
+    ElfW(Sym) *symbol = (ElfW(Sym) *)symbol_in(module, name);
+    uintptr_t page = mt_page_round_down((uintptr_t)&symbol->st_value);
+    int protection = protection_at(module, (uintptr_t)symbol);
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || !protection || original_count == MOST_REDIRECTED ||
+        MT_SYSCALL(SYS_mprotect, page, mt_page_bytes(), protection | PROT_WRITE) < 0)
+        return false;
+    originals[original_count].symbol = symbol;
+    originals[original_count].value = symbol->st_value;
+    original_count++;
+    __atomic_store_n(&symbol->st_value, (uintptr_t)target - module->l_addr, __ATOMIC_RELEASE);
+    MT_SYSCALL(SYS_mprotect, page, mt_page_bytes(), protection);
+    return true;
 }
 
 static struct mt_export find_from(const struct link_map *module, const char *name)
@@ -97,22 +149,44 @@ struct mt_export mt_exports_find_next(const char *name)
     return find_from(mt_loader_own_module()->l_next, name);
 }
 
-/* In both kinds of hash table, the second word is a count of symbols that includes the undefined ones. */
-static bool imports(const struct link_map *module, const char *name)
+/* The GNU table has no count: the last symbol ends the chain that starts last. */
+static uint32_t symbol_count(const struct tables *tables)
+{
+    if (tables->old_hash || !tables->gnu_hash)
+        return tables->old_hash ? tables->old_hash[1] : 0;
+    const uint32_t *header = tables->gnu_hash, *buckets = header + 4 + 2 * (size_t)header[2];
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < header[0]; i++)
+        last = MT_MAX(last, buckets[i]);
+    while (last && !(buckets[header[0] + last - header[1]] & 1))
+        last++;
+    return last ? last + 1 : header[1];
+}
+
+const char *mt_exports_search(const struct link_map *module, enum mt_symbol_side side, mt_symbol_test *test,
+                              void *context)
 {
     struct tables tables = tables_of(module);
-    const uint32_t *header = tables.old_hash ? tables.old_hash : tables.gnu_hash;
-    for (uint32_t index = 1; header && tables.symbols && index < header[1]; index++)
-        if (tables.symbols[index].st_shndx == SHN_UNDEF &&
-            strcmp(tables.names + tables.symbols[index].st_name, name) == 0)
-            return true;
-    return false;
+    /* The GNU table's symbols are all defined, and come after the others. */
+    uint32_t count = side == MT_IMPORTED && tables.gnu_hash ? tables.gnu_hash[1] : symbol_count(&tables);
+    for (uint32_t index = 1; tables.symbols && index < count; index++) {
+        const char *name = tables.names + tables.symbols[index].st_name;
+        if ((tables.symbols[index].st_shndx == SHN_UNDEF) == (side == MT_IMPORTED) && test(name, context))
+            return name;
+    }
+    return NULL;
+}
+
+static bool is_named(const char *name, void *wanted)
+{
+    return strcmp(name, wanted) == 0;
 }
 
 bool mt_exports_is_imported(const char *name)
 {
     const struct link_map *module = mt_loader_executable();
-    while (module && (module == mt_loader_own_module() || !imports(module, name)))
+    while (module && (module == mt_loader_own_module() ||
+                      !mt_exports_search(module, MT_IMPORTED, is_named, (void *)name)))
         module = module->l_next;
     return module;
 }
@@ -123,7 +197,7 @@ void mt_exports_start(void)
         last_lasting = module;
 }
 
-static bool is_lasting(const struct link_map *wanted)
+bool mt_exports_is_lasting(const struct link_map *wanted)
 {
     const struct link_map *module = last_lasting;
     while (module && module != wanted)
@@ -139,6 +213,6 @@ void *mt_exports_bind_slow(struct mt_binding *binding, const char *name)
         return known;
     struct mt_export found = mt_exports_find_next(name);
     binding->address = found.address;
-    binding->is_final = !found.address || is_lasting(found.module);
+    binding->is_final = !found.address || mt_exports_is_lasting(found.module);
     return found.address;
 }

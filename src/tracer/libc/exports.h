@@ -24,8 +24,20 @@ struct mt_export mt_exports_find_next(const char *name);
 /* By any module but the tracer. */
 bool mt_exports_is_imported(const char *name);
 
+enum mt_symbol_side { MT_IMPORTED, MT_EXPORTED };
+typedef bool mt_symbol_test(const char *name, void *context);
+
+/* The first name that passes the test, or NULL. */
+const char *mt_exports_search(const struct link_map *module, enum mt_symbol_side side, mt_symbol_test *test,
+                              void *context);
+
+/* Makes the loader bind later uses of a function that `module` defines to `target`. The functions here still
+ * find the original. One thread at a time. Returns false if the symbol cannot be changed. */
+bool mt_exports_redirect(const struct link_map *module, const char *name, const void *target);
+
 /* Notes the modules that came with the program, which are never unloaded. Call before the first dlopen. */
 void mt_exports_start(void);
+bool mt_exports_is_lasting(const struct link_map *module);
 
 /* A remembered mt_exports_find_next(). Starts as zeros. */
 struct mt_binding {

@@ -7,8 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Programs cannot block this signal; libc and the tracer do, briefly. */
-enum { MT_LIBC_PRIVATE_SIGNAL = 32 };
+/* Programs cannot block these signals; libc and the tracer do, briefly. The second tells all threads of a
+ * setuid(). */
+enum { MT_LIBC_PRIVATE_SIGNAL = 32, MT_LIBC_BROADCAST_SIGNAL = 33 };
 
 static inline bool mt_libc_is_module(const struct link_map *module)
 {

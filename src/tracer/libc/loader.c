@@ -1,6 +1,9 @@
 #include "tracer/libc/loader.h"
 
+#include "common/page_size.h"
+
 #include <dlfcn.h>
+#include <string.h>
 
 /* Points at argc, which the kernel puts before the arguments and the environment. */
 extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -34,6 +37,31 @@ const struct link_map *mt_loader_executable(void)
     return module;
 }
 
+const ElfW(Phdr) * mt_loader_segments(const struct link_map *module, size_t *count)
+{
+    struct mt_loaded_span span;
+    *count = module->l_name[0] ? 0 : getauxval(AT_PHNUM);
+    if (*count)
+        return (const ElfW(Phdr) *)getauxval(AT_PHDR);
+    if (!mt_loader_find((uintptr_t)module->l_ld, &span))
+        return NULL;
+    const ElfW(Ehdr) *elf = (const ElfW(Ehdr) *)span.start;
+    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 &&
+        elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) <= mt_page_bytes())
+        *count = elf->e_phnum;
+    return (const ElfW(Phdr) *)(span.start + elf->e_phoff);
+}
+
+bool mt_loader_has_text(const struct link_map *module, const char *text)
+{
+    size_t count;
+    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count > 0; count--, segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((const char *)module->l_addr + segment->p_vaddr, segment->p_filesz, text, strlen(text)))
+            return true;
+    return false;
+}
+
 struct mt_loaded_span mt_loader_itself(void)
 {
     struct mt_loaded_span loader = {0};
@@ -54,4 +82,11 @@ char **mt_loader_arguments(void)
 char **mt_loader_first_environment(void)
 {
     return mt_loader_arguments() + *(long *)__libc_stack_end + 1;
+}
+
+bool mt_loader_is_allocator_library(const struct link_map *module)
+{
+    const char *slash = strrchr(module->l_name, '/'), *name = slash ? slash + 1 : module->l_name;
+    return strstr(name, "libjemalloc") == name || strstr(name, "libmimalloc") == name ||
+           strstr(name, "libtcmalloc") == name;
 }

@@ -26,6 +26,16 @@ const struct link_map *mt_loader_own_module(void);
 /* The first in the loader's list. */
 const struct link_map *mt_loader_executable(void);
 
+/* Its program headers. `*count` is 0 if they are not mapped. */
+const ElfW(Phdr) * mt_loader_segments(const struct link_map *module, size_t *count);
+
+/* Whether its read-only segments contain this text. It reads all of them. */
+bool mt_loader_has_text(const struct link_map *module, const char *text);
+
+/* Whether it is jemalloc, mimalloc or tcmalloc. By name, since a library that merely has one of them linked
+ * in has the program's code and pointers too. */
+bool mt_loader_is_allocator_library(const struct link_map *module);
+
 /* The loader's own addresses; empty if they are unknown. */
 struct mt_loaded_span mt_loader_itself(void);
 

@@ -43,3 +43,13 @@ struct mt_thread_visitor {
 /* Visits the threads that have not been joined, whether or not they run. The others must be paused. Returns
  * false if this libc does not describe its lists. */
 bool mt_thread_layout_visit(const struct mt_thread_visitor *visitor);
+
+/* The same for ended threads whose stacks, and thread-local data, libc keeps for new ones. Their tid is 0. */
+void mt_thread_layout_visit_cached(const struct mt_thread_visitor *visitor);
+
+/* The vector that points to a thread's thread-local data in modules that were loaded later. Empty if unknown.
+ */
+struct mt_range mt_thread_layout_tls_vector(uintptr_t descriptor, bool (*can_read)(uintptr_t address));
+
+/* The address to which the function of a makecontext() coroutine returns. */
+uintptr_t mt_thread_layout_coroutine_start(void);

@@ -11,8 +11,9 @@ struct mt_live_block {
         level; /* in `auto` mode, it weighs as if sampled every 2^level bytes; 0 if it stands for itself */
 };
 
-/* As a level, where every call is recorded: the block is a root of the leak scan. */
-enum { MT_LIVE_ROOT = 63 };
+/* In place of a level, where every call is recorded: what the leak scan must know. The block is a root; or
+ * new[] made it with a size that a header alone could have. */
+enum { MT_LIVE_MAYBE_EMPTY_ARRAY = 62, MT_LIVE_ROOT = 63 };
 
 /* `key` is the block's address, with its pool's number above the address bits. Return false to stop. */
 typedef bool mt_live_visitor(uintptr_t key, const struct mt_live_block *block, void *context);

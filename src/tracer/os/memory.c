@@ -138,22 +138,27 @@ uint64_t mt_memory_mapped_bytes(void)
     return bytes;
 }
 
-uint64_t mt_memory_resident_bytes(void)
+uint64_t mt_memory_resident_in(uintptr_t start, size_t bytes)
 {
     uint64_t pages = 0;
     uint8_t resident[PAGES_AT_ONCE] = {0};
-    for (size_t i = 0; i < regions.count; i++) {
-        char *start = (char *)regions.slots[i].key;
-        size_t count = mt_page_round_up(regions.slots[i].value) / mt_page_bytes();
-        for (size_t done = 0, step; done < count; done += step) {
-            step = MT_MIN(count - done, sizeof resident);
-            if (MT_SYSCALL(SYS_mincore, start + done * mt_page_bytes(), step * mt_page_bytes(), resident) < 0)
-                break;
-            for (size_t page = 0; page < step; page++)
-                pages += resident[page] & 1;
-        }
+    size_t count = mt_page_round_up(bytes) / mt_page_bytes();
+    for (size_t done = 0, step; done < count; done += step) {
+        step = MT_MIN(count - done, sizeof resident);
+        if (MT_SYSCALL(SYS_mincore, start + done * mt_page_bytes(), step * mt_page_bytes(), resident) < 0)
+            break;
+        for (size_t page = 0; page < step; page++)
+            pages += resident[page] & 1;
     }
     return pages * mt_page_bytes();
+}
+
+uint64_t mt_memory_resident_bytes(void)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < regions.count; i++)
+        bytes += mt_memory_resident_in(regions.slots[i].key, regions.slots[i].value);
+    return bytes;
 }
 
 /* The kernel copies the signal set before it rejects the meaningless first argument. Every sandbox allows

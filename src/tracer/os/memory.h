@@ -44,6 +44,7 @@ uint64_t mt_memory_mapped_bytes(void);
 
 /* Pages that were only read count too, so this can be a little high. */
 uint64_t mt_memory_resident_bytes(void);
+uint64_t mt_memory_resident_in(uintptr_t start, size_t bytes);
 
 /* These ask the kernel, so they are safe on any address. */
 bool mt_memory_is_readable(uintptr_t address);

@@ -2,6 +2,7 @@
 
 #include "common/line.h"
 #include "common/syscall.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
@@ -28,28 +29,21 @@ static struct mt_proc_mapping parse(const char *line)
     return map;
 }
 
+struct visit {
+    bool (*visit)(const struct mt_proc_mapping *map, void *context);
+    void *context;
+};
+
+static bool visit_line(const char *line, void *context)
+{
+    const struct visit *visit = context;
+    struct mt_proc_mapping map = parse(line);
+    return visit->visit(&map, visit->context);
+}
+
 int mt_proc_maps_visit(bool (*visit)(const struct mt_proc_mapping *map, void *context), void *context)
 {
-    long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return (int)fd;
-    char buffer[2 * PATH_MAX];
-    size_t held = 0;
-    long got = 0;
-    for (bool more = true;
-         more && (got = MT_SYSCALL(SYS_read, fd, buffer + held, sizeof buffer - held)) > 0;) {
-        char *line = buffer, *end = buffer + held + got;
-        for (char *newline; more && (newline = memchr(line, '\n', (size_t)(end - line)));
-             line = newline + 1) {
-            *newline = '\0';
-            struct mt_proc_mapping map = parse(line);
-            more = visit(&map, context);
-        }
-        held = (size_t)(end - line);
-        memmove(buffer, line, held);
-    }
-    MT_SYSCALL(SYS_close, fd);
-    return got < 0 ? (int)got : 0;
+    return mt_proc_visit_lines("/proc/thread-self/maps", visit_line, &(struct visit){visit, context});
 }
 
 struct path_search {

@@ -1,11 +1,16 @@
 #include "tracer/output/definitions.h"
 
 #include "common/encoding.h"
+#include "common/syscall.h"
 #include "tracer/output/fault.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
-enum { FIXED_BYTES = MT_RECORD_PREFIX_BYTES + 10 * MT_MAX_VARINT_BYTES, MOST_ID_BYTES = 5 };
+enum {
+    FIXED_BYTES = MT_RECORD_PREFIX_BYTES + 10 * MT_MAX_VARINT_BYTES,
+    MOST_ID_BYTES = 5,
+    MOST_FOLDER_BYTES = 512
+};
 
 struct mt_next_ids mt_next_ids = {1, 1, MT_FIRST_NODE, MT_FIRST_NAME};
 
@@ -87,21 +92,46 @@ uint32_t mt_define_name(struct mt_stream *stream, const char *name)
     return id;
 }
 
-bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const char *text, size_t limit)
+bool mt_define_mark(struct mt_stream *stream, const char *name)
 {
-    size_t bytes = strnlen(text, limit);
+    size_t bytes = strnlen(name, MT_MAX_NAME_BYTES);
     if (!mt_stream_reserve(stream, FIXED_BYTES + bytes))
         return false;
-    uint64_t now_ns = kind == MT_RECORD_MARK ? mt_run_time_mark(mt_tracer.header) : mt_tracer_now_ns();
-    put_number_and_text(stream, kind, now_ns, text, bytes);
+    put_number_and_text(stream, MT_RECORD_MARK, mt_run_time_mark(mt_tracer.header), name, bytes);
     return true;
+}
+
+/* A relative path gets the folder too, so that a report can look at a program that was never traced. */
+static void define_start(struct mt_stream *stream, enum mt_record_kind kind, uint64_t number,
+                         const char *path)
+{
+    char folder[MOST_FOLDER_BYTES] = "";
+    if (path[0] != '/' && MT_SYSCALL(SYS_getcwd, folder, sizeof folder) < 0)
+        folder[0] = '\0';
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES + strnlen(path, PATH_MAX) + strlen(folder));
+    if (!record)
+        return;
+    uint8_t *at = mt_put_text(mt_put_number(mt_record_begin(record, kind), number), path, PATH_MAX);
+    mt_stream_commit(stream, mt_record_end(record, mt_put_text(at, folder, sizeof folder)));
+}
+
+void mt_define_exec(struct mt_stream *stream, const char *path)
+{
+    define_start(stream, MT_RECORD_EXEC, mt_tracer_now_ns(), path);
 }
 
 void mt_define_spawn(struct mt_stream *stream, int child, const char *path)
 {
-    size_t bytes = strnlen(path, PATH_MAX);
-    if (mt_stream_reserve(stream, FIXED_BYTES + bytes))
-        put_number_and_text(stream, MT_RECORD_SPAWN, (uint64_t)child, path, bytes);
+    define_start(stream, MT_RECORD_SPAWN, (uint64_t)child, path);
+}
+
+bool mt_define_numbers(struct mt_stream *stream, enum mt_record_kind kind, const uint64_t *numbers,
+                       size_t count)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES);
+    if (record)
+        mt_stream_commit(stream, mt_put_record(record, kind, numbers, count));
+    return record;
 }
 
 void mt_define_kill(struct mt_stream *stream, int target, int number)

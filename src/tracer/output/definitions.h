@@ -31,8 +31,12 @@ uint32_t mt_define_nodes(struct mt_stream *stream, uint32_t parent, const uint32
 
 uint32_t mt_define_name(struct mt_stream *stream, const char *name);
 
-/* A MARK or an EXEC: this moment, and some text. */
-bool mt_define_moment(struct mt_stream *stream, enum mt_record_kind kind, const char *text, size_t limit);
+bool mt_define_mark(struct mt_stream *stream, const char *name);
 
+/* Up to ten of them. */
+bool mt_define_numbers(struct mt_stream *stream, enum mt_record_kind kind, const uint64_t *numbers,
+                       size_t count);
+
+void mt_define_exec(struct mt_stream *stream, const char *path);
 void mt_define_spawn(struct mt_stream *stream, int child, const char *path);
 void mt_define_kill(struct mt_stream *stream, int target, int number);

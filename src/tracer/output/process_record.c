@@ -7,6 +7,7 @@
 #include "tracer/libc/exports.h"
 #include "tracer/os/proc_maps.h"
 #include "tracer/output/definitions.h"
+#include "tracer/output/obstacle.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
@@ -75,17 +76,6 @@ static void decide_whether_judged(void)
     }
 }
 
-/* The modules that were there at start-up are enough, and their list cannot be half changed by a fork. */
-static uint8_t *put_obstacle(uint8_t *record)
-{
-    const struct link_map *first = mt_exports_find_first("malloc").module;
-    if (first == mt_loader_own_module())
-        return record;
-    uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_OBSTACLE),
-                                first->l_prev ? MT_OBSTACLE_ALLOCATOR_AHEAD : MT_OBSTACLE_OWN_MALLOC);
-    return mt_record_end(record, mt_put_text(at, first->l_prev ? first->l_name : executable, PATH_MAX));
-}
-
 static uint8_t *put_identity(uint8_t *record)
 {
     const struct link_map *allocator = mt_exports_find_next("malloc").module;
@@ -110,13 +100,15 @@ static uint8_t *put_options(uint8_t *at)
 
 uint8_t *mt_process_record_put(uint8_t records[MT_PROCESS_RECORD_BYTES], const uint32_t *parent)
 {
-    if (!parent)
+    if (!parent) {
         remember_command();
-    if (!parent && mt_tracer.config.judge)
-        decide_whether_judged();
+        if (mt_tracer.config.judge)
+            decide_whether_judged();
+        mt_obstacle_find_at_start(executable);
+    }
     uint8_t *at = put_identity(records);
     memcpy(at, command, command_bytes);
-    at = put_obstacle(put_options(at + command_bytes));
+    at = mt_obstacle_put(put_options(at + command_bytes));
     if (parent)
         at = MT_PUT_RECORD(at, MT_RECORD_FORKED, *parent, mt_tracer.lock_owner, mt_next_ids.module,
                            mt_next_ids.site, mt_next_ids.node, mt_next_ids.name);

@@ -1,8 +1,11 @@
 #include "tracer/process/children.h"
 
+#include "common/line.h"
 #include "common/syscall.h"
 #include "tracer/events/writer.h"
 #include "tracer/os/memory.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/output/definitions.h"
 
 #include <signal.h>
@@ -52,4 +55,34 @@ void mt_children_note_vfork_exec(const char *path)
     pid_t pid = (pid_t)MT_SYSCALL(SYS_getpid);
     if (pid != mt_tracer.pid)
         mt_children_note_spawn(pid, path);
+}
+
+static void read_pid(void *argument)
+{
+    int *pidfd_then_pid = argument;
+    char path[MT_PROC_PATH_BYTES], text[512];
+    mt_proc_read(mt_proc_path(path, "/proc/thread-self/fdinfo/", *pidfd_then_pid, ""), text, sizeof text);
+    *pidfd_then_pid = (int)mt_proc_field(text, "\nPid:", 10);
+}
+
+void mt_children_note_spawn_by_pidfd(int pidfd, const char *path)
+{
+    int number = pidfd;
+    if (mt_private_stack_run(read_pid, &number) && number > 0)
+        mt_children_note_spawn(number, path);
+}
+
+static bool note_children_of(int tid, void *context)
+{
+    char path[MT_PROC_PATH_BYTES], text[32 << 10];
+    const char *at =
+        mt_proc_read(mt_proc_path(path, "/proc/self/task/", tid, "/children"), text, sizeof text);
+    for (; *at; at += *at != '\0')
+        mt_define_numbers(context, MT_RECORD_UNREAPED, (const uint64_t[]){mt_scan_number(&at, 10)}, 1);
+    return true;
+}
+
+void mt_children_note_unreaped(struct mt_stream *definitions)
+{
+    mt_proc_visit_numbers("/proc/self/task", note_children_of, definitions);
 }

@@ -57,7 +57,7 @@ void mt_ending_exec(const char *path)
         if (mt_guarded_load(&mt_tracer.status->lost_frees))
             catch_up_now(writer);
         if (mt_memory_is_readable((uintptr_t)path))
-            mt_define_moment(&writer->definitions, MT_RECORD_EXEC, path, PATH_MAX);
+            mt_define_exec(&writer->definitions, path);
         mt_writer_leave(writer);
     }
     mt_tracer.header->exec_pid = (uint64_t)mt_tracer.pid;

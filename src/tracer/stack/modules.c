@@ -1,6 +1,5 @@
 #include "tracer/stack/modules.h"
 
-#include "common/page_size.h"
 #include "common/syscall.h"
 #include "tracer/live/free_filter.h"
 #include "tracer/os/proc_maps.h"
@@ -9,7 +8,6 @@
 #include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
 enum { MOST_BUILD_ID_BYTES = 64, BEING_FILLED = 1, IS_LISTED = 1 };
@@ -40,16 +38,8 @@ static void find_build_id(const ElfW(Phdr) * segment, struct mt_module_facts *fa
 
 static void read_segments(const struct mt_loaded_span *found, struct mt_module_facts *facts)
 {
-    const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-    size_t count = getauxval(AT_PHNUM);
-    if (!(facts->flags & MT_MODULE_MAIN)) {
-        const ElfW(Ehdr) *elf = (const ElfW(Ehdr) *)found->start;
-        if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
-            elf->e_phoff + elf->e_phnum * sizeof *segments > mt_page_bytes())
-            return;
-        segments = (const ElfW(Phdr) *)((const char *)elf + elf->e_phoff);
-        count = elf->e_phnum;
-    }
+    size_t count;
+    const ElfW(Phdr) *segments = mt_loader_segments(found->module, &count);
     for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++) {
         if (segment->p_type == PT_NOTE) {
             find_build_id(segment, facts);

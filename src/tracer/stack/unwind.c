@@ -2,6 +2,7 @@
 
 #include "common/syscall.h"
 #include "tracer/libc/loader.h"
+#include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
 
 #include <libunwind.h>
@@ -174,4 +175,13 @@ enum mt_unwind_result mt_unwind_step(struct mt_registers *registers, bool interr
     enum mt_unwind_result step = step_once(registers, interrupted, read, context);
     stepping--;
     return step;
+}
+
+bool mt_unwind_read_checked(uintptr_t address, uintptr_t *value, void *unused)
+{
+    (void)unused;
+    if (!mt_memory_is_readable(address))
+        return false;
+    memcpy(value, (const void *)address, sizeof *value);
+    return true;
 }

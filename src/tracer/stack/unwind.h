@@ -17,6 +17,9 @@ enum mt_unwind_result {
 /* Reads a word outside the module whose tables are being read. Returns false if it cannot be read. */
 typedef bool mt_read_fn(uintptr_t address, uintptr_t *value, void *context);
 
+/* One that asks the kernel about each word. */
+mt_read_fn mt_unwind_read_checked;
+
 /* Call once, while the process has one thread and malloc is the tracer's own. */
 int mt_unwind_start(void);
 

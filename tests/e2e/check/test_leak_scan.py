@@ -5,41 +5,13 @@ import shutil
 
 from harness import BUILD, LIBRARY, MEMTRACE, PROGRAMS, ROOT, Case, caller, program, traced_environment
 from reporting import needs
+from scanning import ALLOCATORS, FORBID_PTRACE, QUIET, Scan
 
-ALLOCATORS = ["", "libjemalloc.so.2", "libmimalloc.so.2"]
-QUIET = "leaks=1,judge=system-rules"
 ENDINGS, LSAN, MEMORY, THREADS = (program("leaks") / name for name in "endings lsan memory threads".split())
 KINDS = {("lost_plain", "direct"): (100, 1), ("lost_list", "direct"): (64, 1),
          ("lost_list", "indirect"): (256, 4), ("lost_cycle", "direct"): (64, 1),
          ("lost_cycle", "indirect"): (64, 1),
          ("lost_behind_freed", "direct"): (200, 1), ("lost_beside_top", "direct"): (2008, 1)}
-
-
-class Scan(Case):
-    def leaked(self, key, *arguments):
-        totals = collections.Counter()
-        for stack in self.json("--metric", "leaked", *arguments)["stacks"]:
-            totals[key(stack)] += stack["bytes"]
-        return dict(totals)
-
-    def expect(self, command, leaks, allocators=ALLOCATORS):
-        for allocator in self.loadable(allocators):
-            with self.subTest(scene=command[-1], allocator=allocator):
-                self.assertEqual(self.trace(*command, options=QUIET, allocator=allocator).stderr, "")
-                self.assertEqual(self.leaked(caller), leaks)
-
-    def loadable(self, allocators):
-        for allocator in allocators:
-            with self.subTest(allocator=allocator):
-                if self.execute("true", env={"LD_PRELOAD": allocator}).stderr:
-                    self.skipTest(f"{allocator} is not installed")
-        return [name for name in allocators if not self.execute("true", env={"LD_PRELOAD": name}).stderr]
-
-    def build(self, *command):
-        built = self.execute(*command, "-g", "-w", f"-I{ROOT}/include", "-o", "built", status=None)
-        if built.returncode:
-            self.skipTest(f"cannot build it: {built.stderr}")
-        return "./built"
 
 
 class Roots(Scan):
@@ -95,8 +67,13 @@ class Roots(Scan):
             self.expect([THREADS, scene], {"lost_block": 1})
         self.expect([THREADS, "ended"], {"lost_block": 1, "lost_by_ended_thread": 6})
 
+    def test_threads_where_ptrace_is_forbidden(self):
+        for scene in "busy", "deaf", "first_ends_first", "coroutine":
+            self.expect([FORBID_PTRACE, THREADS, scene], {"lost_block": 1}, [""])
+
     def test_unread_registers_are_owned_up_to(self):
-        self.assertIn("registers", self.trace(THREADS, "deaf", options="leaks=1", status=23).stderr)
+        deaf = FORBID_PTRACE, program("leaks/holders"), "blocks_libcs_signals"
+        self.assertIn("registers", self.trace(*deaf, options="leaks=1", status=23).stderr)
         self.assertNotIn("registers", self.trace(THREADS, "ended", options="leaks=1", status=23).stderr)
 
     def test_the_scan_follows_every_handler(self):

@@ -34,6 +34,17 @@ class Footprint(StepsCase):
                     done = self.trace(program("safety/float_state"), *traps, options=options)
                     self.assertEqual(done.stdout, "unchanged\n")
 
+    def test_the_programs_mocks_are_never_called(self):
+        for options in ("", "mode=exact,timing=1,signal=USR2", "leaks=1,judge=system-rules"):
+            with self.subTest(options):
+                self.trace(program("safety/mocks"), options=options)
+                self.assertEqual(retained_by(self.json(), "keep"), (77, 1))
+
+    def test_the_tracer_imports_nothing_that_programs_replace(self):
+        imported = set(re.findall(r" U (\w+)", self.execute("nm", "-D", LIBRARY).stdout))
+        replaceable = r"(__)?(mem|str(?!errordesc_np)|sig|clock_|sys)\w+"
+        self.assertEqual([name for name in imported if re.fullmatch(replaceable, name)], [])
+
     def test_only_hooks_and_the_api_are_exported(self):
         def exports(library):
             listing = self.execute("nm", "-D", "--defined-only", library).stdout
@@ -41,7 +52,7 @@ class Footprint(StepsCase):
 
         libc = self.execute("cc", "-print-file-name=libc.so.6").stdout.strip()
         others = r"_Z(nw|na|dl|da)\w+|mi_\w+|(m|r|x|d|sd)allocx|free_(aligned_)?sized|memtrace_\w+"
-        others += r"|__lsan_\w+|_cmocka_run_group_tests"
+        others += r"|__lsan_\w+|__asan_default_options|tc_\w+|pidfd_spawnp?|_cmocka_run_group_tests"
         added = exports(LIBRARY) - exports(libc)
         self.assertEqual([name for name in added if not re.fullmatch(others, name)], [])
 

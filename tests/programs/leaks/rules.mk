@@ -6,3 +6,5 @@ $(LEAKS)/cunit_fixtures: LINKED := -lcunit
 $(LEAKS)/kinds: EXTRA := -Wno-attributes
 
 $(addprefix $(LEAKS)/,memory threads endings lsan cunit_fixtures): tests/programs/leaks/cases.h
+
+$(LEAKS)/holders $(LEAKS)/interfaces $(LEAKS)/libplugin.so: tests/programs/leaks/cases.h

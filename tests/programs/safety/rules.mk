@@ -5,3 +5,5 @@ $(SAFETY)/interrupted $(SAFETY)/raw_fork $(SAFETY)/other_stack: LINKED := -lreen
 
 # Lazy binding alone takes several KiB of stack.
 $(SAFETY)/stack_use: LINKED := -Wl,-z,now
+
+$(PROGRAM_OUT)/safety/mocks: EXTRA := -rdynamic

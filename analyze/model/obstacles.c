@@ -1,0 +1,158 @@
+#include "model/obstacles.h"
+
+#include "symbols/elf_file.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+const char *mt_obstacle_text(uint64_t kind)
+{
+    static const char *const reasons[] = {
+        [MT_OBSTACLE_OWN_MALLOC] =
+            "defines its own malloc, whose calls cannot be traced; link the allocator as a "
+            "shared library",
+        [MT_OBSTACLE_ALLOCATOR_AHEAD] =
+            "is loaded ahead of memtrace, so calls to its malloc cannot be traced; put "
+            "libmemtrace.so first in LD_PRELOAD",
+        [MT_OBSTACLE_STATIC] = "is statically linked, so it cannot be traced; link it dynamically",
+        [MT_OBSTACLE_SETUID] =
+            "is setuid or setgid, so the loader ignores LD_PRELOAD and it cannot be traced; run "
+            "a copy without those bits",
+        [MT_OBSTACLE_OTHER_PROCESSOR] =
+            "is a 32-bit program, or one for another processor, so it cannot be traced",
+        [MT_OBSTACLE_SANITIZER] =
+            "has a sanitizer's malloc, whose calls cannot be traced; build the program without -fsanitize",
+        [MT_OBSTACLE_VALGRIND] = "runs under Valgrind, so it cannot be traced; run it directly",
+        [MT_OBSTACLE_LINKED_ALLOCATOR] =
+            "has an allocator linked in statically, whose calls cannot be traced; build it with malloc",
+        [MT_OBSTACLE_UNKNOWN_ENTRY] =
+            "is a function of the allocator that memtrace does not know, so its calls cannot be traced",
+        [MT_OBSTACLE_DEEP_BINDING] = "has a malloc that a library opened with RTLD_DEEPBIND calls directly, "
+                                     "so those calls cannot be traced",
+        [MT_OBSTACLE_DLMOPEN] = "was opened with dlmopen, so it has a malloc of its own, whose calls cannot "
+                                "be traced; use dlopen",
+    };
+    return kind && kind < G_N_ELEMENTS(reasons) ? reasons[kind] : "cannot be traced";
+}
+
+static bool gains_privileges(const char *path)
+{
+    struct stat status;
+    struct statvfs mount;
+    if (stat(path, &status) < 0 || (statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOSUID)) ||
+        prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+        return false;
+    return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+           ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) && status.st_gid != getgid()) ||
+           (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+/* The path after "#!", or NULL. */
+static char *interpreter_of(const char *path)
+{
+    char line[256];
+    FILE *file = fopen(path, "re");
+    bool is_script = file && fgets(line, sizeof line, file) && g_str_has_prefix(line, "#!");
+    if (file)
+        fclose(file);
+    if (!is_script)
+        return NULL;
+    const char *start = g_strchug(line + 2);
+    return g_strndup(start, strcspn(start, " \t\n"));
+}
+
+/* The linker's name for this program's own ELF header. */
+extern const Elf64_Ehdr __ehdr_start;
+
+static bool is_for_this_processor(Elf *elf)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == __ehdr_start.e_ident[EI_CLASS] &&
+           header.e_machine == __ehdr_start.e_machine;
+}
+
+enum mt_obstacle mt_program_obstacle(const char *path)
+{
+    g_autofree char *interpreter = interpreter_of(path);
+    const char *binary = interpreter ? interpreter : path;
+    struct stat status;
+    Elf *elf = mt_elf_open(binary, &status);
+    bool is_static = elf && mt_elf_is_static_program(elf), is_foreign = elf && !is_for_this_processor(elf);
+    elf_end(elf);
+    if (is_foreign)
+        return MT_OBSTACLE_OTHER_PROCESSOR;
+    if (is_static)
+        return MT_OBSTACLE_STATIC;
+    return gains_privileges(binary) ? MT_OBSTACLE_SETUID : 0;
+}
+
+static void clear_untraced(void *program)
+{
+    g_free(((struct mt_untraced *)program)->path);
+}
+
+/* The starter's own PATH is not recorded. */
+static void add_untraced(GArray *programs, const struct mt_image *image, int pid, const char *typed,
+                         const char *folder)
+{
+    struct mt_untraced program = {image, pid, typed, NULL};
+    if (strchr(typed, '/'))
+        program.path =
+            g_path_is_absolute(typed) || !*folder ? g_strdup(typed) : g_build_filename(folder, typed, NULL);
+    else if (*typed)
+        program.path = g_find_program_in_path(typed);
+    g_array_append_val(programs, program);
+}
+
+/* Pids repeat, above all across pid namespaces, so each image that joined answers for one start only. Going
+ * backwards, `waiting` counts by pid the later images that have not been matched yet. */
+static bool takes_image(struct mt_map *waiting, int pid)
+{
+    uint64_t *count = mt_map_claim(waiting, (uint64_t)pid);
+    bool found = *count > 1;
+    *count = found ? *count - 1 : 1;
+    return found;
+}
+
+GArray *mt_untraced_programs(const struct mt_trace *trace)
+{
+    GArray *programs = g_array_new(FALSE, FALSE, sizeof(struct mt_untraced));
+    g_array_set_clear_func(programs, clear_untraced);
+    struct mt_map waiting = {0}, attempted = {0};
+    for (guint i = trace->images->len; i-- > 0;) {
+        const struct mt_image *image = trace->images->pdata[i];
+        if (image->state == MT_STATE_EXEC && !takes_image(&waiting, image->pid))
+            add_untraced(programs, image, image->pid, image->exec_path ? image->exec_path : "",
+                         image->exec_folder);
+        if (!image->forked) {
+            uint64_t *count = mt_map_claim(&waiting, (uint64_t)image->pid);
+            *count = MAX(*count, 1) + 1;
+        }
+    }
+    /* Of a child's attempts to exec, the last one counts. */
+    for (guint i = trace->spawns->len; i-- > 0;) {
+        const struct mt_trace_spawn *spawn = &g_array_index(trace->spawns, struct mt_trace_spawn, i);
+        uint64_t *attempts = mt_map_claim(&attempted, mt_map_pair(spawn->spawner, (uint32_t)spawn->pid));
+        if (++*attempts == 1 && *spawn->path && !takes_image(&waiting, spawn->pid))
+            add_untraced(programs, NULL, spawn->pid, spawn->path, spawn->folder);
+    }
+    mt_map_clear(&waiting);
+    mt_map_clear(&attempted);
+    return programs;
+}
+
+const char *mt_untraced_reason(const struct mt_untraced *program)
+{
+    bool is_known = program->path && g_path_is_absolute(program->path) &&
+                    g_file_test(program->path, G_FILE_TEST_IS_REGULAR);
+    enum mt_obstacle obstacle = is_known ? mt_program_obstacle(program->path) : 0;
+    if (obstacle)
+        return mt_obstacle_text(obstacle);
+    return is_known ? "was given an environment without the tracer, runs as another user, or ended as it was "
+                      "loaded"
+                    : "is no longer there to tell why; it may be statically linked, or have been given an "
+                      "environment without the tracer";
+}

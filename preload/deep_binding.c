@@ -1,0 +1,134 @@
+/* deep_binding.c: a library opened with RTLD_DEEPBIND looks for malloc in libc before it looks in the tracer.
+ * So from the first such dlopen on, libc's own symbols, and the allocator's, point at hooks. */
+#include "hook.h"
+
+#include "common/clock.h"
+#include "tracer/leaks/unseen.h"
+#include "tracer/leaks/wipe.h"
+#include "tracer/libc/libc.h"
+#include "tracer/libc/own_functions.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/state/after_fork.h"
+
+#include <dlfcn.h>
+
+enum { MOST_NAPS = 20000 };
+
+static struct mt_binding next_dlopen, next_dlmopen;
+static _Atomic enum progress { NOT_BEGUN, BEGUN, DONE } progress;
+
+/* Where another allocator is in front of libc's, the library must still get libc's blocks. */
+static struct mt_allocator libc;
+
+MT_KEPT_AFTER_FORK(next_dlopen, next_dlmopen, progress, libc);
+
+#define LIBC_HOOK(name, parameters, arguments, size, entry)                                                  \
+    static void *libc_##name parameters                                                                      \
+    {                                                                                                        \
+        return mt_sampler_skips(size) ? libc.name arguments : MT_RECORDED(libc.name arguments, size, entry); \
+    }
+
+LIBC_HOOK(malloc, (size_t size), (size), size, MT_ENTRY_MALLOC)
+LIBC_HOOK(calloc, (size_t count, size_t size), (count, size), mt_product(count, size), MT_ENTRY_CALLOC)
+LIBC_HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size, MT_ENTRY_ALIGNED_ALLOC)
+LIBC_HOOK(memalign, (size_t alignment, size_t size), (alignment, size), size, MT_ENTRY_MEMALIGN)
+LIBC_HOOK(valloc, (size_t size), (size), size, MT_ENTRY_VALLOC)
+LIBC_HOOK(pvalloc, (size_t size), (size), size, MT_ENTRY_PVALLOC)
+
+static int libc_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    int rc = libc.posix_memalign(block, alignment, size);
+    if (!mt_sampler_skips(size))
+        MT_RECORDED(rc ? NULL : *block, size, MT_ENTRY_POSIX_MEMALIGN);
+    return rc;
+}
+
+static void *libc_realloc(void *block, size_t size)
+{
+    struct mt_resize resize;
+    mt_resize_begin(&resize, block, MT_ENTRY_REALLOC);
+    void *resized = libc.realloc(block, size);
+    return mt_resize_end(&resize, resized, size, resized || !size, MT_ENTRY_REALLOC, MT_ORIGIN());
+}
+
+static void libc_free(void *block)
+{
+    mt_hook_forget(block, MT_CALLER());
+    libc.free(block);
+}
+
+static void redirect(const struct link_map *module, const char *name, const void *hook)
+{
+    if (!mt_exports_redirect(module, name, hook))
+        mt_unseen_report(MT_OBSTACLE_DEEP_BINDING, module->l_name);
+}
+
+/* Only what a hook passes its calls on to can be replaced by that hook. A wrapper in between that looked its
+ * own next function up later would otherwise find the hook, and never end. */
+static bool redirect_next(const char *name, void *unused)
+{
+    (void)unused;
+    const struct link_map *module = mt_exports_find_next(name).module;
+    bool is_provider = module && (mt_libc_is_module(module) || mt_exports_find_in(module, "malloc") ||
+                                  mt_exports_find_in(module, "mi_malloc"));
+    if (is_provider && mt_exports_is_lasting(module))
+        redirect(module, name, mt_exports_find_in(mt_loader_own_module(), name));
+    return false;
+}
+
+#define REDIRECT_IF_HIDDEN(name) redirect_if_hidden(#name, (void **)&libc.name, libc_##name)
+
+static void redirect_if_hidden(const char *name, void **original, const void *hook)
+{
+    *original = mt_libc_function(name);
+    if (mt_exports_find_next(name).address != *original) {
+        mt_wipe_note_second_allocator();
+        redirect(mt_loader_module_at(*original), name, hook);
+    }
+}
+
+static void redirect_all(void *unused)
+{
+    (void)unused;
+    mt_unseen_note_deep_binding();
+    mt_exports_search(mt_loader_own_module(), MT_EXPORTED, redirect_next, NULL);
+    REDIRECT_IF_HIDDEN(free);
+    REDIRECT_IF_HIDDEN(realloc);
+    REDIRECT_IF_HIDDEN(malloc);
+    REDIRECT_IF_HIDDEN(calloc);
+    REDIRECT_IF_HIDDEN(posix_memalign);
+    REDIRECT_IF_HIDDEN(aligned_alloc);
+    REDIRECT_IF_HIDDEN(memalign);
+    REDIRECT_IF_HIDDEN(valloc);
+    REDIRECT_IF_HIDDEN(pvalloc);
+}
+
+static MT_COLD void prepare_for_deep_binding(void)
+{
+    if (mt_next_is_bypassed() || !mt_tracer_is_tracing() || mt_tracer.config.mode == MT_MODE_CUSTOM)
+        return;
+    if (atomic_compare_exchange_strong(&progress, &(enum progress){NOT_BEGUN}, BEGUN))
+        progress = mt_private_stack_run(redirect_all, NULL) ? DONE : NOT_BEGUN;
+    for (unsigned naps = 0; progress == BEGUN && naps < MOST_NAPS; naps++)
+        mt_nap(MT_SHORT_NAP_NS);
+}
+
+/* Both end in a tail call: the loader goes by its caller's RUNPATH and namespace. */
+
+MT_EXPORT void *dlopen(const char *path, int flags)
+{
+    if (MT_UNLIKELY(flags & RTLD_DEEPBIND))
+        prepare_for_deep_binding();
+    mt_next_start();
+    return ((__typeof__(dlopen) *)mt_exports_bind(&next_dlopen, "dlopen"))(path, flags);
+}
+
+MT_EXPORT void *dlmopen(Lmid_t space, const char *path, int flags)
+{
+    mt_next_start();
+    if (space != LM_ID_BASE)
+        mt_unseen_report(MT_OBSTACLE_DLMOPEN, path ? path : "a library");
+    else if (flags & RTLD_DEEPBIND)
+        prepare_for_deep_binding();
+    return ((__typeof__(dlmopen) *)mt_exports_bind(&next_dlmopen, "dlmopen"))(space, path, flags);
+}

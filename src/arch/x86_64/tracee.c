@@ -1,0 +1,99 @@
+/* tracee.c: the registers of a thread that is stopped with ptrace. */
+#include "arch/cpu.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <stddef.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum { RESTART_UNLESS_HANDLED = -514 /* the kernel's ERESTARTNOHAND */ };
+
+/* futex(word, FUTEX_WAIT_PRIVATE, 0, NULL), again and again, on a word that stays 0. */
+__asm__(".pushsection .bss\n"
+        ".balign 4\n"
+        ".Lnever: .zero 4\n"
+        ".popsection\n"
+        ".pushsection .text\n"
+        "mt_arch_sleep_for_ever:\n"
+        "  lea .Lnever(%rip), %rdi\n"
+        "  mov $128, %esi\n"
+        "  xor %edx, %edx\n"
+        "  xor %r10d, %r10d\n"
+        "  mov $202, %eax\n"
+        "  syscall\n"
+        "  jmp mt_arch_sleep_for_ever\n"
+        ".popsection");
+extern MT_HIDDEN const char mt_arch_sleep_for_ever[];
+
+static long request(int what, int tid, long address, const void *data)
+{
+    return mt_arch_syscall(SYS_ptrace, what, tid, address, (long)data, 0, 0);
+}
+
+static bool is_in_system_call(const struct mt_arch_tracee *tracee)
+{
+    return (long)tracee->general.orig_rax >= 0;
+}
+
+int mt_arch_tracee_read(int tid, struct mt_arch_tracee *tracee)
+{
+    struct iovec vectors = {tracee->vectors, sizeof tracee->vectors};
+    if (request(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &vectors) < 0)
+        request(PTRACE_GETFPREGS, tid, 0, tracee->vectors);
+    return (int)request(PTRACE_GETREGS, tid, 0, &tracee->general);
+}
+
+void mt_arch_tracee_describe(const struct mt_arch_tracee *tracee, struct mt_thread_context *context)
+{
+    const struct user_regs_struct *r = &tracee->general;
+    const struct user_fpregs_struct *legacy = (const void *)tracee->vectors;
+    *context = (struct mt_thread_context){
+        .frame = {{r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9, r->r10,
+                   r->r11, r->r12, r->r13, r->r14, r->r15, r->rip}},
+        .registers = {{(uintptr_t)r, (uintptr_t)&r->orig_rax}},
+        .stack = r->rsp - MT_RED_ZONE_BYTES,
+    };
+    if (is_in_system_call(tracee)) /* no vector register is live there, but many are stale */
+        return;
+    context->registers[1] = (struct mt_range){(uintptr_t)legacy->xmm_space, (uintptr_t)legacy->padding};
+    context->registers[2] = (struct mt_range){(uintptr_t)legacy + MT_XSAVE_WIDE_OFFSET,
+                                              (uintptr_t)legacy + sizeof tracee->vectors};
+}
+
+uintptr_t mt_arch_tracee_descriptor(const struct mt_arch_tracee *tracee)
+{
+    return tracee->general.fs_base;
+}
+
+/* The kernel restarts the others by itself. Calls on sockets fail so only if they have a time limit. */
+static bool fails_when_stopped(unsigned long long call)
+{
+    static const unsigned short calls[] = {
+        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
+        SYS_semop,      SYS_semtimedop,  SYS_io_getevents, SYS_io_uring_enter,
+        SYS_read,       SYS_write,       SYS_accept,       SYS_accept4,
+        SYS_recvfrom,   SYS_recvmsg,     SYS_sendto,       SYS_sendmsg};
+    for (size_t i = 0; i < MT_COUNT(calls); i++)
+        if (call == calls[i])
+            return true;
+    return false;
+}
+
+void mt_arch_tracee_restart_wait(int tid, const struct mt_arch_tracee *tracee)
+{
+    struct user_regs_struct general = tracee->general;
+    if ((long)general.rax != -EINTR || !fails_when_stopped(general.orig_rax))
+        return;
+    general.rax = (unsigned long long)RESTART_UNLESS_HANDLED;
+    request(PTRACE_SETREGS, tid, 0, &general);
+}
+
+void mt_arch_tracee_park(int tid, const struct mt_arch_tracee *tracee)
+{
+    struct user_regs_struct general = tracee->general;
+    general.rip = (uintptr_t)mt_arch_sleep_for_ever;
+    general.orig_rax = -1ULL;
+    request(PTRACE_SETREGS, tid, 0, &general);
+}

@@ -1,0 +1,133 @@
+#include "tracer/leaks/unseen.h"
+
+#include "tracer/events/writer.h"
+#include "tracer/frameworks/program_symbols.h"
+#include "tracer/libc/libc.h"
+#include "tracer/os/private_stack.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/os/slot_list.h"
+#include "tracer/output/fault.h"
+#include "tracer/output/obstacle.h"
+#include "tracer/state/after_fork.h"
+
+static struct mt_slot_list checked_mappers; /* by the address of their dynamic section */
+static _Atomic bool has_deep_binding;
+
+MT_KEPT_AFTER_FORK(checked_mappers, has_deep_binding);
+
+void mt_unseen_report(enum mt_obstacle kind, const char *text)
+{
+    if (!mt_tracer_is_tracing() || !mt_obstacle_set(kind, text))
+        return;
+    struct mt_writer *writer = mt_writer_enter(&writer);
+    uint8_t *record = writer ? mt_stream_reserve(&writer->definitions, MT_OBSTACLE_RECORD_BYTES) : NULL;
+    if (record)
+        mt_stream_commit(&writer->definitions, mt_obstacle_put(record));
+    else
+        mt_fault_count(&mt_tracer.status->lost_allocations);
+    if (writer)
+        mt_writer_leave(writer);
+}
+
+static void report_module(enum mt_obstacle kind, const struct link_map *module)
+{
+    char path[PATH_MAX];
+    mt_proc_maps_module_path(module, path);
+    mt_unseen_report(kind, path);
+}
+
+/* Whether it offers an interface that has hooks. */
+static bool is_allocator(const struct link_map *module)
+{
+    return mt_exports_find_in(module, "malloc") || mt_exports_find_in(module, "mi_malloc") ||
+           mt_exports_find_in(module, "mallocx") || mt_exports_find_in(module, "tc_malloc");
+}
+
+static bool has_any(const char *name, const char *parts)
+{
+    for (; *parts; parts += strlen(parts) + 1)
+        if (strstr(name, parts))
+            return true;
+    return false;
+}
+
+/* By its name, whether a function of an allocator's makes or ends blocks. */
+static bool handles_blocks(const char *name)
+{
+    static const char makes_or_ends[] = "alloc\0free\0dup\0_new\0_delete\0subproc_destroy\0";
+    static const char only_asks[] =
+        "_Z\0Malloc\0usable_size\0good_size\0malloc_size\0stats\0nallocx\0sallocx\0malloc_conf\0"
+        "malloc_message\0malloc_trim\0malloc_info\0heap_new\0heap_delete\0subproc_new\0subproc_delete\0new_"
+        "mode\0deferred_free\0_hook\0";
+    return has_any(name, makes_or_ends) && !has_any(name, only_asks);
+}
+
+static bool is_unknown_entry(const char *name, void *unused)
+{
+    static const char libc_entries[] =
+        "__libc_malloc\0__libc_calloc\0__libc_realloc\0__libc_memalign\0__libc_valloc\0__libc_pvalloc\0";
+    (void)unused;
+    const struct link_map *definer = handles_blocks(name) ? mt_exports_find_first(name).module : NULL;
+    if (!definer || definer == mt_loader_own_module() || !definer->l_prev || !is_allocator(definer))
+        return false;
+    return !mt_libc_is_module(definer) || has_any(name, libc_entries);
+}
+
+/* A wrapper of malloc may call what it likes: its own callers are seen. */
+static void check_imports(void *unused)
+{
+    (void)unused;
+    for (const struct link_map *module = mt_loader_executable(); module; module = module->l_next) {
+        const char *name =
+            is_allocator(module) ? NULL : mt_exports_search(module, MT_IMPORTED, is_unknown_entry, NULL);
+        if (name)
+            mt_unseen_report(MT_OBSTACLE_UNKNOWN_ENTRY, name);
+    }
+}
+
+/* With libc alone there is next to nothing to find, and start-up should be quick. */
+void mt_unseen_check_imports(void)
+{
+    if (!mt_libc_is_module(mt_exports_find_next("malloc").module) || mt_exports_find_next("mi_malloc").module)
+        mt_private_stack_run(check_imports, NULL);
+}
+
+void mt_unseen_check_all(void)
+{
+    static const char *const names[] = {"malloc", "tc_malloc", "rpmalloc", "sn_malloc", "sn_rust_alloc"};
+    void *functions[MT_COUNT(names)];
+    mt_program_symbols_find(names, functions, MT_COUNT(names));
+    for (size_t i = 0; i < MT_COUNT(names); i++)
+        if (mt_loader_module_at(functions[i]) == mt_loader_executable())
+            report_module(MT_OBSTACLE_LINKED_ALLOCATOR, mt_loader_executable());
+    for (const struct link_map *module = mt_loader_executable(); has_deep_binding && module;
+         module = module->l_next)
+        if (!mt_exports_is_lasting(module) && is_allocator(module))
+            report_module(MT_OBSTACLE_DEEP_BINDING, module);
+    check_imports(NULL);
+}
+
+/* An allocator's messages give it away where there are no symbols. */
+static void search_for_allocator(void *module)
+{
+    static const char *const messages[] = {"<jemalloc>: ", "mimalloc: warning: ", "tcmalloc: large alloc "};
+    for (size_t i = 0; i < MT_COUNT(messages); i++)
+        if (mt_loader_has_text(module, messages[i]))
+            report_module(MT_OBSTACLE_LINKED_ALLOCATOR, module);
+}
+
+void mt_unseen_check_mapper(const struct link_map *module)
+{
+    if (!module || module == mt_loader_own_module() ||
+        mt_slot_list_find(&checked_mappers, (uintptr_t)module->l_ld))
+        return;
+    mt_slot_list_add(&checked_mappers, (uintptr_t)module->l_ld, true);
+    /* Python carries a mimalloc that it does not use by default, and maps arenas for its own objects. */
+    if ((!module->l_prev || !is_allocator(module)) && !mt_exports_find_in(module, "PyObject_Malloc"))
+        mt_private_stack_run(search_for_allocator, (void *)module);
+}
+
+void mt_unseen_note_deep_binding(void)
+{
+    has_deep_binding = true;
+}
