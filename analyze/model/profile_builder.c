@@ -104,6 +104,8 @@ static void describe_sampled_malloc(struct mt_heap *heap, const struct mt_replay
         heap->late_unseen_bytes = 0;
     else if (!replay->image->group)
         heap->late_unseen_bytes = sampled->late_interval;
+    if (replay->image->group)
+        return;
     /* Only a process that exits ends with a sample of RSS. Another may have grown since its last. */
     if (heap->exact)
         heap->most_bytes = peak_bytes;

@@ -259,17 +259,6 @@ static void take_trend(struct checkpoint_loader *loader, struct mt_cursor *field
     stored->trend_count = MIN(stored->trend_count + 1, MT_TREND_POINTS);
 }
 
-/* MT_TREND_HEAPS if the plan does not ask for all of a heap that has a trend. */
-static unsigned trend_heap(const struct mt_plan *plan)
-{
-    unsigned heap = 0;
-    while (heap < MT_TREND_HEAPS && plan->heap != mt_heaps_name(plan->heaps, heap, NULL))
-        heap++;
-    bool is_whole = !plan->threads && !plan->filter && plan->since.allocations == 0 &&
-                    (plan->until.time_ns & plan->until.allocations) == UINT64_MAX;
-    return is_whole ? heap : MT_TREND_HEAPS;
-}
-
 static void draw(struct mt_curve *curve, uint64_t time_ns, double most_bytes, double last_bytes)
 {
     mt_curve_step(curve, most_bytes - curve->open.last);
@@ -281,7 +270,7 @@ static void draw_history(const struct condensed_curve *stored, struct mt_replay 
 {
     const struct mt_checkpoint_reader *checkpoint = &replay->image->checkpoint;
     struct mt_curve *curve = &replay->curve;
-    unsigned heap = trend_heap(&replay->plan);
+    unsigned heap = mt_plan_trend_heap(&replay->plan);
     const struct mt_checkpoint_trend *point = stored->trend, *end = point + stored->trend_count;
     double bytes = 0;
     for (guint i = 0; i < checkpoint->moments->len; i++) {

@@ -130,7 +130,8 @@ static void add_sum(const struct group_loader *loader, const struct mt_group_sum
                                    sum->bucket ? UINT64_C(1) << (sum->bucket - 1) : 0, sum->amount.blocks);
 }
 
-/* Each point of the timeline gets the mean over its own time. */
+/* Each point of the timeline gets the mean over its own time. Its maximum is a sum over processes, as it is
+ * for those that are not merged. */
 static void draw_slice(struct mt_replay *replay, const struct mt_merged_slice *slice, unsigned heap)
 {
     const struct mt_group *group = replay->image->group;
@@ -141,11 +142,12 @@ static void draw_slice(struct mt_replay *replay, const struct mt_merged_slice *s
         struct mt_point *point = &g_array_index(replay->plan.timeline, struct mt_point, i);
         uint64_t start_ns = MAX(before_ns, from_ns), end_ns = MIN(point->time_ns, to_ns);
         if (start_ns < end_ns) {
-            double share = (double)(end_ns - start_ns) / (double)(to_ns - from_ns) * (double)width_ns /
-                           (double)(point->time_ns - before_ns);
+            double overlap = (double)(end_ns - start_ns) / (double)(to_ns - from_ns);
+            double share = overlap * (double)width_ns / (double)(point->time_ns - before_ns);
             double bytes = heap < MT_TREND_HEAPS ? share * (double)slice->mean_bytes[heap] : 0;
+            double ended = heap < MT_TREND_HEAPS ? overlap * (double)slice->ended_peak_bytes[heap] : 0;
             point->heap_bytes += bytes;
-            point->heap_max_bytes += bytes;
+            point->heap_max_bytes += bytes + ended;
             point->rss_bytes += share * (double)slice->mean_resident_bytes;
         }
         before_ns = point->time_ns;

@@ -54,6 +54,7 @@ struct mt_merged_heap {
 struct mt_merged_slice {
     uint64_t group, slice;
     uint64_t mean_bytes[MT_TREND_HEAPS], mean_resident_bytes;
+    uint64_t ended_peak_bytes[MT_TREND_HEAPS]; /* the peaks of the processes that ended in it */
 };
 
 /* A checkpoint's sum follows, with a node for its account and periods for its moments. */

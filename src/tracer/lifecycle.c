@@ -4,6 +4,7 @@
 #include "common/page_size.h"
 #include "common/syscall.h"
 #include "tracer/condense/condense.h"
+#include "tracer/ended/merging.h"
 #include "tracer/events/control.h"
 #include "tracer/frameworks/cunit.h"
 #include "tracer/frameworks/lsan_options.h"
@@ -122,7 +123,8 @@ static void become_child_after_fork(void)
 static void before_fork(void)
 {
     /* A child of a raw clone() that has not joined yet would wait for threads that it does not have. */
-    mt_tracer_is_tracing();
+    if (mt_tracer_is_tracing())
+        mt_join_expect_child();
     mt_private_stack_before_fork();
 }
 
@@ -140,6 +142,8 @@ static void after_fork_in_parent(void)
     mt_private_stack_after_fork_in_parent();
     if (is_daemonizing)
         mt_ending_exit(0);
+    else
+        mt_merging_keep_up_after_forking();
 }
 
 pid_t mt_lifecycle_fork(pid_t (*bare_fork)(void))
@@ -168,6 +172,12 @@ static void find_loader(void)
     mt_tracer.loader_bytes = loader.end - loader.start;
 }
 
+static void keep_within_max_size(void)
+{
+    mt_condense_keep_up();
+    mt_merging_keep_up_after_sealing();
+}
+
 void mt_lifecycle_start(void)
 {
     mt_own_functions_start();
@@ -175,7 +185,8 @@ void mt_lifecycle_start(void)
     mt_tracer.pid = (pid_t)MT_SYSCALL(SYS_getpid);
     mt_tracer.next_id = MT_UNRECORDED_ID + 1;
     mt_tracer.resume = resume;
-    mt_stream_on_events_sealed = mt_condense_keep_up;
+    mt_stream_on_events_sealed = keep_within_max_size;
+    mt_join_on_leaving = mt_merging_finish;
     if (mt_arch_missing_feature()) {
         mt_say("this processor lacks ", mt_arch_missing_feature(), "; the program runs untraced", NULL);
         switch_off();

@@ -15,7 +15,9 @@ struct piece {
     struct piece_key {
         uint64_t writer, sequence;
     } key;
-    const struct mt_packet_header *sealed; /* or NULL, for the copy of a chunk */
+    const void *sealed;                    /* the payload; or NULL, for the copy of a chunk */
+    uint32_t stored_bytes, raw_bytes, crc; /* an ended process's headers may be overwritten */
+    uint8_t codec;
     size_t extent;
     const struct mt_chunk *chunk;
     uint8_t *copy;
@@ -56,9 +58,9 @@ static struct piece *find_piece(const struct mt_sources *sources, struct piece_k
 }
 
 /* A copy that is spoilt is not needed: the writer has sealed that piece meanwhile. */
-static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_packet_header *packet)
+static uint32_t copy_chunk(struct mt_sources *sources, const struct mt_packet_header *packet,
+                           const struct mt_chunk *chunk)
 {
-    const struct mt_chunk *chunk = (const struct mt_chunk *)(packet + 1);
     uint64_t sequence = mt_guarded_load(&chunk->sequence), commit = chunk->commit;
     uint32_t bytes = (uint32_t)commit;
     mt_sources_writer(sources, packet->writer);
@@ -84,8 +86,31 @@ uint64_t mt_sources_copy_chunks(struct mt_sources *sources, size_t extent)
         return 0;
     for (const struct mt_packet_header *packet = NULL; (packet = mt_file_space_next_packet(extent, packet));)
         if (packet->kind == MT_PACKET_CHUNK && packet->channel == MT_CHANNEL_EVENTS)
-            work += WORK_PER_PACKET + copy_chunk(sources, packet) / 16;
+            work += WORK_PER_PACKET + copy_chunk(sources, packet, (const struct mt_chunk *)(packet + 1)) / 16;
     return work;
+}
+
+static void add_sealed(struct mt_sources *sources, const struct mt_packet_header *packet, const void *payload,
+                       size_t extent)
+{
+    struct piece_key key = {packet->writer, packet->sequence};
+    if (packet->kind == MT_PACKET_CHECKPOINT && packet->writer == sources->generation) {
+        key.writer = CHECKPOINT_STREAM;
+        sources->checkpoint_raw_bytes += packet->raw_bytes;
+    } else if (packet->kind == MT_PACKET_SEALED && packet->channel == MT_CHANNEL_EVENTS) {
+        mt_sources_writer(sources, packet->writer);
+        sources->stored_bytes += mt_packet_span(packet->stored_bytes);
+        sources->raw_bytes += packet->raw_bytes;
+    } else {
+        return;
+    }
+    struct piece *piece = claim_piece(sources, key);
+    piece->sealed = payload;
+    piece->stored_bytes = packet->stored_bytes;
+    piece->raw_bytes = packet->raw_bytes;
+    piece->crc = packet->payload_crc;
+    piece->codec = packet->codec;
+    piece->extent = extent;
 }
 
 uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent)
@@ -95,37 +120,31 @@ uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent)
         return 0;
     for (const struct mt_packet_header *packet = NULL;
          (packet = mt_file_space_next_packet(extent, packet));) {
-        struct piece_key key = {packet->writer, packet->sequence};
         work += WORK_PER_PACKET;
-        if (packet->kind == MT_PACKET_CHECKPOINT && packet->writer == sources->generation) {
-            key.writer = CHECKPOINT_STREAM;
-            sources->checkpoint_raw_bytes += packet->raw_bytes;
-        } else if (packet->kind == MT_PACKET_SEALED && packet->channel == MT_CHANNEL_EVENTS) {
-            mt_sources_writer(sources, packet->writer);
-            sources->stored_bytes += mt_packet_span(packet->stored_bytes);
-            sources->raw_bytes += packet->raw_bytes;
-        } else {
-            continue;
-        }
-        struct piece *piece = claim_piece(sources, key);
-        piece->sealed = packet;
-        piece->extent = extent;
+        add_sealed(sources, packet, packet + 1, extent);
     }
     mt_file_space_drop_pages(extent);
     return work;
 }
 
+void mt_sources_add(struct mt_sources *sources, const struct mt_packet_header *header, const void *payload)
+{
+    if (header->kind == MT_PACKET_CHUNK && header->channel == MT_CHANNEL_EVENTS)
+        copy_chunk(sources, header, payload);
+    else
+        add_sealed(sources, header, payload, sources->open_extent);
+}
+
 static long expand(struct mt_sources *sources, const struct piece *piece, uint8_t *raw, size_t capacity)
 {
-    const struct mt_packet_header *packet = piece->sealed;
-    size_t bytes = packet->stored_bytes;
-    if (packet->raw_bytes > capacity || mt_crc(MT_CRC_SEED, packet + 1, bytes) != packet->payload_crc)
+    size_t bytes = piece->stored_bytes;
+    if (piece->raw_bytes > capacity || mt_crc(MT_CRC_SEED, piece->sealed, bytes) != piece->crc)
         return -EIO;
-    if (packet->codec == MT_CODEC_ZSTD)
-        bytes = ZSTD_decompressDCtx(sources->decompressor, raw, capacity, packet + 1, bytes);
-    else if (bytes == packet->raw_bytes)
-        memcpy(raw, packet + 1, bytes);
-    long rc = bytes == packet->raw_bytes ? (long)bytes : -EIO;
+    if (piece->codec == MT_CODEC_ZSTD)
+        bytes = ZSTD_decompressDCtx(sources->decompressor, raw, capacity, piece->sealed, bytes);
+    else if (bytes == piece->raw_bytes)
+        memcpy(raw, piece->sealed, bytes);
+    long rc = bytes == piece->raw_bytes ? (long)bytes : -EIO;
     if (piece->extent != sources->open_extent)
         mt_file_space_drop_pages(sources->open_extent);
     sources->open_extent = piece->extent;
@@ -141,7 +160,7 @@ long mt_sources_read_checkpoint(struct mt_sources *sources, uint32_t index, uint
 /* Returns the piece's length, or a negative errno. */
 static long load_piece(struct mt_sources *sources, struct mt_source *source, struct piece *piece)
 {
-    size_t bytes = piece->sealed ? piece->sealed->raw_bytes : piece->copy_bytes;
+    size_t bytes = piece->sealed ? piece->raw_bytes : piece->copy_bytes;
     if (!piece->sealed || !source->piece || bytes > source->piece_capacity) {
         mt_arena_give(sources->arena, source->piece, source->piece_capacity);
         source->piece = piece->sealed ? mt_arena_take(sources->arena, bytes) : piece->copy;
@@ -170,7 +189,7 @@ static struct piece *next_piece(struct mt_sources *sources, struct mt_source *so
     struct piece *next = find_piece(sources, key);
     bool is_whole = piece->sealed || (next && is_left_whole(piece));
     if (piece->sealed)
-        sources->stored_bytes_done += mt_packet_span(piece->sealed->stored_bytes);
+        sources->stored_bytes_done += mt_packet_span(piece->stored_bytes);
     if (is_whole) {
         source->position.sequence++;
         source->position.offset = 0;

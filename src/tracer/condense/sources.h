@@ -1,4 +1,4 @@
-/* sources.h: reads this process's own packets back from its mapped extents: the last checkpoint, and each
+/* sources.h: reads a process's packets back from the mapped file: the last checkpoint, and each
  * writer's events from where that left off. */
 #pragma once
 
@@ -33,6 +33,9 @@ void mt_sources_init(struct mt_sources *sources, struct mt_arena *arena, uint32_
  * found. They return the work done, in bytes. */
 uint64_t mt_sources_copy_chunks(struct mt_sources *sources, size_t extent);
 uint64_t mt_sources_find_pieces(struct mt_sources *sources, size_t extent);
+
+/* In place of those two, for a process that has ended. `header` is a copy that has been checked. */
+void mt_sources_add(struct mt_sources *sources, const struct mt_packet_header *header, const void *payload);
 
 struct mt_source *mt_sources_writer(struct mt_sources *sources, uint64_t writer);
 

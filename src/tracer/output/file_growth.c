@@ -36,10 +36,12 @@ static void measure_disk(int fd)
                         : MT_GUARDED_MAX;
 }
 
-static void measure_room_ahead(void)
+static uint64_t measure_room_ahead(void)
 {
     uint64_t end = mt_guarded_load(&mt_tracer.header->end), file_bytes = mt_tracer.header->file_bytes;
-    share_bytes = (file_bytes - MT_MIN(file_bytes, end)) / SHARE_OF_ROOM_AHEAD;
+    uint64_t room = file_bytes - MT_MIN(file_bytes, end);
+    share_bytes = room / SHARE_OF_ROOM_AHEAD;
+    return room;
 }
 
 static int claim_by_descriptor(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset)
@@ -61,13 +63,21 @@ static int claim_by_descriptor(int fd, uint64_t bytes, uint8_t **memory, uint64_
 }
 
 /* mremap() from a length of 0 makes a second mapping of the same file. */
-static int map_through_header(uint64_t offset, uint64_t bytes, uint8_t **memory)
+static long map_through_header(uint64_t offset, uint64_t bytes)
 {
     long whole = MT_SYSCALL(SYS_mremap, mt_tracer.header, 0, offset + bytes, MREMAP_MAYMOVE);
-    if (whole < 0)
-        return fail(MT_FAULT_MAP, whole);
+    if (whole < 0 || offset == 0)
+        return whole;
     MT_SYSCALL(SYS_munmap, whole, offset);
-    *memory = (uint8_t *)whole + offset;
+    return whole + (long)offset;
+}
+
+static int map_spare(uint64_t offset, uint64_t bytes, uint8_t **memory)
+{
+    long mapped = map_through_header(offset, bytes);
+    if (mapped < 0)
+        return fail(MT_FAULT_MAP, mapped);
+    *memory = (uint8_t *)mapped;
     /* Gets the disk blocks now, where a full disk is an error and not SIGBUS. Linux before 5.14 lacks this.
      */
     long rc = MT_SYSCALL(SYS_madvise, *memory, bytes, MADV_POPULATE_WRITE);
@@ -86,7 +96,7 @@ static int claim_spare(int open_error, uint64_t bytes, uint8_t **memory, uint64_
         measure_room_ahead();
         if (*offset + bytes > header->file_bytes)
             return fail(MT_FAULT_REOPEN, open_error);
-        int rc = map_through_header(*offset, bytes, memory);
+        int rc = map_spare(*offset, bytes, memory);
         if (rc < 0 || atomic_compare_exchange_strong(&header->end, &seen, mt_guard(*offset + bytes)))
             return rc;
         MT_SYSCALL(SYS_munmap, *memory, bytes);
@@ -115,6 +125,40 @@ int mt_file_growth_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *off
     if (rc < 0)
         mt_memory_unbook(bytes);
     return rc;
+}
+
+int mt_file_growth_map(int fd, uint64_t offset, uint64_t bytes, uint8_t **memory)
+{
+    if (!mt_memory_book(bytes))
+        return fail(MT_FAULT_MAP, -ENOMEM);
+    int opened = fd;
+    if (fd < 0)
+        mt_run_file_open(&mt_tracer.run, &opened);
+    long mapped = opened < 0
+                      ? map_through_header(offset, bytes)
+                      : mt_memory_mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, opened, offset);
+    if (fd < 0 && opened >= 0)
+        MT_SYSCALL(SYS_close, opened);
+    if (mapped < 0) {
+        mt_memory_unbook(bytes);
+        return fail(MT_FAULT_MAP, mapped);
+    }
+    *memory = (uint8_t *)mapped;
+    return 0;
+}
+
+uint64_t mt_file_growth_room(int fd)
+{
+    if (fd < 0)
+        return measure_room_ahead();
+    measure_disk(fd);
+    return share_bytes * SHARE_OF_DISK;
+}
+
+uint64_t mt_file_growth_likely_bytes(void)
+{
+    return confined ? ROOM_AHEAD_BYTES
+                    : mt_guarded_load(&mt_tracer.header->end) + share_bytes * SHARE_OF_DISK;
 }
 
 void mt_file_growth_measure_room(void)

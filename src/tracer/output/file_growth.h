@@ -9,6 +9,15 @@
 /* `fd` is the open trace, or negative. Returns 0 or a negative errno, having noted the fault. */
 int mt_file_growth_claim(int fd, uint64_t bytes, uint8_t **memory, uint64_t *offset);
 
+/* Maps pages that have been claimed before; mt_memory_unmap() undoes it. */
+int mt_file_growth_map(int fd, uint64_t offset, uint64_t bytes, uint8_t **memory);
+
+/* How much the file can still grow, for a process that has opened it as `fd`, or has failed to. */
+uint64_t mt_file_growth_room(int fd);
+
+/* How long the file can become, by what is known without asking the system. */
+uint64_t mt_file_growth_likely_bytes(void);
+
 /* How much more this process should claim, at most, of the disk or of the room made ahead, going by what its
  * last claim or measurement found. */
 uint64_t mt_file_growth_share_of_room(void);

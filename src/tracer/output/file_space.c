@@ -5,6 +5,7 @@
 #include "tracer/os/memory.h"
 #include "tracer/output/fault.h"
 #include "tracer/output/file_growth.h"
+#include "tracer/output/page_owners.h"
 #include "tracer/state/tracer.h"
 
 #include <sys/mman.h>
@@ -43,7 +44,8 @@ size_t mt_file_space_extent_count(void)
 static uint64_t allowed_by_option(void)
 {
     uint64_t cap = mt_tracer.config.max_size;
-    return cap - mt_page_round_up(MT_HEADER_BYTES) - mt_run_file_slack(cap / 9 * 8);
+    return cap - mt_page_round_up(MT_HEADER_BYTES) - mt_run_file_slack(cap / 9 * 8) -
+           mt_page_owners_overhead(cap);
 }
 
 uint64_t mt_file_space_allowed_bytes(void)
@@ -52,28 +54,27 @@ uint64_t mt_file_space_allowed_bytes(void)
     return MT_MIN(allowed_by_option(), by_room);
 }
 
-static struct mt_extent *claim_extent(int fd, uint64_t bytes)
+/* It may be shorter than wanted, if it lies where merged processes were. */
+static struct mt_extent *claim_extent(int fd, uint64_t least_bytes, uint64_t wanted_bytes)
 {
-    uint8_t *memory;
-    uint64_t offset;
-    bytes = mt_page_round_up(bytes);
+    struct mt_pages pages = {.bytes = mt_page_round_up(wanted_bytes)};
     if (extent_count >= MOST_EXTENTS) {
         mt_fault_note(MT_FAULT_GROW, -EFBIG);
         return NULL;
     }
-    if (mt_file_growth_claim(fd, bytes, &memory, &offset) < 0)
+    if (mt_page_owners_claim(fd, extent_count ? MT_PAGE_FURTHER : MT_PAGE_FIRST, least_bytes, &pages) < 0)
         return NULL;
     size_t index = extent_count++;
     if (index >= MOST_EXTENTS)
         return NULL;
     struct mt_extent *extent = &extents[index];
-    extent->memory = memory;
-    extent->offset = offset;
-    extent->bytes = bytes;
+    extent->memory = pages.memory;
+    extent->offset = pages.offset;
+    extent->bytes = pages.bytes;
     extent->used = 0;
     extent->unpublished = 0;
     extent->state = TAKEN;
-    uint64_t claimed = atomic_fetch_add(&claimed_bytes, bytes) + bytes;
+    uint64_t claimed = atomic_fetch_add(&claimed_bytes, pages.bytes) + pages.bytes;
     if (claimed > allowed_by_option() && mt_tracer.status)
         mt_guarded_store(&mt_tracer.status->outgrown, claimed);
     return extent;
@@ -107,9 +108,10 @@ static struct mt_extent *fresh_extent(uint64_t span)
     uint64_t now = mt_tracer_now_ns();
     if (extent || now < retry_at_ns)
         return extent;
-    extent = claim_extent(-1, next_extent_bytes(span));
+    uint64_t wanted = next_extent_bytes(span);
+    extent = claim_extent(-1, MT_MAX(wanted / 4, MT_MAX(span, LEAST_EXTENT_BYTES)), wanted);
     if (!extent)
-        extent = claim_extent(-1, span);
+        extent = claim_extent(-1, span, span);
     if (!extent)
         retry_at_ns = now + RETRY_NS;
     return extent;
@@ -129,7 +131,7 @@ static void hold(struct mt_extent *extent, enum mt_lifetime lifetime)
 
 int mt_file_space_start(int fd, uint64_t least_bytes)
 {
-    struct mt_extent *extent = claim_extent(fd, least_bytes);
+    struct mt_extent *extent = claim_extent(fd, least_bytes, least_bytes);
     if (!extent)
         return -ENOSPC;
     current[MT_LIFETIME_LASTING] = extent;

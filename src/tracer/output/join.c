@@ -20,9 +20,12 @@ enum { FIRST_CHUNKS_BYTES = 5 << 10 };
 /* In MEMTRACE_RUN: an ancestor could not create or open the trace, and has said so. */
 #define FAILED_RUN 0
 
-static void *stand_in;
+void (*mt_join_on_leaving)(void);
 
-MT_KEPT_AFTER_FORK(stand_in);
+static void *stand_in;
+static uint32_t pid_space; /* the number of the ancestor up to which the pid namespace is surely the same */
+
+MT_KEPT_AFTER_FORK(mt_join_on_leaving, stand_in, pid_space);
 
 static void complain(const char *line, void *is_silent)
 {
@@ -110,6 +113,7 @@ static int publish_status(void)
         return rc;
     for (size_t i = 0; i < sizeof(struct mt_status) / sizeof(mt_guarded); i++)
         mt_guarded_store((mt_guarded *)reserved.payload + i, 0);
+    mt_guarded_store(&((struct mt_status *)reserved.payload)->pid_space, pid_space);
     reserved.header->kind = MT_PACKET_STATUS;
     mt_file_space_publish(&reserved);
     mt_tracer.status = reserved.payload;
@@ -120,8 +124,20 @@ static int publish_status(void)
 static int announce_process(int fd, bool forked)
 {
     uint32_t parent = mt_tracer.number;
-    mt_tracer.number = (uint32_t)mt_guarded_add(&mt_tracer.header->next_process, 1);
+    uint64_t number = mt_guarded_add(&mt_tracer.header->next_process, 1);
+    mt_tracer.number = (uint32_t)number;
     mt_tracer.status = NULL;
+    /* A number that came round again would name a merged process. */
+    if (number >= UINT32_MAX) {
+        mt_fault_note(MT_FAULT_GROW, -EOVERFLOW);
+        mt_fault_count(&mt_tracer.header->untraced_processes);
+        return -EOVERFLOW;
+    }
+    /* A parent in another namespace has no pid here. */
+    if (!forked || MT_SYSCALL(SYS_getppid) <= 0)
+        pid_space = mt_tracer.number;
+    if (mt_tracer.config.judge)
+        mt_tracer.header->never_merge = true;
     if (fd >= 0) {
         mt_liveness_hold(fd, mt_tracer.header, mt_tracer.number, &stand_in);
         mt_tracer.lock_owner = mt_tracer.number;
@@ -165,8 +181,14 @@ int mt_join_after_fork(void)
     return mt_run_file_open(&mt_tracer.run, &fd) == 0 ? join_through(fd, true) : announce_process(-1, true);
 }
 
+void mt_join_expect_child(void)
+{
+    mt_guarded_store(&mt_tracer.status->forked_us, mt_tracer_now_ns() / 1000);
+}
+
 void mt_join_check_trace(void)
 {
+    mt_join_on_leaving();
     int fd;
     if (mt_file_growth_is_confined() || mt_guarded_load(&mt_tracer.header->fault))
         return;

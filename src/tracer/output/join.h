@@ -9,7 +9,13 @@ int mt_join_at_start(void);
 
 int mt_join_after_fork(void);
 
-/* Tells the user, once a run, if the trace has been deleted. */
+/* Call before a fork, on any stack: the child will refer to this process's definitions. */
+void mt_join_expect_child(void);
+
+/* Set at start-up. */
+extern void (*mt_join_on_leaving)(void);
+
+/* Before an exit or exec: runs that, and tells the user, once a run, if the trace has been deleted. */
 void mt_join_check_trace(void);
 
 /* A relative `name` counts from the folder in which the run began. */
