@@ -17,7 +17,8 @@ STAND_INS = {
     "apt-cache": "#!/bin/sh\necho 'Candidate: 1'\n",
     "dpkg-query": '#!/bin/bash\ngrep -qxe "${*: -1}" "$HERE/missing" || echo " installed"\n',
     "sudo": '#!/bin/sh\nexec "$@"\n',
-    "install": "#!/bin/sh\ncat >/dev/null\n",
+    "install": '#!/bin/sh\ncat >>"$HERE/settings"\n',
+    "systemctl": "#!/bin/sh\n",
 }
 
 
@@ -61,6 +62,11 @@ class Setup(Case):
         own = self.folder / ".deps/libunwind"
         self.assertEqual(sorted(os.listdir(own)), ["libunwind-generic.so", "libunwind.h", "libunwind.so"])
         self.assertEqual(os.readlink(own / "libunwind-generic.so"), "/usr/lib/cpu/libunwind-cpu.so.8")
+
+    def test_postgresql_is_told_to_create_no_cluster(self):
+        _, installed = self.set_up("soak", ["postgresql"], [])
+        self.assertIn("postgresql", installed)
+        self.assertIn("create_main_cluster = false", (self.folder / "settings").read_text())
 
     def test_any_other_conflict_stops_it(self):
         said, installed = self.set_up("build", ["libdw-dev", "libzstd-dev"], ["libdw-dev precious"], status=1)
