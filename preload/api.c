@@ -118,7 +118,7 @@ static void pool_alloc(const char *pool, const void *pointer, size_t size)
         return;
     }
     if (heap)
-        mt_fault_note(MT_FAULT_MEMORY, -EOVERFLOW);
+        mt_fault_note(mt_names_pool_number(heap) ? MT_FAULT_POOL_ADDRESS : MT_FAULT_POOLS, 0);
     mt_fault_count(&mt_tracer.status->lost_allocations);
 }
 

@@ -76,6 +76,8 @@ char *mt_warnings_fault(uint64_t fault)
         [MT_FAULT_MAP] = "the trace file could not be mapped",
         [MT_FAULT_MEMORY] = "the tracer could not get memory",
         [MT_FAULT_NESTED] = "signal handlers interrupted the tracer too many levels deep",
+        [MT_FAULT_POOLS] = "a process can record only 254 pools",
+        [MT_FAULT_POOL_ADDRESS] = "a pool's pointers must be below 2^56",
     };
     const char *what =
         (fault & 0xff) < G_N_ELEMENTS(faults) ? faults[fault & 0xff] : "the tracer had a fault";

@@ -64,11 +64,13 @@ static inline uint64_t mt_guarded_add(mt_guarded *word, uint64_t amount)
 
 enum mt_fault {
     MT_FAULT_NONE,
-    MT_FAULT_GROW,   /* the file could not be extended */
-    MT_FAULT_REOPEN, /* the file could not be opened again */
-    MT_FAULT_MAP,    /* the file could not be mapped */
-    MT_FAULT_MEMORY, /* the tracer could not get memory */
-    MT_FAULT_NESTED, /* signal handlers interrupted the tracer too many levels deep */
+    MT_FAULT_GROW,         /* the file could not be extended */
+    MT_FAULT_REOPEN,       /* the file could not be opened again */
+    MT_FAULT_MAP,          /* the file could not be mapped */
+    MT_FAULT_MEMORY,       /* the tracer could not get memory */
+    MT_FAULT_NESTED,       /* signal handlers interrupted the tracer too many levels deep */
+    MT_FAULT_POOLS,        /* the program named more pools than a process can record */
+    MT_FAULT_POOL_ADDRESS, /* a pool's block had a pointer with its top byte set */
 };
 
 static inline uint64_t mt_fault_pack(enum mt_fault fault, int error_number)

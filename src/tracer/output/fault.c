@@ -29,10 +29,13 @@ static void say_loss(void *argument)
         [MT_FAULT_MAP] = "cannot map ",
         [MT_FAULT_MEMORY] = "cannot get memory to record ",
         [MT_FAULT_NESTED] = "signal handlers are nested too deeply to record ",
+        [MT_FAULT_POOLS] = "a process can record only 254 pools in ",
+        [MT_FAULT_POOL_ADDRESS] = "a pool's pointers must be below 2^56 to be recorded in ",
     };
     uint64_t fault = *(uint64_t *)argument;
-    mt_say(actions[fault & 0xff], mt_tracer.run.path, ": ", mt_message_error_text(-(int)(fault >> 8)),
-           "; the program goes on, and events are being lost", NULL);
+    int code = -(int)(fault >> 8);
+    mt_say(actions[fault & 0xff], mt_tracer.run.path, code ? ": " : "",
+           code ? mt_message_error_text(code) : "", "; the program goes on, and events are being lost", NULL);
 }
 
 void mt_fault_count(mt_guarded *counter)

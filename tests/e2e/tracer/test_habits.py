@@ -73,3 +73,7 @@ class Habits(Case):
 
     def test_after_a_fork_inside_a_fork_no_thread_waits(self):
         self.assertLess(int(self.trace(program("safety/fork_in_fork")).stdout), 500)
+
+    def test_one_pool_too_many_is_named_as_the_cause(self):
+        self.assertIn("only 254 pools", self.trace(program("services/many_pools")).stderr)
+        self.assertIn("only 254 pools", self.report("--format", "text", status=None).stderr)
