@@ -137,14 +137,9 @@ static MT_COLD void notice_unload(const void *block)
 {
     struct mt_loaded module;
     while (mt_tracer_is_tracing() && mt_modules_take(block, &module)) {
-        mt_sites_forget(module.start, module.end);
+        mt_sites_forget(&module);
         mt_tracer.unloads++;
         mt_tracer_announce_change();
-        struct mt_writer *writer = mt_writer_enter(&writer);
-        if (writer) {
-            mt_define_unload(&writer->definitions, module.id);
-            mt_writer_leave(writer);
-        }
     }
 }
 

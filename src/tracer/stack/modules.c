@@ -5,19 +5,22 @@
 #include "tracer/os/proc_maps.h"
 #include "tracer/os/slot_list.h"
 #include "tracer/output/definitions.h"
+#include "tracer/stack/lossy_map.h"
 #include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { MOST_BUILD_ID_BYTES = 64, BEING_FILLED = 1, IS_LISTED = 1 };
+enum { MOST_BUILD_ID_BYTES = 64, FIRST_BITS = 8, MOST_BITS = 20, BEING_FILLED = 1, IS_LISTED = 1 };
 
 /* A slot's key is a link_map, and publishes the entry of `modules` with the same index. Threads that meet a
  * module at once may each list it. */
 static struct mt_slot_list known;
 static struct mt_loaded modules[MT_MOST_SLOTS];
 
-MT_KEPT_AFTER_FORK(known, modules);
+static struct mt_lossy_map unloaded; /* from identity to id; started at the first unload */
+
+MT_KEPT_AFTER_FORK(unloaded, known, modules);
 
 static void find_build_id(const ElfW(Phdr) * segment, struct mt_module_facts *facts)
 {
@@ -50,6 +53,16 @@ static void read_segments(const struct mt_loaded_span *found, struct mt_module_f
     }
 }
 
+static uint64_t identity_of(const struct mt_module_facts *facts)
+{
+    if (!facts->build_id && !facts->file_bytes)
+        return 0;
+    const uint64_t sizes[] = {facts->end - facts->start, facts->file_bytes, facts->mtime_ns};
+    uint64_t hash = mt_lossy_map_hash(0, sizes, sizeof sizes);
+    hash = mt_lossy_map_hash(hash, facts->build_id, facts->build_id_bytes);
+    return mt_lossy_map_hash(hash, facts->path, strnlen(facts->path, PATH_MAX));
+}
+
 static struct mt_loaded define(struct mt_stream *definitions, const struct mt_loaded_span *found)
 {
     const struct link_map *map = found->module;
@@ -69,7 +82,11 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         facts.file_bytes = (uint64_t)status.st_size;
         facts.mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
-    return (struct mt_loaded){mt_define_module(definitions, &facts), facts.bias, facts.start, facts.end};
+    uint64_t identity = identity_of(&facts);
+    mt_lossy_map_table earlier = mt_lossy_map_current(&unloaded);
+    uint32_t id = identity && earlier ? (uint32_t)mt_lossy_map_get(earlier, identity) : 0;
+    return (struct mt_loaded){id ? id : mt_define_module(definitions, &facts), facts.bias, facts.start,
+                              facts.end, identity};
 }
 
 static bool list(const struct link_map *map, const struct mt_loaded *module)
@@ -99,6 +116,8 @@ bool mt_modules_take(const void *block, struct mt_loaded *module)
     if (!slot)
         return false;
     *module = modules[slot - known.slots];
+    if (module->identity && (unloaded.table || mt_lossy_map_start(&unloaded, FIRST_BITS, MOST_BITS) == 0))
+        mt_lossy_map_put(&unloaded, module->identity, module->id);
     mt_free_filter_remove((uintptr_t)block);
     mt_slot_list_remove(&known, (uintptr_t)block, IS_LISTED);
     return true;

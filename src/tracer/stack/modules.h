@@ -1,7 +1,8 @@
 /* modules.h: the loaded files that stacks have run through.
  * A module is defined when an address in it is first met. It ends when the loader frees its link_map, which
  * comes after the unmapping and before anything can be loaded in its place. So neither dlopen nor dlclose is
- * wrapped, and libc's own unloads are seen too. */
+ * wrapped, and libc's own unloads are seen too. A file that is loaded again keeps its id, wherever it lands.
+ */
 #pragma once
 
 #include "tracer/libc/loader.h"
@@ -10,6 +11,7 @@
 struct mt_loaded {
     uint32_t id;
     uintptr_t bias, start, end;
+    uint64_t identity; /* a hash of the path and the contents; 0 if those are unknown */
 };
 
 /* Finds or defines the module that holds `address`. Returns 0, -ENOENT for generated code, or -ENOSPC.

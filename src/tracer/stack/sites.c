@@ -1,17 +1,18 @@
 #include "tracer/stack/sites.h"
 
 #include "tracer/output/definitions.h"
-#include "tracer/stack/modules.h"
 #include "tracer/stack/unwind.h"
 #include "tracer/state/after_fork.h"
 
 #include <errno.h>
 
-enum { FIRST_BITS = 9, MOST_BITS = 20 };
+enum { FIRST_BITS = 9, MOST_BITS = 20, OFFSET_BITS = 32 };
 
 struct mt_lossy_map mt_sites;
 
-MT_KEPT_AFTER_FORK(mt_sites);
+static struct mt_lossy_map unloaded; /* from lasting_key() to id; started at the first unload */
+
+MT_KEPT_AFTER_FORK(unloaded, mt_sites);
 
 int mt_sites_start(void)
 {
@@ -43,6 +44,22 @@ static uint32_t learn_rule(uintptr_t return_address)
     }
 }
 
+/* The key with the module's id and an offset in place of its address; 0 if those do not fit. */
+static uint64_t lasting_key(const struct mt_loaded *module, uint64_t key)
+{
+    uint64_t offset = (key & MT_KEY_ADDRESS_MASK) - module->start;
+    if (!module->identity || offset >> OFFSET_BITS || module->id >> (MT_KEY_ENTRY_SHIFT - OFFSET_BITS))
+        return 0;
+    return (key & ~MT_KEY_ADDRESS_MASK) | (uint64_t)module->id << OFFSET_BITS | offset;
+}
+
+static uint64_t earlier_id(const struct mt_loaded *module, uint64_t key)
+{
+    mt_lossy_map_table table = mt_lossy_map_current(&unloaded);
+    uint64_t lasting = table ? lasting_key(module, key) : 0;
+    return lasting ? mt_lossy_map_get(table, lasting) : 0;
+}
+
 uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key)
 {
     uintptr_t address = key & MT_KEY_ADDRESS_MASK;
@@ -52,8 +69,10 @@ uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key)
     int rc = mt_modules_find(definitions, address - !interrupted, &module);
     if (rc == -ENOSPC)
         return 0;
-    uint64_t id = mt_define_site(definitions, module.id, address - module.bias, entry,
-                                 interrupted ? MT_SITE_INTERRUPTED : 0);
+    uint64_t id = earlier_id(&module, key);
+    if (!id)
+        id = mt_define_site(definitions, module.id, address - module.bias, entry,
+                            interrupted ? MT_SITE_INTERRUPTED : 0);
     if (!id)
         return 0;
     uint64_t value = id << 32 | (rc < 0        ? MT_RULE_GENERATED
@@ -68,7 +87,19 @@ bool mt_sites_is_outdated(uint64_t key)
     return mt_loader_module_at((const char *)(key & MT_KEY_ADDRESS_MASK) - 1);
 }
 
-void mt_sites_forget(uintptr_t start, uintptr_t end)
+static void keep_id(uint64_t key, uint64_t value, void *context)
 {
-    mt_lossy_map_erase(&mt_sites, MT_KEY_ADDRESS_MASK, start, end + 1, NULL, NULL);
+    const struct mt_loaded *module = context;
+    uint64_t address = key & MT_KEY_ADDRESS_MASK, lasting = lasting_key(module, key);
+    /* An address at either edge may be a neighbour's, and generated code may have been here before. */
+    if (lasting && address != module->start && address != module->end &&
+        (value & MT_RULE_KIND_MASK) != MT_RULE_GENERATED &&
+        (unloaded.table || mt_lossy_map_start(&unloaded, FIRST_BITS, MOST_BITS) == 0))
+        mt_lossy_map_put(&unloaded, lasting, value >> 32);
+}
+
+void mt_sites_forget(const struct mt_loaded *module)
+{
+    mt_lossy_map_erase(&mt_sites, MT_KEY_ADDRESS_MASK, module->start, module->end + 1, keep_id,
+                       (void *)module);
 }

@@ -5,6 +5,7 @@
 #include "arch/frame_rule.h"
 #include "tracer/output/stream.h"
 #include "tracer/stack/lossy_map.h"
+#include "tracer/stack/modules.h"
 
 /* A key is an address, with its entry point if it is a stack's innermost. A value is id << 32 | rule. */
 enum { MT_KEY_ENTRY_SHIFT = 56 };
@@ -21,4 +22,5 @@ uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key);
 /* Whether a module has been loaded where a site of generated code was. */
 bool mt_sites_is_outdated(uint64_t key);
 
-void mt_sites_forget(uintptr_t start, uintptr_t end);
+/* The sites keep their ids for when the module is loaded again, so that its stacks are not new either. */
+void mt_sites_forget(const struct mt_loaded *module);
