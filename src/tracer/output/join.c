@@ -113,6 +113,7 @@ static int publish_status(void)
         return rc;
     for (size_t i = 0; i < sizeof(struct mt_status) / sizeof(mt_guarded); i++)
         mt_guarded_store((mt_guarded *)reserved.payload + i, 0);
+    ((struct mt_status *)reserved.payload)->cut_ns = 0; /* the one word that is not guarded */
     mt_guarded_store(&((struct mt_status *)reserved.payload)->pid_space, pid_space);
     reserved.header->kind = MT_PACKET_STATUS;
     mt_file_space_publish(&reserved);

@@ -20,7 +20,8 @@ class Growth(harness.Case):
     def test_more_nodes_than_the_tree_holds_are_defined_once(self):
         sizes = [int(line) for line in self.trace(CROWDS, "stacks", options="interval=64").stdout.split()]
         self.assertLess(sizes[-1] - sizes[0], sizes[0])
-        lines = self.report("--format", "folded", "--metric", "allocated", "--stacks", "raw").stdout.splitlines()
+        folded = self.report("--format", "folded", "--metric", "allocated", "--stacks", "raw")
+        lines = folded.stdout.splitlines()
         depths = {line.count("descend") for line in lines if "scratch" in line}
         self.assertEqual(depths, {101})
         self.assertEqual(sum(int(line.split()[-1]) for line in lines if "scratch" in line), 4 * 10000 * 4000)
@@ -69,17 +70,17 @@ class OneMoment(harness.Case):
     def stuttering_report(self):
         """The reader is held up as it starts, as on a busy machine."""
         reader = self.start(harness.REPORT, "--format", "json")
-        for _ in range(20):
-            time.sleep(0.0005)
+        for _ in range(40):
+            time.sleep(0.0002)
             reader.send_signal(signal.SIGSTOP)
             time.sleep(0.003)
             reader.send_signal(signal.SIGCONT)
         return json.loads(reader.communicate()[0])
 
     def test_threads_that_free_each_others_blocks(self):
-        child = self.start(CROWDS, "handover", env=harness.traced_environment("mode=exact,max_size=4M"))
+        child = self.start(CROWDS, "handover", env=harness.traced_environment("mode=exact,max_size=2M"))
         child.stdout.readline()
-        for _ in range(6):
+        for _ in range(12):
             self.assert_all_slots(self.stuttering_report())
         child.send_signal(signal.SIGSTOP)
         os.waitpid(child.pid, os.WUNTRACED)
