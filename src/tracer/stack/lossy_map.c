@@ -151,7 +151,8 @@ static void erase_in(struct mt_lossy_map *map, mt_lossy_map_table table, uint64_
     }
 }
 
-void mt_lossy_map_erase(struct mt_lossy_map *map, uint64_t mask, uint64_t from, uint64_t to, mt_lossy_map_entry_fn *on_erased, void *context)
+void mt_lossy_map_erase(struct mt_lossy_map *map, uint64_t mask, uint64_t from, uint64_t to,
+                        mt_lossy_map_entry_fn *on_erased, void *context)
 {
     /* The low half counts erasures under way, the high half those begun. */
     map->erasures += 0x10001;

@@ -5,7 +5,8 @@
  * only with parents of about its own parent's age. What does not fit there is in a cache. A node that is not
  * found is defined again under a new id, which costs only space.
  * A bounded tree that is full takes no more nodes, so what it finds no longer changes. The rest of a stack is
- * then remembered in *segments*, which cost one entry for many nodes. So no stack is defined for ever anew. */
+ * then remembered in *segments*, which cost one entry for many nodes. So no stack is defined for ever anew.
+ */
 #pragma once
 
 #include "arch/cpu.h"
