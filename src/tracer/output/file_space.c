@@ -25,8 +25,8 @@ struct mt_extent {
     uint64_t offset, bytes;
     _Atomic uint64_t used; /* `bytes` once it is closed: a thread that still points here gets nothing */
     _Atomic uint32_t unpublished; /* raised before `used` is, and lowered once the packet is published */
-    _Atomic enum state state;     /* publishes the other fields */
-    enum mt_lifetime lifetime;
+    _Atomic uint8_t state;        /* enum state; publishes the other fields */
+    uint8_t lifetime;             /* enum mt_lifetime */
 };
 
 static struct mt_extent extents[MOST_EXTENTS];
@@ -92,7 +92,7 @@ static struct mt_extent *reuse_extent(uint64_t span)
 {
     for (size_t i = mt_file_space_extent_count(); i-- > 0;) {
         struct mt_extent *extent = &extents[i];
-        enum state state = extent->state;
+        uint8_t state = extent->state;
         if (state == FREE && extent->bytes >= span &&
             atomic_compare_exchange_strong(&extent->state, &state, TAKEN)) {
             extent->used = 0;
