@@ -59,8 +59,8 @@ static bool is_death_test(const struct mt_process *process)
 static const char *reason_for_no_scan(struct checker *checker, const struct mt_process *process,
                                       const struct mt_image *image)
 {
-    if (image->leaks_turned_off)
-        return "__lsan_is_turned_off";
+    if (image->lsan.turned_off)
+        return image->lsan.turned_off;
     if (process->ending == MT_ENDING_RUNNING) /* a signal to end it may have been handled */
         return NULL;
     if (process->ending == MT_ENDING_EXEC)
@@ -83,6 +83,10 @@ static void explain_missing_scan(struct checker *checker, const struct mt_proces
 {
     struct mt_check_result *result = checker->result;
     const char *reason = reason_for_no_scan(checker, process, image);
+    /* It is waiting for the verdict on a scan that it asked for. */
+    if (checker->config->pid && process->ending == MT_ENDING_RUNNING && process->scan.has_verdicts &&
+        !process->scan.failure)
+        return;
     if (process->scan.failure)
         mt_check_result_add_doubt(result, process->name, "its leak scan failed: %s",
                                   mt_scan_results_failure(process->scan.failure));

@@ -162,7 +162,6 @@ static bool take_check_record(struct mt_trace *trace, struct mt_image *image, ui
         *mt_map_claim(&trace->unreaped, mt_map_pair(image->number, (uint32_t)take_up_to(fields, INT_MAX))) =
             true;
     } else {
-        image->leaks_turned_off |= kind == MT_RECORD_LEAKS_TURNED_OFF;
         return mt_lsan_settings_take(&image->lsan, kind, fields, trace->strings);
     }
     return true;

@@ -82,7 +82,6 @@ struct mt_image {
     uint64_t old_cut_ns; /* the status's, as this snapshot began */
     const char *exec_path, *exec_folder;
     struct mt_lsan_settings lsan;
-    bool leaks_turned_off;
     uint64_t mapped_resident_bytes, most_mapped_resident_bytes; /* of its own mappings, at its leak scan */
 
     GPtrArray *writers; /* struct mt_writer_streams */

@@ -6,7 +6,7 @@
 #include "tracer/condense/condense.h"
 #include "tracer/ended/merging.h"
 #include "tracer/events/control.h"
-#include "tracer/frameworks/cunit.h"
+#include "tracer/frameworks/current_test.h"
 #include "tracer/frameworks/lsan_options.h"
 #include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
@@ -229,7 +229,7 @@ void mt_lifecycle_construct(void)
     if (mt_tracer.watched_bytes)
         mt_wipe_allocator_is_ready();
     if (mt_tracer.started && mt_tracer.config.leaks)
-        mt_cunit_start();
+        mt_current_test_start();
 }
 
 void mt_lifecycle_set_daemonizing(bool daemonizing)

@@ -56,7 +56,8 @@ static void copy_environment(const char *variables[MOST_VARIABLES])
 {
     size_t count = 0;
     for (char **variable = environ; variable && *variable && count < MOST_VARIABLES - 1; variable++)
-        if (strstr(*variable, "LD_PRELOAD=") != *variable && strstr(*variable, "MEMTRACE_") != *variable)
+        if (strstr(*variable, "LD_PRELOAD=") != *variable && strstr(*variable, "MEMTRACE_") != *variable &&
+            strstr(*variable, "LSAN_OPTIONS=") != *variable) /* what these ask for is in the trace */
             variables[count++] = *variable;
     variables[count] = NULL;
 }

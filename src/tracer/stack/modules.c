@@ -5,6 +5,7 @@
 #include "tracer/os/proc_maps.h"
 #include "tracer/os/slot_list.h"
 #include "tracer/output/definitions.h"
+#include "tracer/output/file_copies.h"
 #include "tracer/stack/lossy_map.h"
 #include "tracer/state/after_fork.h"
 
@@ -82,6 +83,7 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         facts.file_bytes = (uint64_t)status.st_size;
         facts.mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
+    mt_file_copies_meet(&facts);
     uint64_t identity = identity_of(&facts);
     mt_lossy_map_table earlier = mt_lossy_map_current(&unloaded);
     uint32_t id = identity && earlier ? (uint32_t)mt_lossy_map_get(earlier, identity) : 0;
