@@ -8,11 +8,15 @@
 
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 static struct {
     __typeof__(kill) *kill;
     __typeof__(killpg) *killpg;
     __typeof__(posix_spawn) *spawn, *spawn_by_name;
+    __typeof__(system) *system;
+    __typeof__(popen) *popen;
 } next;
 
 MT_KEPT_AFTER_FORK(next, binding);
@@ -25,6 +29,8 @@ __attribute__((constructor)) static void find_functions(void)
     mt_next_start();
     next.spawn = mt_next_function("posix_spawn");
     next.spawn_by_name = mt_next_function("posix_spawnp");
+    next.system = mt_next_function("system");
+    next.popen = mt_next_function("popen");
     next.killpg = mt_next_function("killpg");
     next.kill = mt_next_function("kill");
 }
@@ -59,6 +65,21 @@ MT_EXPORT int killpg(pid_t group, int number)
 
 SPAWN_HOOK(posix_spawn, spawn)
 SPAWN_HOOK(posix_spawnp, spawn_by_name)
+
+MT_EXPORT int system(const char *command)
+{
+    find_functions();
+    if (command)
+        mt_children_note_shell();
+    return next.system(command);
+}
+
+MT_EXPORT FILE *popen(const char *command, const char *mode)
+{
+    find_functions();
+    mt_children_note_shell();
+    return next.popen(command, mode);
+}
 
 /* glibc has these from 2.39 on. They are exported either way, so with an older one they do the same in two
  * steps. */

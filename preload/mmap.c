@@ -67,13 +67,21 @@ MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int fl
     return mt_keep_frame(mapping);
 }
 
+MT_INLINE void before_mapping(int flags)
+{
+    if (flags & MAP_FIXED) /* it replaces what was there, which is a common way to release pages */
+        mt_resident_mappings_before_release();
+}
+
 MT_EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
+    before_mapping(flags);
     return note_mapping(NEXT(mmap)(address, bytes, protection, flags, fd, offset), bytes, protection, flags);
 }
 
 MT_EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off64_t offset)
 {
+    before_mapping(flags);
     return note_mapping(NEXT(mmap64)(address, bytes, protection, flags, fd, offset), bytes, protection,
                         flags);
 }

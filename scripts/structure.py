@@ -95,10 +95,13 @@ def breached_seams(sources: Sources) -> Iterator[str]:
                 yield f"{path}: {found[0]} belongs in {seam}"
 
 
-def variables_of(built: Path) -> set[str]:
-    symbols = subprocess.check_output(["nm", "--format=sysv", built], text=True)
-    writable = r"(?m)^(?!DW\.ref\.)(\w+).*(?:OBJECT|TLS)\|.*\|\.t?(?:bss|data(?!\.rel\.ro))"
-    return set(re.findall(writable, symbols))
+def variables_of(objects: list[Path]) -> dict[Path, set[str]]:
+    symbols = subprocess.check_output(["nm", "--format=sysv", "--print-file-name", *objects], text=True)
+    writable = r"(?m)^(.*\.o):(?!DW\.ref\.)(\w+).*(?:OBJECT|TLS)\|.*\|\.t?(?:bss|data(?!\.rel\.ro))"
+    variables: dict[Path, set[str]] = defaultdict(set)
+    for built, name in re.findall(writable, symbols):
+        variables[Path(built)].add(name)
+    return variables
 
 
 def named_after_fork(text: str) -> set[str]:
@@ -108,10 +111,12 @@ def named_after_fork(text: str) -> set[str]:
 
 def forgotten_after_fork(sources: Sources, objects: Path) -> Iterator[str]:
     advice = "say what becomes of it in a forked child, as src/tracer/state/after_fork.h describes"
-    for path, text in sources.items():
-        if path.suffix == ".c" and path.is_relative_to("src/tracer" if path.parts[0] == "src" else "preload"):
-            for name in sorted(variables_of(objects / path.with_suffix(".o")) - named_after_fork(text)):
-                yield f"{path}: {name}: {advice}"
+    built = {path: objects / path.with_suffix(".o") for path in sources
+             if path.suffix == ".c" and path.is_relative_to("src/tracer" if path.parts[0] == "src" else "preload")}
+    variables = variables_of(list(built.values()))
+    for path in built:
+        for name in sorted(variables[built[path]] - named_after_fork(sources[path])):
+            yield f"{path}: {name}: {advice}"
     named = named_after_fork("".join(sources.values()))
     for name, header in SHARED_STATE.items():
         fields = re.findall(rf"^struct {name} \{{(.*?)^\}}", sources[header], re.DOTALL | re.MULTILINE)[0]

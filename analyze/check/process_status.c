@@ -41,9 +41,9 @@ static void list_not_judged(struct checker *checker, const char *typed)
     list_once(checker->result->not_judged, name);
 }
 
-static void list_unscanned(struct checker *checker, const struct mt_process *process, const char *why)
+static void list_unscanned(struct checker *checker, const char *name, const char *why)
 {
-    g_autofree char *entry = g_strdup_printf("%s (%s)", process->name, why);
+    g_autofree char *entry = g_strdup_printf("%s (%s)", name, why);
     list_once(checker->unscanned, entry);
 }
 
@@ -91,7 +91,7 @@ static void explain_missing_scan(struct checker *checker, const struct mt_proces
         mt_check_result_add_doubt(result, process->name, "its leak scan failed: %s",
                                   mt_scan_results_failure(process->scan.failure));
     else if (reason)
-        list_unscanned(checker, process, reason);
+        list_unscanned(checker, process->name, reason);
     else if (process->ending == MT_ENDING_RUNNING)
         mt_check_result_add_doubt(result, process->name,
                                   "pid %d is still running, so it has had no leak scan", process->pid);
@@ -200,8 +200,20 @@ static void judge_untraced(struct checker *checker)
         const struct mt_untraced *program = &g_array_index(programs, struct mt_untraced, i);
         const char *path = program->path ? program->path : *program->typed ? program->typed : "a program";
         g_autofree char *name = g_path_get_basename(path);
-        if (mt_process_tree_would_judge(path, program->typed, checker->config->rules))
+        const struct mt_config *rules = checker->config->rules;
+        /* What keeps the tracer out of one file does not keep it out of the programs that this starts. */
+        bool has_obstacle = program->path && mt_program_obstacle(program->path);
+        bool is_wanted = mt_process_tree_would_judge(path, program->typed, rules);
+        bool was_killed = mt_process_tree_was_signalled_to_end(&checker->processes, program->pid);
+        if (is_wanted && !has_obstacle && was_killed)
+            list_unscanned(checker, name, "killed by the suite");
+        else if (is_wanted)
             mt_check_result_add_doubt(checker->result, name, "was started but not traced: it %s",
+                                      mt_untraced_reason(program));
+        else if (!has_obstacle && !was_killed &&
+                 mt_process_rules_may_start_tests(rules, &(struct mt_candidate){path, program->typed, false}))
+            mt_check_result_add_doubt(checker->result, name,
+                                      "may have run tests unseen (if not, pass --ignore %s): it %s", name,
                                       mt_untraced_reason(program));
         else
             list_not_judged(checker, path);

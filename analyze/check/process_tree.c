@@ -73,3 +73,13 @@ bool mt_process_tree_would_judge(const char *path, const char *typed, const stru
     struct mt_candidate candidate = {.executable = resolved ? resolved : path, .started_as = typed};
     return mt_process_rules_wants(rules, &candidate);
 }
+
+bool mt_process_tree_was_signalled_to_end(const struct mt_process_tree *processes, int pid)
+{
+    for (guint i = 0; i < processes->trace->kills->len; i++) {
+        const struct mt_trace_kill *kill = &g_array_index(processes->trace->kills, struct mt_trace_kill, i);
+        if (kill->target == pid && asks_to_end(kill->signal))
+            return true;
+    }
+    return false;
+}

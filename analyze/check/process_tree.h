@@ -20,3 +20,6 @@ bool mt_process_tree_parent_passed(const struct mt_process_tree *processes, cons
 
 /* Whether a program that a test suite starts would be judged. */
 bool mt_process_tree_would_judge(const char *path, const char *typed, const struct mt_config *rules);
+
+/* For a process that has no image. */
+bool mt_process_tree_was_signalled_to_end(const struct mt_process_tree *processes, int pid);

@@ -42,7 +42,8 @@ int mt_arch_tracee_read(int tid, struct mt_arch_tracee *tracee);
 void mt_arch_tracee_describe(const struct mt_arch_tracee *tracee, struct mt_thread_context *context);
 uintptr_t mt_arch_tracee_descriptor(const struct mt_arch_tracee *tracee);
 
-/* Once it is let go, it repeats a wait that the stop has cut short; or it sleeps for ever, and uses no stack.
+/* Once it is let go, it repeats an endless wait that the stop has cut short; or it sleeps for ever, and uses
+ * no stack.
  */
 void mt_arch_tracee_restart_wait(int tid, const struct mt_arch_tracee *tracee);
 void mt_arch_tracee_park(int tid, const struct mt_arch_tracee *tracee);

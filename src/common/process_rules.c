@@ -11,10 +11,14 @@ static const char system_places[] = "/usr/*\0/bin/*\0/sbin/*\0/lib/*\0/lib32/*\0
 static const char source_places[] = "/usr/src/*\0/usr/local/src/*\0/usr/home/*\0";
 static const char tool_places[] = "bin/*\0libexec/*\0";
 
+/* The tools whose job is to run other programs. */
+static const char runners[] =
+    "sh\0ash\0bash\0dash\0ksh\0ksh93\0mksh\0zsh\0csh\0tcsh\0fish\0busybox\0xargs\0parallel\0"
+    "make\0[gb]make\0ninja\0ninja-build\0samu\0ctest\0meson\0just\0tox\0prove\0runtest\0bats\0";
+
 static const char tools[] =
-    "sh\0ash\0bash\0dash\0ksh\0ksh93\0mksh\0zsh\0csh\0tcsh\0fish\0busybox\0xargs\0find\0parallel\0"
-    "make\0[gb]make\0ninja\0ninja-build\0samu\0cmake\0ctest\0meson\0scons\0waf\0bazel\0bazelisk\0xmake\0"
-    "just\0cargo\0rustup\0rustc\0go\0npm\0npx\0tox\0prove\0runtest\0bats\0bear\0ccache\0sccache\0gdb\0lldb\0"
+    "find\0cmake\0scons\0waf\0bazel\0bazelisk\0xmake\0"
+    "cargo\0rustup\0rustc\0go\0npm\0npx\0bear\0ccache\0sccache\0gdb\0lldb\0"
     "cc\0c++\0gcc\0g++\0gcc-[0-9]*\0g++-[0-9]*\0*-gcc\0*-g++\0*-gcc-[0-9]*\0*-g++-[0-9]*\0"
     "clang\0clang++\0clang-[0-9]*\0cc1\0cc1plus\0collect2\0lto1\0lto-wrapper\0"
     "as\0ar\0ranlib\0ld\0ld.bfd\0ld.gold\0ld.lld\0lld\0mold\0*-linux-gnu-*\0pkg-config\0pkgconf\0";
@@ -49,7 +53,13 @@ static bool is_listed(const char *globs, const struct mt_candidate *candidate)
 
 bool mt_process_rules_is_tool(const struct mt_candidate *candidate)
 {
-    return is_listed(tools, candidate);
+    return is_listed(runners, candidate) || is_listed(tools, candidate);
+}
+
+bool mt_process_rules_may_start_tests(const struct mt_config *config, const struct mt_candidate *candidate)
+{
+    return !is_listed(config->ignore.text, candidate) &&
+           (is_listed(runners, candidate) || is_listed(wrappers, candidate));
 }
 
 bool mt_process_rules_is_installed(const char *path)

@@ -19,6 +19,9 @@ bool mt_process_rules_is_installed(const char *path);
 /* A shell or a build tool. What it becomes by exec is not the user's command any more. */
 bool mt_process_rules_is_tool(const struct mt_candidate *candidate);
 
+/* A shell, a test runner or a wrapper that `ignore` does not match. */
+bool mt_process_rules_may_start_tests(const struct mt_config *config, const struct mt_candidate *candidate);
+
 /* `*`, `?`, `[...]` and `\`. It must match a whole tail of the path that starts at a name. Only in a glob
  * with a slash do wildcards match one. */
 bool mt_process_rules_matches(const char *glob, const char *path);

@@ -1,4 +1,5 @@
 """What the end-to-end tests share: a scratch folder, building a target, tracing it and reading the report."""
+import functools
 import json
 import os
 import signal
@@ -40,6 +41,13 @@ def caller(stack):
 
 def traced_environment(options="", allocator=""):
     return {"LD_PRELOAD": f"{LIBRARY} {allocator}".strip(), "MEMTRACE_OPTS": options}
+
+
+@functools.cache
+def leaping_clock():
+    """The environment that lets tracer/mixed_sizes replace the tracer's clock."""
+    symbols = subprocess.run(["nm", LIBRARY], check=True, capture_output=True, text=True).stdout.splitlines()
+    return {"CLOCK_SOURCE_OFFSET": next(line.split()[0] for line in symbols if line.endswith(" mt_clock_source"))}
 
 
 class Case(unittest.TestCase):

@@ -67,24 +67,35 @@ uintptr_t mt_arch_tracee_descriptor(const struct mt_arch_tracee *tracee)
     return tracee->general.fs_base;
 }
 
-/* The kernel restarts the others by itself. Calls on sockets fail so only if they have a time limit. */
-static bool fails_when_stopped(unsigned long long call)
+/* The waits that a stop makes fail; the kernel restarts the others by itself. One with a time limit is left
+ * to fail, since it would start its time anew, and under frequent scans never end. */
+static bool is_endless_wait(const struct user_regs_struct *call)
 {
-    static const unsigned short calls[] = {
-        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-        SYS_semop,      SYS_semtimedop,  SYS_io_getevents, SYS_io_uring_enter,
-        SYS_read,       SYS_write,       SYS_accept,       SYS_accept4,
-        SYS_recvfrom,   SYS_recvmsg,     SYS_sendto,       SYS_sendmsg};
-    for (size_t i = 0; i < MT_COUNT(calls); i++)
-        if (call == calls[i])
-            return true;
-    return false;
+    enum { IO_URING_HAS_TIME_LIMIT = 1 << 3 /* IORING_ENTER_EXT_ARG */ };
+    switch (call->orig_rax) {
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        return (int)call->r10 < 0;
+    case SYS_epoll_pwait2:
+    case SYS_semtimedop:
+        return !call->r10;
+    case SYS_rt_sigtimedwait:
+        return !call->rdx;
+    case SYS_io_getevents:
+        return !call->r8;
+    case SYS_io_uring_enter:
+        return !(call->r10 & IO_URING_HAS_TIME_LIMIT);
+    case SYS_semop:
+        return true;
+    default:
+        return false;
+    }
 }
 
 void mt_arch_tracee_restart_wait(int tid, const struct mt_arch_tracee *tracee)
 {
     struct user_regs_struct general = tracee->general;
-    if ((long)general.rax != -EINTR || !fails_when_stopped(general.orig_rax))
+    if ((long)general.rax != -EINTR || !is_endless_wait(&general))
         return;
     general.rax = (unsigned long long)RESTART_UNLESS_HANDLED;
     request(PTRACE_SETREGS, tid, 0, &general);

@@ -94,7 +94,9 @@ void mt_unseen_check_imports(void)
 
 void mt_unseen_check_all(void)
 {
-    static const char *const names[] = {"malloc", "tc_malloc", "rpmalloc", "sn_malloc", "sn_rust_alloc"};
+    /* Not tc_malloc or sn_malloc, which a program may well call a helper of its own. */
+    static const char *const names[] = {"malloc", "tc_newarray", "rpmalloc", "sn_malloc_usable_size",
+                                        "sn_rust_alloc"};
     void *functions[MT_COUNT(names)];
     mt_program_symbols_find(names, functions, MT_COUNT(names));
     for (size_t i = 0; i < MT_COUNT(names); i++)

@@ -3,13 +3,18 @@
 #include "common/line.h"
 #include "common/syscall.h"
 #include "tracer/events/writer.h"
+#include "tracer/libc/loader.h"
+#include "tracer/os/environment.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
 #include "tracer/os/proc_files.h"
 #include "tracer/output/definitions.h"
 
+#include <limits.h>
+#include <paths.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static bool can_end_a_process(int number)
 {
@@ -47,6 +52,19 @@ void mt_children_note_spawn(pid_t child, const char *path)
             mt_define_spawn(&writer->definitions, child, path);
         mt_writer_leave(writer);
     }
+}
+
+/* Its pid stays inside libc, so it is noted only if it cannot join the run, under a pid that no process has.
+ */
+void mt_children_note_shell(void)
+{
+    if (!mt_tracer_is_tracing())
+        return;
+    const char *preloaded = environ ? mt_environment_get("LD_PRELOAD") : NULL;
+    const char *own = mt_loader_own_module()->l_name;
+    const char *slash = strrchr(own, '/');
+    if (!preloaded || !strstr(preloaded, slash ? slash + 1 : own))
+        mt_children_note_spawn(INT_MAX, _PATH_BSHELL);
 }
 
 /* The thread that called vfork() waits meanwhile, so its writer is free. */

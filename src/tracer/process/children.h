@@ -12,6 +12,9 @@ void mt_children_note_kill(pid_t target, int number);
 void mt_children_note_spawn(pid_t child, const char *path);
 void mt_children_note_spawn_by_pidfd(int pidfd, const char *path);
 
+/* Before system() or popen(), which start their shell past the hooks. */
+void mt_children_note_shell(void);
+
 /* At the last leak scan. If one of these children dies, no death test has seen it. Must run on the private
  * stack. */
 void mt_children_note_unreaped(struct mt_stream *definitions);

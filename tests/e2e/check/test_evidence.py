@@ -92,13 +92,18 @@ class Allocators(Evidence):
         self.expect_error("has an allocator linked in",
                           self.build(HELLO.replace("5", "0"), archive, "-lm", hide, "-s"))
 
+    def test_a_helper_with_an_allocators_name_is_no_allocator(self):
+        helper = "\n__attribute__((used)) static void *tc_malloc(size_t size) { return malloc(size); }"
+        self.check("--", self.build(HELLO.replace("5", "0") + helper))
+
     def test_a_namespace_with_a_libc_of_its_own(self):
         self.expect_error("libplugin.so was opened with dlmopen", HOLDERS, "own_namespace")
 
     def test_limits_count_what_is_resident_in_own_mappings(self):
         for flag, ending, touched_mib, status in (
                 ("--max-peak", "keep", 12, 1), ("--max-peak", "unmap", 12, 1), ("--max-peak", "purge", 12, 1),
-                ("--max-peak", "keep", 1, 0), ("--max-retained", "keep", 12, 1), ("--max-retained", "unmap", 12, 0)):
+                ("--max-peak", "replace", 12, 1), ("--max-peak", "keep", 1, 0),
+                ("--max-retained", "keep", 12, 1), ("--max-retained", "unmap", 12, 0)):
             with self.subTest(flag=flag, ending=ending, touched_mib=touched_mib):
                 verdict = self.check(flag, "8M", "--", program("check/own_arenas"), ending, touched_mib,
                                      status=status).stderr
@@ -144,6 +149,21 @@ class Children(Evidence):
         app = self.build("int main(void) { return 0; }", "-static")
         self.expect_error("statically linked", "sh", "-c", f'"$0"; mkdir in; cd in; .{app}', ACTOR)
         self.expect_error("statically linked", CHILDREN, "pidfd", app)
+
+    def test_a_shell_that_lost_the_tracer(self):
+        lost = "was given an environment without the tracer"
+        script = ["sh", "-c", '"$0"; env -i sh -c "$0 lose=9"', ACTOR]
+        self.expect_error(lost, *script)
+        self.check("--ignore", "sh", "--", *script)
+        for call in 'system("true")', 'pclose(popen("true", "r"))':
+            with self.subTest(call):
+                app = self.build("#include <stdio.h>\n#include <stdlib.h>\n"
+                                 f"int main(int count, char **words) {{ if (count > 1) clearenv(); return {call}; }}")
+                self.check("--", app)
+                self.expect_error(lost, app, "clear")
+
+    def test_a_child_that_is_killed_before_it_is_traced(self):
+        self.assertIn("(killed by the suite)", self.check("--", CHILDREN, "kill_early", ACTOR, "serve=60").stderr)
 
     def test_a_child_of_pidfd_spawn_is_judged(self):
         self.assertIn("FAIL actor", self.check("--", CHILDREN, "pidfd", ACTOR, "lose=9", status=23).stderr)

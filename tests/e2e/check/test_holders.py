@@ -52,3 +52,6 @@ class NoHarm(Scan):
     def test_a_scan_on_request_leaves_no_child_and_ends_no_wait(self):
         for wrapper in [], [FORBID_PTRACE]:
             self.expect([*wrapper, HOLDERS, "undisturbed"], LOST, [""])
+
+    def test_frequent_scans_do_not_prolong_a_timed_wait(self):
+        self.expect([HOLDERS, "timed_wait"], LOST, [""])

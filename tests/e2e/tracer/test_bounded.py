@@ -93,7 +93,7 @@ class Figures(BoundedCase):
 
     def test_thinning_is_kept(self):
         child = self.start(harness.program("tracer/mixed_sizes"), "bury",
-                           env=harness.traced_environment("max_size=8M"))
+                           env={**harness.traced_environment("max_size=8M"), **harness.leaping_clock()})
         self.reach_wait(child)
         shutil.copy(self.folder / "trace.bin", self.folder / "whole.bin")
         self.assertNotIn("condensed", self.report("--at", "1s", "--top").stderr)

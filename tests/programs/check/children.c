@@ -17,6 +17,15 @@ static int by_pidfd(char **command)
            waitid(P_PIDFD, (id_t)pidfd, &ending, WEXITED) != 0 || ending.si_status != 0;
 }
 
+/* With no environment the child is never traced, however late the signal comes. */
+static int kill_early(char **command)
+{
+    pid_t child;
+    if (posix_spawn(&child, command[0], NULL, NULL, command, (char *[]){NULL}) != 0)
+        return 1;
+    return kill(child, SIGTERM) != 0 || waitpid(child, NULL, 0) != child;
+}
+
 /* The child goes on once the parent has ended. */
 static pid_t fork_orphan(void)
 {
@@ -33,6 +42,8 @@ int main(int count, char **words)
 {
     if (count > 2 && strcmp(words[1], "pidfd") == 0)
         return by_pidfd(words + 2);
+    if (count > 2 && strcmp(words[1], "kill_early") == 0)
+        return kill_early(words + 2);
     signal(SIGTERM, SIG_IGN);
     pid_t child = fork_orphan();
     if (child > 0)

@@ -14,6 +14,8 @@ int main(int count, char **words)
     for (size_t at = 0; at < touched; at += MIB / 2) {
         if (strcmp(words[1], "unmap") == 0)
             munmap(arena + at, MIB / 2);
+        if (strcmp(words[1], "replace") == 0)
+            (void)mmap(arena + at, MIB / 2, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
         if (strcmp(words[1], "purge") == 0)
             madvise(arena + at, MIB / 2, MADV_DONTNEED);
     }

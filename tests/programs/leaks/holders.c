@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -271,6 +272,29 @@ static void undisturbed(void)
     lost_block(1);
 }
 
+static volatile bool wait_has_ended;
+
+static void *wait_a_while(void *unused)
+{
+    int poller = epoll_create1(0);
+    sem_post(&ready);
+    epoll_wait(poller, &(struct epoll_event){0}, 1, 1000);
+    wait_has_ended = true;
+    return unused;
+}
+
+static void timed_wait(void)
+{
+    pthread_t waiter = start(wait_a_while, NULL);
+    for (int i = 0; i < 300 && !wait_has_ended; i++) {
+        REQUIRE(memtrace_check_leaks() == 0);
+        usleep(10000);
+    }
+    REQUIRE(wait_has_ended);
+    pthread_join(waiter, NULL);
+    lost_block(1);
+}
+
 static void *(*keep_per_thread)(void *size);
 
 static void *keep_and_idle(void *size)
@@ -331,6 +355,7 @@ int main(int count, char **words)
                                           {"blocks_signals", blocks_signals},
                                           {"blocks_libcs_signals", blocks_libcs_signals},
                                           {"undisturbed", undisturbed},
+                                          {"timed_wait", timed_wait},
                                           {"plugin_storage", plugin_storage},
                                           {"deep_binding", deep_binding},
                                           {"own_namespace", own_namespace},

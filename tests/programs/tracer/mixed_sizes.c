@@ -21,14 +21,22 @@ enum {
 static time_t leaped_seconds;
 static void *volatile sink;
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+static int read_leaping_clock(clockid_t clock, struct timespec *now)
 {
-    static int (*real)(clockid_t, struct timespec *);
-    if (!real)
-        real = (int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime");
-    int rc = real(clock, now);
+    int rc = clock_gettime(clock, now);
     now->tv_sec += leaped_seconds;
     return rc;
+}
+
+/* The tracer ignores a program's clock_gettime, so the test says where in the library its clock is. */
+static void replace_tracers_clock(void)
+{
+    const char *offset = getenv("CLOCK_SOURCE_OFFSET");
+    Dl_info tracer;
+    if (!offset || !dladdr(dlsym(RTLD_DEFAULT, "malloc"), &tracer))
+        abort();
+    *(__typeof__(&read_leaping_clock) *)((char *)tracer.dli_fbase + strtoul(offset, NULL, 16)) =
+        read_leaping_clock;
 }
 
 static void sleep_a_second(void)
@@ -94,6 +102,7 @@ static int bury_history(void)
 int main(int count, char **words)
 {
     (void)words;
+    replace_tracers_clock();
     for (int i = 0; i < EXACT_ALLOCATIONS; i++)
         keep_nothing();
     calm_down();
