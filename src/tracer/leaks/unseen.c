@@ -5,12 +5,11 @@
 #include "tracer/libc/libc.h"
 #include "tracer/os/private_stack.h"
 #include "tracer/os/proc_maps.h"
-#include "tracer/os/slot_list.h"
 #include "tracer/output/fault.h"
 #include "tracer/output/obstacle.h"
 #include "tracer/state/after_fork.h"
 
-static struct mt_slot_list checked_mappers; /* by the address of their dynamic section */
+static _Atomic uintptr_t checked_mappers[1024]; /* by the address of their dynamic section */
 static _Atomic bool has_deep_binding;
 
 MT_KEPT_AFTER_FORK(checked_mappers, has_deep_binding);
@@ -118,12 +117,23 @@ static void search_for_allocator(void *module)
             report_module(MT_OBSTACLE_LINKED_ALLOCATOR, module);
 }
 
+/* Once the list is full, every other module is new each time. */
+static bool is_new_mapper(uintptr_t key)
+{
+    for (size_t i = 0; i < MT_COUNT(checked_mappers); i++) {
+        uintptr_t held = checked_mappers[i];
+        if (!held && atomic_compare_exchange_strong(&checked_mappers[i], &held, key))
+            return true;
+        if (held == key)
+            return false;
+    }
+    return true;
+}
+
 void mt_unseen_check_mapper(const struct link_map *module)
 {
-    if (!module || module == mt_loader_own_module() ||
-        mt_slot_list_find(&checked_mappers, (uintptr_t)module->l_ld))
+    if (!module || module == mt_loader_own_module() || !is_new_mapper((uintptr_t)module->l_ld))
         return;
-    mt_slot_list_add(&checked_mappers, (uintptr_t)module->l_ld, true);
     /* Python carries a mimalloc that it does not use by default, and maps arenas for its own objects. */
     if ((!module->l_prev || !is_allocator(module)) && !mt_exports_find_in(module, "PyObject_Malloc"))
         mt_private_stack_run(search_for_allocator, (void *)module);

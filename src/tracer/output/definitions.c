@@ -44,6 +44,13 @@ uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts
     return id;
 }
 
+void mt_define_unload(struct mt_stream *stream, uint32_t module)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES);
+    if (record)
+        mt_stream_commit(stream, MT_PUT_RECORD(record, MT_RECORD_UNLOAD, module, mt_tracer_now_ns()));
+}
+
 uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t offset, enum mt_entry entry,
                         unsigned flags)
 {

@@ -140,6 +140,11 @@ static MT_COLD void notice_unload(const void *block)
         mt_sites_forget(&module);
         mt_tracer.unloads++;
         mt_tracer_announce_change();
+        struct mt_writer *writer = mt_tracer.config.leaks ? mt_writer_enter(&writer) : NULL;
+        if (writer) {
+            mt_define_unload(&writer->definitions, module.id);
+            mt_writer_leave(writer);
+        }
     }
 }
 

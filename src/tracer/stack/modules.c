@@ -8,6 +8,7 @@
 #include "tracer/output/file_copies.h"
 #include "tracer/stack/lossy_map.h"
 #include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -17,7 +18,7 @@ enum { MOST_BUILD_ID_BYTES = 64, FIRST_BITS = 8, MOST_BITS = 20, BEING_FILLED = 
 /* A slot's key is a link_map, and publishes the entry of `modules` with the same index. Threads that meet a
  * module at once may each list it. */
 static struct mt_slot_list known;
-static struct mt_loaded modules[MT_MOST_SLOTS];
+static struct mt_loaded modules[MT_MOST_SLOTS / 2]; /* static size counts against the program's RLIMIT_AS */
 
 static struct mt_lossy_map unloaded; /* from identity to id; started at the first unload */
 
@@ -84,7 +85,8 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         facts.mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
     mt_file_copies_meet(&facts);
-    uint64_t identity = identity_of(&facts);
+    /* Suppressions go by whether a module is still loaded, which takes a new id for each load. */
+    uint64_t identity = mt_tracer.config.leaks ? 0 : identity_of(&facts);
     mt_lossy_map_table earlier = mt_lossy_map_current(&unloaded);
     uint32_t id = identity && earlier ? (uint32_t)mt_lossy_map_get(earlier, identity) : 0;
     return (struct mt_loaded){id ? id : mt_define_module(definitions, &facts), facts.bias, facts.start,
@@ -96,6 +98,11 @@ static bool list(const struct link_map *map, const struct mt_loaded *module)
     struct mt_slot *slot = mt_slot_list_add(&known, BEING_FILLED, IS_LISTED);
     if (!slot)
         return false;
+    if ((size_t)(slot - known.slots) >= MT_COUNT(modules)) {
+        slot->value = 0;
+        slot->key = 0;
+        return false;
+    }
     modules[slot - known.slots] = *module;
     mt_free_filter_add((uintptr_t)map); /* so that its free takes the slow path */
     slot->key = (uintptr_t)map;

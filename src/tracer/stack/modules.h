@@ -11,7 +11,7 @@
 struct mt_loaded {
     uint32_t id;
     uintptr_t bias, start, end;
-    uint64_t identity; /* a hash of the path and the contents; 0 if those are unknown */
+    uint64_t identity; /* a hash of the path and the contents; 0 if it is not to keep its id */
 };
 
 /* Finds or defines the module that holds `address`. Returns 0, -ENOENT for generated code, or -ENOSPC.
