@@ -3,6 +3,8 @@
 
 #include "replay/replay_private.h"
 
+#include <math.h>
+
 struct loaded_account {
     uint32_t context; /* an index */
     uint32_t node;
@@ -266,7 +268,7 @@ static void draw(struct mt_curve *curve, uint64_t time_ns, double most_bytes, do
     mt_curve_draw(curve, time_ns, time_ns, time_ns);
 }
 
-static void draw_history(const struct condensed_curve *stored, struct mt_replay *replay)
+static void draw_history(const struct condensed_curve *stored, struct mt_replay *replay, double limit_bytes)
 {
     const struct mt_checkpoint_reader *checkpoint = &replay->image->checkpoint;
     struct mt_curve *curve = &replay->curve;
@@ -277,13 +279,14 @@ static void draw_history(const struct condensed_curve *stored, struct mt_replay 
         uint64_t time_ns = g_array_index(checkpoint->moments, struct mt_checkpoint_moment, i).time_ns;
         for (; point < end && point->time_ns <= time_ns; point++) {
             if (heap < MT_TREND_HEAPS)
-                draw(curve, point->time_ns, (double)point->most_bytes[heap], (double)point->last_bytes[heap]);
+                draw(curve, point->time_ns, fmin((double)point->most_bytes[heap], limit_bytes),
+                     fmin((double)point->last_bytes[heap], limit_bytes));
             else
-                draw(curve, point->time_ns, bytes, bytes);
+                draw(curve, point->time_ns, fmin(bytes, limit_bytes), fmin(bytes, limit_bytes));
             curve->rss_bytes = (double)point->resident_bytes;
         }
         bytes += stored->changes[i];
-        draw(curve, time_ns, bytes, bytes);
+        draw(curve, time_ns, fmin(bytes, limit_bytes), fmin(bytes, limit_bytes));
     }
     mt_curve_draw(curve, checkpoint->head.time_ns, checkpoint->head.time_ns, checkpoint->head.time_ns);
 }
@@ -378,6 +381,17 @@ static void restore_clock(const struct checkpoint_loader *loader)
     mt_replay_pass_instants(replay);
 }
 
+/* Returns the most that the timeline may show. */
+static double cut_peak(const struct checkpoint_loader *loader)
+{
+    uint32_t index = mt_replay_heap_index(loader->replay, MT_HEAP_MALLOC);
+    uint32_t peak =
+        index < loader->peak_moments->len ? g_array_index(loader->peak_moments, uint32_t, index) : 0;
+    struct mt_rss rss = peak ? rss_at(&loader->moments[peak - 1]) : (struct mt_rss){0};
+    double peak_bytes = mt_sampled_take_checkpoint(loader->replay, &rss);
+    return index == loader->replay->heap_index ? peak_bytes : INFINITY;
+}
+
 static void finish(const struct checkpoint_loader *loader)
 {
     struct mt_ledger *ledger = &loader->replay->ledger;
@@ -385,7 +399,7 @@ static void finish(const struct checkpoint_loader *loader)
         struct mt_account *account = mt_ledger_account(ledger, i);
         account->peak_allocation = mt_ledger_heap(ledger, account->heap_index)->peak_allocation;
     }
-    draw_history(&loader->curve, loader->replay);
+    draw_history(&loader->curve, loader->replay, cut_peak(loader));
     restore_peak_rss(loader);
     restore_clock(loader);
 }

@@ -224,10 +224,7 @@ void mt_replay_advance(struct mt_replay *replay)
         mt_replay_merged(replay);
         return;
     }
-    uint64_t condensed_ns = replay->condensed_ns;
     mt_replay_condensed(replay);
-    if (replay->condensed_ns != condensed_ns)
-        mt_sampled_take_checkpoint(replay, &(struct mt_rss){0});
     mt_event_reader_resume(&replay->events);
     struct mt_merge *merge = &replay->events.merge;
     uint64_t cut_ns = replay->image->cut_ns ? replay->image->cut_ns : UINT64_MAX;
