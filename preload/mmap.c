@@ -1,21 +1,28 @@
-/* mmap.c: hooks for the calls that make, move, protect and end mappings. Allocators call them from inside
- * malloc and while they start up, so the way to the real function neither allocates nor starts the tracer. */
+/* mmap.c: hooks for the calls that make, move, protect and end mappings, or move the break. Allocators call
+ * them from inside malloc and while they start up, so the way to the real function neither allocates nor
+ * starts the tracer. */
 #include "hook.h"
 
+#include "common/syscall.h"
 #include "tracer/leaks/barrier.h"
 #include "tracer/leaks/unseen.h"
 #include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
 #include "tracer/process/mappings.h"
+#include "tracer/process/own_break.h"
 #include "tracer/process/resident_mappings.h"
 #include "tracer/state/after_fork.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC };
 
-MT_KEPT_AFTER_FORK(known, has_tried);
+MT_KEPT_AFTER_FORK(known);
 
 static void *look_up(_Atomic(void *) *known, const char *name)
 {
@@ -40,25 +47,30 @@ static bool is_allocator(uintptr_t caller)
            (module && module->l_prev && mt_exports_find_in(module, "malloc") && !mt_libc_is_module(module));
 }
 
-/* A library's constructor may map memory before anything has been allocated. Starting calls malloc, which is
- * safe here only if that is the tracer's. */
-static void start_if_safe(void)
+/* Of a mapping with a descriptor. A leak check's limits count shared memory too. */
+static enum mt_mapping_kind kind_of_file(int protection, int flags, int fd)
 {
-    static _Atomic bool has_tried;
-    if (has_tried || atomic_exchange(&has_tried, true))
-        return;
-    if (mt_exports_find_first("malloc").module == mt_loader_own_module())
-        mt_next_start();
+    enum { ZERO_MAJOR = 1, ZERO_MINOR = 5 };
+    struct stat file = {0};
+    if (!mt_tracer.config.leaks || !(protection & PROT_WRITE) || MT_SYSCALL(SYS_fstat, fd, &file) < 0)
+        return MT_MAPPING_FOREIGN;
+    bool is_memory = S_ISCHR(file.st_mode) ? file.st_rdev == (ZERO_MAJOR << 8 | ZERO_MINOR)
+                                           : (flags & MAP_SHARED || !file.st_nlink) &&
+                                                 MT_SYSCALL(SYS_fcntl, fd, F_GET_SEALS) >= 0;
+    return is_memory ? MT_MAPPING_UNRECORDED : MT_MAPPING_FOREIGN;
 }
 
-MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags)
+MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags, int fd)
 {
     if (mapping == MAP_FAILED || mt_thread.on_private_stack)
         return mapping;
-    enum mt_mapping_kind kind = MT_MAPPING_FOREIGN;
-    if (flags & MAP_ANONYMOUS && !is_allocator(MT_CALLER())) {
-        kind = protection & ANY_ACCESS ? MT_MAPPING_USABLE : MT_MAPPING_RESERVED;
-        start_if_safe();
+    enum mt_mapping_kind kind = !(flags & MAP_ANONYMOUS)  ? kind_of_file(protection, flags, fd)
+                                : protection & ANY_ACCESS ? MT_MAPPING_USABLE
+                                                          : MT_MAPPING_RESERVED;
+    if (kind != MT_MAPPING_FOREIGN && is_allocator(MT_CALLER()))
+        kind = MT_MAPPING_FOREIGN;
+    if (kind != MT_MAPPING_FOREIGN) {
+        mt_next_start_if_safe();
         if (mt_tracer.config.leaks)
             mt_unseen_check_mapper(mt_loader_module_at((const void *)(MT_CALLER() - 1)));
     }
@@ -76,14 +88,15 @@ MT_INLINE void before_mapping(int flags)
 MT_EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     before_mapping(flags);
-    return note_mapping(NEXT(mmap)(address, bytes, protection, flags, fd, offset), bytes, protection, flags);
+    return note_mapping(NEXT(mmap)(address, bytes, protection, flags, fd, offset), bytes, protection, flags,
+                        fd);
 }
 
 MT_EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off64_t offset)
 {
     before_mapping(flags);
-    return note_mapping(NEXT(mmap64)(address, bytes, protection, flags, fd, offset), bytes, protection,
-                        flags);
+    return note_mapping(NEXT(mmap64)(address, bytes, protection, flags, fd, offset), bytes, protection, flags,
+                        fd);
 }
 
 MT_EXPORT int munmap(void *address, size_t bytes)
@@ -154,4 +167,66 @@ MT_EXPORT int mprotect(void *address, size_t bytes, int protection)
 MT_EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key)
 {
     return note_protection(NEXT(pkey_mprotect)(address, bytes, protection, key), address, bytes, protection);
+}
+
+/* The remaining hooks matter only to a leak check. */
+static bool is_checked(void)
+{
+    return mt_tracer.config.leaks && mt_mappings_are_kept();
+}
+
+MT_EXPORT void *shmat(int id, const void *wanted, int flags)
+{
+    void *address = NEXT(shmat)(id, wanted, flags);
+    struct shmid_ds segment = {0};
+    if (address != MAP_FAILED && !(flags & SHM_RDONLY) && is_checked() &&
+        MT_SYSCALL(SYS_shmctl, id, IPC_STAT, &segment) == 0)
+        mt_mappings_map((uintptr_t)address, segment.shm_segsz, MT_MAPPING_UNRECORDED, MT_ENTRY_MMAP, NULL);
+    return address;
+}
+
+static bool find_end(uintptr_t start, uintptr_t end, void *context)
+{
+    struct mt_range *segment = context;
+    if (start == segment->start)
+        segment->end = end;
+    return start != segment->start;
+}
+
+MT_EXPORT int shmdt(const void *address)
+{
+    if (!is_checked())
+        return NEXT(shmdt)(address);
+    mt_barrier_pass();
+    mt_resident_mappings_before_release();
+    struct mt_range segment = {(uintptr_t)address, (uintptr_t)address};
+    mt_mappings_visit(find_end, &segment);
+    uint64_t ticket = mt_mappings_ticket();
+    int rc = NEXT(shmdt)(address);
+    if (rc == 0)
+        mt_mappings_unmap(segment.start, segment.end - segment.start, ticket);
+    return rc;
+}
+
+MT_EXPORT void *sbrk(intptr_t change)
+{
+    if (!change || !is_checked() || is_allocator(MT_CALLER()))
+        return NEXT(sbrk)(change);
+    if (change < 0)
+        mt_resident_mappings_before_release();
+    char *old = NEXT(sbrk)(change);
+    if (old != MAP_FAILED)
+        mt_own_break_move((uintptr_t)old, (uintptr_t)(old + change));
+    return old;
+}
+
+MT_EXPORT int brk(void *end)
+{
+    if (!is_checked() || is_allocator(MT_CALLER()))
+        return NEXT(brk)(end);
+    mt_resident_mappings_before_release();
+    void *old = NEXT(sbrk)(0);
+    int rc = NEXT(brk)(end);
+    mt_own_break_move((uintptr_t)old, (uintptr_t)NEXT(sbrk)(0));
+    return rc;
 }

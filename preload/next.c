@@ -18,7 +18,7 @@ static bool is_bypassed;
 /* mimalloc builds its entry points on one another through the hooks. The flag tells those not to record. */
 static struct mt_allocator reentrant;
 
-MT_KEPT_AFTER_FORK(mt_next, phase, is_bypassed, reentrant);
+MT_KEPT_AFTER_FORK(mt_next, phase, is_bypassed, reentrant, has_tried);
 
 #define FLAGGED(type, name, parameters, arguments) \
     static type flagged_##name parameters          \
@@ -42,7 +42,7 @@ FLAGGED(void *, pvalloc, (size_t size), (size))
 void *mt_next_function(const char *name)
 {
     void *function = dlsym(RTLD_NEXT, name);
-    /* deep_binding.c may have pointed the symbol at our own hook. */
+    /* redirect.c may have pointed the symbol at our own hook. */
     return mt_loader_module_at(function) == mt_loader_own_module() ? mt_exports_find_next(name).address
                                                                    : function;
 }
@@ -76,6 +76,15 @@ void mt_next_start(void)
     phase = STARTING;
     mt_private_stack_run(start_on_private_stack, NULL);
     phase = STARTED;
+}
+
+void mt_next_start_if_safe(void)
+{
+    static _Atomic bool has_tried;
+    if (has_tried || atomic_exchange(&has_tried, true))
+        return;
+    if (mt_exports_find_first("malloc").module == mt_loader_own_module())
+        mt_next_start();
 }
 
 bool mt_next_is_bypassed(void)

@@ -24,6 +24,10 @@ extern MT_HIDDEN struct mt_allocator mt_next;
 /* Starts the tracer unless that has happened. */
 void mt_next_start(void);
 
+/* For a hook that may be called before anything has been allocated. Starting calls malloc, which is safe
+ * there only if that is the tracer's. */
+void mt_next_start_if_safe(void);
+
 /* Whether the program's calls to malloc go to a definition ahead of ours, or to a sanitizer. */
 bool mt_next_is_bypassed(void);
 

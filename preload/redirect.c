@@ -1,5 +1,5 @@
-/* deep_binding.c: a library opened with RTLD_DEEPBIND looks for malloc in libc before it looks in the tracer.
- * So from the first such dlopen on, libc's own symbols, and the allocator's, point at hooks. */
+#include "redirect.h"
+
 #include "hook.h"
 
 #include "common/clock.h"
@@ -10,17 +10,14 @@
 #include "tracer/os/private_stack.h"
 #include "tracer/state/after_fork.h"
 
-#include <dlfcn.h>
-
 enum { MOST_NAPS = 20000 };
 
-static struct mt_binding next_dlopen, next_dlmopen;
 static _Atomic enum progress { NOT_BEGUN, BEGUN, DONE } progress;
 
 /* Where another allocator is in front of libc's, the library must still get libc's blocks. */
 static struct mt_allocator libc;
 
-MT_KEPT_AFTER_FORK(next_dlopen, next_dlmopen, progress, libc);
+MT_KEPT_AFTER_FORK(progress, libc);
 
 #define LIBC_HOOK(name, parameters, arguments, size, entry)                                                  \
     static void *libc_##name parameters                                                                      \
@@ -90,7 +87,6 @@ static void redirect_if_hidden(const char *name, void **original, const void *ho
 static void redirect_all(void *unused)
 {
     (void)unused;
-    mt_unseen_note_deep_binding();
     mt_exports_search(mt_loader_own_module(), MT_EXPORTED, redirect_next, NULL);
     REDIRECT_IF_HIDDEN(free);
     REDIRECT_IF_HIDDEN(realloc);
@@ -103,32 +99,15 @@ static void redirect_all(void *unused)
     REDIRECT_IF_HIDDEN(pvalloc);
 }
 
-static MT_COLD void prepare_for_deep_binding(void)
+bool mt_redirect_is_wanted(void)
 {
-    if (mt_next_is_bypassed() || !mt_tracer_is_tracing() || mt_tracer.config.mode == MT_MODE_CUSTOM)
-        return;
+    return !mt_next_is_bypassed() && mt_tracer_is_tracing() && mt_tracer.config.mode != MT_MODE_CUSTOM;
+}
+
+void mt_redirect_to_hooks(void)
+{
     if (atomic_compare_exchange_strong(&progress, &(enum progress){NOT_BEGUN}, BEGUN))
         progress = mt_private_stack_run(redirect_all, NULL) ? DONE : NOT_BEGUN;
     for (unsigned naps = 0; progress == BEGUN && naps < MOST_NAPS; naps++)
         mt_nap(MT_SHORT_NAP_NS);
-}
-
-/* Both end in a tail call: the loader goes by its caller's RUNPATH and namespace. */
-
-MT_EXPORT void *dlopen(const char *path, int flags)
-{
-    if (MT_UNLIKELY(flags & RTLD_DEEPBIND))
-        prepare_for_deep_binding();
-    mt_next_start();
-    return ((__typeof__(dlopen) *)mt_exports_bind(&next_dlopen, "dlopen"))(path, flags);
-}
-
-MT_EXPORT void *dlmopen(Lmid_t space, const char *path, int flags)
-{
-    mt_next_start();
-    if (space != LM_ID_BASE)
-        mt_unseen_report(MT_OBSTACLE_DLMOPEN, path ? path : "a library");
-    else if (flags & RTLD_DEEPBIND)
-        prepare_for_deep_binding();
-    return ((__typeof__(dlmopen) *)mt_exports_bind(&next_dlmopen, "dlmopen"))(space, path, flags);
 }

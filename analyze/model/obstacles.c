@@ -34,6 +34,9 @@ const char *mt_obstacle_text(uint64_t kind)
                                      "so those calls cannot be traced",
         [MT_OBSTACLE_DLMOPEN] = "was opened with dlmopen, so it has a malloc of its own, whose calls cannot "
                                 "be traced; use dlopen",
+        [MT_OBSTACLE_LOOKED_UP] =
+            "was taken from an allocator with dlsym, so its calls cannot be traced; link "
+            "or preload that allocator",
     };
     return kind && kind < G_N_ELEMENTS(reasons) ? reasons[kind] : "cannot be traced";
 }

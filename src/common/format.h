@@ -309,6 +309,7 @@ enum mt_obstacle {
     MT_OBSTACLE_UNKNOWN_ENTRY,    /* the text is the function's name, not a path */
     MT_OBSTACLE_DEEP_BINDING,
     MT_OBSTACLE_DLMOPEN,
+    MT_OBSTACLE_LOOKED_UP, /* the text is the function's name */
 };
 
 enum mt_entry {

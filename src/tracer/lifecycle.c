@@ -8,6 +8,7 @@
 #include "tracer/events/control.h"
 #include "tracer/frameworks/current_test.h"
 #include "tracer/frameworks/lsan_options.h"
+#include "tracer/leaks/at_exit.h"
 #include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
 #include "tracer/leaks/wipe.h"
@@ -63,6 +64,8 @@ static void begin_recording(void)
 static void make_way_for_other_tool(void)
 {
     struct mt_config *config = &mt_tracer.config;
+    if (config->leaks && !config->judge)
+        mt_at_exit_give_up_leak_check();
     config->mode = MT_MODE_CUSTOM;
     config->leaks = config->mmap = config->timing = config->report = false;
 }

@@ -8,6 +8,7 @@
 #include "tracer/leaks/watch.h"
 #include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
+#include "tracer/libc/loader.h"
 #include "tracer/os/message.h"
 #include "tracer/os/private_stack.h"
 #include "tracer/output/file_copies.h"
@@ -22,8 +23,9 @@ enum outcome { CLEAN, LEAKS, UNDECIDED };
 /* These name a process, so that they mean nothing in its forked children. */
 static _Atomic pid_t had_last_scan, kept_stderr_for;
 static int kept_stderr = -1;
+static bool is_check_impossible;
 
-MT_KEPT_AFTER_FORK(had_last_scan, kept_stderr_for, kept_stderr);
+MT_KEPT_AFTER_FORK(had_last_scan, kept_stderr_for, kept_stderr, is_check_impossible);
 
 bool mt_at_exit_is_wanted(void)
 {
@@ -120,8 +122,30 @@ static void finish(int status, const void *through, bool flush)
     mt_private_stack_run(print_summary, NULL);
 }
 
+void mt_at_exit_give_up_leak_check(void)
+{
+    is_check_impossible = true;
+}
+
+static void explain_missing_check(void *unused)
+{
+    (void)unused;
+    mt_say("cannot check ", mt_loader_arguments()[0],
+           " for leaks: a sanitizer or Valgrind handles its malloc", NULL);
+}
+
+static void fail_unchecked(int status)
+{
+    mt_libc_flush_streams();
+    mt_private_stack_run(explain_missing_check, NULL);
+    if (mt_tracer.config.exitcode && !(status & 0xff))
+        end_process(1);
+}
+
 void mt_at_exit_run(int status)
 {
+    if (is_check_impossible)
+        fail_unchecked(status);
     if (mt_at_exit_is_wanted())
         finish(status, mt_exports_find_next("exit").address, true);
 }

@@ -10,6 +10,9 @@ bool mt_at_exit_is_wanted(void);
 /* Before a handler of the program's can close stderr, as the GNU tools do. */
 void mt_at_exit_keep_stderr(void);
 
+/* The process cannot be scanned. It says so when it exits, and does not pass. */
+void mt_at_exit_give_up_leak_check(void);
+
 /* After the last exit handler. In leak mode this ends the process. */
 void mt_at_exit_run(int status);
 

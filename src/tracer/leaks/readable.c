@@ -23,13 +23,16 @@ static bool add_region(const struct mt_proc_mapping *map, void *context)
         mt_array_free(regions);
         return false;
     }
-    bool is_device = strncmp(map->path, "/dev/", strlen("/dev/")) == 0 && strcmp(map->path, "/dev/zero") != 0;
+    bool is_device = strncmp(map->path, "/dev/", strlen("/dev/")) == 0 &&
+                     strcmp(map->path, "/dev/zero") != 0 &&
+                     strncmp(map->path, "/dev/shm/", strlen("/dev/shm/")) != 0;
     *region = (struct mt_region){map->start,
                                  map->end,
                                  map->writable,
-                                 map->writable && !map->shared && map->path[0] == '/' && !is_device,
+                                 map->writable && map->path[0] == '/' && !is_device,
                                  map->shared || map->path[0] == '/',
-                                 strstr(map->path, "[io_uring]")};
+                                 strstr(map->path, "[io_uring]"),
+                                 map->inode};
     return true;
 }
 
@@ -109,7 +112,7 @@ void mt_readable_visit(const struct mt_readable *readable, struct mt_range range
          region < end_of(readable) && region->start < range.end; region++) {
         struct mt_range part = {MT_MAX(range.start, region->start), MT_MIN(range.end, region->end)};
         if (readable->pagemap >= 0 &&
-            (region->copied_file ||
+            (region->is_writable_file ||
              (part.end - part.start >= (region->is_file ? LONG_FILE_RANGE_BYTES : mt_page_bytes()))))
             part.start = visit_touched(readable->pagemap, part, visit, context);
         while (part.start < part.end) {

@@ -7,9 +7,10 @@
 struct mt_region {
     uintptr_t start, end;
     bool writable;
-    bool copied_file; /* a private, writable mapping of a file */
-    bool is_file;     /* or shared: a page that this process has not touched may still hold data */
+    bool is_writable_file; /* and no device */
+    bool is_file;          /* or shared: a page that this process has not touched may still hold data */
     bool is_io_uring;
+    uint64_t inode;
 };
 
 struct mt_readable {

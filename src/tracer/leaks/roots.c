@@ -5,6 +5,7 @@
 #include "tracer/os/slot_list.h"
 #include "tracer/output/fault.h"
 #include "tracer/process/mappings.h"
+#include "tracer/process/own_break.h"
 #include "tracer/state/after_fork.h"
 
 #include <unistd.h>
@@ -64,11 +65,13 @@ static void mark_modules(struct mt_marker *marker)
     }
 }
 
-static void mark_copied_files(struct mt_marker *marker)
+static void mark_written_files(struct mt_marker *marker)
 {
+    const struct mt_region *trace = mt_readable_region(marker->readable, (uintptr_t)mt_tracer.header);
     const struct mt_region *region = marker->readable->regions.items;
     for (size_t i = 0; marker->readable->pagemap >= 0 && i < marker->readable->regions.count; i++, region++)
-        if (region->copied_file && !mt_loader_module_at((const void *)region->start))
+        if (region->is_writable_file && trace && region->inode != trace->inode &&
+            !mt_loader_module_at((const void *)region->start))
             mt_marker_range(marker, (struct mt_range){region->start, region->end});
 }
 
@@ -90,8 +93,9 @@ static void mark_environment(struct mt_marker *marker)
 void mt_roots_mark(struct mt_marker *marker)
 {
     mark_modules(marker);
-    mark_copied_files(marker);
+    mark_written_files(marker);
     mt_mappings_visit(mark_mapping, marker);
+    mt_own_break_visit(mark_mapping, marker);
     mark_environment(marker);
     for (size_t i = 0; i < regions.count; i++) {
         uintptr_t start = regions.slots[i].key;

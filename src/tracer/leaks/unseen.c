@@ -50,10 +50,9 @@ static bool has_any(const char *name, const char *parts)
     return false;
 }
 
-/* By its name, whether a function of an allocator's makes or ends blocks. */
-static bool handles_blocks(const char *name)
+bool mt_unseen_handles_blocks(const char *name)
 {
-    static const char makes_or_ends[] = "alloc\0free\0dup\0_new\0_delete\0subproc_destroy\0";
+    static const char makes_or_ends[] = "alloc\0memalign\0free\0dup\0_new\0_delete\0subproc_destroy\0";
     static const char only_asks[] =
         "_Z\0Malloc\0usable_size\0good_size\0malloc_size\0stats\0nallocx\0sallocx\0malloc_conf\0"
         "malloc_message\0malloc_trim\0malloc_info\0heap_new\0heap_delete\0subproc_new\0subproc_delete\0new_"
@@ -61,15 +60,19 @@ static bool handles_blocks(const char *name)
     return has_any(name, makes_or_ends) && !has_any(name, only_asks);
 }
 
-static bool is_unknown_entry(const char *name, void *unused)
+static bool is_entry_of(const struct link_map *definer, const char *name)
 {
     static const char libc_entries[] =
         "__libc_malloc\0__libc_calloc\0__libc_realloc\0__libc_memalign\0__libc_valloc\0__libc_pvalloc\0";
-    (void)unused;
-    const struct link_map *definer = handles_blocks(name) ? mt_exports_find_first(name).module : NULL;
     if (!definer || definer == mt_loader_own_module() || !definer->l_prev || !is_allocator(definer))
         return false;
     return !mt_libc_is_module(definer) || has_any(name, libc_entries);
+}
+
+static bool is_unknown_entry(const char *name, void *unused)
+{
+    (void)unused;
+    return mt_unseen_handles_blocks(name) && is_entry_of(mt_exports_find_first(name).module, name);
 }
 
 /* A wrapper of malloc may call what it likes: its own callers are seen. */
@@ -137,6 +140,14 @@ void mt_unseen_check_mapper(const struct link_map *module)
     /* Python carries a mimalloc that it does not use by default, and maps arenas for its own objects. */
     if ((!module->l_prev || !is_allocator(module)) && !mt_exports_find_in(module, "PyObject_Malloc"))
         mt_private_stack_run(search_for_allocator, (void *)module);
+}
+
+void mt_unseen_check_lookup(const struct link_map *definer, const char *name)
+{
+    if (is_entry_of(definer, name))
+        mt_unseen_report(mt_exports_find_in(mt_loader_own_module(), name) ? MT_OBSTACLE_LOOKED_UP
+                                                                          : MT_OBSTACLE_UNKNOWN_ENTRY,
+                         name);
 }
 
 void mt_unseen_note_deep_binding(void)

@@ -22,6 +22,8 @@ static struct mt_proc_mapping parse(const char *line)
     map.writable = line[1] == 'w';
     map.shared = line[3] == 's';
     for (int field = 0; field < 4; field++) {
+        if (field == 3)
+            map.inode = mt_scan_number(&line, 10);
         line = strchrnul(line, ' ');
         line += strspn(line, " ");
     }

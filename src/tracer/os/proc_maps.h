@@ -8,6 +8,7 @@
 
 struct mt_proc_mapping {
     uintptr_t start, end;
+    uint64_t inode;
     bool readable, writable, shared;
     const char *path; /* "" for anonymous memory; valid during the visit */
 };

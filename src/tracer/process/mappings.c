@@ -172,7 +172,7 @@ void mt_mappings_map(uintptr_t start, size_t bytes, enum mt_mapping_kind kind, e
     if (kind == MT_MAPPING_FOREIGN)
         return;
     uint64_t id = kind == MT_MAPPING_USABLE ? new_block(bytes, entry, origin) : 0;
-    change.set = kind == MT_MAPPING_USABLE ? MT_RANGE_SET_USABLE : MT_RANGE_SET_RESERVED;
+    change.set = kind == MT_MAPPING_RESERVED ? MT_RANGE_SET_RESERVED : MT_RANGE_SET_USABLE;
     change.added = (struct mt_mapped_range){start, start + bytes, id, .is_whole = true};
     apply(replace_locked, &change);
 }

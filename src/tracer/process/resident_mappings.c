@@ -7,6 +7,7 @@
 #include "tracer/output/definitions.h"
 #include "tracer/output/fault.h"
 #include "tracer/process/mappings.h"
+#include "tracer/process/own_break.h"
 #include "tracer/state/after_fork.h"
 
 #include <sys/resource.h>
@@ -23,7 +24,9 @@ MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);
 
 static bool add_mapping(uintptr_t start, uintptr_t end, void *sum)
 {
-    *(uint64_t *)sum += mt_memory_resident_in(start, end - start);
+    /* Parts of the break share pages, so only whole ones count. */
+    start = mt_page_round_up(start), end = mt_page_round_down(end);
+    *(uint64_t *)sum += start < end ? mt_memory_resident_in(start, end - start) : 0;
     return true;
 }
 
@@ -31,6 +34,7 @@ static uint64_t measure(void)
 {
     uint64_t bytes = 0, most = most_bytes;
     mt_mappings_visit(add_mapping, &bytes);
+    mt_own_break_visit(add_mapping, &bytes);
     while (bytes > most && !atomic_compare_exchange_weak(&most_bytes, &most, bytes)) {
     }
     return bytes;

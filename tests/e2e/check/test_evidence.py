@@ -9,6 +9,7 @@ from reporting import needs
 from scanning import ALLOCATORS, JEMALLOC, QUIET, TCMALLOC, Scan
 
 CHILDREN, HOLDERS, INTERFACES = map(program, ("check/children", "leaks/holders", "leaks/interfaces"))
+ARENAS = program("check/own_arenas")
 BUMP = program("leaks/libbump_allocator.so")
 HELLO = '''#include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,9 @@ class Traced(Scan):
                 self.assertEqual(self.leaked(caller),
                                  {"lost_block": 1, "lose_in_plugin": 31, "lose_in_constructor": 1000})
                 self.assertTrue(self.json()["complete"])
+
+    def test_functions_taken_from_libcs_handle(self):
+        self.expect([HOLDERS, "libcs_handle"], {"lost_block": 1, "lost_from_handle": 2})
 
     def expect_63_bytes(self, scene, allocators):
         for allocator in self.loadable(allocators):
@@ -79,6 +83,15 @@ class Allocators(Evidence):
         self.expect_error("__libc_malloc is", self.build("int main(void) { __libc_malloc(9); }"))
         self.check("--", self.build("int main(void) { return bump_usable_size(0); }", BUMP))
 
+    def test_an_allocator_that_is_opened_and_called_through_dlsym(self):
+        source = "#include <dlfcn.h>\nint main(int n, char **w) { return !dlsym(dlopen(w[1], RTLD_NOW), w[2]); }"
+        app = self.build(source)
+        self.expect_error("malloc was taken from an allocator with dlsym", app, BUMP, "malloc")
+        self.expect_error("bump_alloc is a function of the allocator", app, BUMP, "bump_alloc")
+        self.expect_error("__libc_memalign is a function", app, "libc.so.6", "__libc_memalign")
+        self.check("--", app, BUMP, "bump_usable_size")
+        self.check("--", app, "libc.so.6", "freeaddrinfo")
+
     def test_jemallocs_other_functions_are_no_obstacle(self):
         source = "int main(void) { mallctl(\"epoch\", 0, 0, 0, 0); return !nallocx(1, 0); }"
         self.check("--", self.build(source, f"-l:{JEMALLOC}"))
@@ -105,9 +118,17 @@ class Allocators(Evidence):
                 ("--max-peak", "replace", 12, 1), ("--max-peak", "keep", 1, 0),
                 ("--max-retained", "keep", 12, 1), ("--max-retained", "unmap", 12, 0)):
             with self.subTest(flag=flag, ending=ending, touched_mib=touched_mib):
-                verdict = self.check(flag, "8M", "--", program("check/own_arenas"), ending, touched_mib,
-                                     status=status).stderr
+                verdict = self.check(flag, "8M", "--", ARENAS, "anonymous", ending, touched_mib, status=status).stderr
                 self.assertEqual("resident in mappings of its own" in verdict, bool(status))
+
+    def test_limits_count_memory_from_any_source(self):
+        for source in "zero", "memfd", "shmat", "sbrk":
+            with self.subTest(source):
+                verdict = self.check("--max-peak", "8M", "--", ARENAS, source, "release", 12, status=1).stderr
+                self.assertIn("resident in mappings of its own", verdict)
+                self.check("--max-retained", "8M", "--", ARENAS, source, "keep", 12, status=1)
+                self.check("--max-retained", "8M", "--", ARENAS, source, "release", 12)
+                self.check("--max-peak", "8M", "--", ARENAS, source, "keep", 1)
 
 
 class OtherTools(Evidence):
@@ -133,6 +154,11 @@ class OtherTools(Evidence):
                  "int main() { char *volatile block = new char[9]; delete block; }"
         app = self.build(source.replace("const", 'extern "C" const', 1), "-fsanitize=address", compiler="g++")
         self.assertIn("alloc-dealloc-mismatch", self.execute(MEMTRACE, "run", "--", app, status=42).stderr)
+
+    def test_a_plain_leak_check_of_a_sanitized_program_does_not_pass(self):
+        done = self.trace(self.build(HELLO.replace("5", "0"), "-fsanitize=address"), options="leaks=1", status=1)
+        self.assertEqual(done.stdout, "hello\n")
+        self.assertRegex(done.stderr, "^memtrace: cannot check ./app for leaks: a sanitizer")
 
     def test_ubsan_is_no_obstacle(self):
         self.check("--", self.build("int main(void) { malloc(9); }", "-fno-builtin", "-fsanitize=undefined"), status=23)

@@ -14,6 +14,10 @@ class NoFalseAlarm(Scan):
     def test_tagged_pointers(self):
         self.expect([HOLDERS, "tagged"], LOST)
 
+    def test_shared_memory_and_the_programs_own_break(self):
+        for scene in "shared_memory", "own_break":
+            self.expect([HOLDERS, scene], LOST)
+
     def test_empty_arrays(self):
         self.expect([program("leaks/empty_arrays")], {"lost_array": 32 * 8})
 

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <memtrace/memtrace.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -14,6 +15,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -97,6 +99,42 @@ static void tagged(void)
     uintptr_t outer = held_with_tag(UINT64_C(0xfffc) << 48);
     *(uintptr_t *)(outer << 16 >> 16) = held_with_tag(UINT64_C(1) << 63 | 1);
     kept = (void *)outer;
+    lost_block(1);
+}
+
+CASE void held_at(void *volatile *place)
+{
+    REQUIRE(place != MAP_FAILED);
+    *place = malloc(9);
+}
+
+static void *map_shared(int fd)
+{
+    REQUIRE(ftruncate(fd, PAGE) == 0);
+    return mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+static void shared_memory(void)
+{
+    int id = shmget(IPC_PRIVATE, PAGE, 0600);
+    held_at(shmat(id, NULL, 0));
+    shmctl(id, IPC_RMID, NULL);
+    held_at(map_shared(memfd_create("held", 0)));
+    held_at(map_shared(open("held", O_RDWR | O_CREAT, 0600)));
+    lost_block(1);
+}
+
+/* The allocator's heap grows between the program's parts, and is no root. */
+static void own_break(void)
+{
+    for (int i = 0; i < 3; i++) {
+        held_at(sbrk(64));
+        for (int j = 0; j < 100; j++) {
+            void **block = malloc(4000);
+            *block = kept;
+            kept = block;
+        }
+    }
     lost_block(1);
 }
 
@@ -338,6 +376,23 @@ static void deep_binding(void)
     lost_block(1);
 }
 
+static void *(*volatile libcs_malloc)(size_t);
+
+CASE void lost_from_handle(void)
+{
+    ESCAPE(libcs_malloc(2));
+}
+
+/* Loses 2 bytes more. */
+static void libcs_handle(void)
+{
+    void *libc = dlopen("libc.so.6", RTLD_NOW);
+    libcs_malloc = (void *(*)(size_t))dlsym(libc, "malloc");
+    ((void (*)(void *))dlsym(libc, "free"))(libcs_malloc(9));
+    lost_from_handle();
+    lost_block(1);
+}
+
 static void own_namespace(void)
 {
     REQUIRE(dlmopen(LM_ID_NEWLM, "libplugin.so", RTLD_NOW));
@@ -347,6 +402,9 @@ int main(int count, char **words)
 {
     static const struct scene scenes[] = {{"kernel", kernel},
                                           {"tagged", tagged},
+                                          {"shared_memory", shared_memory},
+                                          {"own_break", own_break},
+                                          {"libcs_handle", libcs_handle},
                                           {"guards", guards},
                                           {"small_stack", small_stack},
                                           {"allocates_on_small_stack", allocates_on_small_stack},
