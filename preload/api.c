@@ -1,7 +1,6 @@
 /* api.c: what stands behind include/memtrace/memtrace.h. */
 #include "hook.h"
 
-#include "common/weight.h"
 #include "memtrace/memtrace.h"
 #include "tracer/events/control.h"
 #include "tracer/events/names.h"
@@ -11,7 +10,7 @@
 #include "tracer/output/definitions.h"
 #include "tracer/output/fault.h"
 #include "tracer/record/scope.h"
-#include "tracer/sample/thinning.h"
+#include "tracer/sample/retained.h"
 
 #include <errno.h>
 
@@ -67,34 +66,9 @@ static void ignore(const void *pointer)
         mt_watch_ignore(pointer);
 }
 
-static bool add_weight(uintptr_t key, const struct mt_live_block *block, void *sum)
-{
-    const struct mt_config *config = &mt_tracer.config;
-    if (key >> MT_LIVE_POOL_SHIFT || block->id < mt_tracer.first_id)
-        return true;
-    uint8_t level = block->level >= MT_LIVE_MAYBE_EMPTY_ARRAY ? 0 : block->level;
-    bool is_fixed = config->mode == MT_MODE_BYTES || config->mode == MT_MODE_OBJECT;
-    double weight = mt_sample_weight(config->mode == MT_MODE_OBJECT ? MT_SAMPLER_OBJECT : MT_SAMPLER_BYTES,
-                                     is_fixed ? config->interval : mt_level_interval(level), block->size);
-    *(double *)sum += (double)block->size * weight;
-    return true;
-}
-
-static MT_NOINLINE size_t sum_weights(void)
-{
-    double sum = 0;
-    mt_live_visit(add_weight, &sum);
-    return (size_t)sum;
-}
-
 static size_t retained_bytes(void)
 {
-    if (!is_tracing())
-        return 0;
-    unsigned float_state = mt_arch_float_begin();
-    size_t bytes = sum_weights();
-    mt_arch_float_end(float_state);
-    return bytes;
+    return is_tracing() ? mt_retained_bytes() : 0;
 }
 
 /* 0 if the pool cannot be recorded. */

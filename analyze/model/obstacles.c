@@ -97,6 +97,28 @@ static void clear_untraced(void *program)
     g_free(((struct mt_untraced *)program)->path);
 }
 
+/* A program with no image of its own may be among the merged ones. A script would be there under the name of
+ * its interpreter, or of whatever that went on to. */
+static bool may_be_merged(const struct mt_trace *trace, const struct mt_untraced *program)
+{
+    struct stat file, other;
+    if (!strchr(program->typed, '/') || stat(program->path, &file) < 0 || !S_ISREG(file.st_mode))
+        return true;
+    if (mt_program_obstacle(program->path))
+        return false;
+    g_autofree char *interpreter = interpreter_of(program->path);
+    if (interpreter)
+        return true;
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = trace->images->pdata[i];
+        if (image->group && image->group->facts.images > image->group->facts.forked &&
+            (stat(image->executable, &other) < 0 ||
+             (other.st_dev == file.st_dev && other.st_ino == file.st_ino)))
+            return true;
+    }
+    return false;
+}
+
 /* The starter's own PATH is not recorded. */
 static void add_untraced(GArray *programs, const struct mt_image *image, int pid, const char *typed,
                          const char *folder)
@@ -142,6 +164,9 @@ GArray *mt_untraced_programs(const struct mt_trace *trace)
         if (++*attempts == 1 && *spawn->path && !takes_image(&waiting, spawn->pid))
             add_untraced(programs, NULL, spawn->pid, spawn->path, spawn->folder);
     }
+    for (guint i = programs->len; trace->merged.joined && i-- > 0;)
+        if (may_be_merged(trace, &g_array_index(programs, struct mt_untraced, i)))
+            g_array_remove_index(programs, i);
     mt_map_clear(&waiting);
     mt_map_clear(&attempted);
     return programs;

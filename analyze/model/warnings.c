@@ -339,9 +339,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
     if (trace->merged.marks_dropped)
         warn(warnings, trace, "%" G_GUINT64_FORMAT " old marks of merged processes were dropped",
              trace->merged.marks_dropped);
-    /* A program that has no image of its own may be among the merged ones. */
-    if (!trace->merged.joined)
-        about_untraced(warnings, trace, selected);
+    about_untraced(warnings, trace, selected);
 }
 
 void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened)

@@ -3,14 +3,13 @@
 #include "common/encoding.h"
 #include "common/line.h"
 #include "common/page_size.h"
-#include "common/syscall.h"
 #include "tracer/live/hashed.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 enum { SHORTEST_WAIT_NS = 4000000, LONGEST_WAIT_NS = 500000000, AGE_PER_WAIT = 16, WAIT_PER_COST = 1000 };
@@ -66,24 +65,9 @@ bool mt_rss_is_outgrown(uint64_t interval_bytes)
     return true;
 }
 
-/* The text is empty if the file cannot be read. */
-static void read_file(const char *path, char *text, size_t capacity)
-{
-    long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    long length = fd < 0 ? 0 : MT_SYSCALL(SYS_read, fd, text, capacity - 1);
-    text[MT_MAX(length, 0)] = '\0';
-    if (fd >= 0)
-        MT_SYSCALL(SYS_close, fd);
-}
-
 static uint64_t field_bytes(const char *status, const char *label)
 {
-    const char *at = strstr(status, label);
-    if (!at)
-        return 0;
-    at += strlen(label);
-    at += strspn(at, " \t");
-    return mt_scan_number(&at, 10) << 10;
+    return mt_proc_field(status, label, 10) << 10;
 }
 
 /* The fields of an RSS record. The last three are its limits. */
@@ -93,7 +77,7 @@ enum { RESIDENT, FILES, OWN, SWAPPED, DATA, MOST_DATA, FIELDS };
 static size_t read_status(uint64_t fields[FIELDS])
 {
     char status[4096];
-    read_file("/proc/thread-self/status", status, sizeof status);
+    mt_proc_read("/proc/thread-self/status", status, sizeof status);
     uint64_t data = field_bytes(status, "\nVmData:"), size = field_bytes(status, "\nVmSize:"),
              most = field_bytes(status, "\nVmPeak:"), anonymous = field_bytes(status, "\nRssAnon:");
     uint64_t own = mt_memory_mapped_bytes() + (uint64_t)(_end - __bss_start);
@@ -110,7 +94,7 @@ static size_t read_status(uint64_t fields[FIELDS])
 static size_t read_statm(uint64_t fields[FIELDS])
 {
     char text[128] = "";
-    read_file("/proc/thread-self/statm", text, sizeof text);
+    mt_proc_read("/proc/thread-self/statm", text, sizeof text);
     uint64_t bytes[3]; /* mapped, resident, file-backed */
     const char *at = text;
     for (size_t i = 0; i < MT_COUNT(bytes); i++, at++)
@@ -159,4 +143,19 @@ static void sample_on_private_stack(void *events)
 void mt_rss_sample(struct mt_stream *events)
 {
     mt_private_stack_run(sample_on_private_stack, events);
+}
+
+static void read_room(void *room)
+{
+    uint64_t fields[FIELDS];
+    if (read_status(fields))
+        *(struct mt_rss_room *)room =
+            (struct mt_rss_room){fields[RESIDENT] - fields[FILES] + fields[SWAPPED], fields[DATA]};
+}
+
+bool mt_rss_read_room(struct mt_rss_room *room)
+{
+    *room = (struct mt_rss_room){0};
+    mt_private_stack_run(read_room, room);
+    return room->mapped_bytes;
 }

@@ -14,3 +14,11 @@ bool mt_rss_is_outgrown(uint64_t interval_bytes);
 
 /* The stream must have room for MT_RSS_RECORD_BYTES. */
 void mt_rss_sample(struct mt_stream *events);
+
+/* The anonymous RSS with swap, and the program's mapped data. */
+struct mt_rss_room {
+    uint64_t resident_bytes, mapped_bytes;
+};
+
+/* Returns false if the kernel does not tell. */
+bool mt_rss_read_room(struct mt_rss_room *room);

@@ -9,12 +9,20 @@
 #include "tracer/os/private_stack.h"
 #include "tracer/os/proc_files.h"
 #include "tracer/output/definitions.h"
+#include "tracer/state/after_fork.h"
 
 #include <limits.h>
 #include <paths.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { SPAWNS_NOTED = 1000, LATE_PATHS_NOTED = 256 };
+
+static _Atomic uint64_t spawn_count;
+static _Atomic uint32_t late_paths[LATE_PATHS_NOTED]; /* checksums */
+
+MT_KEPT_AFTER_FORK(spawn_count, late_paths, was_noted);
 
 static bool can_end_a_process(int number)
 {
@@ -42,14 +50,34 @@ void mt_children_note_kill(pid_t target, int number)
     }
 }
 
+static bool is_new_path(const char *path)
+{
+    uint32_t key = mt_crc(MT_CRC_SEED, path, strnlen(path, PATH_MAX)) | 1;
+    for (size_t i = 0; i < MT_COUNT(late_paths); i++) {
+        uint32_t held = 0;
+        if (atomic_compare_exchange_strong(&late_paths[i], &held, key) || held == key)
+            return !held;
+    }
+    return false;
+}
+
+/* These records are never condensed. A leak check needs all; a server that starts helpers for ever names
+ * each program once more, which is enough to tell that it cannot be traced. */
+static bool is_worth_noting(const char *path)
+{
+    static MT_THREAD_LOCAL bool was_noted;
+    if (*path) /* an empty one takes back the attempt before it */
+        was_noted = mt_tracer.config.judge || spawn_count++ < SPAWNS_NOTED || is_new_path(path);
+    return was_noted;
+}
+
 void mt_children_note_spawn(pid_t child, const char *path)
 {
-    if (!mt_tracer_is_tracing())
+    if (!mt_tracer_is_tracing() || !mt_memory_is_readable((uintptr_t)path) || !is_worth_noting(path))
         return;
     struct mt_writer *writer = mt_writer_enter(&writer);
     if (writer) {
-        if (mt_memory_is_readable((uintptr_t)path))
-            mt_define_spawn(&writer->definitions, child, path);
+        mt_define_spawn(&writer->definitions, child, path);
         mt_writer_leave(writer);
     }
 }

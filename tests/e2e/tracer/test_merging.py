@@ -108,6 +108,17 @@ class Totals(MergingCase):
         self.trace("python3", "-Ic", script + "['w', '0', 'served'], os.environ), 0)", options=CAPPED)
         self.assertGreater(merged(self.assert_workers(300, "--exe", "workers")), 150)
 
+    def test_an_untraced_program_is_named_after_any_number_of_starts(self):
+        script = ("import os\n"
+                  "def start(path, variables): os.waitpid(os.posix_spawn(path, ['w', '0', 'served'], variables), 0)\n"
+                  f"for _ in range(1100): start('{WORKERS}', os.environ)\n"
+                  "start('/bin/true', {})")
+        self.trace("python3", "-Ic", script, options="max_size=1M")
+        report = self.json()
+        self.assertGreater(merged(report), 0)
+        self.assertFalse(report["complete"])
+        self.assertEqual([line.split()[0] for line in report["warnings"] if "was started" in line], ["/bin/true"])
+
     def test_symbols_are_embedded_and_every_format_is_written(self):
         copy = self.folder / "server"
         copy.write_bytes(WORKERS.read_bytes())

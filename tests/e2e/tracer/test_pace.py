@@ -2,9 +2,16 @@
 import re
 from statistics import mean, stdev
 
-from harness import Case, program, retained_by
+from harness import ROOT, Case, program, retained_by
 
 PACE = program("tracer/change_of_pace")
+# It ends with one sample alive, which stands for the whole interval.
+ASKS_FOR_RETAINED = """#include <memtrace/memtrace.h>
+#include <stdlib.h>
+int main(void) {
+    for (void *block = 0; !memtrace_retained_bytes(); block = malloc(4000)) free(block);
+    printf("%zu", memtrace_retained_bytes());
+}"""
 
 
 class CalmAfterBurst(Case):
@@ -12,6 +19,14 @@ class CalmAfterBurst(Case):
         peak_rss = int(self.trace(PACE, "burst").stdout)
         self.assertLessEqual(self.json("--metric", "peak")["total"]["bytes"], peak_rss)
         self.assertAlmostEqual(retained_by(self.json(), "keep_later")[0] / (2 * 700 * 64), 1, delta=0.3)
+
+
+class Ceiling(Case):
+    def test_the_programs_own_figure_fits_its_memory(self):
+        (self.folder / "app.c").write_text(ASKS_FOR_RETAINED)
+        self.execute("cc", "-w", "-fno-builtin", f"-I{ROOT}/include", "app.c", "-o", "app")
+        retained = int(self.trace("./app", options="interval=64M,seed=1").stdout)
+        self.assertTrue(4000 <= retained < 16 << 20, retained)
 
 
 class Forks(Case):
