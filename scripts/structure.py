@@ -112,7 +112,8 @@ def named_after_fork(text: str) -> set[str]:
 def forgotten_after_fork(sources: Sources, objects: Path) -> Iterator[str]:
     advice = "say what becomes of it in a forked child, as src/tracer/state/after_fork.h describes"
     built = {path: objects / path.with_suffix(".o") for path in sources
-             if path.suffix == ".c" and path.is_relative_to("src/tracer" if path.parts[0] == "src" else "preload")}
+             if path.suffix == ".c"
+             and path.is_relative_to("src/tracer" if path.parts[0] == "src" else "preload")}
     variables = variables_of(list(built.values()))
     for path in built:
         for name in sorted(variables[built[path]] - named_after_fork(sources[path])):

@@ -1,6 +1,5 @@
 /* analysis.c: answers a query. Processes are replayed one after another, so only one has live blocks in
-
- * * memory. */
+ * memory. */
 #include "model/analysis.h"
 
 #include "base/choices.h"

@@ -1,7 +1,6 @@
 /* call_tree.h: the call tree of one metric, with stacks merged by name. With a base, both runs share the
  * tree, which is how their stacks are matched. Node 0 is the root and has no name; a parent precedes its
-
- * * children. */
+ * children. */
 #pragma once
 
 #include "report/labels.h"

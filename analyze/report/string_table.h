@@ -1,6 +1,5 @@
 /* string_table.h: gives each distinct text a number, from 0 in order of arrival, for formats with string
-
- * * tables. */
+ * tables. */
 #pragma once
 
 #include <glib.h>

@@ -35,9 +35,14 @@ static void read_records(struct mt_trace *trace, struct mt_image *image, const G
     if (from == raw->len)
         return;
     trace->expanded_bytes += raw->len - from;
-    if (image)
-        image->expanded_bytes += raw->len - from;
     take_records(trace, image, (struct mt_cursor){raw->data + from, raw->data + raw->len, false}, take);
+}
+
+static void read_records_of(struct mt_trace *trace, struct mt_image *image, const GByteArray *raw,
+                            uint32_t from, record_fn *take)
+{
+    image->expanded_bytes += raw->len - from;
+    read_records(trace, image, raw, from, take);
 }
 
 static uint64_t take_up_to(struct mt_cursor *fields, uint64_t most)
@@ -127,7 +132,7 @@ void mt_contents_read_process(struct mt_trace *trace, struct mt_image *image, co
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     if (may_expand(trace) && mt_file_load(&trace->file, payload, raw) == 0)
-        read_records(trace, image, raw, 0, take_description);
+        read_records_of(trace, image, raw, 0, take_description);
     else
         mt_trace_damage(trace, "a process's description is unreadable");
     if (image->depth == 0)
@@ -194,7 +199,7 @@ static void read_definition_stream(struct mt_trace *trace, struct mt_image *imag
     while (may_expand(trace) &&
            (rc = mt_stream_reader_read(stream, &trace->file, position, raw, &from)) != 0) {
         if (rc > 0) {
-            read_records(trace, image, raw, from, take_definition);
+            read_records_of(trace, image, raw, from, take_definition);
             continue;
         }
         /* Unlike events, the definitions after a missing piece can still be used. */

@@ -47,7 +47,8 @@ def traced_environment(options="", allocator=""):
 def leaping_clock():
     """The environment that lets tracer/mixed_sizes replace the tracer's clock."""
     symbols = subprocess.run(["nm", LIBRARY], check=True, capture_output=True, text=True).stdout.splitlines()
-    return {"CLOCK_SOURCE_OFFSET": next(line.split()[0] for line in symbols if line.endswith(" mt_clock_source"))}
+    offset = next(line.split()[0] for line in symbols if line.endswith(" mt_clock_source"))
+    return {"CLOCK_SOURCE_OFFSET": offset}
 
 
 class Case(unittest.TestCase):

@@ -1,7 +1,6 @@
 /* terminal.h: lines of text for a terminal. A line may hold the styles below, which are dropped where colour
  * is off, and is cut to the terminal's width. Untrusted text goes through mt_terminal_safe(), so it holds no
-
- * * style. */
+ * style. */
 #pragma once
 
 #include "report/places.h"

@@ -42,14 +42,16 @@ class Traced(Scan):
         self.expect_63_bytes("mimalloc_3", [""])
 
     def test_an_allocators_own_strdup(self):
-        source = '#include <string.h>\nint main(int n, char **words) { strdup(words[1]); strndup(words[1], 1); }'
+        source = '#include <string.h>\n' \
+                 'int main(int n, char **words) { strdup(words[1]); strndup(words[1], 1); }'
         (self.folder / "copy.c").write_text(source)
         command = self.build("cc", "-fno-builtin", "copy.c"), "abc"
         self.expect(command, {"strdup": 4, "strndup": 2}, [""])
         self.expect(command, {"main": 4 + 2}, [str(BUMP)])
 
     def test_glibs_small_blocks_without_the_launcher(self):
-        (self.folder / "list.c").write_text("#include <glib.h>\nint main(void) { g_list_prepend(NULL, NULL); }")
+        source = "#include <glib.h>\nint main(void) { g_list_prepend(NULL, NULL); }"
+        (self.folder / "list.c").write_text(source)
         flags = self.execute("pkg-config", "--cflags", "--libs", "glib-2.0").stdout.split()
         self.trace(self.build("cc", "list.c", *flags), options=QUIET)
         self.assertEqual(self.leaked(lambda stack: None), {None: 24})
@@ -84,7 +86,8 @@ class Allocators(Evidence):
         self.check("--", self.build("int main(void) { return bump_usable_size(0); }", BUMP))
 
     def test_an_allocator_that_is_opened_and_called_through_dlsym(self):
-        source = "#include <dlfcn.h>\nint main(int n, char **w) { return !dlsym(dlopen(w[1], RTLD_NOW), w[2]); }"
+        source = "#include <dlfcn.h>\n" \
+                 "int main(int n, char **w) { return !dlsym(dlopen(w[1], RTLD_NOW), w[2]); }"
         app = self.build(source)
         self.expect_error("malloc was taken from an allocator with dlsym", app, BUMP, "malloc")
         self.expect_error("bump_alloc is a function of the allocator", app, BUMP, "bump_alloc")
@@ -118,7 +121,8 @@ class Allocators(Evidence):
                 ("--max-peak", "replace", 12, 1), ("--max-peak", "keep", 1, 0),
                 ("--max-retained", "keep", 12, 1), ("--max-retained", "unmap", 12, 0)):
             with self.subTest(flag=flag, ending=ending, touched_mib=touched_mib):
-                verdict = self.check(flag, "8M", "--", ARENAS, "anonymous", ending, touched_mib, status=status).stderr
+                verdict = self.check(flag, "8M", "--", ARENAS, "anonymous", ending, touched_mib,
+                                     status=status).stderr
                 self.assertEqual("resident in mappings of its own" in verdict, bool(status))
 
     def test_limits_count_memory_from_any_source(self):
@@ -134,8 +138,10 @@ class Allocators(Evidence):
 class OtherTools(Evidence):
     def test_sanitized_programs_run_as_they_do_untraced(self):
         builds = [("gcc", f"-fsanitize={name}", *linking) for name, static in
-                  (("address", "asan"), ("thread", "tsan"), ("leak", "lsan")) for linking in ([], [f"-static-lib{static}"])]
-        for compiler, *flags in [*builds, *(("clang", f"-fsanitize={name}") for name in ("address", "thread", "memory"))]:
+                  (("address", "asan"), ("thread", "tsan"), ("leak", "lsan"))
+                  for linking in ([], [f"-static-lib{static}"])]
+        builds += [("clang", f"-fsanitize={name}") for name in ("address", "thread", "memory")]
+        for compiler, *flags in builds:
             with self.subTest(compiler=compiler, flags=flags):
                 if not shutil.which(compiler):
                     self.skipTest(f"{compiler} is not installed")
@@ -156,12 +162,14 @@ class OtherTools(Evidence):
         self.assertIn("alloc-dealloc-mismatch", self.execute(MEMTRACE, "run", "--", app, status=42).stderr)
 
     def test_a_plain_leak_check_of_a_sanitized_program_does_not_pass(self):
-        done = self.trace(self.build(HELLO.replace("5", "0"), "-fsanitize=address"), options="leaks=1", status=1)
+        app = self.build(HELLO.replace("5", "0"), "-fsanitize=address")
+        done = self.trace(app, options="leaks=1", status=1)
         self.assertEqual(done.stdout, "hello\n")
         self.assertRegex(done.stderr, "^memtrace: cannot check ./app for leaks: a sanitizer")
 
     def test_ubsan_is_no_obstacle(self):
-        self.check("--", self.build("int main(void) { malloc(9); }", "-fno-builtin", "-fsanitize=undefined"), status=23)
+        app = self.build("int main(void) { malloc(9); }", "-fno-builtin", "-fsanitize=undefined")
+        self.check("--", app, status=23)
 
     @needs("valgrind")
     def test_valgrind_is_named_and_finds_no_error_of_ours(self):
@@ -184,12 +192,14 @@ class Children(Evidence):
         for call in 'system("true")', 'pclose(popen("true", "r"))':
             with self.subTest(call):
                 app = self.build("#include <stdio.h>\n#include <stdlib.h>\n"
-                                 f"int main(int count, char **words) {{ if (count > 1) clearenv(); return {call}; }}")
+                                 "int main(int count, char **words) "
+                                 f"{{ if (count > 1) clearenv(); return {call}; }}")
                 self.check("--", app)
                 self.expect_error(lost, app, "clear")
 
     def test_a_child_that_is_killed_before_it_is_traced(self):
-        self.assertIn("(killed by the suite)", self.check("--", CHILDREN, "kill_early", ACTOR, "serve=60").stderr)
+        verdict = self.check("--", CHILDREN, "kill_early", ACTOR, "serve=60").stderr
+        self.assertIn("(killed by the suite)", verdict)
 
     def test_a_child_of_pidfd_spawn_is_judged(self):
         self.assertIn("FAIL actor", self.check("--", CHILDREN, "pidfd", ACTOR, "lose=9", status=23).stderr)

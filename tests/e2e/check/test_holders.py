@@ -1,4 +1,4 @@
-"""What holds a block for the leak scan, and the threads and memory that the scan must get through unharmed."""
+"""What holds a block for the leak scan, and the threads and memory that it must get through unharmed."""
 from harness import program
 from reporting import needs
 from scanning import FORBID_PTRACE, Scan

@@ -3,7 +3,7 @@ import collections
 import itertools
 import shutil
 
-from harness import BUILD, LIBRARY, MEMTRACE, PROGRAMS, ROOT, Case, caller, program, traced_environment
+from harness import BUILD, LIBRARY, MEMTRACE, PROGRAMS, ROOT, caller, program, traced_environment
 from reporting import needs
 from scanning import ALLOCATORS, FORBID_PTRACE, QUIET, Scan
 

@@ -101,7 +101,8 @@ class RoundTrip(CheckCase):
         self.both_ways()
 
     @needs_valgrind
-    @unittest.skipUnless(shutil.which("clang") and shutil.which("llvm-symbolizer"), "Clang or LLVM is not installed")
+    @unittest.skipUnless(shutil.which("clang") and shutil.which("llvm-symbolizer"),
+                         "Clang or LLVM is not installed")
     def test_c_from_clang(self):
         self.build_c("clang", "-O2", "-g")
         self.both_ways()

@@ -24,7 +24,8 @@ class Containers(Case):
     def test_a_late_childs_leak_fails_the_check(self):
         for system in MOUNTS:
             with self.subTest(system):
-                done = self.inside(system, f"{MEMTRACE} check -- {program('check/children')} leaks", status=23)
+                done = self.inside(system, f"{MEMTRACE} check -- {program('check/children')} leaks",
+                                   status=23)
                 self.assertIn("77 B leaked", done.stderr)
 
     def test_a_running_trace_is_seen_as_running_and_a_killed_one_is_not(self):
@@ -33,7 +34,8 @@ class Containers(Case):
                 with self.subTest(system=system, writer=writer, reader=reader):
                     script = f"""
                         rm -f trace* input ready; mkfifo input ready
-                        {writer} sh -c 'LD_PRELOAD={LIBRARY} sh -c "echo >ready; read x; kill -9 \\$\\$"; :' <input &
+                        {writer} sh -c 'LD_PRELOAD={LIBRARY} \
+                            sh -c "echo >ready; read x; kill -9 \\$\\$"; :' <input &
                         exec 3>input; read x <ready
                         {reader} {MEMTRACE} mark trace.bin warm
                         LD_PRELOAD={LIBRARY} /bin/true

@@ -110,14 +110,16 @@ class Totals(MergingCase):
 
     def test_an_untraced_program_is_named_after_any_number_of_starts(self):
         script = ("import os\n"
-                  "def start(path, variables): os.waitpid(os.posix_spawn(path, ['w', '0', 'served'], variables), 0)\n"
+                  "def start(path, variables):\n"
+                  "    os.waitpid(os.posix_spawn(path, ['w', '0', 'served'], variables), 0)\n"
                   f"for _ in range(1100): start('{WORKERS}', os.environ)\n"
                   "start('/bin/true', {})")
         self.trace("python3", "-Ic", script, options="max_size=1M")
         report = self.json()
         self.assertGreater(merged(report), 0)
         self.assertFalse(report["complete"])
-        self.assertEqual([line.split()[0] for line in report["warnings"] if "was started" in line], ["/bin/true"])
+        untraced = [line.split()[0] for line in report["warnings"] if "was started" in line]
+        self.assertEqual(untraced, ["/bin/true"])
 
     def test_symbols_are_embedded_and_every_format_is_written(self):
         copy = self.folder / "server"
