@@ -34,7 +34,8 @@ static char *replace(char *text, const char *pattern, const char *replacement)
 static char *pattern_for(const struct mt_frame *frame)
 {
     if (!frame->function) {
-        g_autofree char *name = mt_generate_glob(frame->module->name, "^$");
+        g_autofree char *file = g_path_get_basename(frame->module->identity.path);
+        g_autofree char *name = mt_generate_glob(file, "^$");
         return g_strconcat("/", name, NULL);
     }
     /* Its aliases differ by a prefix, and each sanitizer picks its own. */

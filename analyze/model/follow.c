@@ -4,7 +4,7 @@
 #include "model/follow.h"
 
 #include "base/resident.h"
-#include "model/runs.h"
+#include "model/wrappers.h"
 #include "replay/replay.h"
 #include "stacks/simplify.h"
 #include "trace/running.h"
@@ -99,6 +99,8 @@ int mt_follower_open(const char *path, struct mt_symbols *symbols, struct mt_fol
         .processes = g_array_new(FALSE, FALSE, sizeof(struct mt_followed_process)),
     };
     mt_heaps_init(&follower->heaps);
+    follower->query.found_wrappers = mt_wrappers_new();
+    mt_wrappers_find(runs, follower->query.found_wrappers);
     rc = mt_frame_table_init(&follower->frames, symbols, &follower->query, err);
     mt_stack_resolver_init(&follower->stacks, &follower->frames, mt_trace_budget(follower->trace, 0, 1), 0);
     if (rc < 0)
@@ -118,6 +120,7 @@ void mt_follower_close(struct mt_follower *follower)
     g_array_unref(follower->timeline);
     mt_stack_resolver_clear(&follower->stacks);
     mt_frame_table_clear(&follower->frames);
+    g_hash_table_unref(follower->query.found_wrappers);
     mt_heaps_clear(&follower->heaps);
     mt_runs_close(follower->runs);
     g_free(follower);
@@ -311,6 +314,7 @@ static void add_process(struct mt_follower *follower, struct process_replay *fol
         add_rows(follower, followed, followed->readings[oldest_reading]), resident_bytes(follower, replay)};
     g_array_append_val(follower->processes, process);
     state->is_exact &= totals->byte_interval == 0 && totals->object_interval == 0;
+    state->sampling.unseen_bytes = MAX(state->sampling.unseen_bytes, mt_heap_totals_unseen_bytes(totals));
     state->is_paused |= replay->paused;
     state->lost_events += image->lost_allocations + image->lost_frees;
     if (replay->stop_reason != MT_STOP_NONE && !state->damage)
@@ -342,6 +346,7 @@ const struct mt_follower_state *mt_follower_get_state(struct mt_follower *follow
     mt_simplify_rows(&follower->frames, &follower->stacks.tree, &simplified, follower->rows);
     profile->nodes[MT_STACKS_SIMPLIFIED] = mt_prefix_tree_export(
         &simplified, follower->rows, MT_STACKS_SIMPLIFIED, &profile->node_count[MT_STACKS_SIMPLIFIED]);
+    profile->heaps = &state->sampling;
     profile->rows = (const struct mt_row *)follower->rows->data;
     profile->row_count = follower->rows->len;
     state->growth = (const struct mt_amount *)follower->growth->data;

@@ -1,11 +1,11 @@
 #include "model/profile_builder.h"
 
+#include "base/resident.h"
 #include "model/moments.h"
 #include "stacks/simplify.h"
+#include "trace/running.h"
 
 #include <math.h>
-
-enum { ASSUMED_LARGEST_BYTES = 4096 }; /* where no block was sampled */
 
 static const char *keep(struct mt_profile_builder *builder, const char *text)
 {
@@ -39,17 +39,16 @@ static void add_marks(struct mt_profile_builder *builder, const struct mt_runs *
     g_array_sort(builder->marks, compare_marks);
 }
 
-struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, unsigned moments)
+struct mt_profile_builder *mt_profile_builder_new_empty(const char *path)
 {
-    const struct mt_file *first = &mt_runs_trace(runs, 0)->file;
     struct mt_profile_builder *builder = g_new(struct mt_profile_builder, 1);
     *builder = (struct mt_profile_builder){
-        .profile = {.start_unix_ns = first->header.start_unix_ns, .duration_ns = mt_runs_duration_ns(runs)},
         .rows = g_array_new(FALSE, FALSE, sizeof(struct mt_row)),
         .processes = g_array_new(FALSE, FALSE, sizeof(struct mt_process)),
         .mappings = g_array_new(FALSE, FALSE, sizeof(struct mt_mapping)),
         .marks = g_array_new(FALSE, FALSE, sizeof(struct mt_mark)),
-        .timeline = mt_timeline_new(mt_runs_duration_ns(runs)),
+        .timeline = g_array_new(FALSE, FALSE, sizeof(struct mt_point)),
+        .moments = g_array_new(FALSE, FALSE, sizeof(struct mt_moment)),
         .buckets = g_array_new(FALSE, FALSE, sizeof(struct mt_bucket)),
         .cohorts = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort)),
         .leaked_blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_leaked_block)),
@@ -58,15 +57,28 @@ struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, un
         .owned_arrays = g_ptr_array_new_with_free_func(g_free),
     };
     mt_heaps_init(&builder->heaps);
-    mt_warnings_init(&builder->warnings, runs->traces->len > 1);
-    add_marks(builder, runs);
-    builder->moments = mt_moments_new(runs, builder->marks, moments, builder->strings);
+    mt_warnings_init(&builder->warnings, false);
 
-    g_autofree char *name = g_path_get_basename(first->path);
+    g_autofree char *name = g_path_get_basename(path);
     char *ending = strrchr(name, '.');
     if (ending && ending != name)
         *ending = '\0';
     builder->profile.name = keep(builder, name);
+    return builder;
+}
+
+struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, unsigned moments)
+{
+    const struct mt_file *first = &mt_runs_trace(runs, 0)->file;
+    struct mt_profile_builder *builder = mt_profile_builder_new_empty(first->path);
+    builder->profile.start_unix_ns = first->header.start_unix_ns;
+    builder->profile.duration_ns = mt_runs_duration_ns(runs);
+    builder->warnings.several_traces = runs->traces->len > 1;
+    add_marks(builder, runs);
+    g_array_unref(builder->timeline);
+    builder->timeline = mt_timeline_new(builder->profile.duration_ns);
+    g_array_unref(builder->moments);
+    builder->moments = mt_moments_new(runs, builder->marks, moments, builder->strings);
     return builder;
 }
 
@@ -119,9 +131,7 @@ static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct 
 {
     uint32_t index = mt_heaps_index(&builder->heaps, totals->name);
     struct mt_heap *heap = mt_heaps_at(&builder->heaps, index);
-    /* With no sample at all, nothing tells how large objects are. */
-    double largest_bytes = totals->largest_bytes > 0 ? totals->largest_bytes : ASSUMED_LARGEST_BYTES;
-    double unseen = MAX(totals->byte_interval, largest_bytes * (totals->object_interval - 1));
+    double unseen = mt_heap_totals_unseen_bytes(totals);
     struct mt_heap own = {.name = heap->name,
                           .exact = totals->byte_interval == 0 && totals->object_interval == 0,
                           .unseen_bytes = metrics == 1U << MT_METRIC_CPU ? totals->unseen_cpu_ns : unseen,
@@ -166,6 +176,23 @@ static void add_heaps(struct mt_profile_builder *builder, const struct mt_replay
     process->interval = (uint64_t)MIN(coarsest, (double)INT64_MAX);
 }
 
+/* An idle process takes no samples. */
+static struct mt_rss last_rss_of(const struct mt_replay *replay)
+{
+    const struct mt_image *image = replay->image;
+    struct mt_rss rss = replay->last_reading.rss;
+    rss = rss.time_ns >= replay->rss.time_ns ? rss : replay->rss;
+    pid_t pid =
+        ending_of(image) == MT_ENDING_RUNNING ? mt_running_visible_pid(&replay->trace->file, image) : 0;
+    double bytes = pid ? (double)mt_resident_bytes(pid) : 0;
+    if (bytes <= 0 || rss.resident_bytes <= 0)
+        return rss;
+    rss.time_ns = image->end_ns;
+    rss.resident_bytes = bytes;
+    mt_replay_split_rss(replay, &rss);
+    return rss;
+}
+
 void mt_profile_builder_add_process(struct mt_profile_builder *builder, const struct mt_replay *replay,
                                     unsigned metrics)
 {
@@ -194,6 +221,7 @@ void mt_profile_builder_add_process(struct mt_profile_builder *builder, const st
         .thread_count = replay->threads->len + replay->merged_threads,
         .peak_ns = mt_ledger_heap(&replay->ledger, replay->heap_index)->peak_ns,
         .rss = mt_replay_is_gone(replay) ? (struct mt_rss){0} : replay->rss,
+        .last_rss = last_rss_of(replay),
         .peak_rss = mt_replay_peak_rss(replay),
     };
     if (image->group) {

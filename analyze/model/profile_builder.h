@@ -17,6 +17,8 @@ struct mt_profile_builder {
     GPtrArray *owned_arrays;
 };
 
+/* With no trace behind it. The path gives its name. */
+struct mt_profile_builder *mt_profile_builder_new_empty(const char *path);
 struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, unsigned moments);
 void mt_profile_builder_free(struct mt_profile_builder *builder);
 

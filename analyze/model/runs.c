@@ -1,10 +1,46 @@
 #include "model/runs.h"
 
+#include "base/program_name.h"
+#include "stacks/stack_resolver.h"
+
 #include <errno.h>
 
 static void load_symbols(const uint8_t *payload, size_t bytes, void *symbols)
 {
     mt_symbols_load(symbols, payload, bytes);
+}
+
+/* `names` gets NULL for a file that was started by several names, as busybox is. */
+static void note_program_name(struct mt_symbols *symbols, const struct mt_image *image, GHashTable *names)
+{
+    const GArray *modules = image->definitions.modules;
+    for (guint i = 0; image->described && i < modules->len; i++) {
+        const struct mt_module_definition *definition =
+            &g_array_index(modules, struct mt_module_definition, i);
+        if (!(definition->flags & MT_MODULE_MAIN))
+            continue;
+        const struct mt_module *module = mt_stack_resolver_module(symbols, definition);
+        const char *name = mt_program_name(image->command->pdata[0], image->executable);
+        void *earlier;
+        bool differs =
+            g_hash_table_lookup_extended(names, module, NULL, &earlier) && g_strcmp0(earlier, name) != 0;
+        g_hash_table_insert(names, (void *)module, differs ? NULL : (void *)name);
+    }
+}
+
+static void rename_module(void *module, void *name, void *symbols)
+{
+    if (name)
+        mt_symbols_rename(symbols, module, name);
+}
+
+static void name_programs(struct mt_runs *runs)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    for (guint t = 0; t < runs->traces->len; t++)
+        for (guint i = 0; i < mt_runs_trace(runs, t)->images->len; i++)
+            note_program_name(runs->symbols, mt_runs_trace(runs, t)->images->pdata[i], names);
+    g_hash_table_foreach(names, rename_module, runs->symbols);
 }
 
 int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symbols, struct mt_runs **out,
@@ -23,6 +59,7 @@ int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symb
         }
         g_ptr_array_add(runs->traces, trace);
     }
+    name_programs(runs);
     *out = runs;
     return 0;
 }

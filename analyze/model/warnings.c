@@ -1,5 +1,6 @@
 #include "model/warnings.h"
 
+#include "base/program_name.h"
 #include "base/text.h"
 #include "common/run_file.h"
 #include "model/obstacles.h"
@@ -47,6 +48,11 @@ static void warn(struct mt_warnings *warnings, const struct mt_trace *trace, con
         warnings->left_out++;
 }
 
+void mt_warnings_add(struct mt_warnings *warnings, const char *line)
+{
+    g_ptr_array_add(warnings->lines, mt_text_printable(line));
+}
+
 const char *const *mt_warnings_finish(struct mt_warnings *warnings)
 {
     if (warnings->left_out)
@@ -59,7 +65,7 @@ static char *describe_image(const struct mt_image *image)
 {
     if (!image->described)
         return g_strdup("a process");
-    g_autofree char *name = g_path_get_basename(image->executable);
+    const char *name = mt_program_name(image->command->pdata[0], image->executable);
     if (image->group) {
         g_autofree char *count = mt_text_count((double)image->group->facts.images);
         return g_strdup_printf("%s (%s merged)", name, count);

@@ -15,6 +15,7 @@ struct mt_warnings {
 
 void mt_warnings_init(struct mt_warnings *warnings, bool several_traces);
 void mt_warnings_clear(struct mt_warnings *warnings);
+void mt_warnings_add(struct mt_warnings *warnings, const char *line);
 
 void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay);
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when);

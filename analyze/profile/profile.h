@@ -124,7 +124,8 @@ struct mt_process {
     uint64_t peak_ns;
     const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */
     size_t heap_count;
-    struct mt_rss rss; /* the last sample up to the moment asked about */
+    struct mt_rss rss;      /* the last sample up to the moment asked about */
+    struct mt_rss last_rss; /* the last of all, or the system's figure for a running process */
     struct mt_rss
         peak_rss; /* of the samples on either side of its peak, the one at which the heap held more */
 };
@@ -187,6 +188,7 @@ struct mt_profile {
     bool damaged;
     uint64_t lost_events;
     bool has_timing, has_verdicts;
+    unsigned missing_metrics;    /* of one that was read from a JSON report: a bit for each but its own */
     const char *const *warnings; /* one line each, ends in NULL: damage, losses, obstacles, rebuilt modules */
 
     const struct mt_node *nodes[MT_STACK_STYLE_COUNT];

@@ -78,6 +78,14 @@ static inline double mt_heap_totals_held_bytes(const struct mt_heap_totals *tota
     return totals->bytes - mt_ceiling_cut_bytes(&totals->ceiling);
 }
 
+/* The most that one more sample could add. With no sample at all, nothing tells how large objects are. */
+static inline double mt_heap_totals_unseen_bytes(const struct mt_heap_totals *totals)
+{
+    static const double assumed_largest_bytes = 4096;
+    double largest_bytes = totals->largest_bytes > 0 ? totals->largest_bytes : assumed_largest_bytes;
+    return MAX(totals->byte_interval, largest_bytes * (totals->object_interval - 1));
+}
+
 /* Call before `current` changes. */
 static inline void mt_account_save_peak(struct mt_account *account, const struct mt_heap_totals *totals)
 {

@@ -162,22 +162,34 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
     memcpy(thread->name, name.at, MIN((size_t)(name.end - name.at), sizeof thread->name - 1));
 }
 
+static double held_in(const struct mt_replay *replay, uint64_t heap)
+{
+    const char *name = mt_heaps_name(replay->plan.heaps, heap, NULL);
+    for (guint i = 0; i < replay->ledger.heaps->len; i++)
+        if (mt_ledger_heap(&replay->ledger, i)->name == name)
+            return MAX(mt_heap_totals_held_bytes(mt_ledger_heap(&replay->ledger, i)), 0);
+    return 0;
+}
+
+void mt_replay_split_rss(const struct mt_replay *replay, struct mt_rss *rss)
+{
+    rss->malloc_bytes = held_in(replay, MT_HEAP_MALLOC);
+    rss->mmap_bytes = held_in(replay, MT_HEAP_MMAP);
+}
+
 static void on_rss(struct mt_replay *replay, const struct mt_event *event)
 {
     mt_sampled_take_rss(replay, event);
     if (!event->rss.resident_bytes)
         return;
     replay->curve.rss_bytes = (double)event->rss.resident_bytes;
-    double malloc_bytes = mt_heap_totals_held_bytes(built_in_totals(replay, MT_HEAP_MALLOC));
-    double mmap_bytes = built_in_totals(replay, MT_HEAP_MMAP)->bytes;
     struct mt_rss rss = {
         .time_ns = replay->now_ns,
         .resident_bytes = (double)event->rss.resident_bytes,
         .file_bytes = (double)event->rss.file_bytes,
         .tracer_bytes = (double)event->rss.tracer_bytes,
-        .malloc_bytes = MAX(malloc_bytes, 0),
-        .mmap_bytes = MAX(mmap_bytes, 0),
     };
+    mt_replay_split_rss(replay, &rss);
     if (!replay->past_at)
         replay->rss = rss;
     const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->heap_index);

@@ -142,6 +142,9 @@ static inline bool mt_replay_is_gone(const struct mt_replay *replay)
 /* Of the samples on either side of the peak, the one at which the heap held more. */
 struct mt_rss mt_replay_peak_rss(const struct mt_replay *replay);
 
+/* Fills in what the built-in heaps hold now. */
+void mt_replay_split_rss(const struct mt_replay *replay, struct mt_rss *rss);
+
 /* Whether a group's totals can be divided at exactly this instant. */
 bool mt_replay_group_knows(const struct mt_group *group, struct mt_instant instant);
 

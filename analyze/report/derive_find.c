@@ -60,7 +60,8 @@ int mt_derive_find(const struct mt_call_tree *tree, const char *wanted, uint32_t
     const struct mt_report *report = tree->report;
     if (!candidates->len)
         return mt_fail(err, -EINVAL,
-                       "no function '%s' is in the %s stacks of the metric %s; --top lists those that are",
-                       typed, mt_stack_style_names[report->stacks], mt_metric_names[report->metric]);
+                       "no function '%s' is in the %s stacks of the metric %s; --top lists those that are%s",
+                       typed, mt_stack_style_names[report->stacks], mt_metric_names[report->metric],
+                       report->stacks == MT_STACKS_RAW ? "" : ", and --stacks raw keeps wrappers of malloc");
     return candidates->len == 1 ? 0 : fail_ambiguous(typed, candidates, err);
 }

@@ -13,6 +13,7 @@ enum mt_view {
     MT_VIEW_BUTTERFLY,
     MT_VIEW_SOURCE,
     MT_VIEW_FILES,
+    MT_VIEW_LINES,
     MT_VIEW_HISTOGRAM,
     MT_VIEW_TIMELINE,
 };
@@ -21,6 +22,7 @@ struct mt_report {
     const struct mt_profile *profile;
     const struct mt_profile *base; /* or NULL */
     enum mt_metric metric;
+    bool chooses_moment; /* the user named no metric and no time; see lead.h */
     enum mt_stack_style stacks;
     bool by_count; /* rank by blocks */
     bool icicle;

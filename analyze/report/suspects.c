@@ -9,6 +9,10 @@
 
 enum { MOMENTS = 32, EIGHTHS = 8, WARM = 2, HALF = 4, SIGMAS = 3 };
 
+/* The least growth over the second half that matters. A job that exits soon has little time to do harm. */
+enum { LEAST_BYTES = 16 << 10, LEAST_BYTES_IF_BRIEF = 256 << 10, BRIEF_SECONDS = 60 };
+#define LEAST_SHARE_IF_BRIEF 0.01 /* of the peak */
+
 struct candidate {
     struct mt_suspect suspect;
     struct mt_amount change; /* over the second half */
@@ -39,14 +43,27 @@ void mt_suspects_ask(const struct mt_report *report, struct mt_query *query)
         query->moments_if_long = MOMENTS;
 }
 
+static bool is_unfinished(const struct mt_profile *profile)
+{
+    for (size_t i = 0; i < profile->process_count; i++)
+        if (profile->processes[i].ending >= MT_ENDING_RUNNING)
+            return true;
+    return false;
+}
+
+static double least_growth_bytes(const struct mt_profile *profile)
+{
+    if (is_unfinished(profile) || profile->duration_ns >= BRIEF_SECONDS * UINT64_C(1000000000))
+        return LEAST_BYTES;
+    return fmax(LEAST_BYTES_IF_BRIEF,
+                LEAST_SHARE_IF_BRIEF * profile->heaps[profile->heap].totals[MT_METRIC_PEAK].bytes);
+}
+
 static bool can_tell(const struct mt_profile *profile)
 {
-    bool is_unfinished = false;
-    for (size_t i = 0; i < profile->process_count; i++)
-        is_unfinished |= profile->processes[i].ending >= MT_ENDING_RUNNING;
     return profile->moment_count && !profile->has_verdicts && !profile->since_ns &&
            MIN(profile->at_ns, profile->until_ns) >= profile->duration_ns &&
-           mt_run_is_long(profile->duration_ns, is_unfinished);
+           mt_run_is_long(profile->duration_ns, is_unfinished(profile));
 }
 
 /* What a process held when it exited counts at the last moment, where it would look like growth. */
@@ -178,9 +195,10 @@ GArray *mt_suspects_find(struct mt_places *places)
             search.ends[i]++;
     measure_changes(&search, places);
     measure_held_bytes(&search);
+    double least_bytes = least_growth_bytes(profile);
     for (guint i = 0; i < candidates->len; i++) {
         struct candidate *candidate = candidates->pdata[i];
-        if (candidate->held_bytes && judge(&search, candidate))
+        if (candidate->held_bytes && candidate->change.bytes >= least_bytes && judge(&search, candidate))
             g_array_append_val(suspects, candidate->suspect);
         g_free(candidate->held_bytes);
     }

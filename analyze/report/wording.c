@@ -1,5 +1,6 @@
 #include "report/wording.h"
 
+#include "base/program_name.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -256,6 +257,8 @@ char **mt_wording_lines(const struct mt_report *report)
 
 bool mt_wording_can_measure(const struct mt_profile *profile, enum mt_metric metric)
 {
+    if (profile->missing_metrics)
+        return !(profile->missing_metrics >> metric & 1);
     return metric == MT_METRIC_CPU ? profile->has_timing
                                    : metric != MT_METRIC_LEAKED || profile->has_verdicts;
 }
@@ -264,7 +267,7 @@ const char *mt_wording_emptiness(const struct mt_profile *profile)
 {
     if (!profile->process_count)
         return "No process was recorded, so this says nothing about the program's memory.";
-    if (profile->heaps[profile->heap].totals[MT_METRIC_ALLOCATED].samples > 0)
+    if (profile->missing_metrics || profile->heaps[profile->heap].totals[MT_METRIC_ALLOCATED].samples > 0)
         return NULL;
     return "No allocation was recorded in this heap and selection, so this is no proof that memory is in "
            "order.";
@@ -272,12 +275,7 @@ const char *mt_wording_emptiness(const struct mt_profile *profile)
 
 char *mt_wording_program(const struct mt_process *process)
 {
-    /* One file may go by several names, as redis-server does. A word with spaces is a title, not a name. */
-    const char *word = process->command[0];
-    bool is_name = word && *word && *word != '-' && !strchr(word, ' ');
-    const char *path = !is_name && process->executable && *process->executable ? process->executable : word;
-    g_autofree char *name = g_path_get_basename(path ? path : "unknown");
-    return mt_text_printable(name);
+    return mt_text_printable(mt_program_name(process->command[0], process->executable));
 }
 
 char *mt_wording_command(const struct mt_process *process)

@@ -36,6 +36,7 @@ int mt_frame_table_init(struct mt_frame_table *frames, struct mt_symbols *symbol
         .facts = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_frame_facts)), 1),
         .functions = g_hash_table_new(hash_function, same_function),
         .wrappers = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref),
+        .found_wrappers = query->found_wrappers,
         .keeps_entry_points = query->leaked_blocks,
     };
     int rc = compile("--focus", query->focus_regex, &frames->focus, err);
@@ -67,12 +68,27 @@ static bool matches(const struct mt_frame_table *frames, const GRegex *regex, co
                      g_regex_match(regex, mt_symbols_simplify(frames->symbols, frame)->label, 0, NULL));
 }
 
+char *mt_frame_table_wrapper_key(struct mt_symbols *symbols, const struct mt_frame *frame)
+{
+    return g_strconcat(frame->module ? frame->module->name : "", "/",
+                       mt_symbols_simplify(symbols, frame)->label, NULL);
+}
+
+static enum mt_frame_role role_of(const struct mt_frame_table *frames, const struct mt_frame *frame)
+{
+    enum mt_frame_role role = mt_symbols_role(frames->symbols, frame);
+    if (role != MT_ROLE_PROGRAM || !frames->found_wrappers)
+        return role;
+    g_autofree char *key = mt_frame_table_wrapper_key(frames->symbols, frame);
+    return g_hash_table_contains(frames->found_wrappers, key) ? MT_ROLE_FOUND_WRAPPER : role;
+}
+
 uint32_t mt_frame_table_number(struct mt_frame_table *frames, const struct mt_frame *frame)
 {
     uint64_t *number = mt_map_claim(&frames->numbers, (uintptr_t)frame);
     if (*number)
         return (uint32_t)*number;
-    struct mt_frame_facts facts = {.frame = frame, .role = mt_symbols_role(frames->symbols, frame)};
+    struct mt_frame_facts facts = {.frame = frame, .role = role_of(frames, frame)};
     facts.matches |= matches(frames, frames->focus, frame) ? MT_MATCH_FOCUS : 0;
     facts.matches |= matches(frames, frames->ignore, frame) ? MT_MATCH_IGNORE : 0;
     for (guint i = 0; i < frames->wrappers->len; i++)

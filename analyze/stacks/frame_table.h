@@ -22,13 +22,17 @@ struct mt_frame_table {
     GHashTable *functions;
     GRegex *focus, *ignore;
     GPtrArray *wrappers;
-    bool keeps_entry_points; /* suppressions name an operator new that is linked into the program */
+    GHashTable *found_wrappers; /* the query's */
+    bool keeps_entry_points;    /* suppressions name an operator new that is linked into the program */
 };
 
 /* Clear it even after a failure. */
 int mt_frame_table_init(struct mt_frame_table *frames, struct mt_symbols *symbols,
                         const struct mt_query *query, struct mt_error *err);
 void mt_frame_table_clear(struct mt_frame_table *frames);
+
+/* Names a frame's function alike in every build. For g_free(). */
+char *mt_frame_table_wrapper_key(struct mt_symbols *symbols, const struct mt_frame *frame);
 
 uint32_t mt_frame_table_number(struct mt_frame_table *frames, const struct mt_frame *frame);
 uint32_t mt_frame_table_simplified(struct mt_frame_table *frames, uint32_t number);

@@ -8,6 +8,7 @@ struct simplified_stack {
     uint32_t in_libc : 1;
     uint32_t in_main : 1;
     uint32_t has_code : 1; /* it holds more than markers */
+    uint32_t caller;       /* the node, without the found wrappers at its inner end */
 };
 
 static uint32_t push(struct mt_frame_table *frames, struct mt_prefix_tree *tree, uint32_t node,
@@ -33,8 +34,10 @@ static struct simplified_stack step(struct mt_frame_table *frames, struct mt_pre
     stack.in_libc = facts->role == MT_ROLE_LIBC_CALL;
     if (facts->role == MT_ROLE_MAIN && !stack.in_main)
         stack = (struct simplified_stack){.in_main = true};
+    bool is_wrapper = facts->role == MT_ROLE_FOUND_WRAPPER && stack.has_code;
     stack.has_code |= facts->frame->module || facts->frame->label[0] != '[';
     stack.node = push(frames, tree, stack.node, raw_frame);
+    stack.caller = is_wrapper ? stack.caller : stack.node;
     return stack;
 }
 
@@ -53,6 +56,6 @@ void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree
         /* With no caller to fold into, the frame that allocated stays. */
         uint32_t innermost = raw->nodes[row->node[MT_STACKS_RAW]].frame;
         row->node[MT_STACKS_SIMPLIFIED] =
-            stack.has_code ? stack.node : push(frames, simplified, stack.node, innermost);
+            stack.has_code ? stack.caller : push(frames, simplified, stack.node, innermost);
     }
 }

@@ -243,15 +243,31 @@ static uint32_t fold_wrappers(struct mt_stack_resolver *stacks, uint32_t node)
     return node;
 }
 
+static void apply_query(struct mt_stack_resolver *stacks, uint32_t node, struct mt_resolved_stack *stack)
+{
+    unsigned matches = stacks->tree.nodes[node].matches;
+    stack->selected = (!stacks->frames->focus || (matches & MT_MATCH_FOCUS)) && !(matches & MT_MATCH_IGNORE);
+    stack->node = fold_wrappers(stacks, node);
+}
+
+struct mt_resolved_stack mt_stack_resolver_from_frames(struct mt_stack_resolver *stacks,
+                                                       const GPtrArray *frames)
+{
+    struct mt_resolved_stack stack = {0};
+    uint32_t node = 0;
+    for (guint i = frames->len; i-- > 0;)
+        node = mt_prefix_tree_child(&stacks->tree, node,
+                                    mt_frame_table_number(stacks->frames, frames->pdata[i]));
+    apply_query(stacks, node ? node : unknown_marker(stacks, 0), &stack);
+    return stack;
+}
+
 struct mt_resolved_stack mt_stack_resolver_find(struct mt_stack_resolver *stacks,
                                                 const struct mt_image *image, uint32_t node_id)
 {
     struct mt_resolved_stack stack = {0};
     uint32_t node = resolve_chain(stacks, &image->definitions, node_id, &stack);
     node = node ? drop_entry_points(stacks, node) : unknown_marker(stacks, 0);
-    node = keep_innermost(stacks, node, image->depth);
-    unsigned matches = stacks->tree.nodes[node].matches;
-    stack.selected = (!stacks->frames->focus || (matches & MT_MATCH_FOCUS)) && !(matches & MT_MATCH_IGNORE);
-    stack.node = fold_wrappers(stacks, node);
+    apply_query(stacks, keep_innermost(stacks, node, image->depth), &stack);
     return stack;
 }

@@ -32,6 +32,10 @@ void mt_stack_resolver_clear(struct mt_stack_resolver *stacks);
 struct mt_resolved_stack mt_stack_resolver_find(struct mt_stack_resolver *stacks,
                                                 const struct mt_image *image, uint32_t node_id);
 
+/* The same for frames that are named already, innermost first. */
+struct mt_resolved_stack mt_stack_resolver_from_frames(struct mt_stack_resolver *stacks,
+                                                       const GPtrArray *frames);
+
 const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
                                                  const struct mt_module_definition *module);
 

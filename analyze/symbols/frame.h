@@ -23,7 +23,7 @@ enum mt_module_state {
 
 struct mt_module {
     struct mt_module_identity identity;
-    const char *name; /* the path's last part */
+    const char *name; /* the path's last part, or the name that a program was started by */
     enum mt_module_state state;
 };
 
@@ -49,9 +49,10 @@ struct mt_frame {
 
 enum mt_frame_role {
     MT_ROLE_PROGRAM,
-    MT_ROLE_ENTRY,   /* an entry point that is linked into the program, such as a static operator new */
-    MT_ROLE_LIBRARY, /* an allocator wrapper or a standard library's internals: folds into its caller */
-    MT_ROLE_STARTUP, /* runs before main or a thread's start function */
+    MT_ROLE_ENTRY,         /* an entry point that is linked into the program, such as a static operator new */
+    MT_ROLE_LIBRARY,       /* an allocator wrapper or a standard library's internals: folds into its caller */
+    MT_ROLE_FOUND_WRAPPER, /* by the evidence of a trace: folds only at the inner end of a stack */
+    MT_ROLE_STARTUP,       /* runs before main or a thread's start function */
     MT_ROLE_MAIN,
     MT_ROLE_LIBC_CALL, /* such as fopen: shown, unless another of its kind called it */
 };

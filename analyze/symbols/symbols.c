@@ -103,6 +103,11 @@ const struct mt_module *mt_symbols_module(struct mt_symbols *symbols,
     return &entry->module;
 }
 
+void mt_symbols_rename(struct mt_symbols *symbols, const struct mt_module *module, const char *name)
+{
+    ((struct mt_module_entry *)module)->module.name = mt_symbol_names_intern(symbols->names, name);
+}
+
 static struct mt_module_reader *reader_of(struct mt_symbols *symbols, struct mt_module_entry *entry)
 {
     if (!entry->reader)

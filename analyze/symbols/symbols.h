@@ -17,6 +17,9 @@ void mt_symbols_free(struct mt_symbols *symbols);
 const struct mt_module *mt_symbols_module(struct mt_symbols *symbols,
                                           const struct mt_module_identity *identity);
 
+/* Gives a program the name that it was started by. Call before any of its addresses is resolved. */
+void mt_symbols_rename(struct mt_symbols *symbols, const struct mt_module *module, const char *name);
+
 /* The frames at a return address (or at an interrupted instruction), innermost first, in one array.
  * There is at least one, and only the last is not inlined. `module` may be NULL. */
 const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,

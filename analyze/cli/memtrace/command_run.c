@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "common/options.h"
 #include "model/analysis.h"
+#include "model/wrappers.h"
 #include "report/output/formats.h"
 #include "report/text/summary.h"
 
@@ -14,8 +15,11 @@
 
 static int print_summary(struct mt_runs *runs, struct mt_error *err)
 {
-    struct mt_report report = {.metric = MT_METRIC_RETAINED, .stacks = MT_STACKS_SIMPLIFIED};
-    struct mt_query query = {0};
+    struct mt_report report = {
+        .metric = MT_METRIC_RETAINED, .chooses_moment = true, .stacks = MT_STACKS_SIMPLIFIED};
+    g_autoptr(GHashTable) wrappers = mt_wrappers_new();
+    mt_wrappers_find(runs, wrappers);
+    struct mt_query query = {.found_wrappers = wrappers};
     mt_output_format_ask(mt_output_format_named("text"), &report, &query);
     struct mt_progress progress;
     mt_progress_attach(&progress, &query);

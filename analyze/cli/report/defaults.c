@@ -45,9 +45,10 @@ static int check_view(const struct mt_report_request *request, struct mt_error *
     if (report->icicle && !writes(request, "svg") && !writes(request, "html") && view != MT_VIEW_TREE &&
         !request->wants_html && !request->bundle)
         return mt_fail(err, -EINVAL, "--icicle is for pictures and --tree: add -o icicle.svg");
-    if (request->bases->len && view == MT_VIEW_SOURCE)
-        return mt_fail(err, -EINVAL,
-                       "--source cannot take --base, since lines move between builds: use --butterfly");
+    if (request->bases->len && (view == MT_VIEW_SOURCE || view == MT_VIEW_LINES))
+        return mt_fail(err, -EINVAL, "--%s cannot take --base, since lines move between builds: use --%s",
+                       view == MT_VIEW_SOURCE ? "source" : "lines",
+                       view == MT_VIEW_SOURCE ? "butterfly" : "top");
     if (request->bases->len && (view == MT_VIEW_HISTOGRAM || view == MT_VIEW_TIMELINE))
         return mt_fail(err, -EINVAL, "--histogram and --timeline show one run: leave out --base");
     if (view == MT_VIEW_HISTOGRAM && request->metric_chosen && report->metric != MT_METRIC_ALLOCATED &&
@@ -77,6 +78,10 @@ int mt_report_request_finish(struct mt_report_request *request, struct mt_error 
         return mt_fail(err, -EINVAL, "%s is a binary format: add -o FILE", request->format->name);
     if (report->view == MT_VIEW_HISTOGRAM)
         report->metric = report->histogram == MT_HISTOGRAM_CPU ? MT_METRIC_CPU : MT_METRIC_ALLOCATED;
+    if (report->view == MT_VIEW_LINES && !request->sort_chosen)
+        report->by_self = true;
+    const struct mt_query *query = &request->query;
+    report->chooses_moment = !request->metric_chosen && !query->at && !query->since && !query->until;
     if (!request->stacks_chosen)
         report->stacks = request->format->stacks;
     return 0;

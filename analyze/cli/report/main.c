@@ -2,9 +2,11 @@
 #include "base/text.h"
 #include "cli/completion.h"
 #include "cli/progress.h"
-#include "cli/report/request.h"
+#include "cli/report/growth.h"
 #include "common/version.h"
 #include "model/analysis.h"
+#include "model/baseline.h"
+#include "model/wrappers.h"
 #include "report/output/formats.h"
 #include "report/output/output_file.h"
 #include "report/text/terminal.h"
@@ -19,6 +21,7 @@ enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_GREW = 23 };
 
 struct side {
     struct mt_runs *runs;
+    const char *json_path; /* in place of the runs */
     struct mt_profile *profile;
 };
 
@@ -93,41 +96,39 @@ static int check_trace_has_metric(const struct mt_report_request *request, const
                    "MEMTRACE_OPTS=leaks=1 or `memtrace check`, and let the program exit");
 }
 
-enum growth {
-    GROWTH_ALLOWED,
-    GROWTH_NOISE,   /* over the limit, but sampling alone could explain it */
-    GROWTH_UNKNOWN, /* a run has nothing recorded */
-    GROWTH_BROKEN,
-};
-
-/* `verdict` gets a sentence, unless the growth is allowed. */
-static enum growth judge_growth(const struct mt_report_request *request, struct mt_error *verdict)
-{
-    const struct mt_growth_limit *limit = &request->max_growth;
-    const struct mt_report *report = &request->report;
-    if (!limit->text || !report->base)
-        return GROWTH_ALLOWED;
-    if (!report->profile->process_count || !report->base->process_count) {
-        mt_fail(verdict, 0, "cannot judge --max-growth: no process was recorded in %s",
-                report->profile->process_count ? "the base" : "the trace");
-        return GROWTH_UNKNOWN;
-    }
-    struct mt_tally total = mt_tally_total(report);
-    double base = mt_tally_weight(report, &total.base), growth = mt_tally_value(report, &total);
-    if (growth < 0.5 || (limit->percent ? 100 * growth <= limit->amount * base : growth <= limit->amount))
-        return GROWTH_ALLOWED;
-    bool noise = mt_tally_is_noise(report, &total);
-    g_autofree char *change = mt_wording_total(report, &total);
-    mt_fail(verdict, 0, "%s grew by more than --max-growth %s: %s%s", mt_metric_names[report->metric],
-            limit->text, change, noise ? "; record with mode=exact to be sure" : "");
-    return noise ? GROWTH_NOISE : GROWTH_BROKEN;
-}
-
 static int open_side(const GPtrArray *paths, struct mt_symbols *symbols, struct side *side,
                      struct mt_error *err)
 {
     return paths->len ? mt_runs_open((const char *const *)paths->pdata, paths->len, symbols, &side->runs, err)
                       : 0;
+}
+
+static int open_base(const GPtrArray *paths, struct mt_symbols *symbols, struct side *base,
+                     struct mt_error *err)
+{
+    for (guint i = 0; i < paths->len; i++)
+        base->json_path = mt_baseline_is_json(paths->pdata[i]) ? paths->pdata[i] : base->json_path;
+    if (base->json_path && paths->len > 1)
+        return mt_fail(err, -EINVAL, "%s is a JSON report, which must be the only --base", base->json_path);
+    return base->json_path ? 0 : open_side(paths, symbols, base, err);
+}
+
+static void say_warnings(const struct mt_profile *profile, const char *prefix)
+{
+    g_autofree char *kind = g_strconcat("warning: ", prefix, NULL);
+    for (const char *const *warning = profile->warnings; warning && *warning; warning++)
+        say(kind, *warning);
+}
+
+static int read_base(const struct mt_report_request *request, const struct side *now, struct side *base,
+                     struct mt_error *err)
+{
+    enum mt_metric metric = request->report.metric;
+    struct mt_baseline_request wanted = {now->profile, &request->query, metric, mt_metric_names[metric]};
+    int rc = mt_baseline_read(base->json_path, now->runs->symbols, &wanted, &base->profile, err);
+    if (rc == 0)
+        say_warnings(base->profile, "in the base: ");
+    return rc;
 }
 
 /* `prefix` tells the base's messages from the trace's. */
@@ -143,9 +144,7 @@ static int build_side(const struct mt_report_request *request, struct side *side
         rc = check_trace_has_metric(request, side->profile, &cause);
     if (rc < 0)
         return mt_fail(err, rc, "%s%s", prefix, cause.message);
-    g_autofree char *kind = g_strconcat("warning: ", prefix, NULL);
-    for (const char *const *warning = side->profile->warnings; warning && *warning; warning++)
-        say(kind, *warning);
+    say_warnings(side->profile, prefix);
     return 0;
 }
 
@@ -173,7 +172,13 @@ static int write_outputs(struct mt_report_request *request, struct side *now, st
         mt_output_format_ask(mt_output_format_named("html"), &request->report, &request->query);
     if (request->bundle)
         request->query.metrics = request->query.moments = request->query.inner_functions = 0;
+    request->query.found_wrappers = mt_wrappers_new();
+    mt_wrappers_find(now->runs, request->query.found_wrappers);
+    if (base->runs)
+        mt_wrappers_find(base->runs, request->query.found_wrappers);
     int rc = build_side(request, now, "", err);
+    if (rc == 0 && base->json_path)
+        rc = read_base(request, now, base, err);
     if (rc == 0 && base->runs)
         rc = build_side(request, base, "in the base: ", err);
     if (rc < 0)
@@ -197,10 +202,10 @@ static int run(struct mt_report_request *request, struct side *now, struct side 
     int rc = write_outputs(request, now, base, err);
     if (rc < 0)
         return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-    enum growth growth = judge_growth(request, err);
-    if (growth == GROWTH_NOISE)
+    enum mt_growth growth = mt_growth_judge(request, err);
+    if (growth == MT_GROWTH_DOUBTFUL)
         say("warning: ", err->message);
-    return growth == GROWTH_BROKEN ? EXIT_GREW : growth == GROWTH_UNKNOWN ? EXIT_FAILED : 0;
+    return growth == MT_GROWTH_BROKEN ? EXIT_GREW : growth == MT_GROWTH_UNKNOWN ? EXIT_FAILED : 0;
 }
 
 static void close_side(struct side *side)
@@ -227,7 +232,7 @@ static int serve(struct mt_report_request *request, struct mt_error *err)
     struct side now = {0}, base = {0};
     int status = EXIT_FAILED;
     if (open_side(request->traces, symbols, &now, err) == 0 &&
-        open_side(request->bases, symbols, &base, err) == 0)
+        open_base(request->bases, symbols, &base, err) == 0)
         status = run(request, &now, &base, err);
     close_side(&now);
     close_side(&base);

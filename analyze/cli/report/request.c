@@ -45,6 +45,7 @@ static int take_sort(struct mt_flag_use *use, struct mt_error *err)
     struct mt_report_request *request = use->request;
     int index = mt_flag_choose(use, err);
     request->report.by_self = index == 0;
+    request->sort_chosen = true;
     return MIN(index, 0);
 }
 
@@ -131,7 +132,8 @@ static const struct mt_flag flags[] = {
      .take = mt_flag_add_text, .target = AT(alloc_fns)},
 
     {.help = "Compare"},
-    {"base", "TRACE", "show the change from this trace", .take = mt_flag_add_text, .target = AT(bases)},
+    {"base", "TRACE", "show the change from this trace, or from a JSON report",
+     .take = mt_flag_add_text, .target = AT(bases)},
     {"max-growth", "LIMIT", "exit with 23 on growth beyond a size (1M) or a share (5%)", .take = take_growth},
     {"forward", NULL, "svg, folded: widths from the base, to see what vanished",
      .take = mt_flag_set_true, .target = AT(report.forward)},
@@ -144,12 +146,14 @@ static const struct mt_flag flags[] = {
     {"source", "FUNCTION", "a function's source lines, with total and self",
      .take = take_view, .target = MT_VIEW_SOURCE},
     {"files", NULL, "source files, with total and self", .take = take_view, .target = MT_VIEW_FILES},
+    {"lines", NULL, "source lines, ranked by what they allocate themselves",
+     .take = take_view, .target = MT_VIEW_LINES},
     {"histogram", "KIND", "size, lifetime or cpu, for each allocating function",
      .take = take_view, .target = MT_VIEW_HISTOGRAM, .words = mt_histogram_names},
     {"timeline", NULL, "the heap and RSS over time, with marks",
      .take = take_view, .target = MT_VIEW_TIMELINE},
     {"limit", "N", "the most rows, stacks or nodes to show", .take = take_number, .target = AT(report.limit)},
-    {"sort", "KEY", "total (default) or self, for --top and --files", .take = take_sort, .words = sort_keys},
+    {"sort", "KEY", "total (default) or self, for --top, --files and --lines", .take = take_sort, .words = sort_keys},
     {"icicle", NULL, "svg, --tree: merge from the leaf, with callers below",
      .take = mt_flag_set_true, .target = AT(report.icicle)},
 
@@ -241,4 +245,5 @@ void mt_report_request_clear(struct mt_report_request *request)
     g_ptr_array_unref(request->bases);
     g_ptr_array_unref(request->alloc_fns);
     g_ptr_array_unref(request->debug_dirs);
+    g_clear_pointer(&request->query.found_wrappers, g_hash_table_unref);
 }

@@ -71,7 +71,48 @@ static json_t *figures_json(const struct mt_report *report, const struct mt_tall
         json_object_update_new(figures,
                                json_pack("{sI sI sb}", "base_bytes", base_bytes, "base_blocks", base_blocks,
                                          "within_noise", mt_tally_is_noise(report, tally)));
+    else if (!mt_tally_is_exact(report))
+        json_object_update_new(figures,
+                               json_pack("{sI sf sI}", "seen_bytes",
+                                         (json_int_t)mt_tally_round(tally->now.seen_bytes, &(double){0}),
+                                         "variance", round(fmax(tally->now.variance, 0)), "samples",
+                                         (json_int_t)mt_tally_round(tally->now.samples, &(double){0})));
     return figures;
+}
+
+static json_t *modules_json(const struct mt_profile *profile)
+{
+    json_t *modules = json_array();
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < profile->mapping_count; i++) {
+        const struct mt_module_identity *identity = &profile->mappings[i].module->identity;
+        if (g_hash_table_add(listed, (void *)identity))
+            json_array_append_new(modules, json_pack("{so so}", "path", mt_json_text(identity->path),
+                                                     "build_id", mt_json_text(identity->build_id)));
+    }
+    return modules;
+}
+
+/* What --base needs to take this report in place of its trace. */
+static json_t *provenance_json(const struct mt_report *report)
+{
+    const struct mt_query *query = report->query ? report->query : &(struct mt_query){0};
+    const char *const given[][2] = {{"at", query->at},
+                                    {"since", query->since},
+                                    {"until", query->until},
+                                    {"exe", query->exe_glob},
+                                    {"thread", query->thread_glob},
+                                    {"focus", query->focus_regex},
+                                    {"ignore", query->ignore_regex}};
+    json_t *selection = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++)
+        if (given[i][1])
+            json_object_set_new(selection, given[i][0], mt_json_text(given[i][1]));
+    const struct mt_heap *heap = &report->profile->heaps[report->profile->heap];
+    double unseen = report->metric == MT_METRIC_CPU ? heap->unseen_cpu_ns : heap->unseen_bytes;
+    return json_pack("{ss so sI so}", "stack_style", mt_stack_style_names[report->stacks], "selection",
+                     selection, "unseen_bytes", (json_int_t)mt_tally_round(unseen, &(double){0}), "modules",
+                     modules_json(report->profile));
 }
 
 static json_t *head_json(const struct mt_report *report)
@@ -205,6 +246,8 @@ int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struc
 
     fputc('{', out);
     mt_json_print_members(head_json(report), out);
+    fputs(",\n ", out);
+    mt_json_print_members(provenance_json(report), out);
     g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
     print_suspects(report, encoded, out);
     fputs(",\n \"stacks\": [", out);

@@ -3,6 +3,7 @@
 #include "report/html/html.h"
 
 #include "report/derive.h"
+#include "report/lead.h"
 
 #include <errno.h>
 #include <string.h>
@@ -145,6 +146,7 @@ int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *er
     int rc = report->function ? find_function(report, &function, err) : 0;
     struct mt_report resolved = *report;
     resolved.function = function;
+    resolved.metric = function ? report->metric : mt_lead_metric(report);
     return rc < 0 ? rc : mt_html_write_within(&resolved, MAX_NODES, MAX_BYTES, out, err);
 }
 

@@ -1,12 +1,14 @@
 /* summary.c: the default view, one screen about a whole run. */
 #include "report/text/summary.h"
 
+#include "base/text.h"
+#include "report/lead.h"
 #include "report/wording.h"
 
 #include <signal.h>
 #include <string.h>
 
-enum { PLACES_SHOWN = 5, LARGE_PEAK_BYTES = 16 << 10, BUILD_ID_DIGITS = 8 };
+enum { PLACES_SHOWN = 5, SECOND_PLACES_SHOWN = 3, BUILD_ID_DIGITS = 8 };
 
 static void add_ending(struct mt_terminal *terminal, const struct mt_process *process)
 {
@@ -151,7 +153,8 @@ static void print_next(struct mt_terminal *terminal, const char *function, bool 
     const struct mt_report *report = terminal->report;
     const struct mt_profile *profile = report->profile;
     mt_terminal_add(terminal, "Next: %s",
-                    report->metric == MT_METRIC_RETAINED && profile->at_ns == profile->duration_ns
+                    at_peak ? "--at end"
+                    : report->metric == MT_METRIC_RETAINED && profile->at_ns == profile->duration_ns
                         ? "--at peak"
                         : "--top");
     if (!at_peak && !profile->since_ns && profile->duration_ns >= 200000000)
@@ -214,40 +217,51 @@ static void print_unnamed(struct mt_terminal *terminal, const struct mt_report *
     mt_terminal_wrap(terminal);
 }
 
-/* Little is left at the end, and the peak was large. */
-static bool peak_tells_more(const struct mt_report *report)
-{
-    double peak = bytes_of(report, MT_METRIC_PEAK), retained = bytes_of(report, MT_METRIC_RETAINED);
-    return !report->base && report->metric == MT_METRIC_RETAINED && retained < peak / 4 &&
-           (retained == 0 || peak >= LARGE_PEAK_BYTES);
-}
-
-/* A moment that the user chose comes before a second table about the peak. */
-static bool is_about_peak(const struct mt_report *report)
+/* Says which moment a table of held memory is about. NULL for the other tables. */
+static char *caption_of(const struct mt_report *report, bool explains)
 {
     const struct mt_profile *profile = report->profile;
-    if (report->metric == MT_METRIC_PEAK)
-        return true;
-    return profile->at_peak || (profile->at_ns == profile->duration_ns && peak_tells_more(report));
+    const struct mt_process *process = mt_wording_main_process(profile);
+    if (report->base || report->metric > MT_METRIC_PEAK || !process)
+        return NULL;
+    if (report->metric == MT_METRIC_PEAK && explains) {
+        double peak = bytes_of(report, MT_METRIC_PEAK);
+        double left = bytes_of(report, MT_METRIC_RETAINED);
+        g_autofree char *freed =
+            left > 0 && left < peak / 200 ? g_strdup("nearly all") : mt_wording_share(peak - left, peak);
+        return g_strdup_printf("At the peak, of which %s was gone by the end", freed);
+    }
+    if (report->metric == MT_METRIC_PEAK || profile->at_peak)
+        return g_strdup("At the peak");
+    if (profile->at_ns >= profile->duration_ns)
+        return g_strdup(process->ending == MT_ENDING_RUNNING ? "Now" : "At the end");
+    g_autofree char *time = mt_text_duration((double)profile->at_ns);
+    return g_strconcat("At ", time, NULL);
+}
+
+static char *print_places(struct mt_terminal *terminal, enum mt_metric metric, unsigned usual_limit,
+                          bool explains)
+{
+    struct mt_report report = with_metric(terminal->report, metric);
+    g_autofree char *caption = caption_of(&report, explains);
+    return mt_summary_places(terminal->out, &report, report.limit ? report.limit : usual_limit, caption);
 }
 
 /* Prints the tables and what must be said about them. */
-static void print_body(struct mt_terminal *terminal)
+static void print_body(struct mt_terminal *terminal, enum mt_metric lead)
 {
     const struct mt_report *report = terminal->report;
-    unsigned limit = report->limit ? report->limit : PLACES_SHOWN;
-    g_autofree char *function = mt_summary_places(terminal->out, report, limit);
-    struct mt_report last = *report;
-    if (peak_tells_more(report)) {
-        last.metric = MT_METRIC_PEAK;
-        g_free(function);
-        function = mt_summary_places(terminal->out, &last, limit);
-    }
+    bool has_moved = lead != report->metric;
+    g_autofree char *function = print_places(terminal, lead, PLACES_SHOWN, has_moved);
+    if (has_moved || mt_lead_peak_differs(report))
+        g_free(
+            print_places(terminal, has_moved ? report->metric : MT_METRIC_PEAK, SECOND_PLACES_SHOWN, false));
     mt_summary_suspects(terminal);
     mt_terminal_end(terminal);
     print_notes(terminal);
-    print_unnamed(terminal, &last);
-    print_next(terminal, function, last.metric != report->metric);
+    struct mt_report leading = with_metric(report, lead);
+    print_unnamed(terminal, &leading);
+    print_next(terminal, function, has_moved);
 }
 
 int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struct mt_error *err)
@@ -263,9 +277,10 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
         mt_summary_rss_advice(&terminal);
         return 0;
     }
+    enum mt_metric lead = mt_lead_metric(report);
     print_totals(&terminal);
-    mt_summary_rss(&terminal, is_about_peak(report));
+    mt_summary_rss(&terminal, lead == MT_METRIC_PEAK || report->profile->at_peak);
     mt_summary_curve(&terminal);
-    print_body(&terminal);
+    print_body(&terminal, lead);
     return 0;
 }

@@ -6,12 +6,13 @@
 /* Needs a profile built with mt_ask_text(). */
 mt_write_fn mt_write_summary;
 
-/* The table of the largest places where `report`'s metric was allocated, after an empty line. Returns the
- * name of a function worth a closer look, for g_free(); or NULL. */
-char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit);
+/* The table of the largest places where `report`'s metric was allocated, after an empty line and the
+ * caption, which may be NULL. Returns the name of a function worth a closer look, for g_free(); or NULL. */
+char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit, const char *caption);
 
-/* The line that splits RSS, and the line that draws the heap over time, where there is data for them. */
-void mt_summary_rss(struct mt_terminal *terminal, bool near_peak);
+/* The lines that split RSS, at the peak or the chosen moment and then at the end, and the line that draws the
+ * heap over time, where there is data for them. */
+void mt_summary_rss(struct mt_terminal *terminal, bool shows_peak);
 void mt_summary_curve(struct mt_terminal *terminal);
 
 /* For a sampled heap, the size below which a leak may have no sample. */

@@ -8,26 +8,10 @@
 enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
 enum { ARENA_BYTES = MIB, OLD_ARENA_BYTES = 256 << 10 /* before Python 3.10 */ };
 
-/* RSS is sampled now and then, so a brief peak may have no sample near it. */
-static void add_moment(struct mt_terminal *terminal, const struct mt_process *process,
-                       const struct mt_rss *rss, bool near_peak)
+static void print_rss(struct mt_terminal *terminal, const struct mt_process *process,
+                      const struct mt_rss *rss, const char *moment)
 {
     const struct mt_profile *profile = terminal->report->profile;
-    if (near_peak || profile->at_ns < process->end_ns || (double)rss->time_ns < 0.9 * (double)process->end_ns)
-        mt_terminal_add(terminal, " at %s", mt_terminal_time(terminal, rss->time_ns));
-    if (near_peak)
-        mt_terminal_add(terminal,
-                        rss->share_of_peak >= 0.75 ? " (near the peak)" : " (no sample at the peak)");
-}
-
-void mt_summary_rss(struct mt_terminal *terminal, bool near_peak)
-{
-    const struct mt_profile *profile = terminal->report->profile;
-    const struct mt_process *process = mt_wording_main_process(profile);
-    near_peak = near_peak && process && process->peak_rss.resident_bytes > 0;
-    const struct mt_rss *rss = !process ? NULL : near_peak ? &process->peak_rss : &process->rss;
-    if (!rss || rss->resident_bytes <= 0)
-        return;
     double other =
         rss->resident_bytes - rss->malloc_bytes - rss->mmap_bytes - rss->file_bytes - rss->tracer_bytes;
     bool large = rss->resident_bytes >= 10240.0 * MIB;
@@ -36,8 +20,7 @@ void mt_summary_rss(struct mt_terminal *terminal, bool near_peak)
                     large ? "GiB" : "MiB");
     if (profile->process_count > 1)
         mt_terminal_add(terminal, " (pid %d)", process->pid);
-    add_moment(terminal, process, rss, near_peak);
-    mt_terminal_add(terminal, " = malloc %.1f", rss->malloc_bytes / unit);
+    mt_terminal_add(terminal, " %s = malloc %.1f", moment, rss->malloc_bytes / unit);
     if (process->options & MT_OPTION_MMAP)
         mt_terminal_add(terminal, " + mmap %.1f", rss->mmap_bytes / unit);
     mt_terminal_add(terminal, " + files %.1f + tracer %.1f %s %.1f", rss->file_bytes / unit,
@@ -45,6 +28,36 @@ void mt_summary_rss(struct mt_terminal *terminal, bool near_peak)
     if (other < 0 || rss->mmap_bytes >= 0.05 * MIB)
         mt_terminal_add(terminal, "   " MT_DIM "(mapped is not resident)");
     mt_terminal_wrap(terminal);
+}
+
+static const char *time_of(struct mt_terminal *terminal, const struct mt_rss *rss, const char *remark)
+{
+    return mt_terminal_keep(terminal,
+                            g_strconcat("at ", mt_terminal_time(terminal, rss->time_ns), remark, NULL));
+}
+
+/* RSS is sampled now and then, so a brief peak may have no sample near it. */
+void mt_summary_rss(struct mt_terminal *terminal, bool shows_peak)
+{
+    const struct mt_profile *profile = terminal->report->profile;
+    const struct mt_process *process = mt_wording_main_process(profile);
+    if (!process)
+        return;
+    const struct mt_rss *last = &process->last_rss, *other = shows_peak ? &process->peak_rss : &process->rss;
+    const char *remark = !shows_peak                    ? ""
+                         : other->share_of_peak >= 0.75 ? " (near the peak)"
+                                                        : " (no sample at the peak)";
+    if ((shows_peak || profile->at_ns < profile->duration_ns) && other->resident_bytes > 0 &&
+        (other->time_ns != last->time_ns || other->malloc_bytes != last->malloc_bytes))
+        print_rss(terminal, process, other, time_of(terminal, other, remark));
+    if (last->resident_bytes <= 0)
+        return;
+    if (process->ending == MT_ENDING_RUNNING && last->time_ns == process->end_ns)
+        print_rss(terminal, process, last, "now");
+    else if (process->ending != MT_ENDING_RUNNING && (double)last->time_ns >= 0.9 * (double)process->end_ns)
+        print_rss(terminal, process, last, "at the end");
+    else
+        print_rss(terminal, process, last, time_of(terminal, last, " (the last sample)"));
 }
 
 static bool runs_python(struct mt_terminal *terminal, const struct mt_process *process)

@@ -71,7 +71,7 @@ static void print_table(struct mt_terminal *terminal, struct mt_places *places, 
     }
 }
 
-char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit)
+char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limit, const char *caption)
 {
     g_auto(mt_places) places = mt_places_new(report);
     const struct mt_profile *sides[] = {report->profile, report->base};
@@ -88,6 +88,10 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
         return NULL;
     g_auto(mt_terminal) terminal = mt_terminal_open(report, out);
     mt_terminal_end(&terminal);
+    if (caption) {
+        mt_terminal_add(&terminal, "%s:", caption);
+        mt_terminal_wrap(&terminal);
+    }
     print_table(&terminal, &places, limit);
     const struct mt_place *largest = places.list->pdata[0];
     for (size_t i = 0; i < MT_PLACE_FRAMES && largest->frames[i]; i++)

@@ -29,6 +29,7 @@ int mt_write_text(const struct mt_report *report, FILE *out, struct mt_error *er
         [MT_VIEW_BUTTERFLY] = mt_view_butterfly,
         [MT_VIEW_SOURCE] = mt_view_source,
         [MT_VIEW_FILES] = mt_view_files,
+        [MT_VIEW_LINES] = mt_view_lines,
         [MT_VIEW_HISTOGRAM] = mt_view_histogram,
         [MT_VIEW_TIMELINE] = mt_view_timeline,
     };

@@ -120,9 +120,10 @@ static void print_totals(const struct view *view)
     const struct mt_follower_state *state = view->state;
     struct mt_terminal *terminal = view->terminal;
     const char *rate = rate_of(view, &view->total);
+    const char *range = mt_terminal_range(terminal, &(struct mt_tally){.now = view->total.retained});
     mt_terminal_add(terminal, "Heap %s: %s" MT_BOLD "%s" MT_PLAIN " in %s blocks%s%s",
-                    mt_terminal_safe(terminal, state->heap), state->is_exact ? "" : "about ",
-                    mt_terminal_bytes(terminal, view->total.retained.bytes),
+                    mt_terminal_safe(terminal, state->heap), state->is_exact || range ? "" : "about ",
+                    range ? range : mt_terminal_bytes(terminal, view->total.retained.bytes),
                     mt_terminal_count(terminal, view->total.retained.blocks), *rate ? ", " : "", rate);
     double rss_bytes = 0;
     for (size_t i = 0; i < state->process_count; i++)
@@ -142,6 +143,7 @@ static void print_entry(const struct view *view, const struct screen_row *entry,
         mt_terminal_keep(terminal, mt_wording_share(entry->retained.bytes, view->total.retained.bytes)),
         entry->growth.bytes > 0 ? MT_RED : MT_BLUE, rate_of(view, entry));
     mt_terminal_add_place(terminal, view->places, entry->place);
+    mt_terminal_add_range(terminal, &(struct mt_tally){.now = entry->retained});
     mt_terminal_end(terminal);
 }
 

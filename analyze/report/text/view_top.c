@@ -1,4 +1,5 @@
-/* view_top.c: flat tables of total and self, by function and by source file. */
+/* view_top.c: flat tables of total and self, by function, source file and line. */
+#include "base/text.h"
 #include "report/derive.h"
 #include "report/string_table.h"
 #include "report/text/text_report.h"
@@ -83,5 +84,27 @@ int mt_view_files(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *e
         keys[i] = file_ids[tree->nodes[i].name];
     g_autofree struct mt_sum *sums = mt_derive_sums(tree, keys, files.texts->len);
     print_table(terminal, tree, sums, files.texts, "FILE");
+    return 0;
+}
+
+/* A frame with no line stands for all of its function. */
+static char *line_of(const struct mt_label *name)
+{
+    if (!name->frame->file || !name->frame->line)
+        return g_strdup(name->label);
+    g_autofree char *file = g_path_get_basename(name->frame->file);
+    return g_strdup_printf("%s:%u  %s", file, name->frame->line, name->label);
+}
+
+int mt_view_lines(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
+{
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_LINE);
+    g_autofree struct mt_sum *sums = mt_derive_sums_by_name(tree);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    for (uint32_t i = 0; i < mt_labels_count(tree->names); i++) {
+        g_autofree char *line = line_of(mt_labels_get(tree->names, i));
+        g_ptr_array_add(texts, mt_text_printable(line));
+    }
+    print_table(terminal, tree, sums, texts, "LINE");
     return 0;
 }

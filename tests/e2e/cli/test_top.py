@@ -78,6 +78,13 @@ class Screen(TopCase):
         child.stdin.flush()
         self.await_screen(r"RSS 2\d\d MiB")
 
+    def test_a_handful_of_samples_is_a_range(self):
+        child = self.start(program("safety/steps"), "hold", "wait",
+                           env=traced_environment("interval=256k,seed=1"))
+        child.stdout.readline()
+        self.open_top()
+        self.await_screen(r"malloc: [\d.]+ KiB to [\d.]+ MiB in.*keep_held[^\n]*\([\d.]+ KiB to ")
+
     def test_keys_sizes_and_hostile_names(self):
         self.serve(shutil.copy(FAMILY, self.folder / "\033[31m%n\n"))
         self.open_top("LC_ALL=C")

@@ -102,6 +102,15 @@ class Views(ReportCase):
     def test_files(self):
         self.assertRegex(self.table("--files")[1], r"^3.7 KiB 100% 3.7 KiB 100% .*shapes.c$")
 
+    def test_lines_are_ranked_by_what_they_allocate_themselves(self):
+        rows = [(row.split()[-2:], row.split()[3:5]) for row in self.table("--lines")[1:4]]
+        self.assertEqual(rows, [([f"shapes.c:{line_of('malloc(bytes)')}", "leaf"], ["3.5", "KiB"]),
+                                ([f"shapes.c:{line_of('malloc(200)')}", "right"], ["200", "B"]),
+                                ([f"shapes.c:{line_of('malloc(10)')}", "descend"], ["40", "B"])])
+        self.assertIn(f"2.9 KiB 78% 0 B 0% shapes.c:{line_of('leaf(1000)')} left", self.table("--lines"))
+        self.assertRegex(self.table("--lines", "--sort", "total", "--limit", "2")[2], r"^2.9 KiB 78% 0 B")
+        self.refused(2, "lines move between builds", "--lines", "--base", "trace.bin")
+
     def test_size_histogram(self):
         lines = self.table("--histogram", "size")
         self.assertEqual(lines[0], "Total, size in bytes: 55 blocks, 1.0 MiB")

@@ -1,8 +1,10 @@
-"""The summary: its short cut through many stacks, and the moment of its RSS line."""
+"""The summary: its short cut through many stacks, the moment that it leads with, and its names."""
 import re
 
-from harness import program
+from harness import MEMTRACE, program, traced_environment
 from reporting import ReportCase
+
+LEFTOVERS = program("report/leftovers")
 
 
 class AbridgedStacks(ReportCase):
@@ -49,4 +51,72 @@ class Rss(ReportCase):
                 moment, malloc = self.split(*arguments)
                 self.assertRegex(moment, r"^ at [\d.]+ m?s \(near the peak\)$")
                 self.assertEqual(malloc, 32)
-        self.assertEqual(self.split("--metric", "allocated"), ("", 0))
+        self.assertEqual(self.split("--metric", "allocated"), (" at the end", 0))
+
+    def test_the_last_is_always_shown(self):
+        self.trace(LEFTOVERS, 6, 30, options="mode=exact")
+        for arguments in [], ["--metric", "peak"], ["--at", "peak"], ["--at", "1us"]:
+            with self.subTest(arguments):
+                self.assertRegex(self.report("--format", "text", *arguments).stdout,
+                                 r"(?m)^RSS \d\.\d MiB at the end = malloc 0\.0 ")
+
+    def test_it_is_shown_for_a_child_that_ended_before_its_shell(self):
+        self.trace("sh", "-c", f"{LEFTOVERS} 0 0; sleep 0.1", options="mode=exact")
+        self.assertRegex(self.report("--format", "text").stdout, r"\(pid \d+\) at the end = malloc 36\.0 ")
+
+
+class Lead(ReportCase):
+    def opening(self, *arguments):
+        """The first table's caption, and its first function."""
+        caption, _, row = self.table("--format", "text", *arguments)[:3]
+        return caption, row.split()[4]
+
+    def test_the_moment_that_matters(self):
+        for freed, caption, function in (
+                ((0, 0), "At the end:", "build_index"),
+                ((0, 5), "At the end:", "build_index"),
+                ((6, 0), "At the peak, of which 17% was gone by the end:", "build_index"),
+                ((2, 20), "At the peak, of which 61% was gone by the end:", "build_index"),
+                ((6, 30), "At the peak, of which 100% was gone by the end:", "build_index")):
+            with self.subTest(freed):
+                self.trace(LEFTOVERS, *freed, options="mode=exact")
+                self.assertEqual(self.opening(), (caption, function))
+
+    def test_the_users_choice_comes_first(self):
+        self.trace(LEFTOVERS, 6, 25, options="mode=exact")
+        for choice in ["--at", "end"], ["--metric", "retained"]:
+            self.assertEqual(self.opening(*choice), ("At the end:", "fill_caches"))
+        self.assertEqual(self.json()["total"]["bytes"], 5 << 20)
+
+    def test_a_running_process_leads_with_now(self):
+        child = self.start(LEFTOVERS, 6, 25, "wait", env=traced_environment("mode=exact"))
+        child.stdout.readline()
+        self.assertEqual(self.opening(), ("Now:", "fill_caches"))
+        summary = self.report("--format", "text").stdout
+        self.assertRegex(summary, r"RSS 1?\d\.\d MiB now = malloc 5\.0 ")
+        self.assertRegex(summary, r"At the peak:\n.*\n.* build_index ")
+
+    def test_run_leads_with_it_too(self):
+        self.assertIn("At the peak, of", self.execute(MEMTRACE, "run", "--", LEFTOVERS, 6, 30).stderr)
+
+
+class Names(ReportCase):
+    def innermost(self, *arguments):
+        return {line.split()[0].split(";")[-1] for line in self.folded(*arguments)}
+
+    def test_functions_that_only_pass_requests_on_are_folded(self):
+        self.record(executable=program("report/wrappers"))
+        self.assertEqual(self.innermost(), {"users", "orders", "stock", "new_node", "new_table", "read_line"})
+        self.assertEqual(self.innermost("--focus", "orders"),
+                         {"orders", "new_node", "new_table", "read_line"})
+        self.assertIn("obtain;obtain_or_die", self.report("--format", "folded").stdout)
+
+    def test_a_program_goes_by_the_name_that_started_it(self):
+        (self.folder / "opt").mkdir()
+        self.execute("strip", LEFTOVERS, "-o", "opt/check-rdb")
+        (self.folder / "server").symlink_to("opt/check-rdb")
+        self.trace("./server", 0, 0, options="mode=exact")
+        summary = self.report("--format", "text").stdout
+        self.assertRegex(summary, r"(?s)^server  pid.* server\+0x.*server is stripped")
+        self.assertNotIn("check-rdb", summary)
+        self.assertTrue(self.json()["stacks"][0]["frames"][0]["module"].endswith("opt/check-rdb"))

@@ -75,10 +75,11 @@ static void rss_is_split(void)
 {
     reset();
     CU_ASSERT(!summary_says("RSS"));
-    process.rss = (struct mt_rss){0, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB, 0};
-    CU_ASSERT(summary_says("RSS 60.0 MiB = malloc 44.0 + mmap 2.0 + files 9.0 + tracer 1.0 + other 4.0 "
-                           "(mapped is not resident)"));
-    process.rss.mmap_bytes = 100 * MIB;
+    process.last_rss = (struct mt_rss){process.end_ns, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB, 0};
+    CU_ASSERT(
+        summary_says("RSS 60.0 MiB at the end = malloc 44.0 + mmap 2.0 + files 9.0 + tracer 1.0 + other 4.0 "
+                     "(mapped is not resident)"));
+    process.last_rss.mmap_bytes = 100 * MIB;
     CU_ASSERT(summary_says("+ tracer 1.0 - not resident 94.0"));
 }
 
@@ -109,6 +110,34 @@ static void steady_growth_is_suspect_and_a_full_cache_is_not(void)
     process.ending = MT_ENDING_UNKNOWN;
     CU_ASSERT(summary_says("SUSPECTS\n +1.0 MiB/min 4.0 MiB drip < app+0x1234\n\n"));
     CU_ASSERT(summary_says("killed or crashed"));
+}
+
+static bool is_suspect(double final_bytes, uint64_t duration_ns, enum mt_ending ending)
+{
+    reset();
+    struct mt_moment moments[4];
+    struct mt_cohort cohorts[4];
+    for (uint16_t i = 0; i < 4; i++) {
+        moments[i] = (struct mt_moment){(i + 1) * duration_ns / 4, ""};
+        cohorts[i] = (struct mt_cohort){1, i, i, 4, exactly(final_bytes / 4)};
+    }
+    profile.moments = moments;
+    profile.cohorts = cohorts;
+    profile.moment_count = profile.cohort_count = 4;
+    profile.duration_ns = profile.at_ns = profile.until_ns = process.end_ns = duration_ns;
+    process.ending = ending;
+    bool is_listed = summary_says("SUSPECTS");
+    reset();
+    return is_listed;
+}
+
+static void a_suspect_is_large_enough_to_matter(void)
+{
+    CU_ASSERT(!is_suspect(4000, MINUTE_NS / 6, MT_ENDING_RUNNING));
+    CU_ASSERT(is_suspect(100000, MINUTE_NS / 6, MT_ENDING_RUNNING));
+    CU_ASSERT(is_suspect(100000, 4 * MINUTE_NS, MT_ENDING_EXIT));
+    CU_ASSERT(!is_suspect(0.8 * MIB, MINUTE_NS / 6, MT_ENDING_EXIT));
+    CU_ASSERT(is_suspect(4 * MIB, MINUTE_NS / 6, MT_ENDING_EXIT));
 }
 
 static void leaks_have_a_kind_and_a_test(void)
@@ -157,6 +186,7 @@ const CU_TestInfo unit_tests[] = {
     UNIT_TEST(rss_is_split),
     UNIT_TEST(rss_follows_the_peak),
     UNIT_TEST(steady_growth_is_suspect_and_a_full_cache_is_not),
+    UNIT_TEST(a_suspect_is_large_enough_to_matter),
     UNIT_TEST(leaks_have_a_kind_and_a_test),
     UNIT_TEST(the_title_does_not_hide_a_killed_process),
     UNIT_TEST(stripped_modules_are_named),
