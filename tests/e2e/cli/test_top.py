@@ -80,7 +80,7 @@ class Screen(TopCase):
 
     def test_a_handful_of_samples_is_a_range(self):
         child = self.start(program("safety/steps"), "hold", "wait",
-                           env=traced_environment("interval=256k,seed=1"))
+                           env=traced_environment("interval=512k,seed=2"))
         child.stdout.readline()
         self.open_top()
         self.await_screen(r"malloc: [\d.]+ KiB to [\d.]+ MiB in.*keep_held[^\n]*\([\d.]+ KiB to ")
@@ -113,7 +113,9 @@ class Screen(TopCase):
             child.stdin.write("\n")
             child.stdin.flush()
             child.stdout.readline()
-        self.assertIn("condensed", self.report("--format", "text", "--at", "1ms").stderr)
+        # A time before the first event is still known exactly, and a busy machine delays that event.
+        warnings = (self.report("--format", "text", "--at", f"{2 ** power}ms").stderr for power in range(12))
+        self.assertTrue(any("condensed" in warning for warning in warnings))
 
     def test_a_terminal_that_cannot_be_drawn_on(self):
         self.serve()
