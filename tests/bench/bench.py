@@ -65,13 +65,18 @@ def cpu(runs):
     table("CPU time, of two runs that share one core", LONG, rows)
 
 
+def never_sampling():
+    return Tool({**TOOLS["bytes"].environment, "MEMTRACE_OPTS": "interval=1T,out=no.bin"}, output="no.bin")
+
+
 def forks(runs):
     """A forking server's workers share the exact allocations and the pace."""
     counts, rows = (50, 500), {}
-    for name in ("untraced again", "auto", "bytes"):
+    tools = {**TOOLS, "not sampled": never_sampling()}
+    for name in ("untraced again", "auto", "bytes", "not sampled"):
         for count in counts:
             command = [BUILD / "bench/workers", count, 100_000]
-            ratios = paired(TOOLS[name], PLAIN, command, 2 * runs)
+            ratios = paired(tools[name], PLAIN, command, 2 * runs)
             rows.setdefault(f"{name} / untraced", []).append(spread(ratios))
     table("CPU time of workers forked in turn, with 100,000 pairs each", [*map(str, counts)], rows)
 
@@ -86,8 +91,8 @@ def instruction_count(tool, command):
 def instructions(_runs):
     """From the difference between a long and a short run, which leaves out start-up."""
     short, long = 200_000, 1_200_000
-    never = Tool({**TOOLS["bytes"].environment, "MEMTRACE_OPTS": "interval=1T,out=no.bin"}, output="no.bin")
-    tools = {"untraced": PLAIN, "not sampled": never, "bytes": TOOLS["bytes"], "exact": TOOLS["exact"]}
+    tools = {"untraced": PLAIN, "not sampled": never_sampling(), "bytes": TOOLS["bytes"],
+             "exact": TOOLS["exact"]}
     counts = {name: instruction_count(tool, churn(long)) - instruction_count(tool, churn(short))
               for name, tool in tools.items()}
     base = counts.pop("untraced")
