@@ -12,15 +12,22 @@ static struct mt_binding next_dlsym, next_dlvsym;
 
 MT_KEPT_AFTER_FORK(next_dlsym, next_dlvsym);
 
-/* A wrapper of malloc needs the real function, and its own callers are seen. Sanitizers look functions up
- * before they are ready, so nothing may start on their behalf. */
+static bool is_behind_hooks(const struct link_map *module)
+{
+    while (module && module != mt_loader_own_module())
+        module = module->l_prev;
+    return module;
+}
+
+/* A wrapper behind the hooks needs the real function, and its own callers are seen. One ahead of them reaches
+ * them through RTLD_NEXT. Sanitizers are such wrappers, and not ready yet, so nothing may start for them. */
 static bool may_pass_hooks(const void *handle, const char *name, uintptr_t caller)
 {
     if (handle == RTLD_DEFAULT || !name || !mt_unseen_handles_blocks(name))
         return false;
     const struct link_map *module = mt_loader_module_at((const void *)(caller - 1));
-    if (module == mt_loader_own_module() ||
-        (module && (mt_exports_find_in(module, name) || mt_exports_find_in(module, "malloc"))))
+    bool is_wrapper = module && (mt_exports_find_in(module, name) || mt_exports_find_in(module, "malloc"));
+    if (is_wrapper && (handle == RTLD_NEXT || is_behind_hooks(module)))
         return false;
     mt_next_start_if_safe();
     return mt_tracer.started;

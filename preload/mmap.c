@@ -52,12 +52,14 @@ static enum mt_mapping_kind kind_of_file(int protection, int flags, int fd)
 {
     enum { ZERO_MAJOR = 1, ZERO_MINOR = 5 };
     struct stat file = {0};
-    if (!mt_tracer.config.leaks || !(protection & PROT_WRITE) || MT_SYSCALL(SYS_fstat, fd, &file) < 0)
+    bool is_reserved = !(protection & ANY_ACCESS);
+    if (!mt_tracer.config.leaks || !(is_reserved || protection & PROT_WRITE) ||
+        MT_SYSCALL(SYS_fstat, fd, &file) < 0)
         return MT_MAPPING_FOREIGN;
     bool is_memory = S_ISCHR(file.st_mode) ? file.st_rdev == (ZERO_MAJOR << 8 | ZERO_MINOR)
                                            : (flags & MAP_SHARED || !file.st_nlink) &&
                                                  MT_SYSCALL(SYS_fcntl, fd, F_GET_SEALS) >= 0;
-    return is_memory ? MT_MAPPING_UNRECORDED : MT_MAPPING_FOREIGN;
+    return !is_memory ? MT_MAPPING_FOREIGN : is_reserved ? MT_MAPPING_RESERVED : MT_MAPPING_UNRECORDED;
 }
 
 MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags, int fd)

@@ -70,14 +70,21 @@ static void add_program(struct mt_terminal *terminal, const struct mt_check_resu
         mt_terminal_add(terminal, MT_DIM " (%s)" MT_PLAIN, finding->program);
 }
 
+enum { MOST_LIST_LINES = 40 };
+
 static void print_affected(FILE *out, const struct mt_check_result *result, const GPtrArray *tests)
 {
     g_autoptr(GString) line = g_string_new("  Tests:");
-    for (guint i = 0; i < tests->len; i++) {
+    for (guint i = 0, lines = 0; i < tests->len; i++) {
         const struct mt_finding *test = tests->pdata[i];
         if (i && line->len + strlen(test->name) > LIST_COLUMNS) {
             fprintf(out, "%s\n", line->str);
             g_string_assign(line, "   ");
+            if (++lines == MOST_LIST_LINES) {
+                g_string_append_printf(line, " and %u more; --show-stacks and --junit name them all",
+                                       tests->len - i);
+                break;
+            }
         }
         g_string_append_printf(line, " %s", test->name);
         if (result->several_programs && !test->is_program)

@@ -1,5 +1,6 @@
 #include "tracer/frameworks/program_symbols.h"
 
+#include "common/line.h"
 #include "common/syscall.h"
 #include "tracer/libc/exports.h"
 #include "tracer/os/memory.h"
@@ -35,6 +36,8 @@ static bool matches(const char *symbol, const char *name)
         return *symbol == '_' && strstr(symbol, name + 1);
     while (*name && *name == *symbol)
         name++, symbol++;
+    if (*name == '?')
+        return !*symbol || *symbol == '.';
     return !*name && (!*symbol || strncmp(symbol, ".lto_priv.", strlen(".lto_priv.")) == 0);
 }
 
@@ -86,10 +89,18 @@ static void search_executable(void *argument)
     MT_SYSCALL(SYS_munmap, mapping, file.st_size);
 }
 
+static void *find_exported(const char *name)
+{
+    char plain[256];
+    struct mt_line line = mt_line_over(plain, sizeof plain);
+    mt_line_add_span(&line, name, (size_t)(strchrnul(name, '?') - name));
+    return mt_exports_find_first(plain).address;
+}
+
 void mt_program_symbols_find(const char *const *names, void **addresses, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        addresses[i] = names[i] ? mt_exports_find_first(names[i]).address : NULL;
+        addresses[i] = names[i] ? find_exported(names[i]) : NULL;
     struct search search = {names, addresses, count, .bias = mt_loader_executable()->l_addr};
     mt_private_stack_run(search_executable, &search);
 }

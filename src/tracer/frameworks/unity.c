@@ -16,5 +16,5 @@ static void follow(void *const *found)
         mt_framework_follow_text(((const uintptr_t *)found[STORAGE])[1], MT_NAME_OF_LAST_TEST, &followed);
 }
 
-const struct mt_framework mt_framework_unity = {{"Unity", "UnityConcludeTest", "UnityDefaultTestRun"},
+const struct mt_framework mt_framework_unity = {{"Unity", "UnityConcludeTest?", "UnityDefaultTestRun?"},
                                                 follow};

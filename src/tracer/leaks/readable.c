@@ -31,6 +31,7 @@ static bool add_region(const struct mt_proc_mapping *map, void *context)
                                  map->writable,
                                  map->writable && map->path[0] == '/' && !is_device,
                                  map->shared || map->path[0] == '/',
+                                 map->shared,
                                  strstr(map->path, "[io_uring]"),
                                  map->inode};
     return true;
@@ -84,9 +85,11 @@ bool mt_readable_covers(const struct mt_readable *readable, uintptr_t start, siz
 }
 
 /* Returns where it had to stop, since the kernel would not say more. */
-static uintptr_t visit_touched(int pagemap, struct mt_range range, mt_range_visitor *visit, void *context)
+static uintptr_t visit_touched(int pagemap, struct mt_range range, bool is_shared, mt_range_visitor *visit,
+                               void *context)
 {
     uint64_t entries[PAGES_AT_ONCE];
+    uint8_t cached[PAGES_AT_ONCE] = {0}; /* written through an earlier mapping, or by another process */
     while (range.start < range.end) {
         uintptr_t page = range.start / mt_page_bytes();
         size_t wanted = MT_MIN((range.end - 1) / mt_page_bytes() + 1 - page, PAGES_AT_ONCE);
@@ -94,10 +97,12 @@ static uintptr_t visit_touched(int pagemap, struct mt_range range, mt_range_visi
             MT_SYSCALL(SYS_pread64, pagemap, entries, wanted * sizeof *entries, page * sizeof *entries);
         if (got < (long)sizeof *entries)
             break;
+        if (is_shared)
+            MT_SYSCALL(SYS_mincore, page * mt_page_bytes(), wanted * mt_page_bytes(), cached);
         for (size_t i = 0; i < (size_t)got / sizeof *entries; i++) {
             uintptr_t end = MT_MIN((page + i + 1) * mt_page_bytes(), range.end);
-            if (entries[i] & PRESENT ||
-                (entries[i] & SWAPPED && mt_memory_is_readable(mt_page_round_down(range.start))))
+            if (entries[i] & PRESENT || ((entries[i] & SWAPPED || cached[i] & 1) &&
+                                         mt_memory_is_readable(mt_page_round_down(range.start))))
                 visit((struct mt_range){range.start, end}, context);
             range.start = end;
         }
@@ -114,7 +119,7 @@ void mt_readable_visit(const struct mt_readable *readable, struct mt_range range
         if (readable->pagemap >= 0 &&
             (region->is_writable_file ||
              (part.end - part.start >= (region->is_file ? LONG_FILE_RANGE_BYTES : mt_page_bytes()))))
-            part.start = visit_touched(readable->pagemap, part, visit, context);
+            part.start = visit_touched(readable->pagemap, part, region->is_shared, visit, context);
         while (part.start < part.end) {
             uintptr_t hole = mt_memory_first_unreadable(part.start, part.end);
             if (hole > part.start)

@@ -9,7 +9,7 @@ struct mt_region {
     bool writable;
     bool is_writable_file; /* and no device */
     bool is_file;          /* or shared: a page that this process has not touched may still hold data */
-    bool is_io_uring;
+    bool is_shared, is_io_uring;
     uint64_t inode;
 };
 

@@ -60,13 +60,35 @@ bool mt_unseen_handles_blocks(const char *name)
     return has_any(name, makes_or_ends) && !has_any(name, only_asks);
 }
 
+static bool is_any(const char *name, void *names)
+{
+    for (const char *other = names; *other; other += strlen(other) + 1)
+        if (strcmp(name, other) == 0)
+            return true;
+    return false;
+}
+
+/* It takes its blocks from the next malloc, and no memory from the kernel. */
+static bool is_wrapper(const struct link_map *module)
+{
+    return mt_exports_search(module, MT_IMPORTED, is_any, "dlsym\0dlvsym\0__libc_malloc\0") &&
+           !mt_exports_search(module, MT_IMPORTED, is_any, "mmap\0mmap64\0sbrk\0syscall\0");
+}
+
+/* Tests count calls and make them fail through such functions. */
+static bool controls_wrapper(const char *name)
+{
+    return has_any(name, "fail\0count\0reset\0set_\0get_\0mock\0able\0limit\0expect\0calls\0num\0total\0");
+}
+
 static bool is_entry_of(const struct link_map *definer, const char *name)
 {
     static const char libc_entries[] =
         "__libc_malloc\0__libc_calloc\0__libc_realloc\0__libc_memalign\0__libc_valloc\0__libc_pvalloc\0";
     if (!definer || definer == mt_loader_own_module() || !definer->l_prev || !is_allocator(definer))
         return false;
-    return !mt_libc_is_module(definer) || has_any(name, libc_entries);
+    return mt_libc_is_module(definer) ? has_any(name, libc_entries)
+                                      : !(controls_wrapper(name) && is_wrapper(definer));
 }
 
 static bool is_unknown_entry(const char *name, void *unused)

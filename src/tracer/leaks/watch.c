@@ -2,6 +2,7 @@
 
 #include "tracer/frameworks/current_test.h"
 #include "tracer/leaks/barrier.h"
+#include "tracer/leaks/quarantine.h"
 #include "tracer/leaks/thread_roots.h"
 #include "tracer/leaks/wipe.h"
 #include "tracer/libc/exports.h"
@@ -104,8 +105,10 @@ static void free_and_wipe(void *block)
 
 mt_free_fn *mt_watch_wrap_free(mt_free_fn *real)
 {
-    real_free = real;
-    return mt_watch_covers_all() ? free_and_wipe : real;
+    if (!mt_watch_covers_all())
+        return real;
+    real_free = mt_quarantine_wrap(real);
+    return free_and_wipe;
 }
 
 static bool find_holder(uintptr_t key, const struct mt_live_block *block, void *context)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/cpu.h"
+#include "tracer/leaks/quarantine.h"
 #include "tracer/state/tracer.h"
 
 /* Call once, on the private stack, before the first block is recorded. */
@@ -34,7 +35,6 @@ size_t mt_watch_resize_begin(void *block, enum mt_entry entry);
 void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry);
 
 /* What to call in place of the allocator's free. */
-typedef void mt_free_fn(void *block);
 mt_free_fn *mt_watch_wrap_free(mt_free_fn *real);
 
 /* Makes the block that holds `pointer` a root, for as long as it lives. */

@@ -156,6 +156,8 @@ void mt_record_free(void *block, uintptr_t caller)
     uint64_t id = mt_live_take((uintptr_t)block).id;
     if (id)
         write_free(id);
+    else
+        mt_thread.frees_unknown_block = true;
 }
 
 void mt_record_free_key(uintptr_t key)

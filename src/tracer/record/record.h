@@ -1,4 +1,4 @@
-/* record.h: what the hooks call once a fast last_stack has not let a call by. */
+/* record.h: what the hooks call once a fast path has not let a call by. */
 #pragma once
 
 #include "arch/cpu.h"

@@ -28,7 +28,8 @@ struct mt_thread {
     uintptr_t stack_low, stack_high, stack_floor;
 
     bool on_private_stack;
-    bool in_allocator; /* inside an allocator that calls its own entry points through the hooks */
+    bool frees_unknown_block; /* the free under way found no live block */
+    bool in_allocator;        /* inside an allocator that calls its own entry points through the hooks */
 };
 
 extern MT_HIDDEN MT_THREAD_LOCAL struct mt_thread mt_thread;

@@ -95,6 +95,32 @@ class Allocators(Evidence):
         self.check("--", app, BUMP, "bump_usable_size")
         self.check("--", app, "libc.so.6", "freeaddrinfo")
 
+    def test_a_mock_that_takes_the_real_function_from_libcs_handle(self):
+        app = self.build("""#include <dlfcn.h>
+            #include <stdlib.h>
+            void *realloc(void *block, size_t size) {
+                void *(*real)(void *, size_t) = dlsym(dlopen("libc.so.6", RTLD_NOW), "realloc");
+                return real(block, size);
+            }
+            int main(int count, char **words) {
+                void *volatile block = realloc(malloc(10), 500);
+                if (count == 1) free(block);
+                block = 0;
+            }""", "-fno-builtin")
+        self.check("--", app)
+        self.assertIn("500 B leaked in 1 block", self.check("--", app, "leak", status=23).stderr)
+
+    def test_a_wrappers_controls_are_no_obstacle(self):
+        (self.folder / "wrap.c").write_text("""#define _GNU_SOURCE
+            #include <dlfcn.h>
+            void *raw_alloc(long size) { return ((void *(*)(long))dlsym(RTLD_NEXT, "malloc"))(size); }
+            void *malloc(long size) { return raw_alloc(size); }
+            int fail_malloc_after(int calls) { return calls; }""")
+        self.execute("cc", "-w", "-shared", "-fPIC", "wrap.c", "-o", "libwrap.so")
+        wrapper = self.folder / "libwrap.so"
+        self.check("--", self.build("int main(void) { return fail_malloc_after(0); }", wrapper))
+        self.expect_error("raw_alloc is a function", self.build("int main(void) { raw_alloc(9); }", wrapper))
+
     def test_jemallocs_other_functions_are_no_obstacle(self):
         source = "int main(void) { mallctl(\"epoch\", 0, 0, 0, 0); return !nallocx(1, 0); }"
         self.check("--", self.build(source, f"-l:{JEMALLOC}"))
@@ -126,7 +152,7 @@ class Allocators(Evidence):
                 self.assertEqual("resident in mappings of its own" in verdict, bool(status))
 
     def test_limits_count_memory_from_any_source(self):
-        for source in "zero", "memfd", "shmat", "sbrk":
+        for source in "zero", "memfd", "reserved", "shmat", "sbrk":
             with self.subTest(source):
                 verdict = self.check("--max-peak", "8M", "--", ARENAS, source, "release", 12, status=1).stderr
                 self.assertIn("resident in mappings of its own", verdict)

@@ -1,7 +1,7 @@
 """What holds a block for the leak scan, and the threads and memory that it must get through unharmed."""
 from harness import program
 from reporting import needs
-from scanning import FORBID_PTRACE, Scan
+from scanning import FORBID_PTRACE, QUIET, Scan
 
 HOLDERS = program("leaks/holders")
 LOST = {"lost_block": 1}
@@ -28,6 +28,9 @@ class NoFalseAlarm(Scan):
 
 
 class NoFalsePass(Scan):
+    def test_a_dangling_pointer_does_not_hold_a_later_block(self):
+        self.expect([HOLDERS, "dangling"], LOST, [""])
+
     def test_an_ended_threads_storage_in_a_plugin(self):
         self.expect([HOLDERS, "plugin_storage"], {**LOST, "keep_per_thread": 6})
 
@@ -47,6 +50,16 @@ class NoHarm(Scan):
         if self.execute(HOLDERS, "guards", status=None).returncode == 77:
             self.skipTest("this kernel has no guard pages inside mappings")
         self.expect([HOLDERS, "guards"], LOST)
+
+    def test_delayed_frees_neither_hide_a_double_free_nor_pile_up(self):
+        self.assertIn("double free", self.trace(HOLDERS, "frees_twice", options=QUIET, status=-6).stderr)
+        self.expect([HOLDERS, "frees_much"], LOST, [""])
+
+    def test_a_program_that_asks_sees_its_frees_at_once(self):
+        (self.folder / "asks.c").write_text(
+            "#include <malloc.h>\nint main(void) { free(malloc(1)); size_t before = mallinfo2().uordblks; "
+            "free(malloc(5000)); return mallinfo2().uordblks != before; }")
+        self.trace(self.build("cc", "-fno-builtin", "asks.c"), options=QUIET)
 
     def test_a_thread_on_a_small_stack(self):
         for wrapper in [], [FORBID_PTRACE]:

@@ -79,7 +79,7 @@ class Roots(Scan):
     def test_the_scan_follows_every_handler(self):
         self.trace(program("hazards/late_free"), options="leaks=1")
         self.assertEqual(self.leaked(caller), {})
-        summary = self.trace(program("hazards/late_free"), options="report=1").stderr
+        summary = self.trace(program("hazards/late_free"), options="report=1").stderr.split("At the end:")[1]
         self.assertIn("keep_late_born_in_dtor", summary)
         self.assertNotIn("keep_late_on_exit", summary)
 

@@ -60,9 +60,9 @@ class Names(CheckCase):
 
     def test_unity(self):
         unity = Path(os.environ.get("UNITY_SOURCE", SOURCES / "unity_stand_in"))
-        for level in ("-O0", "-O2"):
+        for level in (["-O0"], ["-O2"], ["-O2", "-flto"]):
             with self.subTest(level):
-                self.execute("cc", "-g", level, f"-I{unity}", SOURCES / "unity_suite.c", unity / "unity.c",
+                self.execute("cc", "-g", *level, f"-I{unity}", SOURCES / "unity_suite.c", unity / "unity.c",
                              "-o", "suite")
                 self.assertEqual(self.blamed("./suite"), {"test_drops": 101, "suite": 102})
 

@@ -19,6 +19,11 @@ static char *take(const char *source)
         int fd = memfd_create("arena", 0);
         return ftruncate(fd, ARENA_BYTES) ? NULL : mmap(NULL, ARENA_BYTES, WRITABLE, MAP_SHARED, fd, 0);
     }
+    if (strcmp(source, "reserved") == 0) {
+        int fd = memfd_create("arena", 0);
+        char *arena = mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_SHARED, fd, 0);
+        return ftruncate(fd, ARENA_BYTES) || mprotect(arena, ARENA_BYTES, WRITABLE) ? NULL : arena;
+    }
     if (strcmp(source, "shmat") == 0) {
         int id = shmget(IPC_PRIVATE, ARENA_BYTES, 0600);
         char *arena = shmat(id, NULL, 0);

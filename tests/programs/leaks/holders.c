@@ -15,6 +15,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -121,6 +122,11 @@ static void shared_memory(void)
     shmctl(id, IPC_RMID, NULL);
     held_at(map_shared(memfd_create("held", 0)));
     held_at(map_shared(open("held", O_RDWR | O_CREAT, 0600)));
+    int again = memfd_create("again", 0);
+    void *first = map_shared(again);
+    held_at(first);
+    munmap(first, PAGE);
+    map_shared(again);
     lost_block(1);
 }
 
@@ -135,6 +141,33 @@ static void own_break(void)
             kept = block;
         }
     }
+    lost_block(1);
+}
+
+/* The pointers to freed blocks stay, and the lost block has their size. */
+static void dangling(void)
+{
+    static void *volatile freed[20];
+    for (int i = 0; i < 20; i++)
+        freed[i] = malloc(1);
+    for (int i = 0; i < 20; i++)
+        free(freed[i]);
+    lost_block(1);
+}
+
+static void frees_twice(void)
+{
+    free(kept = malloc(9));
+    free(kept); // NOLINT(clang-analyzer-unix.Malloc)
+}
+
+/* Exits with 1 if freed memory piles up. */
+static void frees_much(void)
+{
+    for (int i = 0; i < 600000; i++)
+        free(memset(kept = malloc(i % 3 ? 8 : 2000), 1, 8));
+    struct rusage self;
+    REQUIRE(getrusage(RUSAGE_SELF, &self) == 0 && self.ru_maxrss < 100 << 10);
     lost_block(1);
 }
 
@@ -405,6 +438,9 @@ int main(int count, char **words)
                                           {"shared_memory", shared_memory},
                                           {"own_break", own_break},
                                           {"libcs_handle", libcs_handle},
+                                          {"dangling", dangling},
+                                          {"frees_twice", frees_twice},
+                                          {"frees_much", frees_much},
                                           {"guards", guards},
                                           {"small_stack", small_stack},
                                           {"allocates_on_small_stack", allocates_on_small_stack},

@@ -1,7 +1,11 @@
 /* Uses LeakSanitizer's interface as a program that is built without it does. It exports nothing. */
+#define _GNU_SOURCE
 #include "cases.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 __attribute__((weak)) void __lsan_disable(void), __lsan_enable(void), __lsan_ignore_object(const void *),
@@ -46,10 +50,11 @@ CASE void held_by_declaration(void)
     __lsan_ignore_object(malloc(9));
 }
 
-/* The program break is the one place that is no root by itself. */
+/* A mapping that the hooks did not see is no root by itself. */
 CASE void lost_outside_region(void)
 {
-    void **region = sbrk(4096);
+    void **region =
+        (void **)syscall(SYS_mmap, NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     region[0] = calloc(1, 9);
     region[1] = malloc(2);
     __lsan_register_root_region(region, sizeof *region);
