@@ -76,12 +76,11 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
     return block.id;
 }
 
-MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
+MT_INLINE uint64_t record_with(const struct allocation *allocation, bool sampled, bool governed)
 {
     struct mt_writer *writer = mt_writer_enter(allocation->origin);
     if (MT_UNLIKELY(!writer))
         return lose_allocation(writer);
-    bool governed = sampled && mt_tracer.config.mode == MT_MODE_AUTO;
     uint64_t begun_ns = governed ? mt_auto_mode_begin(writer, allocation->sampling) : 0;
     uint64_t id = write_allocation(writer, allocation);
     if (governed && id)
@@ -94,15 +93,31 @@ MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
     return id;
 }
 
+MT_INLINE uint64_t record(const struct allocation *allocation, bool sampled)
+{
+    return record_with(allocation, sampled, sampled && mt_tracer.config.mode == MT_MODE_AUTO);
+}
+
+static MT_NOINLINE void record_if_sampled(void *block, uint64_t size, enum mt_entry entry,
+                                          const struct mt_origin *origin, uint64_t cpu_time)
+{
+    struct allocation allocation = {(uintptr_t)block, size,    MT_HEAP_MALLOC, mt_sampler_decide(size), entry,
+                                    origin,           cpu_time};
+    if (MT_LIKELY(allocation.sampling != MT_NOT_SAMPLED && block))
+        record(&allocation, true);
+}
+
+/* Mode `exact` gets its own copy of the inlined work, with all that concerns sampling folded away. */
 void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
                           uint64_t cpu_time)
 {
     if (!mt_tracer_is_tracing())
         return;
-    struct allocation allocation = {(uintptr_t)block, size,    MT_HEAP_MALLOC, mt_sampler_decide(size), entry,
-                                    origin,           cpu_time};
-    if (MT_LIKELY(allocation.sampling != MT_NOT_SAMPLED && block))
-        record(&allocation, true);
+    if (mt_tracer.config.mode != MT_MODE_EXACT)
+        record_if_sampled(block, size, entry, origin, cpu_time);
+    else if (MT_LIKELY(block))
+        record_with(&(struct allocation){(uintptr_t)block, size, MT_HEAP_MALLOC, 0, entry, origin, cpu_time},
+                    true, false);
 }
 
 uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
