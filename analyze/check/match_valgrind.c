@@ -35,9 +35,10 @@ struct mt_valgrind_matcher {
     struct mt_map children; /* node and line's number to node */
     GHashTable
         *by_frame; /* frame, or an allocator's interned symbol, to the numbers of the lines it matches */
-    GHashTable *objects;  /* module to its path */
-    GPtrArray *view;      /* of the stack being tested: those numbers for each frame */
-    GArray *beyond_start; /* the same for a frame that only obj:* matches */
+    GHashTable *thread_starts; /* frame to a copy with a name */
+    GHashTable *objects;       /* module to its path */
+    GPtrArray *view;           /* of the stack being tested: those numbers for each frame */
+    GArray *beyond_start;      /* the same for a frame that only obj:* matches */
     guint search;
     bool found;
 };
@@ -105,6 +106,7 @@ struct mt_valgrind_matcher *mt_valgrind_matcher_new(const GPtrArray *suppression
         g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct trie_node)), MT_LEAK_INDIRECT + 1);
     matcher->by_frame = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     matcher->objects = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    matcher->thread_starts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     matcher->view = g_ptr_array_new();
     for (int kind = 0; kind < NAMING_KINDS; kind++)
         matcher->sets[kind].lines = g_ptr_array_new();
@@ -135,6 +137,7 @@ void mt_valgrind_matcher_free(struct mt_valgrind_matcher *matcher)
     mt_map_clear(&matcher->children);
     g_hash_table_unref(matcher->by_frame);
     g_hash_table_unref(matcher->objects);
+    g_hash_table_unref(matcher->thread_starts);
     g_ptr_array_unref(matcher->view);
     g_array_unref(matcher->beyond_start);
     g_free(matcher);
@@ -266,6 +269,30 @@ static bool starts_process(const GPtrArray *frames)
     return g_str_has_prefix(callee->label, "__libc_start_main") || mt_tool_names_in_loader(callee);
 }
 
+static bool is_unnamed_in_libc(const struct mt_frame *frame)
+{
+    return !frame->function && mt_tool_names_in_libc(frame);
+}
+
+/* Valgrind needs libc's debug file, and we do not. Without it, the two frames that start a thread are known
+ * by their place. */
+static const struct mt_frame *frame_at(struct mt_valgrind_matcher *matcher, const GPtrArray *frames, guint at)
+{
+    static const char *const names[] = {"clone", "start_thread"};
+    const struct mt_frame *frame = frames->pdata[at];
+    guint from_end = frames->len - 1 - at;
+    if (frames->len < 3 || from_end > 1 || !is_unnamed_in_libc(frames->pdata[frames->len - 1]) ||
+        !is_unnamed_in_libc(frames->pdata[frames->len - 2]))
+        return frame;
+    struct mt_frame *named = g_hash_table_lookup(matcher->thread_starts, frame);
+    if (!named) {
+        named = g_memdup2(frame, sizeof *frame);
+        named->function = named->symbol = names[from_end];
+        g_hash_table_insert(matcher->thread_starts, (void *)frame, named);
+    }
+    return named;
+}
+
 /* What Valgrind may not know of a stack: unloaded modules, unless it is given --keep-debuginfo=yes; and in
  * older releases, what Clang inlined. */
 enum { UNLOADED_MODULES = 1, CLANG_INLINES = 2 };
@@ -281,7 +308,7 @@ static unsigned try_view(struct mt_valgrind_matcher *matcher, const struct mt_le
         view_allocator(matcher, *symbol);
     unsigned all = 0;
     for (guint i = first; i < stack->frames->len; i++) {
-        const struct mt_frame *frame = stack->frames->pdata[i];
+        const struct mt_frame *frame = frame_at(matcher, stack->frames, i);
         unsigned own = (mt_leak_stack_is_unloaded(stack, frame) ? UNLOADED_MODULES : 0) |
                        (frame->in_clang_dwarf5 ? CLANG_INLINES : 0);
         all |= own;

@@ -2,6 +2,7 @@
 import re
 import shutil
 import unittest
+from pathlib import Path
 
 from checking import ACTOR, PROJECTS, CheckCase, failures
 from harness import PROGRAMS, ROOT, program
@@ -41,6 +42,20 @@ class Files(CheckCase):
         for text, left in {**LSAN_CASES, **VALGRIND_CASES}.items():
             with self.subTest(text):
                 self.assertEqual(self.bytes_left(text), left)
+
+    def test_a_threads_start_matches_without_libcs_debug_file(self):
+        (self.folder / "app.c").write_text(
+            "#include <pthread.h>\n#include <stdlib.h>\nvoid *work(void *unused) { malloc(7); return 0; }\n"
+            "int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0); }")
+        self.execute("cc", "-w", "-fno-builtin", "-pthread", "app.c", "-Wl,-rpath,$ORIGIN", "-o", "app")
+        libc = Path(self.execute("cc", "-print-file-name=libc.so.6").stdout.strip())
+        build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", self.execute("readelf", "-n", libc).stdout)[1])
+        (self.folder / libc.name).write_bytes(libc.read_bytes().replace(build_id, build_id[::-1]))
+        entry = "{\nx\nMemcheck:Leak\nfun:malloc\nfun:work\nfun:start_thread\nfun:%s\n}\n"
+        self.check("--out", "t.bin", "./app", status=23)
+        self.assertNotIn("start_thread", self.report("t.bin", "--format", "folded").stdout)
+        self.check("--suppressions", self.write(entry % "clone"), "./app")
+        self.check("--suppressions", self.write(entry % "other"), "./app", status=23)
 
     def test_a_file_from_windows(self):
         text = "\ufeff# ours\n\n  leak:^lose$ \t\n" + valgrind_entry("# why", "", "fun:calloc")
