@@ -10,7 +10,7 @@ UNWIND_FLAGS := $(addprefix -isystem ,$(wildcard .deps/libunwind))
 UNWIND_LDFLAGS := $(addprefix -L,$(wildcard .deps/libunwind))
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE $(ARCH_FLAGS) -Isrc -Iinclude $(UNWIND_FLAGS)
 
-ANALYZER_PACKAGES := glib-2.0 libdw libelf libzstd zlib jansson libprotobuf-c ncursesw
+ANALYZER_PACKAGES := glib-2.0 libdw libelf liblzma libzstd zlib jansson libprotobuf-c ncursesw
 ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
 MISSING := $(shell CC='$(CC)' CPPFLAGS='$(CPPFLAGS) $(UNWIND_FLAGS)' scripts/missing-for-build)
 $(if $(MISSING),$(error cannot build without: $(MISSING). On Debian or Ubuntu, scripts/setup installs them))

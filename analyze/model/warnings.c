@@ -356,6 +356,9 @@ void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappin
         else if (module->state == MT_MODULE_MISSING && strchr(path, '/'))
             warn(warnings, NULL, "%s is missing, so its frames have no names; try --sysroot or --debug-dir",
                  path);
+        if (module->problem)
+            warn(warnings, NULL, "frames in %s lack debug information that cannot be read: %s", path,
+                 module->problem);
     }
     if (shortened)
         warn(warnings, NULL,

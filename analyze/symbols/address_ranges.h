@@ -4,6 +4,10 @@
 #include <glib.h>
 #include <stdint.h>
 
+struct mt_bounds {
+    uint64_t low, high; /* high is the first address past it */
+};
+
 struct mt_address_range {
     uint64_t low, high; /* high is the first address past it */
     uint64_t reach;     /* the largest `high` up to here, which ends a backward search */

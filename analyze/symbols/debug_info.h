@@ -1,6 +1,7 @@
 /* debug_info.h: what a module's DWARF says about an address. */
 #pragma once
 
+#include "symbols/address_ranges.h"
 #include "symbols/locate.h"
 #include "symbols/symbol_names.h"
 
@@ -8,11 +9,14 @@
 
 struct mt_debug_info;
 
-/* NULL if the DWARF in `elf`, the file at `path`, cannot be read. */
-struct mt_debug_info *mt_debug_info_open(Elf *elf, const char *path, struct mt_locator *locator,
-                                         struct mt_symbol_names *names);
+/* Reads whichever of `files` has DWARF; they must outlast the result. If that fails, it returns NULL and sets
+ * `problem` to the reason. */
+struct mt_debug_info *mt_debug_info_open(const struct mt_module_files *files, struct mt_locator *locator,
+                                         struct mt_symbol_names *names, const char **problem);
 void mt_debug_info_close(struct mt_debug_info *info);
 
 /* Appends the address's frames, innermost first, with their function, symbol, file and line as far as known.
- * It appends none for an address that the DWARF does not cover. */
-void mt_debug_info_describe(struct mt_debug_info *info, uint64_t address, GArray *frames);
+ * It appends none for an address that the DWARF does not cover. `function` has the bounds that the symbols or
+ * unwind tables give, or zeros. Returns NULL, or why this part of the DWARF cannot be read. */
+const char *mt_debug_info_describe(struct mt_debug_info *info, uint64_t address, struct mt_bounds function,
+                                   GArray *frames);

@@ -1,7 +1,5 @@
 #include "symbols/dwarf_index.h"
 
-#include "symbols/address_ranges.h"
-
 #include <dwarf.h>
 
 enum { MAX_NESTING = 1000, NO_SCOPE = -1 };
@@ -10,6 +8,7 @@ enum { MAX_NESTING = 1000, NO_SCOPE = -1 };
 struct dwarf_scope {
     Dwarf_Die entry;
     int parent;
+    bool damaged;
     GArray *inlined; /* of struct inlined_range, in the tree's order; NULL until asked for */
 };
 
@@ -20,36 +19,43 @@ struct inlined_range {
 };
 
 struct indexed_unit {
-    GArray *scopes;    /* of struct dwarf_scope, in the order of the file */
-    GArray *functions; /* ranges; the item is an index into scopes */
+    GArray *scopes;                    /* of struct dwarf_scope, in the order of the file */
+    GArray *functions;                 /* ranges; the item is an index into scopes */
+    const struct mt_split_unit *split; /* NULL for an ordinary unit */
+    bool damaged;
+};
+
+/* A unit of the module's own file. */
+struct listed_unit {
+    Dwarf_Die top;
+    struct indexed_unit *indexed; /* that has its functions; NULL until asked for */
+    bool lacks_split_unit;
 };
 
 struct mt_dwarf_index {
-    GArray *code;         /* ranges of the executable sections */
-    GArray *unit_entries; /* of Dwarf_Die */
-    GArray *unit_ranges;  /* the item is an index into unit_entries */
+    const GArray *code;
+    struct mt_split_dwarf *split;
+    GArray *listed;       /* of struct listed_unit */
+    GArray *unit_ranges;  /* the item is an index into listed */
     GHashTable *units;    /* Dwarf_CU to struct indexed_unit */
+    uint64_t dropped_end; /* how far the code that the linker dropped reaches from address 0 */
+    bool damaged;         /* some units could not be listed */
 };
 
-static GArray *find_code(Elf *elf)
-{
-    GArray *code = mt_address_ranges_new();
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
-            mt_address_ranges_add(code, header.sh_addr, header.sh_addr + header.sh_size, 0);
-    mt_address_ranges_sort(code);
-    return code;
-}
-
 /* A function that the linker dropped keeps its entry, moved to address 0, from where it can reach over real
- * code. So a range counts only if it starts in code. */
-static void add_ranges(const struct mt_dwarf_index *index, GArray *ranges, Dwarf_Die *entry, size_t item)
+ * code. So a range counts only if it starts in code. Returns false if the ranges cannot be read. */
+static bool add_ranges(struct mt_dwarf_index *index, const struct mt_split_unit *split, GArray *ranges,
+                       Dwarf_Die *entry, size_t item)
 {
     Dwarf_Addr base, low, high;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &low, &high)) > 0;)
+    ptrdiff_t at = 0;
+    while ((at = mt_split_unit_ranges(split, entry, at, &base, &low, &high)) > 0) {
         if (mt_address_ranges_find(index->code, low))
             mt_address_ranges_add(ranges, low, high, item);
+        else if (low == 0 && ranges == index->unit_ranges)
+            index->dropped_end = MAX(index->dropped_end, high);
+    }
+    return at == 0;
 }
 
 static void clear_scope(void *data)
@@ -66,22 +72,34 @@ static void free_unit(void *data)
     g_free(unit);
 }
 
-struct mt_dwarf_index *mt_dwarf_index_new(Dwarf *dwarf)
+static void list_units(struct mt_dwarf_index *index, Dwarf *dwarf)
+{
+    struct listed_unit listed = {0};
+    uint8_t type;
+    int rc;
+    for (Dwarf_CU *unit = NULL;
+         (rc = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &listed.top, NULL)) == 0;) {
+        /* libdw takes a skeleton of DWARF 4 that has children for a split unit. */
+        if (!listed.top.addr || dwarf_tag(&listed.top) == DW_TAG_invalid) {
+            index->damaged = true;
+        } else if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_split_compile) {
+            index->damaged |= !add_ranges(index, NULL, index->unit_ranges, &listed.top, index->listed->len);
+            g_array_append_val(index->listed, listed);
+        }
+    }
+    index->damaged |= rc < 0 || index->listed->len == 0;
+    mt_address_ranges_sort(index->unit_ranges);
+}
+
+struct mt_dwarf_index *mt_dwarf_index_new(Dwarf *dwarf, const GArray *code, struct mt_split_dwarf *split)
 {
     struct mt_dwarf_index *index = g_new0(struct mt_dwarf_index, 1);
-    index->code = find_code(dwarf_getelf(dwarf));
-    index->unit_entries = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+    index->code = code;
+    index->split = split;
+    index->listed = g_array_new(FALSE, FALSE, sizeof(struct listed_unit));
     index->unit_ranges = mt_address_ranges_new();
     index->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
-    Dwarf_Die entry;
-    uint8_t type;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, &type, &entry, NULL) == 0;) {
-        if (type != DW_UT_compile && type != DW_UT_skeleton)
-            continue;
-        add_ranges(index, index->unit_ranges, &entry, index->unit_entries->len);
-        g_array_append_val(index->unit_entries, entry);
-    }
-    mt_address_ranges_sort(index->unit_ranges);
+    list_units(index, dwarf);
     return index;
 }
 
@@ -89,8 +107,7 @@ void mt_dwarf_index_free(struct mt_dwarf_index *index)
 {
     if (!index)
         return;
-    g_array_unref(index->code);
-    g_array_unref(index->unit_entries);
+    g_array_unref(index->listed);
     g_array_unref(index->unit_ranges);
     g_hash_table_unref(index->units);
     g_free(index);
@@ -105,13 +122,12 @@ static bool is_scope(int tag)
 
 /* Functions can be nested anywhere: GCC puts a lambda's code in its type, in a block of the enclosing
  * function. */
-static void collect_scopes(const struct mt_dwarf_index *index, struct indexed_unit *unit, Dwarf_Die *outer,
+static void collect_scopes(struct mt_dwarf_index *index, struct indexed_unit *unit, Dwarf_Die *outer,
                            int parent, unsigned nesting)
 {
     Dwarf_Die entry;
-    if (nesting > MAX_NESTING || dwarf_child(outer, &entry) != 0)
-        return;
-    do {
+    int rc = nesting > MAX_NESTING ? -1 : dwarf_child(outer, &entry);
+    for (; rc == 0; rc = dwarf_siblingof(&entry, &entry)) {
         int tag = dwarf_tag(&entry);
         if (is_scope(tag)) {
             struct dwarf_scope scope = {.entry = entry, .parent = parent};
@@ -120,16 +136,18 @@ static void collect_scopes(const struct mt_dwarf_index *index, struct indexed_un
             if (tag == DW_TAG_subprogram) {
                 if (dwarf_hasattr(&entry, DW_AT_declaration) && !dwarf_hasattr(&entry, DW_AT_low_pc))
                     continue;
-                add_ranges(index, unit->functions, &entry, number);
+                unit->damaged |= !add_ranges(index, unit->split, unit->functions, &entry, number);
             }
             collect_scopes(index, unit, &entry, (int)number, nesting + 1);
         } else if (tag == DW_TAG_lexical_block) {
             collect_scopes(index, unit, &entry, parent, nesting + 1);
         }
-    } while (dwarf_siblingof(&entry, &entry) == 0);
+    }
+    unit->damaged |= rc < 0;
 }
 
-static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *entry)
+static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *entry,
+                                    const struct mt_split_unit *split)
 {
     struct indexed_unit *unit = g_hash_table_lookup(index->units, entry->cu);
     if (unit)
@@ -138,6 +156,7 @@ static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *ent
     unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct dwarf_scope));
     g_array_set_clear_func(unit->scopes, clear_scope);
     unit->functions = mt_address_ranges_new();
+    unit->split = split;
     Dwarf_Die top;
     if (dwarf_diecu(entry, &top, NULL, NULL))
         collect_scopes(index, unit, &top, NO_SCOPE, 0);
@@ -146,31 +165,38 @@ static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *ent
     return unit;
 }
 
-static void collect_inlined(GArray *inlined, Dwarf_Die *outer, unsigned depth, unsigned nesting)
+static void collect_inlined(const struct mt_split_unit *split, struct dwarf_scope *function, Dwarf_Die *outer,
+                            unsigned depth, unsigned nesting)
 {
     Dwarf_Die entry;
-    if (nesting > MAX_NESTING || dwarf_child(outer, &entry) != 0)
-        return;
-    do {
+    int rc = nesting > MAX_NESTING ? -1 : dwarf_child(outer, &entry);
+    for (; rc == 0; rc = dwarf_siblingof(&entry, &entry)) {
         int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_inlined_subroutine) {
             struct inlined_range range = {.entry = entry, .depth = depth};
             Dwarf_Addr base;
-            for (ptrdiff_t at = 0; (at = dwarf_ranges(&entry, at, &base, &range.low, &range.high)) > 0;)
-                g_array_append_val(inlined, range);
-            collect_inlined(inlined, &entry, depth + 1, nesting + 1);
+            ptrdiff_t at = 0;
+            while ((at = mt_split_unit_ranges(split, &entry, at, &base, &range.low, &range.high)) > 0)
+                g_array_append_val(function->inlined, range);
+            function->damaged |= at < 0;
+            collect_inlined(split, function, &entry, depth + 1, nesting + 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
-            collect_inlined(inlined, &entry, depth, nesting + 1);
+            collect_inlined(split, function, &entry, depth, nesting + 1);
         }
-    } while (dwarf_siblingof(&entry, &entry) == 0);
+    }
+    function->damaged |= rc < 0;
 }
 
-static void append_chain(struct dwarf_scope *function, uint64_t address, GArray *chain)
+static enum mt_dwarf_answer append_chain(const struct indexed_unit *unit, size_t number, uint64_t address,
+                                         GArray *chain)
 {
+    struct dwarf_scope *function = &g_array_index(unit->scopes, struct dwarf_scope, number);
     if (!function->inlined) {
         function->inlined = g_array_new(FALSE, FALSE, sizeof(struct inlined_range));
-        collect_inlined(function->inlined, &function->entry, 0, 0);
+        collect_inlined(unit->split, function, &function->entry, 0, 0);
     }
+    if (function->damaged)
+        return MT_DWARF_DAMAGED;
     g_array_append_val(chain, function->entry);
     const struct inlined_range *caller = NULL;
     for (guint i = 0; i < function->inlined->len; i++) {
@@ -182,33 +208,60 @@ static void append_chain(struct dwarf_scope *function, uint64_t address, GArray 
             caller = range;
         }
     }
+    return MT_DWARF_FOUND;
 }
 
-/* With -gsplit-dwarf, a unit holds only lines and ranges, and its functions are in a .dwo file. */
-static Dwarf_Die full_unit(Dwarf_Die *unit)
+/* Without its split unit, a skeleton may still describe some functions (-fsplit-dwarf-inlining). */
+static void index_listed(struct mt_dwarf_index *index, struct listed_unit *listed)
 {
-    uint8_t type;
-    Dwarf_Die split;
-    bool is_split = dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-                    type == DW_UT_skeleton && split.addr;
-    return is_split ? split : *unit;
+    bool is_skeleton = mt_split_dwarf_file_name(&listed->top);
+    const struct mt_split_unit *split = is_skeleton ? mt_split_dwarf_find(index->split, &listed->top) : NULL;
+    Dwarf_Die top = split ? split->top : listed->top;
+    listed->indexed = unit_of(index, &top, split);
+    listed->lacks_split_unit = is_skeleton && !split;
 }
 
-bool mt_dwarf_index_find(struct mt_dwarf_index *index, uint64_t address, Dwarf_Die *unit, GArray *chain)
+/* gold moves a dropped section to address 0 as a whole, so its later functions do start in real code. As far
+ * as dropped code reaches, only an entry that has the real function's bounds counts. */
+static const struct mt_address_range *live_function(const struct mt_dwarf_index *index,
+                                                    const GArray *functions, uint64_t address,
+                                                    struct mt_bounds real)
 {
-    const struct mt_address_range *first = mt_address_ranges_find(index->unit_ranges, address);
-    for (const struct mt_address_range *range = first; range;
-         range = mt_address_ranges_next(index->unit_ranges, address, range)) {
-        *unit = g_array_index(index->unit_entries, Dwarf_Die, range->item);
-        Dwarf_Die full = full_unit(unit);
-        struct indexed_unit *indexed = unit_of(index, &full);
-        const struct mt_address_range *function = mt_address_ranges_find(indexed->functions, address);
-        if (function) {
-            append_chain(&g_array_index(indexed->scopes, struct dwarf_scope, function->item), address, chain);
-            break;
+    const struct mt_address_range *range = mt_address_ranges_find(functions, address);
+    while (range && address < index->dropped_end && (range->low != real.low || range->high != real.high))
+        range = mt_address_ranges_next(functions, address, range);
+    return range;
+}
+
+enum mt_dwarf_answer mt_dwarf_index_find(struct mt_dwarf_index *index, uint64_t address,
+                                         struct mt_bounds function, Dwarf_Die *unit, GArray *chain)
+{
+    const struct mt_address_range *range = mt_address_ranges_find(index->unit_ranges, address);
+    if (!range)
+        return index->damaged ? MT_DWARF_DAMAGED : MT_DWARF_NOT_COVERED;
+    enum mt_dwarf_answer answer = MT_DWARF_FOUND;
+    for (; range; range = mt_address_ranges_next(index->unit_ranges, address, range)) {
+        struct listed_unit *listed = &g_array_index(index->listed, struct listed_unit, range->item);
+        if (!listed->indexed)
+            index_listed(index, listed);
+        const GArray *functions = listed->indexed->functions;
+        const struct mt_address_range *found = live_function(index, functions, address, function);
+        if (found) {
+            *unit = listed->top;
+            return append_chain(listed->indexed, found->item, address, chain);
         }
+        if (answer != MT_DWARF_FOUND)
+            continue;
+        /* A line alone may be an inlined call's, and would then be shown beside the wrong function. */
+        *unit = listed->top;
+        if (listed->lacks_split_unit)
+            answer = MT_DWARF_NO_SPLIT_UNIT;
+        else if (listed->indexed->damaged)
+            answer = MT_DWARF_DAMAGED;
+        else if (mt_address_ranges_find(functions, address))
+            answer = MT_DWARF_NOT_COVERED;
     }
-    return first != NULL;
+    return answer;
 }
 
 static int by_position(const void *left, const void *right)
@@ -220,7 +273,7 @@ static int by_position(const void *left, const void *right)
 
 bool mt_dwarf_index_scope(struct mt_dwarf_index *index, Dwarf_Die *entry, Dwarf_Die *scope)
 {
-    GArray *scopes = unit_of(index, entry)->scopes;
+    GArray *scopes = unit_of(index, entry, NULL)->scopes;
     struct dwarf_scope wanted = {.entry = *entry};
     guint at;
     if (!g_array_binary_search(scopes, &wanted, by_position, &at))

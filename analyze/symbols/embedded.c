@@ -20,7 +20,7 @@ struct note_writer {
     uint8_t record[MT_RECORD_PREFIX_BYTES + MT_MAX_RECORD_BYTES];
 };
 
-_Static_assert(4 * MT_MAX_VARINT_BYTES + FRAME_FIELDS * MAX_FRAMES * MOST_FIELD_BYTES <= MT_MAX_RECORD_BYTES,
+_Static_assert(6 * MT_MAX_VARINT_BYTES + FRAME_FIELDS * MAX_FRAMES * MOST_FIELD_BYTES <= MT_MAX_RECORD_BYTES,
                "an address fits");
 _Static_assert(2 * MT_MAX_SYMBOL_BYTES + 4 * MT_MAX_VARINT_BYTES <= MT_MAX_RECORD_BYTES, "a module fits");
 
@@ -68,6 +68,7 @@ static void put_address(struct note_writer *writer, const struct mt_resolution *
         put_text_once(writer, frames[i].debug_name);
         put_text_once(writer, frames[i].aliases);
     }
+    put_text_once(writer, resolution->problem);
     uint8_t *at = mt_record_begin(writer->record, MT_RECORD_SYMBOL_ADDRESS);
     at = mt_put_number(at, resolution->offset);
     at = mt_put_number(at, resolution->interrupted ? MT_SITE_INTERRUPTED : 0);
@@ -86,6 +87,11 @@ static void put_address(struct note_writer *writer, const struct mt_resolution *
         at = mt_put_number(at, number_of_text(writer, frames[i].source_name));
         at = mt_put_number(at, number_of_text(writer, frames[i].debug_name));
         at = mt_put_number(at, number_of_text(writer, frames[i].aliases));
+    }
+    uint64_t function_start = frames[resolution->count - 1].function_start;
+    if (function_start || resolution->problem) {
+        at = mt_put_number(at, function_start);
+        at = mt_put_number(at, number_of_text(writer, resolution->problem));
     }
     end_record(writer, at);
 }
@@ -209,6 +215,10 @@ static void take_address(struct note_reader *reader, struct mt_cursor *fields)
         frame->source_name = take_text_by_number(reader, fields);
         frame->debug_name = take_text_by_number(reader, fields);
         frame->aliases = take_text_by_number(reader, fields);
+    }
+    if (fields->at < fields->end) {
+        resolution->frames[count - 1].function_start = mt_take_number(fields);
+        resolution->problem = take_text_by_number(reader, fields);
     }
     const struct mt_resolution *other = g_hash_table_lookup(reader->entry->embedded, resolution);
     if (!fields->overrun && (!other || mt_module_state_is_better(resolution->state, other->state)))

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A file as the tracer saw it. */
 struct mt_module_identity {
@@ -25,6 +26,7 @@ struct mt_module {
     struct mt_module_identity identity;
     const char *name; /* the path's last part */
     enum mt_module_state state;
+    const char *problem; /* why some of its debug information cannot be read, or NULL */
 };
 
 /* Strings are raw bytes from the traced program: a writer must escape them. */
@@ -37,7 +39,8 @@ struct mt_frame {
     bool exported;                  /* other modules can call it by name */
     const struct mt_module *module; /* NULL for generated code and for markers such as "[cut]" */
     uint64_t offset;                /* the recorded address, less the module's load bias */
-    const char *label;              /* function, or "module+0xOFFSET"; never NULL */
+    uint64_t function_start; /* like offset, for a function with no name whose bounds are known; else 0 */
+    const char *label;       /* function, or "module+0xOFFSET"; never NULL */
 
     /* The names that other tools use, and so their suppressions. Each may be NULL. */
     const char *source_name; /* DWARF's, as declared: no scope or parameters */
@@ -46,6 +49,14 @@ struct mt_frame {
     bool described_apart;    /* it is inlined, and DWARF describes it in another unit, as under LTO */
     bool in_clang_dwarf5;    /* it is inlined, and described in forms that older tools cannot read */
 };
+
+/* The outermost frame of a stack whose walk could not go on. */
+#define MT_NO_TABLES_LABEL "[no unwind tables]"
+
+static inline bool mt_frame_is_no_tables_marker(const struct mt_frame *frame)
+{
+    return !frame->module && strcmp(frame->label, MT_NO_TABLES_LABEL) == 0;
+}
 
 enum mt_frame_role {
     MT_ROLE_PROGRAM,

@@ -1,9 +1,10 @@
 #include "symbols/locate.h"
 
 #include "common/copy_name.h"
+#include "symbols/debuginfod.h"
 #include "symbols/elf_file.h"
+#include "symbols/folder_index.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <glib.h>
@@ -15,66 +16,13 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-/* Fetches debug files from the servers in DEBUGINFOD_URLS, and from no others. libdebuginfod is loaded on
- * first use: with libcurl it brings some thirty libraries, which most runs would pay for and never call. */
-struct debuginfod {
-    bool tried;
-    void *client; /* NULL if there is no server or no library */
-    int (*find)(void *client, const unsigned char *build_id, int length, char **path);
-    void (*end)(void *client);
-};
-
-static struct debuginfod *debuginfod_new(void)
-{
-    return g_new0(struct debuginfod, 1);
-}
-
-static void debuginfod_free(struct debuginfod *server)
-{
-    if (server->client)
-        server->end(server->client);
-    g_free(server);
-}
-
-static void start_client(struct debuginfod *server)
-{
-    server->tried = true;
-    const char *urls = g_getenv("DEBUGINFOD_URLS");
-    if (!urls || !urls[strspn(urls, " ")])
-        return;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-    if (!library) {
-        g_printerr("%s: DEBUGINFOD_URLS is set, but libdebuginfod is not installed\n",
-                   program_invocation_short_name);
-        return;
-    }
-    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-    server->find = dlsym(library, "debuginfod_find_debuginfo");
-    server->end = dlsym(library, "debuginfod_end");
-    if (begin && server->find && server->end)
-        server->client = begin();
-}
-
-/* The path of the file in the local cache, the caller's to g_free(); or NULL. */
-static char *debuginfod_fetch(struct debuginfod *server, const char *build_id)
-{
-    if (!server->tried)
-        start_client(server);
-    if (!server->client)
-        return NULL;
-    char *path = NULL;
-    int fd = server->find(server->client, (const unsigned char *)build_id, 0 /* it is hex text */, &path);
-    if (fd < 0)
-        return NULL;
-    close(fd);
-    return path;
-}
-
 struct mt_locator {
-    GPtrArray *roots;      /* the sysroot, if any, then "/" */
-    GPtrArray *debug_dirs; /* the user's, then the system's under each root */
-    char *copies;          /* or NULL */
-    struct debuginfod *server;
+    GPtrArray *roots;       /* the sysroot, if any, then "/" */
+    GPtrArray *debug_dirs;  /* the user's, then the system's under each root */
+    guint user_dirs;        /* how many are the user's */
+    GHashTable *user_files; /* the folder index of those; NULL until needed */
+    char *copies;           /* or NULL */
+    struct mt_debuginfod *server;
 };
 
 /* What a debug file must have to be the right one. */
@@ -88,13 +36,14 @@ struct mt_locator *mt_locator_new(const struct mt_symbols_options *options)
     struct mt_locator *locator = g_new0(struct mt_locator, 1);
     locator->roots = g_ptr_array_new_with_free_func(g_free);
     locator->debug_dirs = g_ptr_array_new_with_free_func(g_free);
-    locator->server = debuginfod_new();
+    locator->server = mt_debuginfod_new();
     locator->copies = options ? g_strdup(options->copies) : NULL;
     if (options && options->sysroot)
         g_ptr_array_add(locator->roots, g_strdup(options->sysroot));
     g_ptr_array_add(locator->roots, g_strdup("/"));
     for (const char *const *dir = options ? options->debug_dirs : NULL; dir && *dir; dir++)
         g_ptr_array_add(locator->debug_dirs, g_strdup(*dir));
+    locator->user_dirs = locator->debug_dirs->len;
     for (guint i = 0; i < locator->roots->len; i++)
         g_ptr_array_add(locator->debug_dirs,
                         g_build_filename(locator->roots->pdata[i], SYSTEM_DEBUG_DIR, NULL));
@@ -105,7 +54,8 @@ void mt_locator_free(struct mt_locator *locator)
 {
     g_ptr_array_unref(locator->roots);
     g_ptr_array_unref(locator->debug_dirs);
-    debuginfod_free(locator->server);
+    mt_debuginfod_free(locator->server);
+    g_clear_pointer(&locator->user_files, g_hash_table_unref);
     g_free(locator->copies);
     g_free(locator);
 }
@@ -174,7 +124,7 @@ static Elf *open_if_expected(const char *path, const struct expected_file *expec
 static bool is_usable_build_id(const char *build_id)
 {
     size_t digits = strspn(build_id, "0123456789abcdef");
-    return digits > 2 && !build_id[digits];
+    return digits >= 2 && !build_id[digits];
 }
 
 static void add_build_id_paths(GPtrArray *paths, const struct mt_locator *locator, const char *build_id)
@@ -200,13 +150,35 @@ static void add_named_paths(GPtrArray *paths, const struct mt_locator *locator, 
     }
 }
 
+/* Where the file called as the module, but with `suffix`, may be. */
+static void add_suffixed_paths(GPtrArray *paths, const struct mt_locator *locator,
+                               const struct mt_module_files *files, const char *suffix)
+{
+    for (guint i = 0; i < files->paths->len; i++) {
+        g_autofree char *stem = g_path_get_basename(files->paths->pdata[i]);
+        g_autofree char *name = g_strconcat(stem, suffix, NULL);
+        add_named_paths(paths, locator, files->paths->pdata[i], name);
+    }
+}
+
+static void note_unreadable(struct mt_module_files *files, const char *path, const char *why)
+{
+    if (!files->problem)
+        files->problem = g_strdup_printf("%s %s", path, why);
+}
+
 /* Keeps the file at `path` if it is the right one and has more information than the best so far. */
 static void consider_debug_file(const char *path, const struct expected_file *expected,
                                 struct mt_module_files *files)
 {
     Elf *elf = open_if_expected(path, expected);
-    if (!elf)
+    if (!elf) {
+        if (path && access(path, F_OK) == 0 && access(path, R_OK) < 0)
+            note_unreadable(files, path, "is not readable by this user");
         return;
+    }
+    if (mt_elf_is_cut_short(elf))
+        note_unreadable(files, path, "is cut short");
     if (mt_elf_has_dwarf(elf)) {
         files->dwarf_path = g_strdup(path);
     } else if (mt_elf_section(files->debug, SHT_SYMTAB)) {
@@ -217,6 +189,21 @@ static void consider_debug_file(const char *path, const struct expected_file *ex
     files->debug = elf;
 }
 
+static void consider_each(const GPtrArray *paths, const struct expected_file *expected,
+                          struct mt_module_files *files)
+{
+    for (guint i = 0; paths && i < paths->len && !files->dwarf_path; i++)
+        consider_debug_file(paths->pdata[i], expected, files);
+}
+
+static const GPtrArray *user_files_with(struct mt_locator *locator, const char *build_id)
+{
+    if (!locator->user_files)
+        locator->user_files =
+            mt_folder_index_new((const char *const *)locator->debug_dirs->pdata, locator->user_dirs);
+    return g_hash_table_lookup(locator->user_files, build_id);
+}
+
 static void find_debug_file(struct mt_locator *locator, const struct mt_module_identity *identity,
                             struct mt_module_files *files)
 {
@@ -224,31 +211,89 @@ static void find_debug_file(struct mt_locator *locator, const struct mt_module_i
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     add_build_id_paths(paths, locator, identity->build_id);
     const char *link = files->binary ? dwelf_elf_gnu_debuglink(files->binary, &expected.crc) : NULL;
-    if (link)
-        add_named_paths(paths, locator, identity->path, link);
+    for (guint i = 0; link && i < files->paths->len; i++)
+        add_named_paths(paths, locator, files->paths->pdata[i], link);
     if (*identity->build_id) {
-        g_autofree char *name = g_path_get_basename(identity->path);
-        g_autofree char *debug_name = g_strconcat(name, ".debug", NULL);
-        add_named_paths(paths, locator, identity->path, debug_name);
-        add_named_paths(paths, locator, identity->path, name);
+        add_suffixed_paths(paths, locator, files, ".debug");
+        add_suffixed_paths(paths, locator, files, "");
     }
-    for (guint i = 0; i < paths->len && !files->dwarf_path; i++)
-        consider_debug_file(paths->pdata[i], &expected, files);
+    consider_each(paths, &expected, files);
+    if (!files->dwarf_path && (*identity->build_id || link))
+        consider_each(user_files_with(locator, identity->build_id), &expected, files);
     if (!files->dwarf_path && is_usable_build_id(identity->build_id)) {
-        g_autofree char *fetched = debuginfod_fetch(locator->server, identity->build_id);
+        g_autofree char *fetched = mt_debuginfod_fetch(locator->server, identity->build_id);
         consider_debug_file(fetched, &expected, files);
     }
+}
+
+/* Adds the path that `path` leads to under `root`, as it would be written there. */
+static void add_link_target(GPtrArray *paths, const char *root, const char *path)
+{
+    g_autofree char *rooted = g_build_filename(root, path, NULL);
+    g_autofree char *real = realpath(rooted, NULL), *real_root = realpath(root, NULL);
+    if (!real || !real_root)
+        return;
+    size_t skipped = strlen(real_root);
+    const char *target = g_str_has_prefix(real, real_root) && real[skipped] == '/' ? real + skipped : real;
+    if (!g_ptr_array_find_with_equal_func(paths, target, g_str_equal, NULL))
+        g_ptr_array_add(paths, g_strdup(target));
 }
 
 void mt_locate_module(struct mt_locator *locator, const struct mt_module_identity *identity,
                       struct mt_module_files *files)
 {
-    *files = (struct mt_module_files){0};
+    *files = (struct mt_module_files){.paths = g_ptr_array_new_with_free_func(g_free)};
+    g_ptr_array_add(files->paths, g_strdup(identity->path));
+    for (guint i = 0; i < locator->roots->len; i++)
+        add_link_target(files->paths, locator->roots->pdata[i], identity->path);
     g_autofree char *path = find_binary(locator, identity, files);
     if (mt_elf_has_dwarf(files->binary))
         files->dwarf_path = g_steal_pointer(&path);
     else
         find_debug_file(locator, identity, files);
+}
+
+void mt_module_files_clear(struct mt_module_files *files)
+{
+    elf_end(files->binary);
+    elf_end(files->debug);
+    g_free(files->dwarf_path);
+    g_free(files->problem);
+    g_ptr_array_unref(files->paths);
+}
+
+GPtrArray *mt_locate_packages(const struct mt_locator *locator, const struct mt_module_files *files)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    add_suffixed_paths(paths, locator, files, ".dwp");
+    g_ptr_array_add(paths, g_strconcat(files->dwarf_path, ".dwp", NULL));
+    if (g_str_has_suffix(files->dwarf_path, ".debug")) {
+        int stem = (int)(strlen(files->dwarf_path) - strlen(".debug"));
+        g_ptr_array_add(paths, g_strdup_printf("%.*s.dwp", stem, files->dwarf_path));
+    }
+    return paths;
+}
+
+GPtrArray *mt_locate_split_files(const struct mt_locator *locator, const struct mt_module_files *files,
+                                 const char *folder, const char *name)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *compiled =
+        g_build_filename(folder && !g_path_is_absolute(name) ? folder : "", name, NULL);
+    if (g_path_is_absolute(compiled)) {
+        for (guint i = 0; i < locator->roots->len; i++)
+            g_ptr_array_add(paths, g_build_filename(locator->roots->pdata[i], compiled, NULL));
+    } else {
+        g_ptr_array_add(paths, g_strdup(compiled));
+    }
+    /* The build folder may have moved, or its files may have been gathered in one place. */
+    g_autofree char *last_part = g_path_get_basename(name), *beside = g_path_get_dirname(files->dwarf_path);
+    for (const char *const *tried = (const char *[]){name, last_part, NULL}; *tried; tried++) {
+        g_ptr_array_add(paths, g_build_filename(beside, *tried, NULL));
+        for (guint i = 0; i < files->paths->len; i++)
+            add_named_paths(paths, locator, files->paths->pdata[i], *tried);
+    }
+    return paths;
 }
 
 static void add_link_paths(GPtrArray *paths, const struct mt_locator *locator, const char *dwarf_path,
@@ -284,6 +329,6 @@ Elf *mt_locate_shared_dwarf(struct mt_locator *locator, const char *dwarf_path, 
         if (elf)
             return elf;
     }
-    g_autofree char *fetched = debuginfod_fetch(locator->server, build_id);
+    g_autofree char *fetched = mt_debuginfod_fetch(locator->server, build_id);
     return open_if_expected(fetched, &expected);
 }

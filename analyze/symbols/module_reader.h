@@ -16,5 +16,9 @@ void mt_module_reader_close(struct mt_module_reader *reader);
 /* It drops from MT_MODULE_DEBUG_INFO if reading shows that the DWARF is unusable. */
 enum mt_module_state mt_module_reader_state(const struct mt_module_reader *reader);
 
-/* Fills the empty `frames` with at least one, innermost first: function, symbol, file, line and exported. */
-void mt_module_reader_describe(struct mt_module_reader *reader, uint64_t address, GArray *frames);
+/* Fills the empty `frames` with at least one, innermost first: function, symbol, file, line, exported and
+ * function_start. Returns NULL, or why the debug information for this address cannot be read. */
+const char *mt_module_reader_describe(struct mt_module_reader *reader, uint64_t address, GArray *frames);
+
+/* Where the unwind tables say that the address's function starts, or 0. */
+uint64_t mt_module_reader_function_start(const struct mt_module_reader *reader, uint64_t address);

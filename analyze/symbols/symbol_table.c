@@ -1,14 +1,18 @@
 #include "symbols/symbol_table.h"
 
-#include "symbols/address_ranges.h"
+#include "symbols/elf_file.h"
 
-enum { MOST_ALIAS_BYTES = 4096 };
+enum { MOST_ALIAS_BYTES = 4096, SOURCES = 2 };
 
-struct mt_symbol_table {
+struct symbol_source {
     Elf *elf;
     Elf_Data *entries;
     size_t names; /* the string section's index */
-    GArray *ranges;
+};
+
+struct mt_symbol_table {
+    struct symbol_source sources[SOURCES];
+    GArray *ranges; /* the item is SOURCES * a symbol's index + its source's */
 };
 
 /* Functions written in assembly often have a size and no type. */
@@ -19,21 +23,26 @@ static bool is_code(const GElf_Sym *symbol)
            (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
 }
 
-struct mt_symbol_table *mt_symbol_table_new(Elf *elf, Elf_Scn *section)
+static void add_source(struct mt_symbol_table *table, size_t number, Elf *elf, GElf_Word type)
 {
-    struct mt_symbol_table *table = g_new0(struct mt_symbol_table, 1);
-    table->elf = elf;
-    table->ranges = mt_address_ranges_new();
+    Elf_Scn *section = mt_elf_section(elf, type);
     GElf_Shdr header;
     if (!gelf_getshdr(section, &header))
-        return table;
-    table->entries = elf_getdata(section, NULL);
-    table->names = header.sh_link;
+        return;
+    table->sources[number] = (struct symbol_source){elf, elf_getdata(section, NULL), header.sh_link};
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(table->entries, i, &symbol); i++)
+    for (int i = 0; gelf_getsym(table->sources[number].entries, i, &symbol); i++)
         if (is_code(&symbol))
             mt_address_ranges_add(table->ranges, symbol.st_value, symbol.st_value + symbol.st_size,
-                                  (size_t)i);
+                                  SOURCES * (size_t)i + number);
+}
+
+struct mt_symbol_table *mt_symbol_table_new(Elf *full, Elf *exports)
+{
+    struct mt_symbol_table *table = g_new0(struct mt_symbol_table, 1);
+    table->ranges = mt_address_ranges_new();
+    add_source(table, 0, full, SHT_SYMTAB);
+    add_source(table, 1, exports, SHT_DYNSYM);
     mt_address_ranges_sort(table->ranges);
     return table;
 }
@@ -45,12 +54,19 @@ void mt_symbol_table_free(struct mt_symbol_table *table)
     g_free(table);
 }
 
-static bool read_symbol(const struct mt_symbol_table *table, size_t index, struct mt_elf_symbol *symbol)
+struct mt_bounds mt_symbol_table_bounds(const struct mt_symbol_table *table, uint64_t address)
 {
+    const struct mt_address_range *range = mt_address_ranges_find(table->ranges, address);
+    return range ? (struct mt_bounds){range->low, range->high} : (struct mt_bounds){0};
+}
+
+static bool read_symbol(const struct mt_symbol_table *table, size_t item, struct mt_elf_symbol *symbol)
+{
+    const struct symbol_source *source = &table->sources[item % SOURCES];
     GElf_Sym entry;
-    if (!gelf_getsym(table->entries, (int)index, &entry))
+    if (!gelf_getsym(source->entries, (int)(item / SOURCES), &entry))
         return false;
-    symbol->name = elf_strptr(table->elf, table->names, entry.st_name);
+    symbol->name = elf_strptr(source->elf, source->names, entry.st_name);
     symbol->exported = GELF_ST_BIND(entry.st_info) != STB_LOCAL;
     return symbol->name && *symbol->name && *symbol->name != '@';
 }

@@ -1,6 +1,8 @@
 /* symbol_table.h: an ELF file's function symbols, by address. */
 #pragma once
 
+#include "symbols/address_ranges.h"
+
 #include <gelf.h>
 #include <glib.h>
 #include <stdbool.h>
@@ -12,9 +14,12 @@ struct mt_elf_symbol {
     bool exported;
 };
 
-/* `section` is a symbol table of `elf`, or NULL. */
-struct mt_symbol_table *mt_symbol_table_new(Elf *elf, Elf_Scn *section);
+/* It joins the .symtab of `full` and the .dynsym of `exports`. Either may be NULL. */
+struct mt_symbol_table *mt_symbol_table_new(Elf *full, Elf *exports);
 void mt_symbol_table_free(struct mt_symbol_table *table);
+
+/* Of the symbol that mt_symbol_table_find() finds, or zeros. */
+struct mt_bounds mt_symbol_table_bounds(const struct mt_symbol_table *table, uint64_t address);
 
 /* Finds a symbol whose size covers the address. Among aliases it takes the most public name, and among
  * equally public ones `preferred`, which may be NULL. Appends all their names to `aliases`, one a line. */

@@ -42,6 +42,17 @@ static gboolean is_same_named(const void *left, const void *right)
     return a->function == b->function && a->file == b->file && a->line == b->line;
 }
 
+static guint hash_unnamed(const void *key)
+{
+    return hash_named(key) * 31 + g_int64_hash(&((const struct mt_frame *)key)->offset);
+}
+
+static gboolean is_same_unnamed(const void *left, const void *right)
+{
+    const struct mt_frame *a = left, *b = right;
+    return a->module == b->module && a->offset == b->offset && is_same_named(a, b);
+}
+
 static void free_module(void *data)
 {
     struct mt_module_entry *entry = data;
@@ -60,6 +71,7 @@ struct mt_symbols *mt_symbols_new(const struct mt_symbols_options *options)
     symbols->modules_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     symbols->outside_modules = new_resolution_set();
     symbols->named = g_hash_table_new_full(hash_named, is_same_named, g_free, NULL);
+    symbols->unnamed_functions = g_hash_table_new_full(hash_unnamed, is_same_unnamed, g_free, NULL);
     symbols->simplified_frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     symbols->short_names = g_hash_table_new(NULL, NULL);
     symbols->roles = g_hash_table_new(NULL, NULL);
@@ -73,6 +85,7 @@ void mt_symbols_free(struct mt_symbols *symbols)
     g_hash_table_unref(symbols->roles);
     g_hash_table_unref(symbols->short_names);
     g_hash_table_unref(symbols->simplified_frames);
+    g_hash_table_unref(symbols->unnamed_functions);
     g_hash_table_unref(symbols->named);
     g_hash_table_unref(symbols->outside_modules);
     g_hash_table_unref(symbols->modules_by_key);
@@ -110,33 +123,58 @@ static struct mt_module_reader *reader_of(struct mt_symbols *symbols, struct mt_
     return entry->reader;
 }
 
+/* A return address may already be the next line's, or the next function's. */
+static uint64_t address_of(const struct mt_resolution *resolution)
+{
+    return resolution->interrupted ? resolution->offset : resolution->offset - 1;
+}
+
 static struct mt_resolution *read_from_files(struct mt_module_reader *reader, const struct mt_resolution *key)
 {
-    /* A return address may already be the next line's, or the next function's. */
-    uint64_t address = key->interrupted ? key->offset : key->offset - 1;
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct mt_frame));
-    mt_module_reader_describe(reader, address, frames);
+    const char *problem = mt_module_reader_describe(reader, address_of(key), frames);
     struct mt_resolution *resolution = mt_resolution_new(key->offset, key->interrupted, frames->len);
     memcpy(resolution->frames, frames->data, frames->len * sizeof(struct mt_frame));
+    resolution->problem = problem;
     resolution->state = mt_module_reader_state(reader);
+    /* Once this is embedded, the missing part must still win when it turns up. */
+    if (problem && resolution->state == MT_MODULE_DEBUG_INFO)
+        resolution->state = resolution->frames->function ? MT_MODULE_SYMBOLS : MT_MODULE_STRIPPED;
     return resolution;
 }
 
-static bool files_say_more(struct mt_symbols *symbols, struct mt_module_entry *entry,
-                           enum mt_module_state state)
+/* NULL unless local files give a better answer than the embedded one. */
+static struct mt_resolution *improve(struct mt_symbols *symbols, struct mt_module_entry *entry,
+                                     struct mt_resolution *embedded)
 {
-    return state != MT_MODULE_DEBUG_INFO &&
-           mt_module_state_is_better(mt_module_reader_state(reader_of(symbols, entry)), state);
+    if (embedded->state == MT_MODULE_DEBUG_INFO)
+        return NULL;
+    struct mt_module_reader *reader = reader_of(symbols, entry);
+    if (mt_module_state_is_better(mt_module_reader_state(reader), embedded->state)) {
+        struct mt_resolution *local = read_from_files(reader, embedded);
+        if (!mt_module_state_is_better(embedded->state, local->state))
+            return local;
+        g_free(local);
+    }
+    /* Release 1.0 embedded no bounds. */
+    struct mt_frame *outermost = &embedded->frames[embedded->count - 1];
+    if (!outermost->function && !outermost->function_start)
+        outermost->function_start = mt_module_reader_function_start(reader, address_of(embedded));
+    return NULL;
 }
 
 static struct mt_resolution *resolve_in_module(struct mt_symbols *symbols, struct mt_module_entry *entry,
                                                const struct mt_resolution *key)
 {
-    struct mt_resolution *resolution = g_hash_table_lookup(entry->embedded, key);
-    if (resolution && !files_say_more(symbols, entry, resolution->state))
+    struct mt_resolution *embedded = g_hash_table_lookup(entry->embedded, key);
+    struct mt_resolution *resolution =
+        embedded ? improve(symbols, entry, embedded) : read_from_files(reader_of(symbols, entry), key);
+    if (!resolution) {
         g_hash_table_steal(entry->embedded, key);
-    else
-        resolution = read_from_files(reader_of(symbols, entry), key);
+        resolution = embedded;
+    }
+    if (!entry->module.problem)
+        entry->module.problem = resolution->problem;
 
     /* A module is reported by its worst answer, since that is the one which needs explaining. */
     if (entry->module.state == MT_MODULE_UNREAD ||
@@ -203,8 +241,23 @@ static const char *short_name_of(struct mt_symbols *symbols, const struct mt_fra
     return name;
 }
 
+static const struct mt_frame *whole_function(struct mt_symbols *symbols, const struct mt_frame *frame)
+{
+    struct mt_frame wanted = *frame;
+    wanted.offset = frame->function_start;
+    struct mt_frame *function = g_hash_table_lookup(symbols->unnamed_functions, &wanted);
+    if (!function) {
+        function = g_memdup2(&wanted, sizeof wanted);
+        function->label = unnamed_label(symbols, frame->module, wanted.offset);
+        g_hash_table_add(symbols->unnamed_functions, function);
+    }
+    return function;
+}
+
 const struct mt_frame *mt_symbols_simplify(struct mt_symbols *symbols, const struct mt_frame *frame)
 {
+    if (!frame->function && frame->function_start)
+        return whole_function(symbols, frame);
     const char *name = short_name_of(symbols, frame);
     if (name == frame->function)
         return frame;

@@ -26,7 +26,8 @@ const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const stru
 const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, const char *function, const char *file,
                                         uint32_t line);
 
-/* The same frame under its short name: no template arguments, parameters, clone suffix or Rust hash. */
+/* The same frame under its short name: no template arguments, parameters, clone suffix or Rust hash.
+ * All the frames of a function with no name become one, at the function's start. */
 const struct mt_frame *mt_symbols_simplify(struct mt_symbols *symbols, const struct mt_frame *frame);
 
 enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame);

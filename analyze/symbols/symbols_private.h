@@ -10,6 +10,7 @@ struct mt_resolution {
     bool interrupted;
     bool embedded;              /* read from a trace, so not to be saved again */
     enum mt_module_state state; /* of the files that it came from */
+    const char *problem;        /* why their debug information could not be read, or NULL */
     size_t count;
     struct mt_frame frames[];
 };
@@ -28,6 +29,7 @@ struct mt_symbols {
     GHashTable *modules_by_key;    /* text made of the identity to struct mt_module_entry */
     GHashTable *outside_modules;   /* set of struct mt_resolution */
     GHashTable *named;             /* set of struct mt_frame */
+    GHashTable *unnamed_functions; /* set of struct mt_frame, each for a whole function */
     GHashTable *simplified_frames; /* frame to frame */
     GHashTable *short_names;       /* interned name to interned name */
     GHashTable *roles;             /* frame to its role + 1 */
