@@ -17,6 +17,11 @@ struct location_step {
     uint32_t location, next;
 };
 
+/* Some servers, such as Parca, require that ids run from 1 in the order of the file. */
+struct numbered_mapping {
+    uint64_t id, bias;
+};
+
 struct pprof_encoder {
     ProtobufCBuffer buffer; /* first, so that append() finds the rest */
     gzFile file;
@@ -25,7 +30,7 @@ struct pprof_encoder {
     enum mt_metric metrics[MOST_METRICS];
     size_t metric_count;
     struct mt_string_table strings, functions;
-    GHashTable *mappings;        /* from a module to its struct mt_mapping */
+    GHashTable *mappings;        /* from a module to its struct numbered_mapping */
     GHashTable *locations;       /* from the bytes of a list of frames to an id */
     struct location_step *steps; /* by node */
     double carries[2 * MOST_METRICS];
@@ -51,9 +56,10 @@ static void put_mapping(struct pprof_encoder *encoder, const struct mt_mapping *
 {
     if (g_hash_table_contains(encoder->mappings, source->module))
         return;
-    g_hash_table_insert(encoder->mappings, (void *)source->module, (void *)source);
+    struct numbered_mapping numbered = {g_hash_table_size(encoder->mappings) + 1, source->bias};
+    g_hash_table_insert(encoder->mappings, (void *)source->module, g_memdup2(&numbered, sizeof numbered));
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-    mapping.id = (uint64_t)(source - encoder->profile->mappings) + 1;
+    mapping.id = numbered.id;
     mapping.memory_start = source->start;
     mapping.memory_limit = source->end;
     mapping.filename = text_id(encoder, source->module->identity.path);
@@ -92,10 +98,12 @@ static void put_location(struct pprof_encoder *encoder, uint32_t id, const struc
     location.id = id;
     location.n_line = count;
     location.line = pointers;
-    const struct mt_mapping *mapping = g_hash_table_lookup(encoder->mappings, frames[0]->module);
+    const struct numbered_mapping *mapping = g_hash_table_lookup(encoder->mappings, frames[0]->module);
     if (mapping) {
-        location.mapping_id = (uint64_t)(mapping - encoder->profile->mappings) + 1;
-        location.address = mapping->bias + frames[0]->offset - 1;
+        location.mapping_id = mapping->id;
+        /* A return address lies just past its call. A whole function's frame is at its start. */
+        location.address =
+            mapping->bias + frames[0]->offset - (frames[0]->offset != frames[0]->function_start);
     }
     put(encoder, (Pprof__Profile){.n_location = 1, .location = &(Pprof__Location *){&location}});
 }
@@ -241,7 +249,7 @@ int mt_write_pprof(const struct mt_report *report, FILE *out, struct mt_error *e
     g_autoptr(mt_delta) delta = report->base ? mt_delta_new(report) : NULL;
     const struct mt_profile *profile = delta ? &delta->profile : report->profile;
     bool both = is_conventional(report) && !delta;
-    g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) mappings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) locations =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     g_autofree struct location_step *steps =
