@@ -11,10 +11,13 @@ struct mt_matcher {
 struct mt_leak_stack mt_leak_stack_of(const struct mt_profile *profile, const struct mt_row *row,
                                       enum mt_stack_style style)
 {
-    struct mt_leak_stack stack = {row->entry, row->leak_kind, g_ptr_array_new(), NULL};
+    struct mt_leak_stack stack = {row->entry, row->leak_kind, g_ptr_array_new(), NULL, false};
     const struct mt_node *nodes = profile->nodes[style];
-    for (uint32_t at = row->node[style]; at; at = nodes[at].parent)
-        g_ptr_array_add(stack.frames, (void *)nodes[at].frame);
+    for (uint32_t at = row->node[style]; at; at = nodes[at].parent) {
+        stack.ends_early = stack.frames->len > 0 && mt_frame_is_no_tables_marker(nodes[at].frame);
+        if (!stack.ends_early)
+            g_ptr_array_add(stack.frames, (void *)nodes[at].frame);
+    }
     return stack;
 }
 

@@ -8,6 +8,7 @@ struct mt_leak_stack {
     enum mt_leak_kind kind;
     GPtrArray *frames;    /* const struct mt_frame: raw, innermost first */
     GHashTable *unloaded; /* borrowed: paths of the modules that were gone at the scan; or NULL */
+    bool ends_early; /* for want of unwind tables. The marker is not in `frames`: no pattern may match it */
 };
 
 typedef struct mt_leak_stack mt_leak_stack;

@@ -103,6 +103,8 @@ char *mt_stack_line(const struct mt_profile *profile, const struct mt_row *row)
         else if (!g_str_has_suffix(line->str, " < …"))
             g_string_append(line, " < …");
     }
+    if (stack.ends_early && count == stack.frames->len)
+        g_string_append(line, " < " MT_NO_TABLES_LABEL);
     return mt_text_printable(line->str);
 }
 
@@ -120,5 +122,7 @@ char *mt_stack_line_whole(const struct mt_profile *profile, const struct mt_row 
         g_autofree char *text = mt_text_printable(line->str);
         g_string_append_printf(lines, "%s%s", i ? "\n" : "", text);
     }
+    if (stack.ends_early)
+        g_string_append(lines, "\n" MT_NO_TABLES_LABEL);
     return g_string_free(lines, FALSE);
 }

@@ -1,5 +1,7 @@
 #include "stacks/stack_resolver.h"
 
+#include "symbols/roles.h"
+
 enum {
     BASE_NODES = 4 << 20,
     NODES_PER_FILE_BYTE = 16,
@@ -167,6 +169,37 @@ static uint32_t extend(struct mt_stack_resolver *stacks, uint32_t node, struct p
     return stacks->trimmer.functions ? mt_trimmer_trim(&stacks->trimmer, node) : node;
 }
 
+/* A whole stack may end without tables too: the loader's entry point has none, nor has the code in libc that
+ * a context from makecontext() returns to. All else in those libraries has them. */
+static bool starts_a_stack(const struct mt_frame_facts *facts)
+{
+    const struct mt_frame *frame = facts->frame;
+    return facts->role == MT_ROLE_STARTUP ||
+           (mt_frame_is_in_runtime(frame) && !frame->function && !frame->function_start);
+}
+
+/* What goes above the pending nodes, when the walk could not go on from the outermost. */
+static uint32_t no_tables_marker(struct mt_stack_resolver *stacks)
+{
+    if (stacks->pending->len > 0) {
+        struct pending_node last =
+            g_array_index(stacks->pending, struct pending_node, stacks->pending->len - 1);
+        struct mt_definition site = site_of(last.cache->owner, last.index);
+        uint32_t frame = site.owner ? *frames_of(stacks, last.cache, site) : 0;
+        if (frame && starts_a_stack(mt_frame_table_facts(stacks->frames, frame)))
+            return 0;
+    }
+    return add_marker(stacks, 0, MT_NO_TABLES_LABEL);
+}
+
+/* Whether a node has a frame of the stack, and is not the root or that marker. */
+static bool is_recorded(const struct mt_stack_resolver *stacks, uint32_t node)
+{
+    const struct mt_prefix_node *own = &stacks->tree.nodes[node];
+    return node && (own->parent ||
+                    !mt_frame_is_no_tables_marker(mt_frame_table_facts(stacks->frames, own->frame)->frame));
+}
+
 /* Lists the nodes from `id` outwards that are not yet resolved, and returns the raw node above them. */
 static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_definition_table *definitions,
                              uint32_t id, struct mt_resolved_stack *stack)
@@ -192,7 +225,7 @@ static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_d
         definitions = node.owner;
         id = node.run->parent;
     }
-    return id == MT_NODE_CUT ? cut_marker(stacks) : 0;
+    return id == MT_NODE_CUT ? cut_marker(stacks) : id == MT_NODE_NO_TABLES ? no_tables_marker(stacks) : 0;
 }
 
 static uint32_t resolve_chain(struct mt_stack_resolver *stacks, const struct mt_definition_table *definitions,
@@ -210,7 +243,7 @@ static uint32_t resolve_chain(struct mt_stack_resolver *stacks, const struct mt_
 static uint32_t drop_entry_points(struct mt_stack_resolver *stacks, uint32_t node)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
-    while (nodes[node].parent && !stacks->frames->keeps_entry_points &&
+    while (!stacks->frames->keeps_entry_points && is_recorded(stacks, nodes[node].parent) &&
            mt_frame_table_facts(stacks->frames, nodes[node].frame)->role == MT_ROLE_ENTRY && may_step(stacks))
         node = nodes[node].parent;
     return node;
@@ -221,6 +254,7 @@ static uint32_t keep_innermost(struct mt_stack_resolver *stacks, uint32_t node, 
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
     if (nodes[node].depth <= depth)
         return node;
+    uint32_t innermost = node;
     g_array_set_size(stacks->kept, 0);
     for (uint32_t left = depth; left > 0; node = nodes[node].parent) {
         g_array_append_val(stacks->kept, nodes[node].frame);
@@ -228,6 +262,8 @@ static uint32_t keep_innermost(struct mt_stack_resolver *stacks, uint32_t node, 
         if (!may_step(stacks))
             break;
     }
+    if (!is_recorded(stacks, node))
+        return innermost;
     node = cut_marker(stacks);
     for (guint i = stacks->kept->len; i-- > 0;)
         node = mt_prefix_tree_child(&stacks->tree, node, g_array_index(stacks->kept, uint32_t, i));
@@ -238,7 +274,8 @@ static uint32_t keep_innermost(struct mt_stack_resolver *stacks, uint32_t node, 
 static uint32_t fold_wrappers(struct mt_stack_resolver *stacks, uint32_t node)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
-    while (nodes[node].parent && (nodes[node].matches & MT_MATCH_WRAPPER) && may_step(stacks))
+    while ((nodes[node].matches & MT_MATCH_WRAPPER) && is_recorded(stacks, nodes[node].parent) &&
+           may_step(stacks))
         node = nodes[node].parent;
     return node;
 }

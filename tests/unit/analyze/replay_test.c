@@ -195,7 +195,8 @@ static void stacks_are_cut_and_simplified(void)
     allocate(1, 7, "main;h;grab;inner", 64);
     allocate(1, 8, "_start;std::sort<int>()", 128);
     open_built();
-    CU_ASSERT(RAW("a;b;c;d;e") == 1 && RAW("[cut];b;c;d;e;f") == 2 && RAW("[cut];g") == 4);
+    CU_ASSERT(RAW("[no unwind tables];a;b;c;d;e") == 1);
+    CU_ASSERT(RAW("[cut];b;c;d;e;f") == 2 && RAW("[cut];g") == 4);
     CU_ASSERT(RAW("[unknown]") == 8 && RAW("main;h") == 32 && reading.profile->complete);
     CU_ASSERT(SIMPLIFIED("main;f") == 16 && SIMPLIFIED("std::sort") == 128 && SIMPLIFIED("[unknown]") == 8);
     CU_ASSERT(SIMPLIFIED(NULL) == 255 && SIMPLIFIED("") == 0);

@@ -26,7 +26,7 @@ static bool hides(const char *text, enum mt_entry entry, const char *symbols)
     CU_ASSERT(mt_suppressions_parse(suppressions, text, "f", &err) == 0);
     g_auto(GStrv) names = g_strsplit(symbols, " ", -1);
     g_autofree struct mt_frame *frames = g_new(struct mt_frame, g_strv_length(names));
-    g_auto(mt_leak_stack) stack = {entry, MT_LEAK_DIRECT, g_ptr_array_new(), NULL};
+    g_auto(mt_leak_stack) stack = {entry, MT_LEAK_DIRECT, g_ptr_array_new(), NULL, false};
     for (guint i = 0; names[i]; i++) {
         frames[i] =
             (struct mt_frame){.function = names[i], .symbol = names[i], .file = "/src/a.c", .line = i + 1};
@@ -115,7 +115,7 @@ static void many_entries_match_as_each_does_alone(void)
         struct mt_matcher *matcher = mt_matcher_new(suppressions);
         for (int turn = 0; turn < STACKS; turn++) {
             draw(random, names, LONGEST, "abc");
-            g_auto(mt_leak_stack) stack = {MT_ENTRY_MALLOC, MT_LEAK_DIRECT, g_ptr_array_new(), NULL};
+            g_auto(mt_leak_stack) stack = {MT_ENTRY_MALLOC, MT_LEAK_DIRECT, g_ptr_array_new(), NULL, false};
             for (const char *name = names; *name; name++)
                 g_ptr_array_add(stack.frames, (void *)&frames[*name - 'a']);
             bool is_hidden = mt_matcher_apply(matcher, &stack) != MT_NOT_HIDDEN, expected = false;
