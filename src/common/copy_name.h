@@ -3,9 +3,11 @@
 
 #include "common/line.h"
 
-static inline uint64_t mt_copy_name_hash(uint64_t hash, const char *text)
+enum { MT_COPY_NAME_ID_DIGITS = 128 }; /* the rest of a build-id does not count */
+
+static inline uint64_t mt_copy_name_hash(uint64_t hash, const char *text, size_t most_chars)
 {
-    for (; *text; text++)
+    for (; *text && most_chars > 0; text++, most_chars--)
         hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3); /* FNV-1a */
     return hash;
 }
@@ -16,6 +18,6 @@ static inline void mt_copy_name_add(struct mt_line *line, const char *path, cons
                                     uint64_t file_bytes, uint64_t mtime_ns)
 {
     mt_line_add(line, "/");
-    mt_line_add_number(line, mt_copy_name_hash(mt_copy_name_hash(mtime_ns, path) + file_bytes, build_id), 16,
-                       16);
+    uint64_t hash = mt_copy_name_hash(mtime_ns, path, SIZE_MAX) + file_bytes;
+    mt_line_add_number(line, mt_copy_name_hash(hash, build_id, MT_COPY_NAME_ID_DIGITS), 16, 16);
 }

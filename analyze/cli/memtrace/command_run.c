@@ -1,6 +1,7 @@
 /* memtrace run. */
 #include "base/text.h"
 #include "cli/memtrace/command.h"
+#include "cli/memtrace/copies_folder.h"
 #include "cli/memtrace/launch.h"
 #include "cli/memtrace/run_flags.h"
 #include "cli/progress.h"
@@ -43,10 +44,10 @@ static void print_path(const char *path)
 }
 
 /* Whatever goes wrong here, the exit status stays the program's. */
-static void finish_trace(const char *path)
+static void finish_trace(const char *path, const char *copies)
 {
     signal(SIGPIPE, SIG_IGN);
-    struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){0});
+    struct mt_symbols *symbols = mt_symbols_new(&(struct mt_symbols_options){.copies = copies});
     struct mt_runs *runs;
     struct mt_error err;
     if (mt_runs_open(&path, 1, symbols, &runs, &err) < 0) {
@@ -75,9 +76,11 @@ int mt_command_run(char **words, struct mt_error *err)
     if (config->report)
         mt_run_flags_add(options, "report", "off"); /* or the summary would come twice */
 
+    char *copies = mt_copies_folder_make(options);
     struct mt_launch_result launch;
     if (mt_launch_run(words, options->str, &launch, err) == 0 && launch.traced)
-        finish_trace(launch.address.path);
+        finish_trace(launch.address.path, copies);
     mt_launch_close(&launch);
+    mt_copies_folder_remove(copies);
     return launch.status;
 }

@@ -1,10 +1,11 @@
-/* copies_folder.h: where the tracer copies programs and libraries during a check; see file_copies.h. */
+/* copies_folder.h: where the tracer copies programs and libraries; see file_copies.h. */
 #pragma once
 
 #include "cli/memtrace/check_flags.h"
 
 /* Makes it and adds the options that name it. Returns its path, or NULL if the check must do without. */
-char *mt_copies_folder_make(struct mt_check_request *request);
+char *mt_copies_folder_make(GString *options);
+char *mt_copies_folder_make_for_check(struct mt_check_request *request);
 
 /* Also frees `folder`, which may be NULL. */
 void mt_copies_folder_remove(char *folder);

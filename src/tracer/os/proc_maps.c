@@ -61,9 +61,22 @@ static bool copy_if_holder(const struct mt_proc_mapping *map, void *context)
     return map->end <= search->address;
 }
 
+static const char deleted[] = " (deleted)";
+
+bool mt_proc_maps_is_deleted(const char *path)
+{
+    size_t length = strlen(path);
+    return length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0;
+}
+
+bool mt_proc_maps_is_descriptor(const char *path)
+{
+    return strncmp(path, "/proc/", strlen("/proc/")) == 0 ||
+           strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0;
+}
+
 void mt_proc_maps_module_path(const struct link_map *map, char path[PATH_MAX])
 {
-    static const char deleted[] = " (deleted)";
     struct mt_line line = mt_line_over(path, PATH_MAX);
     bool is_main = !map->l_name[0];
     /* With no AT_BASE the loader itself was run, and /proc/self/exe names it. */
@@ -72,10 +85,11 @@ void mt_proc_maps_module_path(const struct link_map *map, char path[PATH_MAX])
         if (!executable[0])
             MT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, PATH_MAX - 1);
         mt_line_add(&line, executable);
-    } else if (map->l_name[0] != '/') { /* relative to a folder that the program may have left */
+    } else if (map->l_name[0] != '/' || mt_proc_maps_is_descriptor(map->l_name)) {
+        /* The program may since have left that folder, or closed that descriptor. */
         mt_proc_maps_visit(copy_if_holder, &(struct path_search){(uintptr_t)map->l_ld, &line});
     }
-    if (line.length > strlen(deleted) && strcmp(path + line.length - strlen(deleted), deleted) == 0)
+    if (mt_proc_maps_is_deleted(path))
         path[line.length - strlen(deleted)] = '\0';
     if (!line.length)
         mt_line_add(&line, is_main ? (const char *)getauxval(AT_EXECFN) : map->l_name);

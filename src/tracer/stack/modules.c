@@ -2,6 +2,7 @@
 
 #include "common/syscall.h"
 #include "tracer/live/free_filter.h"
+#include "tracer/os/nameless_file.h"
 #include "tracer/os/proc_maps.h"
 #include "tracer/os/slot_list.h"
 #include "tracer/output/definitions.h"
@@ -13,7 +14,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { MOST_BUILD_ID_BYTES = 64, FIRST_BITS = 8, MOST_BITS = 20, BEING_FILLED = 1, IS_LISTED = 1 };
+/* With the path, it must fit in a chunk. A file with a longer id is known by its size and time instead. */
+enum { MOST_BUILD_ID_BYTES = 8000 };
+
+enum { FIRST_BITS = 8, MOST_BITS = 20, BEING_FILLED = 1, IS_LISTED = 1 };
 
 /* A slot's key is a link_map, and publishes the entry of `modules` with the same index. Threads that meet a
  * module at once may each list it. */
@@ -79,12 +83,18 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         .path = path,
     };
     read_segments(found, &facts);
+    char link[MT_NAMELESS_LINK_BYTES];
+    bool is_nameless =
+        (!facts.build_id || mt_tracer.config.copies[0]) && mt_nameless_file_find(map, path, link);
     struct stat status = {0};
-    if (!facts.build_id && MT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0) {
+    if (!facts.build_id && MT_SYSCALL(SYS_newfstatat, AT_FDCWD, is_nameless ? link : path, &status, 0) == 0) {
         facts.file_bytes = (uint64_t)status.st_size;
         facts.mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
-    mt_file_copies_meet(&facts);
+    if (is_nameless)
+        mt_file_copies_keep_nameless(&facts, link);
+    else
+        mt_file_copies_meet(&facts);
     /* Suppressions go by whether a module is still loaded, which takes a new id for each load. */
     uint64_t identity = mt_tracer.config.leaks ? 0 : identity_of(&facts);
     mt_lossy_map_table earlier = mt_lossy_map_current(&unloaded);
