@@ -165,6 +165,35 @@ static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *ent
     return unit;
 }
 
+/* GCC may give an inlined call an empty range where it is entered. At the unit's first address that is two
+ * zeros, which before DWARF 5 end a list. Returns where such a list goes on, or 0. */
+static ptrdiff_t past_false_end(Dwarf_Die *call, Dwarf_Addr base)
+{
+    Dwarf_Half version;
+    uint8_t address_bytes;
+    Dwarf_Attribute attribute;
+    Dwarf_Word list;
+    Dwarf_Addr entered;
+    bool is_false = dwarf_cu_info(call->cu, &version, NULL, NULL, NULL, NULL, &address_bytes, NULL) == 0 &&
+                    version < 5 && dwarf_formudata(dwarf_attr(call, DW_AT_ranges, &attribute), &list) == 0 &&
+                    dwarf_formaddr(dwarf_attr(call, DW_AT_entry_pc, &attribute), &entered) == 0 &&
+                    entered == base;
+    return is_false ? (ptrdiff_t)(list + address_bytes + address_bytes) : 0;
+}
+
+static void add_inlined(const struct mt_split_unit *split, struct dwarf_scope *function,
+                        struct inlined_range call)
+{
+    Dwarf_Addr base = 0;
+    ptrdiff_t at = mt_split_unit_ranges(split, &call.entry, 0, &base, &call.low, &call.high);
+    ptrdiff_t rest = at == 0 ? past_false_end(&call.entry, base) : 0;
+    if (rest)
+        at = dwarf_ranges(&call.entry, rest, &base, &call.low, &call.high);
+    for (; at > 0; at = dwarf_ranges(&call.entry, at, &base, &call.low, &call.high))
+        g_array_append_val(function->inlined, call);
+    function->damaged |= at < 0;
+}
+
 static void collect_inlined(const struct mt_split_unit *split, struct dwarf_scope *function, Dwarf_Die *outer,
                             unsigned depth, unsigned nesting)
 {
@@ -173,12 +202,7 @@ static void collect_inlined(const struct mt_split_unit *split, struct dwarf_scop
     for (; rc == 0; rc = dwarf_siblingof(&entry, &entry)) {
         int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_inlined_subroutine) {
-            struct inlined_range range = {.entry = entry, .depth = depth};
-            Dwarf_Addr base;
-            ptrdiff_t at = 0;
-            while ((at = mt_split_unit_ranges(split, &entry, at, &base, &range.low, &range.high)) > 0)
-                g_array_append_val(function->inlined, range);
-            function->damaged |= at < 0;
+            add_inlined(split, function, (struct inlined_range){.entry = entry, .depth = depth});
             collect_inlined(split, function, &entry, depth + 1, nesting + 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
             collect_inlined(split, function, &entry, depth, nesting + 1);

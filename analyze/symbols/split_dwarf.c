@@ -256,7 +256,7 @@ ptrdiff_t mt_split_unit_ranges(const struct mt_split_unit *unit, Dwarf_Die *entr
     /* That cannot be done for a list at offset 0. But in DWARF 4 every range counts from the base. */
     *base = 0;
     at = dwarf_ranges(entry, 0, base, low, high);
-    if (at > 0 && *base == 0) {
+    if (at >= 0 && *base == 0) {
         *base = unit->base_address;
         *low += *base;
         *high += *base;
