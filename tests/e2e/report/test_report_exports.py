@@ -1,16 +1,30 @@
 """Each export, loaded by the program that it is meant for."""
+import gzip
+import io
 import json
 import os
 import re
 import time
 import xml.etree.ElementTree as ElementTree
 
-from harness import TIME_LIMIT_S
-from reporting import (ALLOCATED, FLAMEGRAPH, FUNCTIONS, PEAK, PROFILER_CLI, RETAINED, SHAPES_SOURCE,
-                       ReportCase,
-                       line_of, needs, squeezed)
+from harness import TIME_LIMIT_S, program
+from reporting import (ALLOCATED, FLAMEGRAPH, FUNCTIONS, PEAK, PROFILER_CLI, RETAINED, SHAPES, SHAPES_SOURCE,
+                       ReportCase, line_of, needs, squeezed)
 
 SVG = "{http://www.w3.org/2000/svg}"
+
+
+def protobuf_fields(message):
+    """Each field's number, and its integer or bytes."""
+    stream = io.BytesIO(message)
+
+    def number():
+        byte = stream.read(1)[0]
+        return byte if byte < 128 else byte - 128 + (number() << 7)
+
+    while stream.tell() < len(message):
+        key, value = number(), number()
+        yield key >> 3, stream.read(value) if key & 7 == 2 else value
 
 
 class Consumers(ReportCase):
@@ -85,6 +99,16 @@ class Exports(Consumers):
         self.assertIn(f"shapes.c:{line_of('malloc(200)')}", raw)
         self.report("-o", "out.pb.gz", "--metric", "peak")
         self.assertEqual(self.pprof_top()["main"], (PEAK, 0))
+
+    def test_pprof_mapping_ids_run_from_one_in_order(self):
+        """pprof renumbers what it loads, so this reads the fields itself."""
+        mapping_field, id_field = 3, 1
+        self.trace("sh", "-c", f"{program('symbols/inlined')}; {SHAPES} 0", options="mode=exact")
+        self.report("-o", "out.pb.gz")
+        profile = protobuf_fields(gzip.decompress((self.folder / "out.pb.gz").read_bytes()))
+        ids = [dict(protobuf_fields(value))[id_field] for field, value in profile if field == mapping_field]
+        self.assertGreater(len(ids), 3)
+        self.assertEqual(ids, list(range(1, len(ids) + 1)))
 
     @needs("callgrind_annotate")
     def test_callgrind(self):

@@ -10,55 +10,8 @@ import threading
 import unittest
 import unittest.mock
 
-from harness import MEMTRACE, PROGRAMS, Case, program
-
-SOURCE = PROGRAMS / "symbols/inlined.c"
-CHAIN = ["inner", "middle", "outer", "main"]
-
-
-def needs(tool):
-    return unittest.skipUnless(shutil.which(tool), f"{tool} is not installed")
-
-
-def line_of(function):
-    text = SOURCE.read_text()
-    return text.count("\n", 0, text.index(f"/* in {function} */")) + 1
-
-
-class SymbolsCase(Case):
-    def build(self, *flags, compiler="cc", source=SOURCE, name="app"):
-        self.execute(compiler, "-O2", "-g", *flags, "-o", name, source)
-
-    def build_and_split(self, *flags):
-        """Leaves a stripped app, its trace, and hidden/app.debug."""
-        self.build(*flags)
-        (self.folder / "hidden").mkdir()
-        self.execute("objcopy", "--only-keep-debug", "--compress-debug-sections", "app", "hidden/app.debug")
-        self.execute("objcopy", "--strip-all", "--add-gnu-debuglink=hidden/app.debug", "app")
-        self.trace("./app")
-
-    def build_id(self):
-        return re.search(r"\b[0-9a-f]{40}\b", self.execute("readelf", "-n", "app").stdout)[0]
-
-    def move(self, source, target):
-        (self.folder / target).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / source).rename(self.folder / target)
-
-    def frames(self, size, *arguments):
-        (stack,) = [stack for stack in self.json(*arguments)["stacks"] if stack["bytes"] == size]
-        return stack["frames"]
-
-    def simplified(self, size):
-        return [frame["function"] for frame in self.frames(size, "--stacks", "simplified")]
-
-    def assert_fully_named(self, *arguments):
-        frames = self.frames(101, *arguments)[:4]
-        self.assertEqual([(f["function"], f["file"], f["line"], f["inlined"]) for f in frames],
-                         [(name, str(SOURCE), line_of(name), name in CHAIN[:2]) for name in CHAIN])
-
-    def assert_unnamed(self, *arguments):
-        frames = self.frames(101, *arguments)[:2]
-        self.assertEqual([(f["function"], f["file"], f["line"]) for f in frames], [(None, None, None)] * 2)
+from harness import MEMTRACE, PROGRAMS, program
+from naming import SymbolsCase, needs
 
 
 class DebugInformation(SymbolsCase):
@@ -158,6 +111,54 @@ class DebugFiles(SymbolsCase):
                 finally:
                     self.move(place, "hidden/app.debug")
 
+    def test_beside_the_target_of_a_symlink(self):
+        self.build_and_split("-shared", "-fPIC")
+        self.move("app", "real/libapp.so.1.0")
+        (self.folder / "libapp.so").symlink_to("real/libapp.so.1.0")
+        self.execute("cc", "-o", "host", "-L.", "-lapp", f"-Wl,-rpath,{self.folder}")
+        self.trace("./host")
+        self.assertIsNone(self.frames(101)[0]["function"])
+        for place in ("real/app.debug", "real/.debug/app.debug", "real/libapp.so.1.0.debug",
+                      f"root/usr/lib/debug{self.folder}/real/app.debug"):
+            with self.subTest(place):
+                self.move("hidden/app.debug", place)
+                (self.folder / "root").mkdir(exist_ok=True)
+                try:
+                    self.assert_fully_named("--sysroot", "root")
+                finally:
+                    self.move(place, "hidden/app.debug")
+
+    def test_an_unstripped_copy_under_any_name(self):
+        (self.folder / "d/deep").mkdir(parents=True)
+        self.build(name="d/deep/release-7")
+        self.build("-O1", name="d/app")
+        os.mkfifo(self.folder / "d/fifo")
+        (self.folder / "d/loop").symlink_to(".")
+        self.execute("strip", "-o", "app", "d/deep/release-7")
+        shutil.copy(self.folder / "app", self.folder / "d/stripped")
+        self.trace("./app")
+        self.assert_fully_named("--debug-dir", "d")
+        (self.folder / "d/deep/release-7").unlink()
+        self.assert_unnamed("--debug-dir", "d")
+
+    def test_build_ids_of_any_length(self):
+        for length in (1, 3, 8, 33, 65, 5000):
+            with self.subTest(length):
+                build_id = "5a" * length
+                shutil.rmtree(self.folder / "hidden", ignore_errors=True)
+                self.build(f"-Wl,--build-id=0x{build_id}", name="full")
+                self.execute("strip", "-o", "app", "full")
+                self.trace("./app")
+                self.move("full", f"hidden/.build-id/5a/{build_id[2:]}.debug" if length < 99 else "hidden/x")
+                self.assert_fully_named("--debug-dir", "hidden")
+                self.build(f"-Wl,--build-id=0x{build_id[:-1]}b")
+                self.assertIn("its build-id differs", self.json()["warnings"][0])
+
+    def test_a_debug_file_that_is_cut_short_gets_a_warning(self):
+        self.build_and_split()
+        os.truncate(self.folder / "hidden/app.debug", 2000)
+        self.assertIn("hidden/app.debug is cut short", self.json("--debug-dir", "hidden")["warnings"][0])
+
     def test_a_debug_file_of_another_build_is_not_used(self):
         for flag in ("-Wl,--build-id", "-Wl,--build-id=none"):
             with self.subTest(flag):
@@ -211,7 +212,7 @@ class DebugFiles(SymbolsCase):
         self.move("shared.debug", "d/shared.debug")
         os.mkfifo(self.folder / "shared.debug")
         self.assert_fully_named("--debug-dir", "d")
-        self.assertEqual([frame["function"] for frame in self.frames(101)[:2]], ["outer", "main"])
+        self.assert_warned("shared.debug is missing")
 
 
 class Embedded(SymbolsCase):
