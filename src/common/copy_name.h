@@ -3,6 +3,9 @@
 
 #include "common/line.h"
 
+/* How `memtrace run` names the folder of copies. It passes the user's options on as they are. */
+#define MT_COPIES_VARIABLE "MEMTRACE_COPIES"
+
 enum { MT_COPY_NAME_ID_DIGITS = 128 }; /* the rest of a build-id does not count */
 
 static inline uint64_t mt_copy_name_hash(uint64_t hash, const char *text, size_t most_chars)

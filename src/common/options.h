@@ -28,7 +28,7 @@ struct mt_config {
     /* Set by `memtrace check`: scan only the processes that process_rules.h picks, print nothing, keep the
      * status. */
     bool judge;
-    char copies[PATH_MAX]; /* for copies of modules' files; `memtrace run` sets it too */
+    char copies[PATH_MAX]; /* its folder for copies of modules' files */
     bool copy_programs;    /* those that do not leak too */
     size_t meta_count;
 

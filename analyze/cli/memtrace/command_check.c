@@ -183,7 +183,7 @@ int mt_command_check(char **words, struct mt_error *err)
     if (!keep && !temporary_folder)
         return MT_STATUS_FAILURE;
 
-    char *copies = mt_copies_folder_make_for_check(&request);
+    char *copies = mt_copies_folder_make(&request);
     struct mt_launch_result launch;
     struct check_outcome outcome = {.in_doubt = true};
     int rc = mt_launch_run(words, request.options->str, &launch, err);

@@ -76,7 +76,7 @@ int mt_command_run(char **words, struct mt_error *err)
     if (config->report)
         mt_run_flags_add(options, "report", "off"); /* or the summary would come twice */
 
-    char *copies = mt_copies_folder_make(options);
+    char *copies = mt_copies_folder_export();
     struct mt_launch_result launch;
     if (mt_launch_run(words, options->str, &launch, err) == 0 && launch.traced)
         finish_trace(launch.address.path, copies);

@@ -1,34 +1,43 @@
 #include "cli/memtrace/copies_folder.h"
 
 #include "cli/memtrace/run_flags.h"
+#include "common/copy_name.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 enum { MOST_ROUNDS = 8 };
 
-char *mt_copies_folder_make(GString *options)
+static char *make_folder(void)
 {
     g_autofree char *made = g_dir_make_tmp("memtrace-copies-XXXXXX", NULL);
-    if (!made)
-        return NULL;
-    char *folder = g_canonicalize_filename(made, NULL);
-    mt_run_flags_add(options, "copies", folder);
-    return folder;
+    return made ? g_canonicalize_filename(made, NULL) : NULL;
 }
 
-char *mt_copies_folder_make_for_check(struct mt_check_request *request)
+char *mt_copies_folder_make(struct mt_check_request *request)
 {
+    char *folder = make_folder();
+    if (!folder)
+        return NULL;
     const struct mt_check_config *config = &request->config;
     bool shows_clean_stacks = config->reachable || config->max_peak_bytes != MT_NO_LIMIT ||
                               config->max_retained_bytes != MT_NO_LIMIT;
+    mt_run_flags_add(request->options, "copies", folder);
     mt_run_flags_add(request->options, "copy_programs", shows_clean_stacks ? "on" : "off");
-    return mt_copies_folder_make(request->options);
+    return folder;
+}
+
+char *mt_copies_folder_export(void)
+{
+    char *folder = make_folder();
+    if (folder)
+        g_setenv(MT_COPIES_VARIABLE, folder, true);
+    return folder;
 }
 
 void mt_copies_folder_remove(char *folder)
 {
-    /* A process that outlives its command may still add to it. */
+    /* A process that outlives the command may still add to it. */
     for (int round = 0; folder && round < MOST_ROUNDS && rmdir(folder) < 0 && errno == ENOTEMPTY; round++) {
         g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
         for (const char *name; files && (name = g_dir_read_name(files));) {

@@ -11,14 +11,14 @@
 struct search {
     const struct link_map *map;
     char *link;
-    bool found;
+    bool is_nameless;
 };
 
 /* The program may have closed the descriptor, and its number may now be another file's. */
 static bool leads_to(const char *link, const struct mt_proc_mapping *mapping)
 {
     char target[PATH_MAX];
-    struct stat status;
+    struct stat status = {0};
     long length = MT_SYSCALL(SYS_readlinkat, AT_FDCWD, link, target, sizeof target);
     return length == (long)strlen(mapping->path) && memcmp(target, mapping->path, (size_t)length) == 0 &&
            MT_SYSCALL(SYS_newfstatat, AT_FDCWD, link, &status, 0) == 0 && status.st_ino == mapping->inode;
@@ -32,18 +32,19 @@ static bool find_link(const struct mt_proc_mapping *mapping, void *context)
         return true;
     if (mapping->start > address || !mt_proc_maps_is_deleted(mapping->path))
         return false;
+    search->is_nameless = true;
     struct mt_line line = mt_line_over(search->link, MT_NAMELESS_LINK_BYTES);
     mt_line_add(&line, search->map->l_name[0] ? search->map->l_name : "/proc/self/exe");
-    search->found = !line.cut && leads_to(search->link, mapping);
-    if (!search->found) {
-        /* These links need no descriptor, but following one needs CAP_CHECKPOINT_RESTORE. */
-        line = mt_line_over(search->link, MT_NAMELESS_LINK_BYTES);
-        mt_line_add(&line, "/proc/self/map_files/");
-        mt_line_add_number(&line, mapping->start, 16, 1);
-        mt_line_add(&line, "-");
-        mt_line_add_number(&line, mapping->end, 16, 1);
-        search->found = leads_to(search->link, mapping);
-    }
+    if (leads_to(search->link, mapping))
+        return false;
+    /* These links need no descriptor, but following one needs CAP_CHECKPOINT_RESTORE. */
+    line = mt_line_over(search->link, MT_NAMELESS_LINK_BYTES);
+    mt_line_add(&line, "/proc/self/map_files/");
+    mt_line_add_number(&line, mapping->start, 16, 1);
+    mt_line_add(&line, "-");
+    mt_line_add_number(&line, mapping->end, 16, 1);
+    if (!leads_to(search->link, mapping))
+        search->link[0] = '\0';
     return false;
 }
 
@@ -54,5 +55,5 @@ bool mt_nameless_file_find(const struct link_map *map, const char *path, char li
     link[0] = '\0';
     if (mt_proc_maps_is_descriptor(map->l_name) || strncmp(path, memfd, strlen(memfd)) == 0)
         mt_proc_maps_visit(find_link, &search);
-    return search.found;
+    return search.is_nameless;
 }

@@ -7,6 +7,6 @@
 
 enum { MT_NAMELESS_LINK_BYTES = 64 };
 
-/* Whether the module's file is such a one and can still be opened. `link` is then a path under /proc that
- * leads to it. `path` is the module's. For a file that was loaded by name, this makes no system call. */
+/* Whether the module's file is such a one. `link` is then a path under /proc that leads to it, or "" if there
+ * is none. `path` is the module's. For a file that was loaded by name, this makes no system call. */
 bool mt_nameless_file_find(const struct link_map *map, const char *path, char link[MT_NAMELESS_LINK_BYTES]);

@@ -1,5 +1,6 @@
 #include "tracer/output/join.h"
 
+#include "common/copy_name.h"
 #include "common/line.h"
 #include "common/liveness.h"
 #include "common/syscall.h"
@@ -46,6 +47,9 @@ static bool read_options(void)
         in_run = false;
         mt_options_parse(options, config, complain, &in_run);
     }
+    const char *copies = in_run && !config->copies[0] ? mt_environment_get(MT_COPIES_VARIABLE) : NULL;
+    if (copies && strlen(copies) < sizeof config->copies)
+        memcpy(config->copies, copies, strlen(copies) + 1);
     return in_run;
 }
 
