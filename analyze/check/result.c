@@ -61,6 +61,9 @@ static void note_lost_names(struct mt_check_result *result)
             mt_check_result_add_note(result, "%s has been %s since it ran, so its frames have no names",
                                      module->identity.path,
                                      module->state == MT_MODULE_MISSING ? "removed" : "rebuilt");
+        if (module->problem)
+            mt_check_result_add_note(result, "frames in %s lack debug information that cannot be read: %s",
+                                     module->identity.path, module->problem);
     }
 }
 

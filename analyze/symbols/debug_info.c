@@ -1,11 +1,11 @@
 #include "symbols/debug_info.h"
 
 #include "symbols/dwarf_index.h"
+#include "symbols/dwarf_link.h"
 #include "symbols/elf_file.h"
 #include "symbols/line_table.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 
 enum { MAX_REFERENCES = 16, MAX_QUALIFIERS = 32 };
 
@@ -44,17 +44,18 @@ static const char *open_file(struct dwarf_file *file, Elf *elf)
 static const char *attach_shared_dwarf(struct mt_debug_info *info, const char *path,
                                        struct mt_locator *locator)
 {
-    if (info->own.sections.of[MT_DWARF_SUP].at)
-        return "it needs a supplementary file (dwz --dwarf-5), which is not supported";
-    const char *link;
-    const void *id;
-    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(info->own.view.dwarf, &link, &id);
-    if (id_bytes <= 0)
-        return id_bytes == 0 ? NULL : DAMAGED;
-    g_autofree char *build_id = mt_elf_format_build_id(id, (size_t)id_bytes);
-    info->shared_elf = mt_locate_shared_dwarf(locator, path, link, build_id);
+    const struct mt_cursor *sections = info->own.sections.of;
+    if (!sections[MT_DWARF_SUP].at && !sections[MT_DWARF_ALT_LINK].at)
+        return NULL;
+    struct mt_dwarf_link link = sections[MT_DWARF_SUP].at ? mt_dwarf_link_of_sup(sections[MT_DWARF_SUP])
+                                                          : mt_dwarf_link_of_alt(sections[MT_DWARF_ALT_LINK]);
+    if (!link.name)
+        return DAMAGED;
+    g_autofree char *build_id = mt_elf_format_build_id(link.id.at, mt_span_bytes(link.id));
+    info->shared_elf = mt_locate_shared_dwarf(locator, path, link.name, build_id);
     if (!info->shared_elf) {
-        g_autofree char *problem = g_strdup_printf("its dwz file %s is missing or from another build", link);
+        g_autofree char *problem =
+            g_strdup_printf("its dwz file %s is missing or from another build", link.name);
         return mt_symbol_names_intern(info->names, problem);
     }
     const char *problem = open_file(&info->shared, info->shared_elf);
@@ -121,10 +122,34 @@ void mt_debug_info_close(struct mt_debug_info *info)
     g_free(info);
 }
 
+/* The entry that `entry` is an instance or the definition of. */
+static bool origin_of(Dwarf_Die *entry, Dwarf_Die *origin)
+{
+    Dwarf_Attribute link;
+    if (!dwarf_attr(entry, DW_AT_abstract_origin, &link) && !dwarf_attr(entry, DW_AT_specification, &link))
+        return false;
+    /* Before 0.196, libdw looks for these in the wrong file. GNU's form is the same but for its number. */
+    if (link.form == DW_FORM_ref_sup4 || link.form == DW_FORM_ref_sup8)
+        link.form = DW_FORM_GNU_ref_alt;
+    return dwarf_formref_die(&link, origin) != NULL;
+}
+
+/* dwarf_attr_integrate(), by way of origin_of(). */
+static Dwarf_Attribute *inherited(Dwarf_Die *entry, unsigned name, Dwarf_Attribute *attribute)
+{
+    Dwarf_Die origin;
+    for (int i = 0; entry && i < MAX_REFERENCES; i++) {
+        if (dwarf_attr(entry, name, attribute))
+            return attribute;
+        entry = origin_of(entry, &origin) ? &origin : NULL;
+    }
+    return NULL;
+}
+
 static const char *text_of(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+    return dwarf_formstring(inherited(entry, name, &attribute));
 }
 
 static bool number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *number)
@@ -149,16 +174,9 @@ static const char *mangled_name(Dwarf_Die *function)
 /* Only the declaration lies inside its namespace or class. */
 static Dwarf_Die declaration_of(Dwarf_Die entry)
 {
-    for (int i = 0; i < MAX_REFERENCES; i++) {
-        Dwarf_Attribute attribute;
-        Dwarf_Die target;
-        if (!dwarf_attr(&entry, DW_AT_abstract_origin, &attribute) &&
-            !dwarf_attr(&entry, DW_AT_specification, &attribute))
-            break;
-        if (!dwarf_formref_die(&attribute, &target))
-            break;
-        entry = target;
-    }
+    Dwarf_Die origin;
+    for (int i = 0; i < MAX_REFERENCES && origin_of(&entry, &origin); i++)
+        entry = origin;
     return entry;
 }
 
@@ -262,8 +280,7 @@ static uint32_t inherited_number(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) == 0 ? (uint32_t)number
-                                                                                        : 0;
+    return dwarf_formudata(inherited(entry, name, &attribute), &number) == 0 ? (uint32_t)number : 0;
 }
 
 /* `function` may be NULL. */
@@ -273,8 +290,9 @@ static struct mt_frame place_of_address(struct mt_debug_info *info, Dwarf_Die *u
     const struct mt_line_table *table = lines_of(info, unit)->table;
     struct mt_line_row declared = {.file = inherited_number(function, DW_AT_decl_file),
                                    .line = inherited_number(function, DW_AT_decl_line)};
-    const struct mt_line_row *row = table ? mt_line_table_find(table, address, declared) : NULL;
-    return row ? place_at(info, unit, row->file, row->line) : (struct mt_frame){0};
+    struct mt_line_row row;
+    bool found = table && mt_line_table_find(table, address, declared, &row);
+    return found ? place_at(info, unit, row.file, row.line) : (struct mt_frame){0};
 }
 
 static struct mt_frame place_of_call(struct mt_debug_info *info, Dwarf_Die *unit, Dwarf_Die *call)

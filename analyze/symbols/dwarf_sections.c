@@ -9,7 +9,7 @@ enum {
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MOST_NAME_BYTES = 24,
     /* libdw is not shown the rest: it would take their presence as a reason to look for other files. */
-    VIEWED_SECTIONS = MT_DWARF_SUP,
+    VIEWED_SECTIONS = MT_DWARF_ALT_LINK,
 };
 
 static const char section_names[MT_DWARF_SECTION_COUNT][MOST_NAME_BYTES] = {

@@ -177,25 +177,26 @@ static uint64_t lines_below(const struct mt_line_row *first, struct mt_line_row 
     return follows ? first->line - declared.line : UINT64_MAX;
 }
 
-const struct mt_line_row *mt_line_table_find(const struct mt_line_table *table, uint64_t address,
-                                             struct mt_line_row declared)
+bool mt_line_table_find(const struct mt_line_table *table, uint64_t address, struct mt_line_row declared,
+                        struct mt_line_row *place)
 {
-    const struct mt_line_row *best = NULL;
+    struct mt_line_row best = {0};
     uint64_t least = UINT64_MAX;
-    bool certain = true;
+    bool found = false, certain = false;
     for (const struct mt_address_range *range = mt_address_ranges_find(table->ranges, address); range;
          range = mt_address_ranges_next(table->ranges, address, range)) {
         struct sequence sequence = g_array_index(table->sequences, struct sequence, range->item);
         const struct mt_line_row *first = &g_array_index(table->rows, struct mt_line_row, sequence.first);
-        const struct mt_line_row *row = row_at(first, sequence.count, address);
+        struct mt_line_row row = *row_at(first, sequence.count, address);
         uint64_t distance = lines_below(first, declared);
-        if (!best || distance < least) {
+        if (!found || distance < least) {
             best = row;
             least = distance;
-            certain = true;
+            found = certain = true;
         } else if (distance == least) {
-            certain &= row->file == best->file && row->line == best->line;
+            certain &= row.file == best.file && row.line == best.line;
         }
     }
-    return certain ? best : NULL;
+    *place = best;
+    return certain;
 }

@@ -20,6 +20,6 @@ struct mt_line_table *mt_line_table_read(struct mt_cursor bytes, const GArray *c
 void mt_line_table_free(struct mt_line_table *table);
 
 /* Functions that the linker merged each keep their sequence. `declared`, the file and line at which the
- * wanted function is declared or else zeros, chooses among them. NULL if no row is certain. */
-const struct mt_line_row *mt_line_table_find(const struct mt_line_table *table, uint64_t address,
-                                             struct mt_line_row declared);
+ * wanted function is declared or else zeros, chooses among them. False if no row is certain. */
+bool mt_line_table_find(const struct mt_line_table *table, uint64_t address, struct mt_line_row declared,
+                        struct mt_line_row *place);

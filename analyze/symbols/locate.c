@@ -2,6 +2,7 @@
 
 #include "common/copy_name.h"
 #include "symbols/debuginfod.h"
+#include "symbols/dwarf_link.h"
 #include "symbols/elf_file.h"
 #include "symbols/folder_index.h"
 
@@ -102,10 +103,18 @@ static char *find_binary(const struct mt_locator *locator, const struct mt_modul
     return NULL;
 }
 
+/* A supplementary file of DWARF 5 has a checksum in place of a build-id. */
+static bool is_supplement(Elf *elf, const char *checksum)
+{
+    struct mt_dwarf_link own = mt_dwarf_link_of_sup(mt_elf_contents(mt_elf_section_named(elf, ".debug_sup")));
+    g_autofree char *own_checksum = mt_elf_format_build_id(own.id.at, mt_span_bytes(own.id));
+    return own.is_to_itself && g_str_equal(own_checksum, checksum);
+}
+
 static bool is_expected_file(Elf *elf, const struct expected_file *expected)
 {
     if (*expected->build_id)
-        return mt_elf_has_build_id(elf, expected->build_id);
+        return mt_elf_has_build_id(elf, expected->build_id) || is_supplement(elf, expected->build_id);
     size_t bytes = 0;
     const char *contents = elf_rawfile(elf, &bytes);
     return contents && crc32_z(0, (const Bytef *)contents, bytes) == expected->crc;

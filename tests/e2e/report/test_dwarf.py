@@ -124,6 +124,8 @@ class SplitDwarf(SymbolsCase):
         self.move("inlined.dwo", "d/inlined.dwo")
         summary = self.execute(MEMTRACE, "run", "--mode", "exact", "./app").stderr
         self.assertIn("inlined.dwo is missing", summary)
+        verdict = self.execute(MEMTRACE, "check", "--max-retained", "1", "--", "./app", status=23).stderr
+        self.assertIn("inlined.dwo is missing", verdict)
         self.execute("cc", "-O1", "-g", "-gsplit-dwarf", "-c", SOURCE)
         self.assert_warned("inlined.dwo is missing, damaged or from another build")
         (self.folder / "inlined.dwo").unlink()

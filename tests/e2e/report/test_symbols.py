@@ -204,9 +204,17 @@ class DebugFiles(SymbolsCase):
 
     @needs("dwz")
     def test_dwarf_shared_by_dwz(self):
-        self.build("-gdwarf-4")
+        self.check_dwz("-gdwarf-4")
+
+    @needs("dwz")
+    def test_dwarf_shared_in_the_standard_form(self):
+        self.require("dwz", "--dwarf-5", "--version")
+        self.check_dwz("-gdwarf-5", "--dwarf-5")
+
+    def check_dwz(self, version, *flags):
+        self.build(version)
         shutil.copy(self.folder / "app", self.folder / "twin")
-        self.execute("dwz", "-m", "shared.debug", "app", "twin")
+        self.execute("dwz", *flags, "-m", "shared.debug", "app", "twin")
         self.trace("./app")
         self.assert_fully_named()
         self.move("shared.debug", "d/shared.debug")
