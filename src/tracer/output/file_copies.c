@@ -26,8 +26,8 @@ MT_KEPT_AFTER_FORK(program, program_copy, nameless_bytes);
 /* The disk is the suite's and the trace's first, and passing RLIMIT_FSIZE would raise a signal. */
 static bool has_room(uint64_t bytes)
 {
-    struct statfs disk;
-    struct rlimit limit;
+    struct statfs disk = {0};
+    struct rlimit limit = {0};
     return MT_SYSCALL(SYS_statfs, mt_tracer.config.copies, &disk) == 0 &&
            disk.f_bavail * (uint64_t)disk.f_bsize >= LEAST_FREE_PER_BYTE * bytes + LEAST_FREE_BYTES &&
            MT_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 && limit.rlim_cur > bytes;
@@ -36,7 +36,7 @@ static bool has_room(uint64_t bytes)
 /* Returns the bytes that it tried to copy. */
 static uint64_t copy(const char *from, const char *to, uint64_t most_bytes)
 {
-    struct stat status;
+    struct stat status = {0};
     if (MT_SYSCALL(SYS_faccessat, AT_FDCWD, to, F_OK) == 0 ||
         MT_SYSCALL(SYS_newfstatat, AT_FDCWD, from, &status, 0) < 0 || !S_ISREG(status.st_mode) ||
         (uint64_t)status.st_size > most_bytes || !has_room((uint64_t)status.st_size))
