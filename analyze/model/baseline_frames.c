@@ -112,12 +112,11 @@ bool mt_baseline_frames_add(struct mt_baseline_frames *frames, json_t *frame, GP
         return false;
     const struct baseline_module *module =
         json_is_string(path) ? module_at(frames, json_string_value(path)) : NULL;
-    if (module && module->is_same_build) {
-        /* Both runs then get their names from the same files, whatever was installed for the report. */
-        size_t count = 0;
+    if (module && module->is_same_build && !json_is_string(function) && !inlined) {
+        /* The newer run may have a name for it, from a debug file that was installed since. */
+        size_t count;
         const struct mt_frame *resolved =
-            inlined ? NULL
-                    : mt_symbols_resolve(frames->symbols, module->module, (uint64_t)offset, false, &count);
+            mt_symbols_resolve(frames->symbols, module->module, (uint64_t)offset, false, &count);
         for (size_t i = 0; i < count; i++)
             g_ptr_array_add(stack, (void *)&resolved[i]);
         return true;
@@ -127,7 +126,9 @@ bool mt_baseline_frames_add(struct mt_baseline_frames *frames, json_t *frame, GP
                            .line = (uint32_t)json_integer_value(line),
                            .inlined = inlined,
                            .module = module ? module->module : NULL,
-                           .offset = (uint64_t)offset};
+                           .offset = (uint64_t)offset,
+                           .function_start =
+                               (uint64_t)json_integer_value(json_object_get(frame, "function_offset"))};
     g_ptr_array_add(stack, (void *)own_frame(frames, own));
     return true;
 }
