@@ -71,7 +71,8 @@ static void load_accounts(struct mt_checkpoint_state *checkpoint, struct mt_curs
     while (mt_checkpoint_take_account(fields, &account) &&
            is_row(&checkpoint->contexts, account.context, fields)) {
         struct mt_account_key key = {(uint32_t)account.context, (uint32_t)account.node};
-        MT_TABLE_CLAIM(&checkpoint->accounts, &key);
+        /* Blocks and each batch of sums have their own, so a key may come again. The last is then found. */
+        mt_table_add(&checkpoint->accounts, &key);
     }
 }
 

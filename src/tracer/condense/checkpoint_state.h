@@ -70,7 +70,6 @@ struct mt_checkpoint_state {
     uint32_t step;
     struct mt_checkpoint_rss rss; /* the latest */
     struct mt_table moments, heaps, threads, contexts, accounts, sums;
-    uint32_t merged_accounts;
     struct mt_kept_blocks kept_blocks;
     struct mt_checkpoint_trend trend[MT_TREND_POINTS];
     size_t trend_count;
@@ -107,6 +106,17 @@ MT_INLINE void mt_checkpoint_state_add_sum(struct mt_table *sums, struct mt_sum_
     *sum = (struct mt_checkpoint_amount){sum->bytes + part->bytes, sum->blocks + part->blocks,
                                          sum->seen_bytes + part->seen_bytes, sum->variance + part->variance,
                                          sum->samples + part->samples};
+}
+
+/* A sum as it is written, but for its account. */
+MT_INLINE struct mt_checkpoint_sum mt_checkpoint_state_entry(const struct mt_kept_sum *sum)
+{
+    return (struct mt_checkpoint_sum){.kind = sum->key.kind,
+                                      .bucket = (uint8_t)sum->key.bucket,
+                                      .born = sum->key.born - 1U,
+                                      .from = sum->key.from - 1U,
+                                      .died = sum->key.died - 1U,
+                                      .amount = sum->amount};
 }
 
 /* A row of one of the tables, by its kind: MT_KEPT(checkpoint, heap, row). */

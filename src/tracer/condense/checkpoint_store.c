@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-enum { MOST_ITEM_BYTES = 512, FULL_RECORD_BYTES = 32 << 10 };
+enum { MOST_ITEM_BYTES = 512, FULL_RECORD_BYTES = 32 << 10, ITEMS_AT_ONCE = 2048, BLOCKS_PER_ITEM = 16 };
 
 static void close_record(struct mt_store *store)
 {
@@ -119,41 +119,55 @@ static bool put_context(struct mt_store *store)
     return context;
 }
 
+static struct mt_kept_account *final_account(const struct mt_checkpoint_state *checkpoint, uint32_t row)
+{
+    return MT_KEPT(checkpoint, account, mt_checkpoint_state_final_account(checkpoint, row));
+}
+
+/* Returns false after the last. `*block` is NULL between two groups, and for one that is gone. */
+static bool next_block(struct mt_store *store, const struct mt_packed_block **block, uint64_t *id)
+{
+    const struct mt_table *groups = &store->checkpoint->kept_blocks.groups;
+    *block = NULL;
+    if (store->done == groups->count)
+        return false;
+    const struct mt_block_group *group = mt_table_row(groups, (uint32_t)store->done + 1);
+    if (store->in_group == group->used) {
+        store->done++;
+        store->in_group = 0;
+    } else if (group->blocks[store->in_group++].account) {
+        *block = &group->blocks[store->in_group - 1];
+        *id = group->number << MT_GROUP_ID_BITS | (*block)->id;
+    }
+    return true;
+}
+
+/* Only the accounts that have a live block are listed, so only those are loaded again. */
+static bool find_used_accounts(struct mt_store *store)
+{
+    const struct mt_checkpoint_state *checkpoint = store->checkpoint;
+    const struct mt_packed_block *block;
+    uint64_t id;
+    for (int i = 0; i < BLOCKS_PER_ITEM; i++) {
+        if (!next_block(store, &block, &id))
+            return false;
+        if (block)
+            final_account(checkpoint, mt_kept_blocks_read(&checkpoint->kept_blocks, block).account)->number = 1;
+    }
+    return true;
+}
+
 static bool put_account(struct mt_store *store)
 {
     struct mt_kept_account *account = next_row(store, &store->checkpoint->accounts);
-    if (account && !account->merged_into) {
+    if (account && account->number) {
         struct mt_checkpoint_account entry = {
             MT_KEPT(store->checkpoint, context, account->key.context)->number, account->key.node};
         continue_series(store, MT_RECORD_CHECKPOINT_ACCOUNTS);
         store->at = mt_checkpoint_put_account(store->at, &entry, &store->last.account);
-        account->number = ++store->numbered;
+        account->number = ++store->block_accounts;
     }
     return account;
-}
-
-static uint32_t account_number(const struct mt_checkpoint_state *checkpoint, uint32_t row)
-{
-    return MT_KEPT(checkpoint, account, mt_checkpoint_state_final_account(checkpoint, row))->number;
-}
-
-static bool put_sum(struct mt_store *store)
-{
-    const struct mt_kept_sum *sum = next_row(store, &store->checkpoint->sums);
-    if (!sum)
-        return false;
-    struct mt_checkpoint_sum entry = {
-        .kind = sum->key.kind,
-        .bucket = (uint8_t)sum->key.bucket,
-        .account = account_number(store->checkpoint, sum->key.account),
-        .born = sum->key.born - 1U,
-        .from = sum->key.from - 1U,
-        .died = sum->key.died - 1U,
-        .amount = sum->amount,
-    };
-    continue_series(store, MT_RECORD_CHECKPOINT_SUMS);
-    store->at = mt_checkpoint_put_sum(store->at, &entry, &store->last.sum);
-    return true;
 }
 
 /* Neighbours are mostly born between the same two moments. */
@@ -174,7 +188,7 @@ static void put_block(struct mt_store *store, uint64_t id, const struct mt_packe
         return;
     }
     continue_series(store, MT_RECORD_CHECKPOINT_BLOCKS);
-    struct mt_checkpoint_block entry = {id, account_number(checkpoint, whole.account), whole.bytes,
+    struct mt_checkpoint_block entry = {id, final_account(checkpoint, whole.account)->number, whole.bytes,
                                         .weight = whole.weight};
     entry.born = moment_of(checkpoint, block->born, store->last.block.born);
     entry.from = moment_of(checkpoint, whole.from, entry.born);
@@ -183,19 +197,12 @@ static void put_block(struct mt_store *store, uint64_t id, const struct mt_packe
 
 static bool put_next_block(struct mt_store *store)
 {
-    const struct mt_table *groups = &store->checkpoint->kept_blocks.groups;
-    if (store->done == groups->count)
-        return false;
-    const struct mt_block_group *group = mt_table_row(groups, (uint32_t)store->done + 1);
-    if (store->in_group == group->used) {
-        store->done++;
-        store->in_group = 0;
-        return true;
-    }
-    const struct mt_packed_block *block = &group->blocks[store->in_group++];
-    if (block->account)
-        put_block(store, group->number << MT_GROUP_ID_BITS | block->id, block);
-    return true;
+    const struct mt_packed_block *block;
+    uint64_t id = 0;
+    bool is_more = next_block(store, &block, &id);
+    if (block)
+        put_block(store, id, block);
+    return is_more;
 }
 
 static bool put_scan_record(struct mt_store *store, const struct mt_kept_scan *scan)
@@ -223,27 +230,68 @@ static bool put_open_scan(struct mt_store *store)
 }
 
 static bool (*const sections[])(struct mt_store *) = {
-    put_head,    put_position, put_moment, put_heap,       put_trend,      put_thread,
-    put_context, put_account,  put_sum,    put_next_block, put_whole_scan, put_open_scan,
+    put_head,    put_position,       put_moment,  put_heap,       put_trend,      put_thread,
+    put_context, find_used_accounts, put_account, put_next_block, put_whole_scan, put_open_scan,
 };
 
-int mt_store_packet(struct mt_store *store)
+static int seal(struct mt_store *store, size_t bytes)
 {
-    store->at = store->raw;
-    while (store->section < MT_COUNT(sections) &&
-           store->at + MOST_ITEM_BYTES <= store->raw + store->capacity) {
+    struct mt_packet_header model = {.kind = MT_PACKET_CHECKPOINT,
+                                     .writer = store->generation,
+                                     .raw_bytes = (uint32_t)bytes,
+                                     .sequence = store->packet_count++};
+    store->at = NULL;
+    store->written_bytes += bytes;
+    if (store->packet_count >> MT_CHECKPOINT_PACKET_BITS)
+        return -EFBIG;
+    return mt_stream_seal(MT_LIFETIME_CHECKPOINT, model, store->raw);
+}
+
+static int store_sections(struct mt_store *store)
+{
+    store->at = store->at ? store->at : store->raw;
+    for (int items = 0;
+         store->section < MT_COUNT(sections) && store->at + MOST_ITEM_BYTES <= store->raw + store->capacity;
+         items++) {
+        if (items == ITEMS_AT_ONCE)
+            return 1;
         if (!sections[store->section](store)) {
             store->section++;
             store->done = store->numbered = 0;
         }
     }
     close_record(store);
-    struct mt_packet_header model = {.kind = MT_PACKET_CHECKPOINT,
-                                     .writer = store->generation,
-                                     .raw_bytes = (uint32_t)(store->at - store->raw),
-                                     .sequence = store->packet_count++};
-    if (store->packet_count >> MT_CHECKPOINT_PACKET_BITS)
-        return -EFBIG;
-    int rc = mt_stream_seal(MT_LIFETIME_CHECKPOINT, model, store->raw);
-    return rc < 0 ? rc : store->section < MT_COUNT(sections);
+    int rc = store->at > store->raw ? seal(store, (size_t)(store->at - store->raw)) : 0;
+    store->at = NULL;
+    store->first_sum_packet = store->packet_count;
+    store->batch->numbered = store->block_accounts;
+    return rc < 0 ? rc : 1;
+}
+
+static int store_sums(struct mt_store *store)
+{
+    struct mt_sum_merge *merge = store->merge;
+    uint64_t read_before = merge->read_count;
+    int outcome = MT_MERGE_NOT_YET;
+    while (outcome != MT_MERGE_END && !(store->at && mt_batch_is_full(store->batch))) {
+        if (merge->read_count >= read_before + ITEMS_AT_ONCE)
+            return 1;
+        outcome = mt_sum_merge_next(merge);
+        if (outcome < 0)
+            return outcome;
+        if (outcome != MT_MERGE_SUM)
+            continue;
+        if (!store->at)
+            mt_batch_begin(store->batch, store->at = store->raw, store->capacity);
+        struct mt_checkpoint_account account = {
+            MT_KEPT(store->checkpoint, context, (uint32_t)merge->account.context)->number, merge->account.node};
+        mt_batch_put(store->batch, &account, &merge->sum);
+    }
+    int rc = store->at ? seal(store, mt_batch_end(store->batch)) : 0;
+    return rc < 0 ? rc : outcome != MT_MERGE_END;
+}
+
+int mt_store_advance(struct mt_store *store)
+{
+    return store->section < MT_COUNT(sections) ? store_sections(store) : store_sums(store);
 }

@@ -78,7 +78,6 @@ static void merge_account(struct mt_checkpoint_state *checkpoint, uint32_t row)
         return;
     uint32_t merged_into = MT_TABLE_CLAIM(&checkpoint->accounts, &account.key);
     MT_KEPT(checkpoint, account, row)->merged_into = merged_into;
-    checkpoint->merged_accounts++;
 }
 
 static uint32_t merged_moment(const struct mt_coarsening *coarsening,

@@ -80,6 +80,9 @@ static int begin_round(void)
         .packet_bytes = usage.allowed / 128,
     };
     headroom = spare / 8;
+    /* A round that is cut short must still take away more than is written meanwhile. */
+    if (carry_over.was_cut_short)
+        headroom = MT_MIN(headroom, carry_over.condensed_bytes / 4 * 3);
     /* What the last round overshot by is owed by this one. */
     uint64_t due = earned, owed = MT_MIN(history - MT_MIN(history, spare / 8 * 5), headroom);
     earned = written_at_start = due - MT_MIN(due, owed);

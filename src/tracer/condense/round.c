@@ -15,6 +15,7 @@ enum {
     WORK_PER_EVENT = 2,
     ROWS_AT_ONCE = 2048,
     WORK_PER_ROW = 8,
+    WORK_PER_SUM = 4, /* that a merge reads */
     MOST_NEW_ROWS = 1 << 15, /* in one table, by one piece of work */
     WORK_PER_EXTENT = 4096,
 
@@ -24,13 +25,18 @@ enum {
     BYTES_PER_MOMENT = 48,
     BYTES_PER_EXACT_SUM = 8,
     BYTES_PER_WEIGHTED_SUM = 32,
-    USUAL_MOST_SUMS = 1 << 18, /* for the sake of memory */
+    USUAL_MOST_SUMS = 1 << 18, /* each round reads them all */
     SUMS_PER_ACCOUNT = 8,
 
-    /* How far a round's tables may outgrow those that it began with */
-    SPARE_SUMS = 1 << 14,
+    MOST_TABLE_SUMS = 16 << 10, /* before they are spilled */
+
+    /* How far a round may outgrow what it began with before it is cut short. Copying a large checkpoint
+     * takes long, so these two also grow with it. */
+    SPARE_ACCOUNTS = 72 << 10,
+    SPARE_SPILLED_BYTES = 2 << 20,
+    CHECKPOINT_BYTES_PER_SPARE_ACCOUNT = 128,
+    CHECKPOINT_BYTES_PER_SPILLED_BYTE = 4,
     SPARE_MOMENTS = 1 << 10,
-    SPARE_ACCOUNTS = 1 << 16,
     SPARE_THREADS = 1 << 14,
     MOST_STEPS = INT32_MAX,
 };
@@ -40,7 +46,7 @@ static const unsigned most_marks[MOST_COARSENESS + 1] = {16384, 2048, 512, 128, 
 
 /* Each does a piece of work and may choose the next phase. Returns 0 or a negative errno. */
 typedef int phase_fn(struct mt_round *round);
-static phase_fn copy_chunks, find_pieces, load, accumulate, coarsen, store, recycle;
+static phase_fn copy_chunks, find_pieces, load, accumulate, coarsen, count, store, recycle;
 
 struct mt_round {
     struct mt_arena arena;
@@ -50,13 +56,16 @@ struct mt_round {
     size_t cursor;   /* within the phase */
     uint64_t work_done;
     uint64_t last_checkpoint;
-    uint32_t loaded_accounts, loaded_threads, coarsened_sums, coarsened_moments;
-    bool is_accumulated;
+    uint32_t loaded_accounts, loaded_threads, coarsened_moments;
+    uint64_t sums, accounts; /* at most, until they are counted */
+    bool is_accumulated, is_cut_short, is_counted;
 
     struct mt_sources sources;
     struct mt_checkpoint_state checkpoint;
     struct mt_coarsening coarsening;
     struct mt_table growing;
+    struct mt_sum_runs runs;
+    struct mt_sum_merge merge;
     struct mt_store store;
     struct mt_accumulator accumulator;
     uint8_t raw[MT_MOST_CHECKPOINT_PACKET_BYTES];
@@ -86,6 +95,9 @@ struct mt_round *mt_round_begin(struct mt_round_carry_over *carry_over, const st
     round->last_checkpoint = mt_guarded_load(&mt_tracer.status->checkpoint);
     mt_sources_init(&round->sources, &round->arena, mt_checkpoint_generation(round->last_checkpoint));
     mt_checkpoint_state_init(&round->checkpoint, &round->arena);
+    mt_sum_runs_init(&round->runs, &round->checkpoint, &round->sources, carry_over->first_sum_packet,
+                     mt_checkpoint_packet_count(round->last_checkpoint));
+    mt_sum_merge_init(&round->merge, &round->runs);
     struct mt_accumulator *accumulator = &round->accumulator;
     mt_table_init(&accumulator->marks, &round->arena, sizeof(uint64_t), 0);
     accumulator->checkpoint = &round->checkpoint;
@@ -141,17 +153,11 @@ static void gather_marks(struct mt_round *round)
     }
 }
 
-static void note_coarsened(struct mt_round *round)
-{
-    round->coarsened_sums = round->checkpoint.sums.count;
-    round->coarsened_moments = round->checkpoint.moments.count;
-}
-
 static int load(struct mt_round *round)
 {
-    if (round->cursor == mt_checkpoint_packet_count(round->last_checkpoint)) {
+    if (round->cursor == round->carry_over->first_sum_packet) {
         gather_marks(round);
-        note_coarsened(round);
+        round->coarsened_moments = round->checkpoint.moments.count;
         round->loaded_accounts = round->checkpoint.accounts.count;
         round->loaded_threads = round->checkpoint.threads.count;
         mt_sources_start(&round->sources, round->checkpoint.head.time_ns);
@@ -172,15 +178,34 @@ static int begin_coarsening(struct mt_round *round)
     return enter(round, coarsen);
 }
 
+static bool has_outgrown_memory(const struct mt_round *round)
+{
+    const struct mt_checkpoint_state *checkpoint = &round->checkpoint;
+    uint64_t bytes = round->sources.checkpoint_raw_bytes;
+    return checkpoint->accounts.count - round->loaded_accounts >
+               MT_MAX(SPARE_ACCOUNTS, bytes / CHECKPOINT_BYTES_PER_SPARE_ACCOUNT) ||
+           round->runs.spilled_bytes > MT_MAX(SPARE_SPILLED_BYTES, bytes / CHECKPOINT_BYTES_PER_SPILLED_BYTE) ||
+           checkpoint->threads.count > round->loaded_threads + SPARE_THREADS;
+}
+
+static void spill(struct mt_round *round)
+{
+    round->work_done += (uint64_t)round->checkpoint.sums.count * WORK_PER_SUM;
+    mt_sum_runs_spill(&round->runs);
+}
+
 static int accumulate(struct mt_round *round)
 {
     const struct mt_sources *sources = &round->sources;
     const struct mt_checkpoint_state *checkpoint = &round->checkpoint;
+    if (checkpoint->sums.count >= MOST_TABLE_SUMS) {
+        spill(round);
+        return 0;
+    }
+    round->is_cut_short = has_outgrown_memory(round);
     bool stop =
         (double)sources->stored_bytes_done >= round->goal.history_share * (double)sources->stored_bytes ||
-        checkpoint->step > MOST_STEPS ||
-        checkpoint->accounts.count > 2 * round->loaded_accounts + 2 * SPARE_ACCOUNTS ||
-        checkpoint->threads.count > round->loaded_threads + SPARE_THREADS;
+        checkpoint->step > MOST_STEPS || round->is_cut_short;
     enum mt_accumulator_outcome outcome = mt_accumulator_run(&round->accumulator, EVENTS_AT_ONCE, stop);
     round->work_done += (uint64_t)EVENTS_AT_ONCE * WORK_PER_EVENT;
     if (outcome == MT_ACCUMULATOR_BROKEN)
@@ -190,8 +215,7 @@ static int accumulate(struct mt_round *round)
         mt_sources_stop(&round->sources);
         return begin_coarsening(round);
     }
-    bool is_swollen = checkpoint->sums.count / 3 > round->coarsened_sums / 2 + SPARE_SUMS ||
-                      checkpoint->moments.count / 2 > round->coarsened_moments + SPARE_MOMENTS;
+    bool is_swollen = checkpoint->moments.count / 2 > round->coarsened_moments + SPARE_MOMENTS;
     return is_swollen ? begin_coarsening(round) : 0;
 }
 
@@ -201,73 +225,125 @@ static uint64_t bytes_per_sum(const struct mt_round *round)
     return heap->byte_interval || heap->object_interval ? BYTES_PER_WEIGHTED_SUM : BYTES_PER_EXACT_SUM;
 }
 
-static uint64_t account_count(const struct mt_round *round)
-{
-    return round->checkpoint.accounts.count - round->checkpoint.merged_accounts;
-}
-
-/* Above 1 if the checkpoint takes too much of the file, or too much memory. */
+/* Above 1 if the checkpoint takes too much of the file, or too much time. */
 static double fullness(const struct mt_round *round)
 {
-    uint64_t sums = round->checkpoint.sums.count, moments = round->checkpoint.moments.count;
-    double bytes = (double)(sums * bytes_per_sum(round) + moments * BYTES_PER_MOMENT);
+    uint64_t moments = round->checkpoint.moments.count;
+    double bytes = (double)(round->sums * bytes_per_sum(round) + moments * BYTES_PER_MOMENT);
     return MT_MAX(bytes / (double)(round->goal.summed_bytes + 1),
-                  (double)sums / (double)MT_MAX(USUAL_MOST_SUMS, SUMS_PER_ACCOUNT * account_count(round)));
+                  (double)round->sums / (double)MT_MAX(USUAL_MOST_SUMS, SUMS_PER_ACCOUNT * round->accounts));
 }
 
-/* Whether they leave room for hardly any moments. */
-static bool has_too_many_accounts(const struct mt_round *round)
+static bool is_large(const struct mt_round *round)
 {
-    return SUMS_PER_ACCOUNT * account_count(round) >
-           MT_MIN(USUAL_MOST_SUMS, round->goal.summed_bytes / bytes_per_sum(round));
+    return fullness(round) > 1 || round->sums > USUAL_MOST_SUMS;
+}
+
+/* Call at the end of a pass of the merge. Returns the flags of a wider grouping of threads if that would help,
+ * and the accounts leave room for hardly any moments. */
+static uint64_t take_counts(struct mt_round *round)
+{
+    round->sums = round->merge.sum_count;
+    round->accounts = round->merge.account_count;
+    bool has_too_many_accounts = SUMS_PER_ACCOUNT * round->accounts >
+                                 MT_MIN(USUAL_MOST_SUMS, round->goal.summed_bytes / bytes_per_sum(round));
+    return is_large(round) && has_too_many_accounts
+               ? mt_thread_groups_wider(&round->merge.trial, &round->checkpoint)
+               : 0;
+}
+
+static int begin_pass(struct mt_round *round, phase_fn *phase)
+{
+    enter(round, phase);
+    return mt_sum_merge_begin(&round->merge, round->accounts);
 }
 
 static int begin_store(struct mt_round *round)
 {
     struct mt_round_carry_over *carry_over = round->carry_over;
-    if (carry_over->coarseness && fullness(round) < 0.25)
-        carry_over->coarseness--;
     carry_over->generation = carry_over->generation % (MT_CHECKPOINT_GENERATIONS - 1) + 1;
     size_t capacity = MT_MAX(round->goal.packet_bytes, MT_LEAST_CHECKPOINT_PACKET_BYTES);
     round->store = (struct mt_store){.checkpoint = &round->checkpoint,
                                      .sources = &round->sources,
+                                     .merge = &round->merge,
+                                     .batch = &round->runs.writer,
                                      .generation = carry_over->generation,
                                      .raw = round->raw,
                                      .capacity = MT_MIN(capacity, sizeof round->raw)};
     mt_file_space_retire(MT_LIFETIME_CHECKPOINT);
-    return enter(round, store);
+    return begin_pass(round, store);
 }
 
 static int coarsen(struct mt_round *round)
 {
+    const struct mt_round_carry_over *carry_over = round->carry_over;
     round->work_done += (uint64_t)ROWS_AT_ONCE * WORK_PER_ROW;
     if (!mt_coarsen_run(&round->coarsening, &round->checkpoint, ROWS_AT_ONCE))
         return 0;
-    note_coarsened(round);
-    bool is_large = fullness(round) > 1 || round->checkpoint.sums.count > USUAL_MOST_SUMS;
-    if (is_large && has_too_many_accounts(round) && mt_thread_groups_widen(&round->checkpoint))
-        return begin_coarsening(round);
+    round->coarsened_moments = round->checkpoint.moments.count;
+    if (!round->is_accumulated)
+        return enter(round, accumulate);
+    spill(round);
+    round->sums = carry_over->sums + round->runs.spilled_sums;
+    round->accounts = carry_over->accounts + round->checkpoint.accounts.count;
+    /* Counting takes a pass of its own, which is spared when it can change nothing. */
+    bool may_shrink =
+        carry_over->coarseness < MOST_COARSENESS || carry_over->wants_grouping || round->is_counted;
+    return is_large(round) && may_shrink ? begin_pass(round, count) : begin_store(round);
+}
+
+/* Finds how many sums there would be, and coarsens further if they are too many. */
+static int count(struct mt_round *round)
+{
+    uint64_t read_before = round->merge.read_count;
+    int outcome = MT_MERGE_NOT_YET;
+    for (int i = 0; i < ROWS_AT_ONCE && outcome > MT_MERGE_END; i++)
+        outcome = mt_sum_merge_next(&round->merge);
+    round->work_done += 1 + (round->merge.read_count - read_before) * WORK_PER_SUM;
+    if (outcome != MT_MERGE_END)
+        return MT_MIN(outcome, 0);
+    round->is_counted = true;
+    uint64_t grouping = take_counts(round), *flags = &round->checkpoint.head.flags;
     unsigned *coarseness = &round->carry_over->coarseness;
-    if (fullness(round) > 1 && *coarseness < MOST_COARSENESS) {
+    if (grouping) {
+        *flags |= grouping;
+    } else if (fullness(round) > 1 && *coarseness < MOST_COARSENESS) {
         ++*coarseness;
         follow_coarseness(round);
-        round->checkpoint.head.flags |=
-            *coarseness >= COARSENESS_WITHOUT_BUCKETS ? MT_CHECKPOINT_NO_BUCKETS : 0;
-        return begin_coarsening(round);
+        *flags |= *coarseness >= COARSENESS_WITHOUT_BUCKETS ? MT_CHECKPOINT_NO_BUCKETS : 0;
+    } else {
+        return begin_store(round);
     }
-    return round->is_accumulated ? begin_store(round) : enter(round, accumulate);
+    return begin_coarsening(round);
+}
+
+static void note_committed(struct mt_round *round)
+{
+    struct mt_round_carry_over *carry_over = round->carry_over;
+    carry_over->wants_grouping = take_counts(round) != 0;
+    if (carry_over->coarseness && fullness(round) < 0.25)
+        carry_over->coarseness--;
+    carry_over->first_sum_packet = round->store.first_sum_packet;
+    carry_over->sums = round->sums;
+    carry_over->accounts = round->accounts;
+    carry_over->was_cut_short = round->is_cut_short;
+    carry_over->work = round->work_done;
+    carry_over->condensed_bytes = round->sources.stored_bytes_done;
 }
 
 static int store(struct mt_round *round)
 {
-    int more = mt_store_packet(&round->store);
-    round->work_done += 2 * round->store.capacity;
+    uint64_t read_before = round->merge.read_count, written_before = round->store.written_bytes;
+    int more = mt_store_advance(&round->store);
+    round->work_done += ROWS_AT_ONCE + (round->merge.read_count - read_before) * WORK_PER_SUM +
+                        round->store.written_bytes - written_before;
     if (more)
         return MT_MIN(more, 0);
     /* The commit. Until this store the last checkpoint and all the history since are whole. */
     mt_guarded_store(&mt_tracer.status->checkpoint,
                      (uint64_t)round->store.generation << MT_CHECKPOINT_PACKET_BITS |
                          round->store.packet_count);
+    note_committed(round);
     return enter(round, recycle);
 }
 
@@ -295,11 +371,8 @@ static bool make_room(struct mt_round *round)
 {
     struct mt_checkpoint_state *checkpoint = &round->checkpoint;
     struct mt_table *tables[] = {&checkpoint->accounts, &checkpoint->contexts,
-                                 &checkpoint->kept_blocks.groups, &checkpoint->kept_blocks.wide,
-                                 &checkpoint->sums};
-    /* Coarsening keeps sums beyond the table's count, and never adds to them. */
-    size_t count = round->phase == coarsen ? MT_COUNT(tables) - 1 : MT_COUNT(tables);
-    for (size_t i = 0; i < count && round->phase != store && round->phase != recycle; i++) {
+                                 &checkpoint->kept_blocks.groups, &checkpoint->kept_blocks.wide};
+    for (size_t i = 0; i < MT_COUNT(tables) && round->phase != store && round->phase != recycle; i++) {
         if (!mt_table_make_room(tables[i], &round->growing, MOST_NEW_ROWS, ROWS_AT_ONCE)) {
             round->work_done += (uint64_t)ROWS_AT_ONCE * WORK_PER_ROW;
             return false;
@@ -326,7 +399,7 @@ double mt_round_progress(const struct mt_round *round)
         return 0;
     const struct mt_sources *sources = &round->sources;
     /* All the history stands in for the part that goes, and for what that adds to the checkpoint. */
-    uint64_t work = sources->raw_bytes + 4 * sources->checkpoint_raw_bytes +
-                    WORK_PER_EXTENT * (mt_file_space_extent_count() + 1);
+    uint64_t work = round->carry_over->was_cut_short ? 0 : sources->raw_bytes + 4 * sources->checkpoint_raw_bytes;
+    work = MT_MAX(work, round->carry_over->work) + WORK_PER_EXTENT * (mt_file_space_extent_count() + 1);
     return MT_MIN((double)round->work_done / (double)work, 1);
 }

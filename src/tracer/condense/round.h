@@ -1,8 +1,9 @@
 /* round.h: one round of condensing, in small pieces of work that any thread may do next: it finds the
- * packets, loads the last checkpoint, accumulates the oldest history, writes and commits a new checkpoint,
- * and frees the extents that this supersedes. Work is counted in bytes of events, or what takes as long. */
+ * packets, loads the last checkpoint but for its sums, accumulates the oldest history, merges the old sums
+ * with the new, writes and commits a new checkpoint, and frees the extents that this supersedes. Work is counted in bytes of events, or what takes as long. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What outlasts a round. */
@@ -11,6 +12,13 @@ struct mt_round_carry_over {
     uint64_t marks_passed;
     uint32_t generation; /* the last that was begun */
     unsigned coarseness; /* each step keeps fewer moments and marks */
+
+    /* Of the checkpoint that was committed last, and of its round */
+    uint32_t first_sum_packet;
+    uint64_t sums, accounts;
+    bool wants_grouping;
+    bool was_cut_short; /* for the sake of memory */
+    uint64_t work, condensed_bytes;
 };
 
 struct mt_round_goal {

@@ -62,6 +62,13 @@ bool mt_table_make_room(struct mt_table *table, struct mt_table *grown, uint32_t
     return false;
 }
 
+/* Newest first, so that each row is still found where it was put. */
+void mt_table_empty(struct mt_table *table)
+{
+    for (; table->count; table->count--)
+        *slot_of(table, table->count) = 0;
+}
+
 void mt_table_rewind(struct mt_table *table)
 {
     uint32_t *slots = mt_arena_take_zeros(table->arena, slot_bytes(table));

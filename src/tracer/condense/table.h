@@ -21,8 +21,11 @@ struct mt_table {
 void mt_table_init(struct mt_table *table, struct mt_arena *arena, size_t row_bytes, size_t key_bytes);
 void mt_table_clear(struct mt_table *table);
 
-/* Adds a row that is zero but for its key, which must be new. */
+/* Adds a row that is zero but for its key, which then leads to this row and no earlier one. */
 uint32_t mt_table_add(struct mt_table *table, const void *key);
+
+/* Takes time by its rows, not by its capacity. None may have been removed. */
+void mt_table_empty(struct mt_table *table);
 
 /* Empties the table, but leaves each old row readable until a row with its number is added. */
 void mt_table_rewind(struct mt_table *table);

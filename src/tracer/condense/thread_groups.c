@@ -1,6 +1,9 @@
 #include "tracer/condense/thread_groups.h"
 
-enum { MOST_ENDED_THREADS = 64, MOST_ENDED_NAMES = 256, SAMPLED_ACCOUNTS = 1 << 13, FILTER_BITS = 17 };
+enum { MOST_ENDED_THREADS = 64, MOST_ENDED_NAMES = 256, SAMPLED_ACCOUNTS = 1 << 13 };
+
+static const uint64_t groupings[MT_GROUPINGS] = {
+    MT_CHECKPOINT_THREADS_GROUPED, MT_CHECKPOINT_THREADS_GROUPED | MT_CHECKPOINT_THREADS_AS_ONE};
 
 /* The group of a thread with this name. A pool's threads mostly differ in a number, which becomes `*`. */
 static struct mt_thread_key group_of(const char name[MT_THREAD_NAME_BYTES], uint64_t flags)
@@ -59,38 +62,36 @@ void mt_thread_groups_merge_ended(struct mt_checkpoint_state *checkpoint, struct
     }
 }
 
-/* Takes the accounts of a sample of the stacks, and counts the distinct hashes of what they would become. */
-static bool would_halve_accounts(const struct mt_checkpoint_state *checkpoint, uint64_t flags)
+void mt_thread_groups_begin_trial(struct mt_grouping_trial *trial, uint64_t likely_accounts)
 {
-    uint64_t seen[(1 << FILTER_BITS) / 64] = {0};
-    uint64_t sampled_below = UINT64_MAX / (checkpoint->accounts.count / SAMPLED_ACCOUNTS + 1);
-    uint32_t before = 0, after = 0;
-    for (uint32_t row = 1; row <= checkpoint->accounts.count; row++) {
-        const struct mt_kept_account *account = MT_KEPT(checkpoint, account, row);
-        if (account->merged_into || account->key.node * MT_GOLDEN > sampled_below)
-            continue;
-        struct mt_checkpoint_context context = MT_KEPT(checkpoint, context, account->key.context)->key;
-        struct mt_thread_key group =
-            group_of(MT_KEPT(checkpoint, thread, (uint32_t)context.thread)->name, flags);
-        context.thread = 0;
-        uint32_t hash = mt_crc(mt_crc(account->key.node, &context, sizeof context), &group, sizeof group);
-        uint64_t place = hash * MT_GOLDEN >> (64 - FILTER_BITS), bit = UINT64_C(1) << place % 64;
-        before++;
-        after += !(seen[place / 64] & bit);
-        seen[place / 64] |= bit;
-    }
-    return 2 * after < before;
+    memset(trial, 0, sizeof *trial);
+    trial->sampled_below = UINT64_MAX / (likely_accounts / SAMPLED_ACCOUNTS + 1);
 }
 
-bool mt_thread_groups_widen(struct mt_checkpoint_state *checkpoint)
+void mt_thread_groups_try(struct mt_grouping_trial *trial, const struct mt_checkpoint_state *checkpoint,
+                          const struct mt_checkpoint_account *account)
 {
-    static const uint64_t steps[] = {MT_CHECKPOINT_THREADS_GROUPED,
-                                     MT_CHECKPOINT_THREADS_GROUPED | MT_CHECKPOINT_THREADS_AS_ONE};
-    for (size_t i = 0; i < MT_COUNT(steps); i++) {
-        if ((steps[i] & ~checkpoint->head.flags) && would_halve_accounts(checkpoint, steps[i])) {
-            checkpoint->head.flags |= steps[i];
-            return true;
-        }
+    if (account->node * MT_GOLDEN > trial->sampled_below)
+        return;
+    struct mt_checkpoint_context context = MT_KEPT(checkpoint, context, (uint32_t)account->context)->key;
+    const char *name = MT_KEPT(checkpoint, thread, (uint32_t)context.thread)->name;
+    context.thread = 0;
+    uint32_t shared = mt_crc((uint32_t)account->node, &context, sizeof context);
+    trial->before++;
+    for (size_t i = 0; i < MT_GROUPINGS; i++) {
+        struct mt_thread_key group = group_of(name, groupings[i]);
+        uint64_t place = mt_crc(shared, &group, sizeof group) * MT_GOLDEN >> (64 - MT_TRIAL_FILTER_BITS);
+        uint64_t *word = &trial->seen[i][place / 64], bit = UINT64_C(1) << place % 64;
+        trial->after[i] += !(*word & bit);
+        *word |= bit;
     }
-    return false;
+}
+
+uint64_t mt_thread_groups_wider(const struct mt_grouping_trial *trial,
+                                const struct mt_checkpoint_state *checkpoint)
+{
+    for (size_t i = 0; i < MT_GROUPINGS; i++)
+        if ((groupings[i] & ~checkpoint->head.flags) && 2 * trial->after[i] < trial->before)
+            return groupings[i];
+    return 0;
 }
