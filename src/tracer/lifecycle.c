@@ -185,7 +185,7 @@ void mt_lifecycle_start(void)
     mt_tracer.pid = (pid_t)MT_SYSCALL(SYS_getpid);
     mt_tracer.next_id = MT_UNRECORDED_ID + 1;
     mt_tracer.resume = resume;
-    mt_stream_on_events_sealed = keep_within_max_size;
+    mt_stream_on_events_full = keep_within_max_size;
     mt_join_on_leaving = mt_merging_finish;
     if (mt_arch_missing_feature()) {
         mt_say("this processor lacks ", mt_arch_missing_feature(), "; the program runs untraced", NULL);

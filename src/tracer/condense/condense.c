@@ -8,15 +8,19 @@
 #include "tracer/condense/round.h"
 #include "tracer/output/file_growth.h"
 #include "tracer/output/file_space.h"
+#include "tracer/output/stream.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
 enum {
     WORK_AT_ONCE = 64 << 10,
     LEAST_HISTORY_BYTES = 64 << 10,
+    DUE_EIGHTHS = 5,
+    OVERDUE_EIGHTHS = 6,
     SLICE_NS = 10000000,
     MOST_WORK_NS = 50000000,
     MOST_STALL_NS = 1000000000,
+    STALL_PER_SLEEPER_NS = 5000000,
     NAP_NS = 500000,
     MOST_NAPS_AT_ONCE = 200,
     FIRST_PAUSE_NS = 50000000,
@@ -49,15 +53,15 @@ static uint64_t spare_bytes(const struct mt_file_space_usage *usage)
     return MT_MAX(spare, MT_MAX(checkpoint / 2, usage->allowed / 8));
 }
 
-static bool is_history_full(void)
+static bool history_fills(unsigned eighths)
 {
     struct mt_file_space_usage usage = mt_file_space_usage();
-    return usage.held[MT_LIFETIME_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * 5, LEAST_HISTORY_BYTES);
+    return usage.held[MT_LIFETIME_HISTORY] >= MT_MAX(spare_bytes(&usage) / 8 * eighths, LEAST_HISTORY_BYTES);
 }
 
 static bool seems_due(void)
 {
-    return mt_tracer_now_ns() >= resume_at_ns && is_history_full();
+    return mt_tracer_now_ns() >= resume_at_ns && history_fills(DUE_EIGHTHS);
 }
 
 /* Only the lock's holder can tell: a whole round may have passed since any other thread looked. */
@@ -67,7 +71,7 @@ static bool is_due_locked(void)
         return false;
     /* A process that reuses its pages claims none, and would never learn that there is room again. */
     mt_file_growth_measure_room();
-    return is_history_full();
+    return history_fills(DUE_EIGHTHS);
 }
 
 static int begin_round(void)
@@ -81,10 +85,12 @@ static int begin_round(void)
     };
     headroom = spare / 8;
     /* A round that is cut short must still take away more than is written meanwhile. */
-    if (carry_over.was_cut_short)
+    if (carry_over.was_cut_short) {
         headroom = MT_MIN(headroom, carry_over.condensed_bytes / 4 * 3);
+        mt_stream_shorten_pieces();
+    }
     /* What the last round overshot by is owed by this one. */
-    uint64_t due = earned, owed = MT_MIN(history - MT_MIN(history, spare / 8 * 5), headroom);
+    uint64_t due = earned, owed = MT_MIN(history - MT_MIN(history, spare / 8 * DUE_EIGHTHS), headroom);
     earned = written_at_start = due - MT_MIN(due, owed);
     leeway = headroom / 2;
     carry_over.start_ns = mt_tracer.start_ns;
@@ -129,9 +135,13 @@ static bool try_slice(void)
     return true;
 }
 
+/* The thread that is about to begin a round may lose its processor, with the lock held. */
 static bool is_far_behind(void)
 {
-    return is_under_way && !suspensions && mt_file_space_history_written() > earned + leeway;
+    if (suspensions)
+        return false;
+    return is_under_way ? mt_file_space_history_written() > earned + leeway
+                        : mt_tracer_now_ns() >= resume_at_ns && history_fills(OVERDUE_EIGHTHS);
 }
 
 /* The more threads wait, the longer each sleeps, or their waking would starve the one that works. */
@@ -144,10 +154,11 @@ static void nap(void)
 
 /* Many writers can outrun one condenser, and the cap can then hold only if they wait for it. The thread that
  * has the lock may have been stopped, so the wait is bounded, and is not repeated until that has moved on.
- * A thread that has done a good share of the work itself goes on in any case. */
+ * The bound grows with the crowd, as the scheduler's own delays do: each thread that gives up adds a piece, and
+ * takes the processor from the one that works. A thread that has done a good share of the work itself goes on in any case. */
 static void hold_back(void)
 {
-    uint64_t slices_before = slices, until_ns = mt_tracer_now_ns() + MOST_STALL_NS;
+    uint64_t slices_before = slices, since_ns = mt_tracer_now_ns();
     uint64_t worked_ns = 0;
     while (is_far_behind() && slices != stuck_at_slice && worked_ns < MOST_WORK_NS) {
         uint64_t before_ns = mt_tracer_now_ns();
@@ -155,11 +166,13 @@ static void hold_back(void)
             worked_ns += mt_tracer_now_ns() - before_ns;
         else
             nap();
-        if (mt_tracer_now_ns() >= until_ns) {
+        if (mt_tracer_now_ns() - since_ns >= MT_MAX(MOST_STALL_NS, (uint64_t)STALL_PER_SLEEPER_NS * sleepers)) {
             stuck_at_slice = slices_before;
             return;
         }
     }
+    if (worked_ns >= MOST_WORK_NS)
+        mt_stream_shorten_pieces();
 }
 
 void mt_condense_keep_up(void)

@@ -2,7 +2,7 @@
  * There is no helper thread: those that write history take turns at condensing it. */
 #pragma once
 
-/* Call on the private stack, after sealing a piece of events. Does a slice of the work, if any is due. */
+/* Call on the private stack, before sealing a piece of events. Does a slice of the work, if any is due. */
 void mt_condense_keep_up(void);
 
 /* Between these two calls no slice begins, and no thread waits for one. */

@@ -1,5 +1,6 @@
 #include "tracer/output/file_space.h"
 
+#include "common/clock.h"
 #include "common/page_size.h"
 #include "common/syscall.h"
 #include "tracer/os/memory.h"
@@ -14,7 +15,9 @@ enum {
     MOST_EXTENTS = 1 << 15,
     LEAST_EXTENT_BYTES = 20 << 10, /* holds a usual piece that could not be compressed */
     USUAL_EXTENT_BYTES = 1 << 20,
-    RETRY_NS = 50000000
+    RETRY_NS = 50000000,
+    MOST_TURN_NS = 250000000,
+    LONGEST_NAP_NS = 20000000,
 };
 
 /* An extent is TAKEN while one thread is making it current. */
@@ -34,6 +37,7 @@ static _Atomic size_t extent_count;
 static _Atomic(struct mt_extent *) current[MT_LIFETIME_COUNT];
 static _Atomic uint64_t claimed_bytes, held_bytes[MT_LIFETIME_COUNT], history_written, retry_at_ns;
 static _Atomic uint64_t largest_span; /* of history: a smaller extent may never be reused */
+static _Atomic uint64_t turn_ends_ns; /* of the thread that is claiming an extent; 0 if none is */
 
 size_t mt_file_space_extent_count(void)
 {
@@ -150,35 +154,59 @@ static bool take(struct mt_extent *extent, uint64_t span, uint64_t *at)
     return false;
 }
 
-/* Returns the extent that is current now, which is another thread's if that was quicker. */
-static struct mt_extent *replace(enum mt_lifetime lifetime, struct mt_extent *full, struct mt_extent *fresh)
+/* Returns false if another thread was quicker. */
+static bool replace(enum mt_lifetime lifetime, struct mt_extent *full, struct mt_extent *fresh)
 {
     uint64_t untouched = 0;
     if (atomic_compare_exchange_strong(&current[lifetime], &full, fresh)) {
         hold(fresh, lifetime);
-        /* The mapping is shared, so this only takes the pages off the program's RSS. */
-        if (full)
-            mt_memory_discard(full->memory, full->bytes);
-        return fresh;
+        return true;
     }
     if (atomic_compare_exchange_strong(&fresh->used, &untouched, fresh->bytes))
         fresh->state = FREE;
     else
         hold(fresh, MT_LIFETIME_HISTORY);
-    return full;
+    return false;
+}
+
+/* Threads that find an extent full at once would each claim another, and the file never shrinks. So they take
+ * turns, as they would in the kernel. A turn that lasts too long passes on, since its thread may be stopped.
+ * Returns the turn's end, or 0 once there is no need for one. */
+static uint64_t await_turn(enum mt_lifetime lifetime, const struct mt_extent *full)
+{
+    for (long nap_ns = MT_SHORT_NAP_NS; current[lifetime] == full; nap_ns = MT_MIN(2 * nap_ns, LONGEST_NAP_NS)) {
+        uint64_t ends_ns = turn_ends_ns, now = mt_tracer_now_ns();
+        if (now >= ends_ns && atomic_compare_exchange_strong(&turn_ends_ns, &ends_ns, now + MOST_TURN_NS))
+            return now + MOST_TURN_NS;
+        mt_nap(nap_ns);
+    }
+    return 0;
+}
+
+/* Sees to it that `full` is no longer current. Returns false if there is no room. */
+static bool move_on(enum mt_lifetime lifetime, struct mt_extent *full, uint64_t span)
+{
+    struct mt_extent *fresh = reuse_extent(span);
+    uint64_t turn = fresh ? 0 : await_turn(lifetime, full);
+    if (turn && current[lifetime] == full)
+        fresh = fresh_extent(span);
+    bool is_replaced = fresh && replace(lifetime, full, fresh);
+    if (turn)
+        atomic_compare_exchange_strong(&turn_ends_ns, &(uint64_t){turn}, 0);
+    /* The mapping is shared, so this only takes the pages off the program's RSS. */
+    if (is_replaced && full)
+        mt_memory_discard(full->memory, full->bytes);
+    return fresh || !turn || current[lifetime] != full;
 }
 
 int mt_file_space_reserve(enum mt_lifetime lifetime, uint32_t stored_bytes,
                           struct mt_reserved_packet *reserved)
 {
     uint64_t span = mt_packet_span(stored_bytes), at = 0;
-    struct mt_extent *extent = current[lifetime];
-    while (!extent || !take(extent, span, &at)) {
-        struct mt_extent *fresh = fresh_extent(span);
-        if (!fresh)
+    struct mt_extent *extent;
+    while (!(extent = current[lifetime]) || !take(extent, span, &at))
+        if (!move_on(lifetime, extent, span))
             return -ENOSPC;
-        extent = replace(lifetime, extent, fresh);
-    }
     if (lifetime == MT_LIFETIME_HISTORY) {
         history_written += span;
         if (span > largest_span)
@@ -303,7 +331,7 @@ void mt_file_space_after_fork(bool keep_addresses)
         else
             mt_memory_unmap(extent->memory, extent->bytes);
     }
-    extent_count = claimed_bytes = history_written = largest_span = retry_at_ns = 0;
+    extent_count = claimed_bytes = history_written = largest_span = retry_at_ns = turn_ends_ns = 0;
     for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++) {
         current[lifetime] = NULL;
         held_bytes[lifetime] = 0;

@@ -1,4 +1,5 @@
-/* file_space.h: places this process's packets in the trace file. Lock-free; must run on the private stack. */
+/* file_space.h: places this process's packets in the trace file. Must run on the private stack.
+ * A thread waits only for another that is making the file longer, and not for long. */
 #pragma once
 
 #include "common/format.h"

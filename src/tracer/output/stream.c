@@ -23,9 +23,10 @@ enum {
     MOST_COMPRESSORS = 8,
 };
 
-void (*mt_stream_on_events_sealed)(void);
+void (*mt_stream_on_events_full)(void);
 
 static _Atomic unsigned usual_chunks, large_chunks;
+static _Atomic bool has_short_pieces;
 
 struct request {
     struct mt_stream *stream;
@@ -39,7 +40,7 @@ static struct compressor {
     void *output;
 } compressors[MOST_COMPRESSORS];
 
-MT_KEPT_AFTER_FORK(mt_stream_on_events_sealed);
+MT_KEPT_AFTER_FORK(mt_stream_on_events_full);
 
 static bool set_up(struct compressor *compressor)
 {
@@ -121,7 +122,7 @@ static uint32_t wanted_capacity(const struct mt_stream *stream, size_t bytes)
     if (!stream->chunk && bytes <= FIRST_CHUNK_BYTES)
         return FIRST_CHUNK_BYTES;
     uint64_t most_large = MT_MIN(MOST_LARGE_CHUNKS, mt_file_space_allowed_bytes() / ROOM_PER_LARGE_CHUNK);
-    if (stream->sequence == PIECES_BEFORE_LARGE_CHUNK && large_chunks < most_large) {
+    if (stream->sequence == PIECES_BEFORE_LARGE_CHUNK && large_chunks < most_large && !has_short_pieces) {
         large_chunks++;
         return MT_MOST_PIECE_BYTES;
     }
@@ -138,11 +139,18 @@ static void advance_on_private_stack(void *argument)
     struct mt_stream *stream = request->stream;
     if (stream->orphaned)
         return;
+    if (stream->channel == MT_CHANNEL_EVENTS)
+        mt_stream_on_events_full();
     uint32_t capacity = wanted_capacity(stream, request->bytes);
     request->met = (capacity > stream->capacity && open_chunk(stream, capacity)) ||
                    (request->bytes <= stream->capacity && seal_chunk(stream));
-    if (stream->channel == MT_CHANNEL_EVENTS)
-        mt_stream_on_events_sealed();
+    if (request->met && has_short_pieces && stream->channel == MT_CHANNEL_EVENTS)
+        stream->capacity = (uint32_t)MT_MIN(stream->capacity, MT_MAX(USUAL_CHUNK_BYTES, request->bytes));
+}
+
+void mt_stream_shorten_pieces(void)
+{
+    has_short_pieces = true;
 }
 
 bool mt_stream_advance(struct mt_stream *stream, size_t bytes)
@@ -169,6 +177,7 @@ void mt_stream_recover(struct mt_stream *stream)
 static void reset_after_fork(void)
 {
     usual_chunks = large_chunks = 0;
+    has_short_pieces = false;
     for (size_t i = 0; i < MOST_COMPRESSORS; i++)
         compressors[i].taken = false;
 }

@@ -68,5 +68,9 @@ enum { MT_MOST_PIECE_BYTES = 128 << 10 };
  * sealing never waits. */
 int mt_stream_seal(enum mt_lifetime lifetime, struct mt_packet_header model, const void *piece);
 
-/* Set at start-up. Runs on the private stack, after each attempt to make room in an event stream. */
-extern MT_HIDDEN void (*mt_stream_on_events_sealed)(void);
+/* Set at start-up. Runs on the private stack, before each attempt to make room in an event stream. If it ran
+ * after, threads that are made to wait would each have added a piece to the file first. */
+extern MT_HIDDEN void (*mt_stream_on_events_full)(void);
+
+/* From now on no piece of events is of the largest size, so that function runs more often. */
+void mt_stream_shorten_pieces(void);
