@@ -10,6 +10,7 @@
 #include "tracer/live/live.h"
 #include "tracer/output/definitions.h"
 #include "tracer/output/fault.h"
+#include "tracer/output/mark_names.h"
 #include "tracer/record/scope.h"
 #include "tracer/sample/thinning.h"
 
@@ -37,7 +38,7 @@ static void mark(const char *name)
     struct mt_writer *writer = name && is_tracing() ? mt_writer_enter(&writer) : NULL;
     if (!writer)
         return;
-    if (!mt_define_mark(&writer->definitions, name))
+    if (!mt_mark_names_add(&writer->definitions, name))
         mt_fault_count(&mt_tracer.status->lost_allocations);
     mt_writer_leave(writer);
     mt_tracer_announce_change();

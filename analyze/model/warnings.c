@@ -251,7 +251,7 @@ static void about_size(struct mt_warnings *warnings, const struct mt_trace *trac
     g_autofree char *cap = mt_text_bytes((double)image->max_size);
     g_autofree char *excess = mt_text_bytes((double)(taken - image->max_size));
     warn(warnings, trace,
-         "%s outgrew max_size (%s) by %s rather than lose blocks: its live blocks, stacks, marks and threads "
+         "%s outgrew max_size (%s) by %s rather than lose blocks: its live blocks, stacks and threads "
          "need more room",
          who, cap, excess);
 }
@@ -305,6 +305,20 @@ static void about_untraced(struct mt_warnings *warnings, const struct mt_trace *
     }
 }
 
+/* Marks belong to the run, so this is said whichever processes are selected. */
+static void about_dropped_marks(struct mt_warnings *warnings, const struct mt_trace *trace)
+{
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = trace->images->pdata[i];
+        if (!image->mark_ring.dropped)
+            continue;
+        g_autofree char *who = describe_image(image), *count = mt_text_count((double)image->mark_ring.dropped);
+        g_autofree char *since = mt_text_duration((double)image->mark_ring.since_ns);
+        warn(warnings, trace, "under max_size, %s marks of %s were dropped; those up to %s and the newest are left",
+             count, who, since);
+    }
+}
+
 void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,
                              const GPtrArray *selected)
 {
@@ -336,6 +350,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
              trace->alive && !trace->launches->len ? "has not loaded libmemtrace.so yet"
                                                    : "did not start, or never loaded libmemtrace.so");
     warnings->incomplete |= untraced || trace->images->len == 0;
+    about_dropped_marks(warnings, trace);
     if (trace->merged.marks_dropped)
         warn(warnings, trace, "%" G_GUINT64_FORMAT " old marks of merged processes were dropped",
              trace->merged.marks_dropped);

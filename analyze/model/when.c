@@ -70,6 +70,22 @@ static bool find_mark(const struct mt_trace *trace, const char *name, guint64 wh
     return count >= MAX(which, 1);
 }
 
+/* Up to this time the trace has every mark. Merging keeps those at its times, which are the run's first. */
+static uint64_t all_marks_until_ns(const struct mt_trace *trace)
+{
+    uint64_t until_ns = UINT64_MAX;
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = trace->images->pdata[i];
+        if (image->mark_ring.dropped)
+            until_ns = MIN(until_ns, image->mark_ring.since_ns);
+        if (image->group && trace->merged.marks_dropped) {
+            const struct mt_merged_head *head = &image->group->head;
+            until_ns = MIN(until_ns, head->time_count ? head->times_ns[head->time_count - 1] : 0);
+        }
+    }
+    return until_ns;
+}
+
 static bool find_numbered_mark(const struct mt_trace *trace, const char *text, struct mt_when *when)
 {
     const char *sign = strrchr(text, '#');
@@ -77,7 +93,8 @@ static bool find_numbered_mark(const struct mt_trace *trace, const char *text, s
     if (!sign || !g_ascii_string_to_unsigned(sign + 1, 10, 1, G_MAXUINT, &which, NULL))
         return false;
     g_autofree char *name = g_strndup(text, (size_t)(sign - text));
-    return find_mark(trace, name, which, when);
+    /* Counting across dropped marks would find another one. */
+    return find_mark(trace, name, which, when) && when->time_ns <= all_marks_until_ns(trace);
 }
 
 int mt_when_parse(const char *option, const char *text, const struct mt_trace *trace, struct mt_when *when,
@@ -98,6 +115,9 @@ int mt_when_parse(const char *option, const char *text, const struct mt_trace *t
     g_autoptr(GPtrArray) choices = mt_choices_new();
     for (guint i = 0; i < trace->marks->len; i++)
         mt_choices_add(choices, "%s", g_array_index(trace->marks, struct mt_trace_mark, i).name);
-    return mt_choices_fail(err, option, text, "not a time (such as 1.5s or 200ms), a mark, peak or end",
-                           "marks", choices);
+    const char *problem = all_marks_until_ns(trace) == UINT64_MAX
+                              ? "not a time (such as 1.5s or 200ms), a mark, peak or end"
+                              : "not a time, a mark that is left, peak or end (under max_size some marks were "
+                                "dropped, and NAME#N counts only up to those)";
+    return mt_choices_fail(err, option, text, problem, "marks", choices);
 }

@@ -1,6 +1,7 @@
 #include "trace/contents.h"
 
 #include "common/event.h"
+#include "common/mark_ring.h"
 
 enum { DEFAULT_DEPTH = 256, EXPANDED_BASE_BYTES = 8 << 20, EXPANDED_PER_FILE_BYTE = 64 };
 
@@ -172,6 +173,8 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
 {
     if (kind == MT_RECORD_MARK) {
         take_mark(trace, fields);
+    } else if (kind == MT_RECORD_MARK_RING) {
+        image->mark_ring.since_ns = take_up_to(fields, MT_MAX_TIME_NS);
     } else if (kind == MT_RECORD_EXEC) {
         mt_take_number(fields);
         image->exec_path = mt_take_string(fields, trace->strings);
@@ -206,11 +209,33 @@ static void read_definition_stream(struct mt_trace *trace, struct mt_image *imag
     }
 }
 
+static void read_mark_ring(struct mt_trace *trace, struct mt_image *image, GByteArray *raw)
+{
+    struct mt_mark_ring *ring = &image->mark_ring;
+    /* A running process may have made it since the last scan. */
+    if (!ring->offset && (!ring->since_ns || image->changing))
+        return;
+    if (!ring->offset ||
+        mt_file_read(&trace->file, ring->offset, g_byte_array_set_size(raw, ring->bytes)->data, ring->bytes) < 0) {
+        mt_trace_damage(trace, "some marks are missing");
+        return;
+    }
+    struct mt_mark_ring_reader reader = {.rest = {raw->data, raw->data + raw->len, false}};
+    while (mt_mark_ring_take(&reader)) {
+        uint64_t *seen = mt_map_claim(&ring->seen, reader.number);
+        if (!*seen)
+            take_mark(trace, &reader.fields);
+        *seen = true;
+    }
+    ring->dropped = mt_mark_ring_dropped(&reader, ring->seen.count);
+}
+
 void mt_contents_read_definitions(struct mt_trace *trace, struct mt_image *image)
 {
     g_autoptr(GByteArray) raw = g_byte_array_new();
     for (guint i = 0; i < image->writers->len; i++)
         read_definition_stream(trace, image, g_ptr_array_index(image->writers, i), raw);
+    read_mark_ring(trace, image, raw);
     mt_definition_table_settle(&image->definitions);
 }
 

@@ -30,6 +30,15 @@ struct mt_checkpoint_reader {
     GArray *moments; /* struct mt_checkpoint_moment, in order */
 };
 
+/* Where a process keeps its newest marks, once it has made very many. */
+struct mt_mark_ring {
+    uint64_t offset;    /* of the payload; 0 if none was found */
+    uint32_t bytes;
+    uint64_t since_ns;  /* no mark before this time is dropped; 0 if none is announced */
+    uint64_t dropped;
+    struct mt_map seen; /* the numbers of those that are in the trace's `marks` */
+};
+
 /* The totals of merged processes. merged_reader.h fills these in. */
 struct mt_merged_reader {
     uint64_t word, loaded_word; /* the header's; 0 if nothing is merged */
@@ -87,6 +96,7 @@ struct mt_image {
     GPtrArray *writers; /* struct mt_writer_streams */
     struct mt_definition_table definitions;
     struct mt_checkpoint_reader checkpoint;
+    struct mt_mark_ring mark_ring;
     bool lost_stream; /* a chunk is missing, and its writer is unknown */
 
     bool listed;   /* in the trace's `images` */

@@ -48,6 +48,10 @@ static void take_packet(const struct mt_packet_header *packet, const struct mt_p
                                         payload);
     } else if (packet->kind == MT_PACKET_MERGED) {
         mt_merged_reader_add_packet(&trace->merged, packet->writer, payload);
+    } else if (packet->kind == MT_PACKET_MARK_RING) {
+        struct mt_mark_ring *ring = &image_for(trace, packet->process)->mark_ring;
+        ring->offset = payload->offset;
+        ring->bytes = payload->stored_bytes;
     } else if (packet->kind == MT_PACKET_NOTE) {
         g_array_append_val(trace->notes, *payload);
     } else if (packet->kind == MT_PACKET_STATUS) {

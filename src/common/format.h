@@ -124,6 +124,7 @@ enum mt_packet_kind {
     MT_PACKET_NOTE,
     MT_PACKET_CHECKPOINT,
     MT_PACKET_MERGED,
+    MT_PACKET_MARK_RING,
 };
 
 enum mt_codec { MT_CODEC_NONE, MT_CODEC_ZSTD };
@@ -137,7 +138,7 @@ struct mt_packet_header {
     uint32_t process;
     uint32_t writer;
     uint32_t stored_bytes, raw_bytes;
-    uint32_t payload_crc; /* of the stored bytes; 0 for STATUS and CHUNK, which change in place */
+    uint32_t payload_crc; /* of the stored bytes; 0 for STATUS, CHUNK and MARK_RING, which change in place */
     uint64_t sequence;
     uint64_t reserved;
 };
@@ -255,6 +256,7 @@ enum mt_record_kind {
     /* In NOTE blocks, and marks in definition streams too */
     MT_RECORD_MARK = 0xd0,
     MT_RECORD_LAUNCH,
+    MT_RECORD_MARK_RING, /* only in definition streams */
 
     /* In NOTE blocks; 0xe0 to 0xef are for embedded symbols */
     MT_RECORD_SYMBOL_MODULE = 0xe0,

@@ -90,6 +90,7 @@ static int add_process(struct mt_member *member)
                                      member->description.shared_bytes);
     add_to_group(member, mt_totals_group(totals, member->group));
     mt_totals_add_process(totals, member->process->number);
+    totals->head.marks_dropped += member->stacks->own.marks_dropped;
     for (uint32_t row = 1; row <= checkpoint->heaps.count; row++) {
         const struct mt_kept_heap *heap = MT_KEPT(checkpoint, heap, row);
         mt_totals_add_heap(totals,

@@ -1,5 +1,7 @@
 #include "tracer/ended/stacks.h"
 
+#include "common/mark_ring.h"
+
 #include <zstd.h>
 
 struct mt_defined_id {
@@ -25,6 +27,7 @@ static void init_definitions(struct mt_own_definitions *definitions, struct mt_a
 {
     mt_table_init(&definitions->ids, arena, sizeof(struct mt_defined_id), sizeof(uint64_t));
     mt_table_init(&definitions->marks, arena, sizeof(struct mt_cursor), 0);
+    definitions->marks_dropped = 0;
 }
 
 void mt_stacks_begin(struct mt_stacks *stacks, uint32_t process, struct mt_arena *arena)
@@ -110,8 +113,22 @@ static void add_packet(const struct mt_stacks *stacks, struct mt_own_definitions
     }
 }
 
+static void add_mark_ring(struct mt_own_definitions *definitions, const struct mt_found_packet *packet)
+{
+    uint32_t bytes = packet->header.stored_bytes, before = definitions->marks.count;
+    uint8_t *copy = bytes <= MT_MAX_PACKET_BYTES ? mt_arena_take(definitions->ids.arena, bytes) : NULL;
+    if (!copy)
+        return;
+    struct mt_mark_ring_reader ring = {.rest = {copy, mempcpy(copy, packet->payload, bytes), false}};
+    while (mt_mark_ring_take(&ring))
+        take_record(definitions, MT_RECORD_MARK, ring.fields);
+    definitions->marks_dropped += mt_mark_ring_dropped(&ring, definitions->marks.count - before);
+}
+
 void mt_stacks_add_packet(struct mt_stacks *stacks, const struct mt_found_packet *packet)
 {
+    if (packet->header.kind == MT_PACKET_MARK_RING)
+        add_mark_ring(&stacks->own, packet);
     add_packet(stacks, &stacks->own, packet);
 }
 

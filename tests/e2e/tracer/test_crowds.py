@@ -1,7 +1,9 @@
 """Many stacks, marks, threads or loads of a plugin stay within max_size, and the figures stay right."""
+import bisect
 import collections
 import json
 import os
+import re
 import shutil
 import signal
 import time
@@ -52,6 +54,49 @@ class Growth(harness.Case):
                 exact.append(number)
         self.assertEqual((exact[0], exact[-1]), (2, 600))
         self.assertLess(len(exact), 4)
+
+    def test_marks_on_both_sides_of_the_cut_are_exact(self):
+        self.trace(CROWDS, "marks", options="mode=exact,max_size=1M")
+        times = [mark["time_ns"] for mark in self.json()["marks"]]
+        warnings = "".join(self.report("--top", "--at", f"tick#{number}").stderr for number in (60, 61))
+        number, unit = re.search(r"condensed up to ([\d.]+) (m?s)", warnings).groups()
+        # The text is rounded, so every mark that it may stand for is tried.
+        step, cut = (10 ** -len(number.partition(".")[2]), float(number))
+        low, high = ((cut + side * step / 2) * (1e6 if unit == "ms" else 1e9) for side in (-1, 1))
+        first, last = bisect.bisect(times, low) - 2, min(bisect.bisect(times, high) + 2, len(times))
+        for index in range(first, last):
+            result = self.report("--format", "json", "--metric", "allocated", "--at", f"tick#{index + 1}")
+            if "--at is taken as" in result.stderr:
+                self.assertLess(index, last - 2)
+            else:
+                self.assertEqual(harness.retained_by(json.loads(result.stdout), "scratch")[1], index * 500)
+
+    def test_marks_with_fresh_names_are_dropped_and_never_mistaken(self):
+        self.trace(CROWDS, "requests", options="mode=exact,max_size=1M")
+        self.assert_within(MIB)
+        result = self.report("--format", "json")
+        names = [mark["name"] for mark in json.loads(result.stdout)["marks"]]
+        self.assertIn(f"{60000 - len(names):,} marks of crowds", result.stderr)
+        self.assertRegex(f"{names[1]} {names[-1]}", r"request-1-\w+ request-59999-")
+        for name, blocks in (("tick#1", 0), (names[1], 1), ("tick", 5990), (names[-1], 6000)):
+            self.assertEqual(harness.retained_by(self.json("--at", name), "keep")[1], blocks)
+        self.assertIn("marks were dropped", self.report("--at", f"tick#{names.count('tick')}", status=2).stderr)
+
+    def test_sums_of_many_stacks_stay_right_and_out_of_memory(self):
+        whole_kib = int(self.trace(CROWDS, "wide", options="mode=exact,out=whole.bin").stdout)
+        capped_kib = int(self.trace(CROWDS, "wide", options="mode=exact,max_size=3M").stdout)
+        self.assertGreater((self.folder / "whole.bin").stat().st_size, 3 * MIB)
+        self.assert_within(3 * MIB)
+        self.assertLess(capped_kib - whole_kib, 16 << 10)
+        for query in (("--metric", "allocated", "--since", "pass#1"), ("--at", "pass#1")):
+            condensed, whole = (self.report("--format", "folded", "--stacks", "raw", *query, name).stdout
+                                for name in ("trace.bin", "whole.bin"))
+            self.assertTrue(condensed == whole, query)
+
+    def test_hundreds_of_threads_stay_within_the_cap(self):
+        self.trace(CROWDS, "throng", options="mode=exact,max_size=4M")
+        self.assert_within(4 * MIB)
+        self.assertEqual(harness.retained_by(self.json("--metric", "allocated"), "scratch")[1], 300 * 8000)
 
     def test_a_pool_of_threads_is_summed_by_name(self):
         self.trace(CROWDS, "pool", options="mode=exact,max_size=1M")

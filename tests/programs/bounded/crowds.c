@@ -17,6 +17,7 @@
 #define SEPARATE __attribute__((noinline, noipa))
 
 enum { BYTES = 64, SLOTS = 4096, POOL_THREADS = 24, SHALLOW = 12, DEEP = 100, PAGE = 4096 };
+enum { WIDE_STACKS = 120000, WIDE_DIGITS = 17, THRONG_THREADS = 300 };
 
 static _Thread_local void *volatile sink;
 static pthread_barrier_t barrier;
@@ -49,10 +50,37 @@ static SEPARATE void descend(uint64_t key, int depth, size_t bytes)
     sink = NULL;
 }
 
+/* Each key has a path of its own. */
+static SEPARATE void spell(unsigned key, int digits, size_t bytes, int keeps)
+{
+    if (digits == 0) {
+        scratch(bytes);
+        if (keeps)
+            keep();
+    } else if (key & 1) {
+        spell(key >> 1, digits - 1, bytes, keeps);
+        __asm__ volatile("nop");
+    } else {
+        spell(key >> 1, digits - 1, bytes, keeps);
+        __asm__ volatile("nop; nop");
+    }
+    sink = NULL;
+}
+
 static void print_trace_bytes(void)
 {
     struct stat trace;
     printf("%ld\n", stat("trace.bin", &trace) == 0 ? (long)trace.st_size : -1);
+}
+
+static void print_peak_kib(void)
+{
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "r");
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            printf("%ld\n", strtol(line + 6, NULL, 10));
+    fclose(status);
 }
 
 static void deep_stacks(void)
@@ -73,6 +101,54 @@ static void marks(void)
         for (int i = 0; i < 500; i++)
             descend((uint64_t)rand_r(&seed) % 300, SHALLOW, BYTES);
     }
+}
+
+/* A block is kept after every tenth mark. */
+static void requests(void)
+{
+    unsigned seed = 1;
+    for (int number = 0; number < 60000; number++) {
+        char name[64];
+        snprintf(name, sizeof name, "request-%d-%x%x%x", number, rand_r(&seed), rand_r(&seed), rand_r(&seed));
+        memtrace_mark(number % 100 ? name : "tick");
+        if (number % 10 == 0)
+            keep();
+    }
+}
+
+/* Each stack is used twice, far apart, and now and then keeps a block. */
+static void wide(void)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (unsigned key = 0; key < WIDE_STACKS; key++)
+            spell(key, WIDE_DIGITS, BYTES + key % 7, key % 1000 == 0);
+        memtrace_mark("pass");
+    }
+    /* Pushes all that into the checkpoint. */
+    unsigned seed = 1;
+    for (int i = 0; i < 600000; i++)
+        scratch((size_t)rand_r(&seed) % 1000);
+    print_peak_kib();
+}
+
+static void *throng_member(void *number)
+{
+    unsigned seed = (unsigned)(uintptr_t)number;
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < 8000; i++)
+        scratch((size_t)rand_r(&seed) % 1000);
+    pthread_barrier_wait(&barrier);
+    return NULL;
+}
+
+static void throng(void)
+{
+    pthread_t threads[THRONG_THREADS];
+    pthread_barrier_init(&barrier, NULL, THRONG_THREADS);
+    for (uintptr_t i = 0; i < THRONG_THREADS; i++)
+        pthread_create(&threads[i], NULL, throng_member, (void *)i);
+    for (int i = 0; i < THRONG_THREADS; i++)
+        pthread_join(threads[i], NULL);
 }
 
 static void *serve(void *number)
@@ -156,7 +232,7 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } kinds[] = {
-        {"stacks", deep_stacks}, {"marks", marks}, {"pool", pool}, {"handover", handover}, {"touch", touch}};
+        {"stacks", deep_stacks}, {"marks", marks}, {"pool", pool}, {"handover", handover}, {"touch", touch}, {"requests", requests}, {"wide", wide}, {"throng", throng}};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds && count == 2; i++)
         if (strcmp(words[1], kinds[i].name) == 0)
             kinds[i].run();
