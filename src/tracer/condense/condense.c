@@ -31,7 +31,7 @@ static _Atomic bool is_locked, is_under_way;
 static _Atomic unsigned suspensions, sleepers;
 static _Atomic uint64_t resume_at_ns, slices = 1, stuck_at_slice;
 
-/* In bytes of history written: how far the work so far entitles the writers to go, and by how much they may
+/* In bytes written: how far the work so far entitles the writers to go, and by how much they may
  * overshoot that before they are held back. */
 static _Atomic uint64_t earned, leeway;
 
@@ -114,7 +114,7 @@ static void work_until(uint64_t deadline_ns)
     while (more > 0 && (more = mt_round_advance(current, WORK_AT_ONCE)) > 0) {
         double progress = mt_round_progress(current);
         earned = written_at_start + (uint64_t)(progress * (double)headroom);
-        if (earned >= mt_file_space_history_written() || mt_tracer_now_ns() >= deadline_ns)
+        if (earned >= mt_file_space_written_bytes() || mt_tracer_now_ns() >= deadline_ns)
             return;
     }
     end_round(more);
@@ -125,7 +125,7 @@ static bool try_slice(void)
     if (atomic_exchange(&is_locked, true))
         return false;
     if (!is_under_way && !suspensions && is_due_locked()) {
-        earned = mt_file_space_history_written();
+        earned = mt_file_space_written_bytes();
         is_under_way = true;
     }
     if (is_under_way && !suspensions)
@@ -140,7 +140,7 @@ static bool is_far_behind(void)
 {
     if (suspensions)
         return false;
-    return is_under_way ? mt_file_space_history_written() > earned + leeway
+    return is_under_way ? mt_file_space_written_bytes() > earned + leeway
                         : mt_tracer_now_ns() >= resume_at_ns && history_fills(OVERDUE_EIGHTHS);
 }
 

@@ -80,7 +80,7 @@ void mt_merging_keep_up_after_forking(void)
 
 void mt_merging_keep_up_after_sealing(void)
 {
-    if (current || mt_file_space_history_written() >= MUCH_HISTORY_BYTES)
+    if (current || mt_file_space_written_bytes() >= MUCH_HISTORY_BYTES)
         keep_up(DUE_SIXTEENTHS);
 }
 

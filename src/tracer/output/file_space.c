@@ -35,7 +35,7 @@ struct mt_extent {
 static struct mt_extent extents[MOST_EXTENTS];
 static _Atomic size_t extent_count;
 static _Atomic(struct mt_extent *) current[MT_LIFETIME_COUNT];
-static _Atomic uint64_t claimed_bytes, held_bytes[MT_LIFETIME_COUNT], history_written, retry_at_ns;
+static _Atomic uint64_t claimed_bytes, held_bytes[MT_LIFETIME_COUNT], written_bytes, retry_at_ns;
 static _Atomic uint64_t largest_span; /* of history: a smaller extent may never be reused */
 static _Atomic uint64_t turn_ends_ns; /* of the thread that is claiming an extent; 0 if none is */
 
@@ -84,11 +84,14 @@ static struct mt_extent *claim_extent(int fd, uint64_t least_bytes, uint64_t wan
     return extent;
 }
 
-/* Small for a small trace, so that thousands of short processes stay small together. */
+/* Small for a small trace, so that thousands of short processes stay small together. Small near the
+ * limit too, where the unused ends of the current extents could be what passes it. */
 static uint64_t next_extent_bytes(uint64_t span)
 {
     uint64_t claimed = claimed_bytes, allowed = mt_file_space_allowed_bytes();
     uint64_t most = MT_MAX(claimed / 256, MT_MIN(USUAL_EXTENT_BYTES, allowed / 32));
+    if (claimed < allowed)
+        most = MT_MIN(most, (allowed - claimed) / 8);
     return MT_MAX(MT_MIN(claimed / 4, most), MT_MAX(span, LEAST_EXTENT_BYTES));
 }
 
@@ -207,11 +210,10 @@ int mt_file_space_reserve(enum mt_lifetime lifetime, uint32_t stored_bytes,
     while (!(extent = current[lifetime]) || !take(extent, span, &at))
         if (!move_on(lifetime, extent, span))
             return -ENOSPC;
-    if (lifetime == MT_LIFETIME_HISTORY) {
-        history_written += span;
-        if (span > largest_span)
-            largest_span = span;
-    }
+    if (lifetime != MT_LIFETIME_CHECKPOINT)
+        written_bytes += span;
+    if (lifetime == MT_LIFETIME_HISTORY && span > largest_span)
+        largest_span = span;
     reserved->header = (struct mt_packet_header *)(extent->memory + at);
     *reserved->header = (struct mt_packet_header){
         .process = mt_tracer.number, .stored_bytes = stored_bytes, .raw_bytes = stored_bytes};
@@ -253,9 +255,9 @@ struct mt_file_space_usage mt_file_space_usage(void)
     return usage;
 }
 
-uint64_t mt_file_space_history_written(void)
+uint64_t mt_file_space_written_bytes(void)
 {
-    return history_written;
+    return written_bytes;
 }
 
 enum mt_lifetime mt_file_space_lifetime_of(size_t extent)
@@ -331,7 +333,7 @@ void mt_file_space_after_fork(bool keep_addresses)
         else
             mt_memory_unmap(extent->memory, extent->bytes);
     }
-    extent_count = claimed_bytes = history_written = largest_span = retry_at_ns = turn_ends_ns = 0;
+    extent_count = claimed_bytes = written_bytes = largest_span = retry_at_ns = turn_ends_ns = 0;
     for (int lifetime = 0; lifetime < MT_LIFETIME_COUNT; lifetime++) {
         current[lifetime] = NULL;
         held_bytes[lifetime] = 0;

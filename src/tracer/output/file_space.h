@@ -43,8 +43,8 @@ struct mt_file_space_usage {
 
 struct mt_file_space_usage mt_file_space_usage(void);
 
-/* The bytes of all history packets ever published. */
-uint64_t mt_file_space_history_written(void);
+/* The bytes of all packets so far, but for checkpoints. New threads and stacks use up a round's room too. */
+uint64_t mt_file_space_written_bytes(void);
 
 /* Extents are numbered from 0. The lifetime of a free one is MT_LIFETIME_COUNT. Now and then a history packet
  * lands in an extent of another lifetime. */

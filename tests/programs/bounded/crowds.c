@@ -126,7 +126,7 @@ static void wide(void)
     }
     /* Pushes all that into the checkpoint. */
     unsigned seed = 1;
-    for (int i = 0; i < 600000; i++)
+    for (int i = 0; i < 1000000; i++)
         scratch((size_t)rand_r(&seed) % 1000);
     print_peak_kib();
 }
