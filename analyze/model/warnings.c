@@ -308,15 +308,17 @@ static void about_untraced(struct mt_warnings *warnings, const struct mt_trace *
 /* Marks belong to the run, so this is said whichever processes are selected. */
 static void about_dropped_marks(struct mt_warnings *warnings, const struct mt_trace *trace)
 {
+    uint64_t dropped = 0, since_ns = UINT64_MAX;
     for (guint i = 0; i < trace->images->len; i++) {
-        const struct mt_image *image = trace->images->pdata[i];
-        if (!image->mark_ring.dropped)
-            continue;
-        g_autofree char *who = describe_image(image), *count = mt_text_count((double)image->mark_ring.dropped);
-        g_autofree char *since = mt_text_duration((double)image->mark_ring.since_ns);
-        warn(warnings, trace, "under max_size, %s marks of %s were dropped; those up to %s and the newest are left",
-             count, who, since);
+        const struct mt_mark_ring *ring = &((const struct mt_image *)trace->images->pdata[i])->mark_ring;
+        dropped += ring->dropped;
+        since_ns = ring->dropped ? MIN(since_ns, ring->since_ns) : since_ns;
     }
+    if (!dropped)
+        return;
+    g_autofree char *count = mt_text_count((double)dropped), *since = mt_text_duration((double)since_ns);
+    warn(warnings, trace, "under max_size, %s marks were dropped; those up to %s and the newest are left",
+         count, since);
 }
 
 void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,

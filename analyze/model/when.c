@@ -115,9 +115,10 @@ int mt_when_parse(const char *option, const char *text, const struct mt_trace *t
     g_autoptr(GPtrArray) choices = mt_choices_new();
     for (guint i = 0; i < trace->marks->len; i++)
         mt_choices_add(choices, "%s", g_array_index(trace->marks, struct mt_trace_mark, i).name);
-    const char *problem = all_marks_until_ns(trace) == UINT64_MAX
-                              ? "not a time (such as 1.5s or 200ms), a mark, peak or end"
-                              : "not a time, a mark that is left, peak or end (under max_size some marks were "
-                                "dropped, and NAME#N counts only up to those)";
+    const char *problem =
+        all_marks_until_ns(trace) == UINT64_MAX
+            ? "not a time (such as 1.5s or 200ms), a mark, peak or end"
+            : "not a time, a mark that is left, peak or end (under max_size some marks were "
+              "dropped, and NAME#N counts only up to those)";
     return mt_choices_fail(err, option, text, problem, "marks", choices);
 }

@@ -215,8 +215,8 @@ static void read_mark_ring(struct mt_trace *trace, struct mt_image *image, GByte
     /* A running process may have made it since the last scan. */
     if (!ring->offset && (!ring->since_ns || image->changing))
         return;
-    if (!ring->offset ||
-        mt_file_read(&trace->file, ring->offset, g_byte_array_set_size(raw, ring->bytes)->data, ring->bytes) < 0) {
+    if (!ring->offset || mt_file_read(&trace->file, ring->offset,
+                                      g_byte_array_set_size(raw, ring->bytes)->data, ring->bytes) < 0) {
         mt_trace_damage(trace, "some marks are missing");
         return;
     }

@@ -32,9 +32,9 @@ struct mt_checkpoint_reader {
 
 /* Where a process keeps its newest marks, once it has made very many. */
 struct mt_mark_ring {
-    uint64_t offset;    /* of the payload; 0 if none was found */
+    uint64_t offset; /* of the payload; 0 if none was found */
     uint32_t bytes;
-    uint64_t since_ns;  /* no mark before this time is dropped; 0 if none is announced */
+    uint64_t since_ns; /* no mark before this time is dropped; 0 if none is announced */
     uint64_t dropped;
     struct mt_map seen; /* the numbers of those that are in the trace's `marks` */
 };

@@ -1,7 +1,6 @@
 #include "common/mark_ring.h"
 
-size_t mt_mark_ring_put(uint8_t *entry, uint64_t number, uint64_t time_ns,
-                        const char *name)
+size_t mt_mark_ring_put(uint8_t *entry, uint64_t number, uint64_t time_ns, const char *name)
 {
     uint8_t *record = entry + sizeof(uint32_t);
     uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_MARK), time_ns);

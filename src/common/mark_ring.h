@@ -1,5 +1,6 @@
-/* mark_ring.h: the entries of a MARK_RING packet, in which new marks overwrite old ones. An entry is a checksum
- * and a MARK record that ends in the mark's number. Whatever lies between whole entries is skipped. */
+/* mark_ring.h: the entries of a MARK_RING packet, in which new marks overwrite old ones. An entry is a
+ * checksum and a MARK record that ends in the mark's number. Whatever lies between whole entries is skipped.
+ */
 #pragma once
 
 #include "arch/compiler.h"
@@ -11,8 +12,7 @@ enum {
 };
 
 /* Returns the entry's length, which is at most that. */
-size_t mt_mark_ring_put(uint8_t *entry, uint64_t number, uint64_t time_ns,
-                        const char *name);
+size_t mt_mark_ring_put(uint8_t *entry, uint64_t number, uint64_t time_ns, const char *name);
 
 /* Start with the payload in `rest`, and the others zero. The bytes are untrusted. */
 struct mt_mark_ring_reader {

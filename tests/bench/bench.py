@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measure import (BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, paired, ratio, spread,
-                     table, under)
+from measure import (BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, memtrace, paired, ratio,
+                     spread, table, under)
 
 MIB = 1 << 20
 PLAIN = TOOLS["untraced"]
@@ -143,6 +143,25 @@ def memory(_runs):
           ["all", "without mapped files", "bytes a live block, beyond 16 MiB"], rows)
 
 
+def limit(runs):
+    def measure(command, cap):
+        tool = memtrace("exact")
+        tool.environment["MEMTRACE_OPTS"] += f",max_size={cap}"
+        seconds, done = tool.run(command)
+        return (*map(int, done.stdout.split()), seconds, tool.trace().stat().st_size / cap)
+
+    rows = {}
+    for count, stacks, calls, cap in ((1, 500_000, 8_000_000, 16), (200, 5000, 20_000, 8),
+                                      (1000, 5000, 10_000, 16)):
+        command = [BUILD / "bench/crowd", count, stacks, calls]
+        pairs = [(measure(command, cap * MIB), measure(command, 1024 * MIB)) for _ in range(runs)]
+        rows[f"{count:,} threads, {stacks:,} stacks, {cap}M"] = [
+            *(spread([capped[i] / whole[i] for capped, whole in pairs]) for i in range(3)),
+            f"{max(capped[3] for capped, _ in pairs):.2f}"]
+    table("Exact mode under max_size, over the same run with no limit reached",
+          ["peak RSS", "longest pause", "wall time", "largest file / max_size"], rows)
+
+
 def reported(pattern, mode, *options):
     """A number in the summary of this mode's last trace."""
     text = PLAIN.run([REPORT, *options, "--format", "text", TOOLS[mode].trace()])[1].stdout.decode()
@@ -205,7 +224,8 @@ def redis(runs):
 
 
 PARTS = {part.__name__: part
-         for part in (peers, cpu, forks, instructions, threads, startup, memory, analyzer, html, redis)}
+         for part in (peers, cpu, forks, instructions, threads, startup, memory, limit, analyzer, html,
+                      redis)}
 
 
 def main():

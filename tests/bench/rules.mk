@@ -1,5 +1,5 @@
 # `make bench` prints the figures of docs/performance.md. BENCH picks parts: make bench BENCH='cpu --runs 4'
-BENCH_PROGRAMS := $(BUILD)/bench/churn $(BUILD)/bench/hold $(BUILD)/bench/workers
+BENCH_PROGRAMS := $(BUILD)/bench/churn $(BUILD)/bench/crowd $(BUILD)/bench/hold $(BUILD)/bench/workers
 
 $(BUILD)/bench/%: tests/bench/workloads/%.c
 	@mkdir -p $(@D)

@@ -1,6 +1,6 @@
 /* checkpoint_packets.h: turns a checkpoint's state into packets, one at a time, and back. New packets count
- * for nothing until the process's status names them. The sums come last, one batch in each packet, so that the
- * next round can leave them in the file. */
+ * for nothing until the process's status names them. The sums come last, one batch in each packet, so that
+ * the next round can leave them in the file. */
 #pragma once
 
 #include "tracer/condense/sum_merge.h"

@@ -152,7 +152,8 @@ static bool find_used_accounts(struct mt_store *store)
         if (!next_block(store, &block, &id))
             return false;
         if (block)
-            final_account(checkpoint, mt_kept_blocks_read(&checkpoint->kept_blocks, block).account)->number = 1;
+            final_account(checkpoint, mt_kept_blocks_read(&checkpoint->kept_blocks, block).account)->number =
+                1;
     }
     return true;
 }
@@ -284,7 +285,8 @@ static int store_sums(struct mt_store *store)
         if (!store->at)
             mt_batch_begin(store->batch, store->at = store->raw, store->capacity);
         struct mt_checkpoint_account account = {
-            MT_KEPT(store->checkpoint, context, (uint32_t)merge->account.context)->number, merge->account.node};
+            MT_KEPT(store->checkpoint, context, (uint32_t)merge->account.context)->number,
+            merge->account.node};
         mt_batch_put(store->batch, &account, &merge->sum);
     }
     int rc = store->at ? seal(store, mt_batch_end(store->batch)) : 0;

@@ -154,8 +154,9 @@ static void nap(void)
 
 /* Many writers can outrun one condenser, and the cap can then hold only if they wait for it. The thread that
  * has the lock may have been stopped, so the wait is bounded, and is not repeated until that has moved on.
- * The bound grows with the crowd, as the scheduler's own delays do: each thread that gives up adds a piece, and
- * takes the processor from the one that works. A thread that has done a good share of the work itself goes on in any case. */
+ * The bound grows with the crowd, as the scheduler's own delays do: each thread that gives up adds a piece,
+ * and takes the processor from the one that works. A thread that has done a good share of the work itself
+ * goes on in any case. */
 static void hold_back(void)
 {
     uint64_t slices_before = slices, since_ns = mt_tracer_now_ns();
@@ -166,7 +167,8 @@ static void hold_back(void)
             worked_ns += mt_tracer_now_ns() - before_ns;
         else
             nap();
-        if (mt_tracer_now_ns() - since_ns >= MT_MAX(MOST_STALL_NS, (uint64_t)STALL_PER_SLEEPER_NS * sleepers)) {
+        if (mt_tracer_now_ns() - since_ns >=
+            MT_MAX(MOST_STALL_NS, (uint64_t)STALL_PER_SLEEPER_NS * sleepers)) {
             stuck_at_slice = slices_before;
             return;
         }

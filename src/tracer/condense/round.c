@@ -15,7 +15,7 @@ enum {
     WORK_PER_EVENT = 2,
     ROWS_AT_ONCE = 2048,
     WORK_PER_ROW = 8,
-    WORK_PER_SUM = 4, /* that a merge reads */
+    WORK_PER_SUM = 4,        /* that a merge reads */
     MOST_NEW_ROWS = 1 << 15, /* in one table, by one piece of work */
     WORK_PER_EXTENT = 4096,
 
@@ -28,14 +28,15 @@ enum {
     USUAL_MOST_SUMS = 1 << 18, /* each round reads them all */
     SUMS_PER_ACCOUNT = 8,
 
-    MOST_TABLE_SUMS = 16 << 10, /* before they are spilled */
-
-    /* How far a round may outgrow what it began with before it is cut short. Copying a large checkpoint
-     * takes long, so these two also grow with it. */
+    /* How many sums are spilled at once, and how far a round may outgrow what it began with before it is cut
+     * short. They grow with scale_bytes(). */
+    LEAST_TABLE_SUMS = 16 << 10,
+    MOST_TABLE_SUMS = 48 << 10,
+    SCALE_PER_TABLE_SUM = 512,
     SPARE_ACCOUNTS = 72 << 10,
+    SCALE_PER_SPARE_ACCOUNT = 128,
     SPARE_SPILLED_BYTES = 2 << 20,
-    CHECKPOINT_BYTES_PER_SPARE_ACCOUNT = 128,
-    CHECKPOINT_BYTES_PER_SPILLED_BYTE = 4,
+    SCALE_PER_SPILLED_BYTE = 4,
     SPARE_MOMENTS = 1 << 10,
     SPARE_THREADS = 1 << 14,
     MOST_STEPS = INT32_MAX,
@@ -178,13 +179,20 @@ static int begin_coarsening(struct mt_round *round)
     return enter(round, coarsen);
 }
 
+/* Each round copies the checkpoint and looks through the whole file, so where either is large it must do
+ * more. */
+static uint64_t scale_bytes(const struct mt_round *round)
+{
+    return MT_MAX(round->sources.checkpoint_raw_bytes, round->goal.summed_bytes / 2);
+}
+
 static bool has_outgrown_memory(const struct mt_round *round)
 {
     const struct mt_checkpoint_state *checkpoint = &round->checkpoint;
-    uint64_t bytes = round->sources.checkpoint_raw_bytes;
+    uint64_t bytes = scale_bytes(round);
     return checkpoint->accounts.count - round->loaded_accounts >
-               MT_MAX(SPARE_ACCOUNTS, bytes / CHECKPOINT_BYTES_PER_SPARE_ACCOUNT) ||
-           round->runs.spilled_bytes > MT_MAX(SPARE_SPILLED_BYTES, bytes / CHECKPOINT_BYTES_PER_SPILLED_BYTE) ||
+               MT_MAX(SPARE_ACCOUNTS, bytes / SCALE_PER_SPARE_ACCOUNT) ||
+           round->runs.spilled_bytes > MT_MAX(SPARE_SPILLED_BYTES, bytes / SCALE_PER_SPILLED_BYTE) ||
            checkpoint->threads.count > round->loaded_threads + SPARE_THREADS;
 }
 
@@ -198,7 +206,8 @@ static int accumulate(struct mt_round *round)
 {
     const struct mt_sources *sources = &round->sources;
     const struct mt_checkpoint_state *checkpoint = &round->checkpoint;
-    if (checkpoint->sums.count >= MOST_TABLE_SUMS) {
+    uint64_t table_sums = MT_MAX(LEAST_TABLE_SUMS, scale_bytes(round) / SCALE_PER_TABLE_SUM);
+    if (checkpoint->sums.count >= MT_MIN(table_sums, MOST_TABLE_SUMS)) {
         spill(round);
         return 0;
     }
@@ -239,8 +248,8 @@ static bool is_large(const struct mt_round *round)
     return fullness(round) > 1 || round->sums > USUAL_MOST_SUMS;
 }
 
-/* Call at the end of a pass of the merge. Returns the flags of a wider grouping of threads if that would help,
- * and the accounts leave room for hardly any moments. */
+/* Call at the end of a pass of the merge. Returns the flags of a wider grouping of threads if that would
+ * help, and the accounts leave room for hardly any moments. */
 static uint64_t take_counts(struct mt_round *round)
 {
     round->sums = round->merge.sum_count;
@@ -399,7 +408,8 @@ double mt_round_progress(const struct mt_round *round)
         return 0;
     const struct mt_sources *sources = &round->sources;
     /* All the history stands in for the part that goes, and for what that adds to the checkpoint. */
-    uint64_t work = round->carry_over->was_cut_short ? 0 : sources->raw_bytes + 4 * sources->checkpoint_raw_bytes;
+    uint64_t work =
+        round->carry_over->was_cut_short ? 0 : sources->raw_bytes + 4 * sources->checkpoint_raw_bytes;
     work = MT_MAX(work, round->carry_over->work) + WORK_PER_EXTENT * (mt_file_space_extent_count() + 1);
     return MT_MIN((double)round->work_done / (double)work, 1);
 }

@@ -1,6 +1,7 @@
 /* round.h: one round of condensing, in small pieces of work that any thread may do next: it finds the
  * packets, loads the last checkpoint but for its sums, accumulates the oldest history, merges the old sums
- * with the new, writes and commits a new checkpoint, and frees the extents that this supersedes. Work is counted in bytes of events, or what takes as long. */
+ * with the new, writes and commits a new checkpoint, and frees the extents that this supersedes. Work is
+ * counted in bytes of events, or what takes as long. */
 #pragma once
 
 #include <stdbool.h>

@@ -9,7 +9,7 @@
 struct mt_row_order {
     struct mt_ordered_row {
         uint32_t key, row;
-    } *rows, *spare;
+    } * rows, *spare;
     uint32_t count, capacity;
 };
 

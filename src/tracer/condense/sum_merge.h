@@ -1,5 +1,5 @@
-/* sum_merge.h: reads all runs together, and adds up the sums that are alike. It holds the sums of one stack at
- * a time. If those are very many, they come in parts, and some that are alike stay apart: that costs only
+/* sum_merge.h: reads all runs together, and adds up the sums that are alike. It holds the sums of one stack
+ * at a time. If those are very many, they come in parts, and some that are alike stay apart: that costs only
  * space, since readers add them. */
 #pragma once
 

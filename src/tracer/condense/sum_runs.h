@@ -15,7 +15,7 @@ struct mt_sum_run {
     uint64_t node; /* of the reader's sum, or MT_NO_NODE after the last */
     struct mt_batch_reader reader;
     uint32_t first, next, end; /* of its batches: packets of the checkpoint, or rows */
-    const uint32_t *steps;     /* by moment: one that leads up to it. NULL in the file, where it is the same */
+    const uint32_t *steps; /* by moment: one that leads up to it. NULL in the file, where it is the same */
 };
 
 struct mt_sum_runs {

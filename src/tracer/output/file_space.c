@@ -177,7 +177,8 @@ static bool replace(enum mt_lifetime lifetime, struct mt_extent *full, struct mt
  * Returns the turn's end, or 0 once there is no need for one. */
 static uint64_t await_turn(enum mt_lifetime lifetime, const struct mt_extent *full)
 {
-    for (long nap_ns = MT_SHORT_NAP_NS; current[lifetime] == full; nap_ns = MT_MIN(2 * nap_ns, LONGEST_NAP_NS)) {
+    for (long nap_ns = MT_SHORT_NAP_NS; current[lifetime] == full;
+         nap_ns = MT_MIN(2 * nap_ns, LONGEST_NAP_NS)) {
         uint64_t ends_ns = turn_ends_ns, now = mt_tracer_now_ns();
         if (now >= ends_ns && atomic_compare_exchange_strong(&turn_ends_ns, &ends_ns, now + MOST_TURN_NS))
             return now + MOST_TURN_NS;

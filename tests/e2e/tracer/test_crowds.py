@@ -76,11 +76,20 @@ class Growth(harness.Case):
         self.assert_within(MIB)
         result = self.report("--format", "json")
         names = [mark["name"] for mark in json.loads(result.stdout)["marks"]]
-        self.assertIn(f"{60000 - len(names):,} marks of crowds", result.stderr)
+        self.assertIn(f"{60000 - len(names):,} marks were dropped", result.stderr)
         self.assertRegex(f"{names[1]} {names[-1]}", r"request-1-\w+ request-59999-")
         for name, blocks in (("tick#1", 0), (names[1], 1), ("tick", 5990), (names[-1], 6000)):
             self.assertEqual(harness.retained_by(self.json("--at", name), "keep")[1], blocks)
-        self.assertIn("marks were dropped", self.report("--at", f"tick#{names.count('tick')}", status=2).stderr)
+        refusal = self.report("--at", f"tick#{names.count('tick')}", status=2)
+        self.assertIn("marks were dropped", refusal.stderr)
+
+    def test_merging_counts_every_dropped_mark(self):
+        self.trace("sh", "-c", f"for i in $(seq 20); do {CROWDS} requests; done", options="max_size=1M")
+        result = self.report("--format", "json")
+        self.assertIn("marks of merged processes were dropped", result.stderr)
+        counts = re.findall(r"(\d[\d,]*) (?:old marks|marks were dropped)", result.stderr)
+        dropped = sum(int(count.replace(",", "")) for count in counts)
+        self.assertEqual(dropped + len(json.loads(result.stdout)["marks"]), 20 * 60000)
 
     def test_sums_of_many_stacks_stay_right_and_out_of_memory(self):
         whole_kib = int(self.trace(CROWDS, "wide", options="mode=exact,out=whole.bin").stdout)

@@ -231,8 +231,8 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {
-        {"stacks", deep_stacks}, {"marks", marks}, {"pool", pool}, {"handover", handover}, {"touch", touch}, {"requests", requests}, {"wide", wide}, {"throng", throng}};
+    } kinds[] = {{"stacks", deep_stacks}, {"marks", marks},       {"pool", pool}, {"handover", handover},
+                 {"touch", touch},        {"requests", requests}, {"wide", wide}, {"throng", throng}};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds && count == 2; i++)
         if (strcmp(words[1], kinds[i].name) == 0)
             kinds[i].run();
