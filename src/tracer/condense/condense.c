@@ -17,6 +17,8 @@ enum {
     LEAST_HISTORY_BYTES = 64 << 10,
     DUE_EIGHTHS = 5,
     OVERDUE_EIGHTHS = 6,
+    NEARLY_FULL_EIGHTHS = 7,
+    STALLS_WHEN_NEARLY_FULL = 3,
     SLICE_NS = 10000000,
     MOST_WORK_NS = 50000000,
     MOST_STALL_NS = 1000000000,
@@ -152,11 +154,19 @@ static void nap(void)
     sleepers--;
 }
 
+/* The bound grows with the crowd, as the scheduler's own delays do: each thread that gives up adds a piece,
+ * and takes the processor from the one that works. It is longer if that piece could be what passes the cap.
+ */
+static bool has_waited_enough(uint64_t waited_ns, bool has_moved_on)
+{
+    uint64_t most_ns = MT_MAX(MOST_STALL_NS, (uint64_t)STALL_PER_SLEEPER_NS * sleepers);
+    return waited_ns >= most_ns && (waited_ns >= STALLS_WHEN_NEARLY_FULL * most_ns || !has_moved_on ||
+                                    !history_fills(NEARLY_FULL_EIGHTHS));
+}
+
 /* Many writers can outrun one condenser, and the cap can then hold only if they wait for it. The thread that
  * has the lock may have been stopped, so the wait is bounded, and is not repeated until that has moved on.
- * The bound grows with the crowd, as the scheduler's own delays do: each thread that gives up adds a piece,
- * and takes the processor from the one that works. A thread that has done a good share of the work itself
- * goes on in any case. */
+ * A thread that has done a good share of the work itself goes on in any case. */
 static void hold_back(void)
 {
     uint64_t slices_before = slices, since_ns = mt_tracer_now_ns();
@@ -167,8 +177,7 @@ static void hold_back(void)
             worked_ns += mt_tracer_now_ns() - before_ns;
         else
             nap();
-        if (mt_tracer_now_ns() - since_ns >=
-            MT_MAX(MOST_STALL_NS, (uint64_t)STALL_PER_SLEEPER_NS * sleepers)) {
+        if (has_waited_enough(mt_tracer_now_ns() - since_ns, slices != slices_before)) {
             stuck_at_slice = slices_before;
             return;
         }

@@ -55,8 +55,8 @@ static void add_to_ring(uint8_t *memory, uint32_t capacity, const char *name)
 
 bool mt_mark_names_add(struct mt_stream *definitions, const char *name)
 {
-    if (!ring && (first_bytes += BYTES_BESIDES_NAME + strnlen(name, MT_MAX_NAME_BYTES)) >
-                     mt_file_space_allowed_bytes() / SHARE_OF_FIRST_MARKS)
+    size_t bytes = BYTES_BESIDES_NAME + strnlen(name, MT_MAX_NAME_BYTES);
+    if (!ring && atomic_fetch_add(&first_bytes, bytes) > mt_file_space_allowed_bytes() / SHARE_OF_FIRST_MARKS)
         mt_private_stack_run(open_ring_on_private_stack, definitions);
     uint8_t *memory = ring;
     if (!memory)
