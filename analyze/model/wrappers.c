@@ -32,6 +32,7 @@ struct function {
 struct search {
     struct mt_symbols *symbols;
     GHashTable *calls, *lines; /* struct call, by frame and by line */
+    GHashTable *sites;         /* by definition: the result of frames_at() */
     GHashTable *functions;     /* by key */
 };
 
@@ -87,12 +88,50 @@ static struct call *call_at(struct search *search, const struct mt_frame *frame)
     return call;
 }
 
-/* Lists a stack's innermost frames, without those that are folded anyway. Returns how many there are. */
-static size_t list_inner_frames(struct mt_symbols *symbols, const struct mt_definition_table *definitions,
-                                uint32_t id, const struct mt_frame *inner[INNER_FRAMES])
+/* A site's frames, innermost first, without those that are folded anyway. */
+static const GPtrArray *frames_at(struct search *search, struct mt_definition site)
 {
-    size_t count = 0;
-    for (int step = 0; step < LONGEST_WALK && count < INNER_FRAMES && id >= MT_FIRST_NODE; step++) {
+    const struct mt_site_definition *definition =
+        &g_array_index(site.owner->sites, struct mt_site_definition, site.index);
+    GPtrArray *kept = g_hash_table_lookup(search->sites, definition);
+    if (kept)
+        return kept;
+    g_hash_table_insert(search->sites, (void *)definition, kept = g_ptr_array_new());
+    size_t count;
+    const struct mt_frame *frames =
+        mt_stack_resolver_site_frames(search->symbols, site.owner, definition, &count);
+    for (size_t i = 0; i < count; i++) {
+        enum mt_frame_role role = mt_symbols_role(search->symbols, &frames[i]);
+        if (role != MT_ROLE_ENTRY && role != MT_ROLE_LIBRARY)
+            g_ptr_array_add(kept, (void *)&frames[i]);
+    }
+    return kept;
+}
+
+/* The innermost frames of a stack, and then NULL. Most stacks share them with many others. */
+struct inner_end {
+    const struct mt_frame *frames[INNER_FRAMES];
+};
+
+static guint hash_end(const void *end)
+{
+    guint hash = 0;
+    for (size_t i = 0; i < INNER_FRAMES; i++)
+        hash = hash * 1000003 + g_direct_hash(((const struct inner_end *)end)->frames[i]);
+    return hash;
+}
+
+static gboolean is_same_end(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct inner_end)) == 0;
+}
+
+static struct inner_end inner_end_of(struct search *search, const struct mt_definition_table *definitions,
+                                     uint32_t id)
+{
+    struct inner_end end = {0};
+    for (size_t step = 0, count = 0; step < LONGEST_WALK && count < INNER_FRAMES && id >= MT_FIRST_NODE;
+         step++) {
         struct mt_definition node = mt_definition_table_find(definitions, MT_ID_NODE, id);
         if (!node.owner)
             break;
@@ -100,34 +139,42 @@ static size_t list_inner_frames(struct mt_symbols *symbols, const struct mt_defi
             node.owner, MT_ID_SITE, g_array_index(node.owner->node_sites, uint32_t, node.index));
         if (!site.owner)
             break;
-        size_t length;
-        const struct mt_frame *frames = mt_stack_resolver_site_frames(
-            symbols, site.owner, &g_array_index(site.owner->sites, struct mt_site_definition, site.index),
-            &length);
-        for (size_t i = 0; i < length && count < INNER_FRAMES; i++) {
-            enum mt_frame_role role = mt_symbols_role(symbols, &frames[i]);
-            if (role != MT_ROLE_ENTRY && role != MT_ROLE_LIBRARY)
-                inner[count++] = &frames[i];
-        }
+        const GPtrArray *frames = frames_at(search, site);
+        for (guint i = 0; i < frames->len && count < INNER_FRAMES; i++)
+            end.frames[count++] = frames->pdata[i];
         definitions = node.owner;
         id = node.index > node.run->index ? id - 1 : node.run->parent;
     }
-    return count;
+    return end;
 }
 
-static void add_stack(struct search *search, const struct mt_image *image, uint32_t id, struct sizes sizes)
+static void add_end(void *end, void *sizes, void *context)
 {
-    const struct mt_frame *inner[INNER_FRAMES];
-    size_t count = list_inner_frames(search->symbols, &image->definitions, id, inner);
-    for (size_t i = 0; i + 1 < count; i++) {
+    struct search *search = context;
+    const struct mt_frame *const *inner = ((const struct inner_end *)end)->frames;
+    for (size_t i = 0; i + 1 < INNER_FRAMES && inner[i + 1]; i++) {
         struct call *call = call_at(search, inner[i]);
         struct function *caller = call_at(search, inner[i + 1])->function;
         call->function->has_own_size |=
             !inner[i]->module || mt_symbols_role(search->symbols, inner[i]) != MT_ROLE_PROGRAM;
-        add_sizes(call->by_caller, inner[i + 1], sizes);
+        add_sizes(call->by_caller, inner[i + 1], *(struct sizes *)sizes);
         g_hash_table_add(call->function->callers, caller);
         g_hash_table_add(caller->callees, call->function);
     }
+}
+
+static void add_stacks(struct search *search, const struct mt_image *image, GHashTable *by_node)
+{
+    g_autofree struct inner_end *ends = g_new(struct inner_end, g_hash_table_size(by_node) + 1);
+    g_autoptr(GHashTable) by_end = g_hash_table_new_full(hash_end, is_same_end, NULL, g_free);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, by_node);
+    for (void *node, *sizes; g_hash_table_iter_next(&each, &node, &sizes);) {
+        struct inner_end *end = &ends[g_hash_table_size(by_end)];
+        *end = inner_end_of(search, &image->definitions, GPOINTER_TO_UINT(node));
+        add_sizes(by_end, end, *(struct sizes *)sizes);
+    }
+    g_hash_table_foreach(by_end, add_end, search);
 }
 
 static void add_image(struct search *search, struct mt_trace *trace, const struct mt_image *image)
@@ -147,10 +194,7 @@ static void add_image(struct search *search, struct mt_trace *trace, const struc
             add_sizes(by_node, GUINT_TO_POINTER(state->node), (struct sizes){event.bytes, event.bytes, 1});
     }
     mt_event_reader_clear(&events);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, by_node);
-    for (void *node, *sizes; g_hash_table_iter_next(&each, &node, &sizes);)
-        add_stack(search, image, GPOINTER_TO_UINT(node), *(struct sizes *)sizes);
+    add_stacks(search, image, by_node);
 }
 
 static int by_events(const void *a, const void *b)
@@ -227,7 +271,8 @@ void mt_wrappers_find(struct mt_runs *runs, GHashTable *wrappers)
     g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_call);
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_function);
-    struct search search = {runs->symbols, calls, lines, functions};
+    g_autoptr(GHashTable) sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    struct search search = {runs->symbols, calls, lines, sites, functions};
     for (guint t = 0; t < runs->traces->len; t++) {
         struct mt_trace *trace = mt_runs_trace(runs, t);
         g_autoptr(GPtrArray) images = g_ptr_array_new();
