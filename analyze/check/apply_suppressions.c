@@ -73,6 +73,7 @@ struct mt_amount *mt_check_apply_suppressions(struct mt_check_result *result,
         } else {
             result->suppressed_bytes += (double)block->bytes;
             result->suppressed_blocks++;
+            result->suppressed[i] = true;
         }
     }
     return left;

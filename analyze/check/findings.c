@@ -9,7 +9,6 @@ enum { MOST_NAME_BYTES = 200 };
 
 struct blame {
     struct mt_check_result *result;
-    GPtrArray *titles; /* by process */
     GPtrArray *findings;
     GHashTable *known; /* the same, by executable and name */
 };
@@ -33,10 +32,8 @@ static char *with_arguments(const struct mt_process *process)
     return g_string_free(line, FALSE);
 }
 
-/* CTest's name for a process. Else its program's, with its arguments if it ran with several sets of them. */
-static GPtrArray *title_processes(const struct mt_check_result *result)
+GPtrArray *mt_findings_title_processes(const struct mt_profile *profile)
 {
-    const struct mt_profile *profile = result->profile;
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GHashTable) varied = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < profile->process_count; i++) {
@@ -64,7 +61,7 @@ static struct mt_finding *finding_for(struct blame *blame, uint32_t index, const
 {
     const struct mt_process *process = &blame->result->profile->processes[index];
     bool is_program = !test || g_str_equal(test, process->name);
-    const char *name = is_program ? blame->titles->pdata[index] : test;
+    const char *name = is_program ? blame->result->titles->pdata[index] : test;
     g_autofree char *key = g_strconcat(process->executable, "\n", name, NULL);
     struct mt_finding *finding = g_hash_table_lookup(blame->known, key);
     if (!finding) {
@@ -109,12 +106,11 @@ static void drop_clean_suites(GPtrArray *tests)
 }
 
 /* Leaked blocks are retained too, in other rows with the same stacks. */
-static void add_reachable(struct mt_check_result *result, const struct mt_check_config *config,
-                          GPtrArray *titles)
+static void add_reachable(struct mt_check_result *result, const struct mt_check_config *config)
 {
     const struct mt_profile *profile = result->profile;
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct blame blame = {result, titles, result->reachable, known};
+    struct blame blame = {result, result->reachable, known};
     for (const struct mt_row *row = profile->rows; row < profile->rows + profile->row_count; row++) {
         const struct mt_amount *kept = &row->amounts[MT_METRIC_RETAINED],
                                *lost = &row->amounts[MT_METRIC_LEAKED];
@@ -130,10 +126,9 @@ void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check
                            const struct mt_amount *leaked, const struct mt_image *const *images)
 {
     const struct mt_profile *profile = result->profile;
-    g_autoptr(GPtrArray) titles = title_processes(result);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree struct mt_finding **tests = g_new0(struct mt_finding *, profile->row_count);
-    struct blame blame = {result, titles, result->tests, known};
+    struct blame blame = {result, result->tests, known};
     for (size_t i = 0; i < profile->row_count; i++) {
         const struct mt_row *row = &profile->rows[i];
         if (result->judged[row->process])
@@ -150,7 +145,7 @@ void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check
     if (!config->whole_stacks)
         mt_causes_add_failures(result, leaked, tests);
     if (config->reachable)
-        add_reachable(result, config, titles);
+        add_reachable(result, config);
 }
 
 void mt_findings_add_over_limit(struct mt_check_result *result, const struct mt_check_config *config,
@@ -159,7 +154,6 @@ void mt_findings_add_over_limit(struct mt_check_result *result, const struct mt_
     if (limit_bytes == MT_NO_LIMIT)
         return;
     const struct mt_profile *profile = result->profile;
-    g_autoptr(GPtrArray) titles = title_processes(result);
     g_autofree double *sums = g_new0(double, profile->process_count);
     g_autofree struct mt_finding **over_limit = g_new0(struct mt_finding *, profile->process_count);
     for (size_t i = 0; i < profile->row_count; i++)
@@ -170,7 +164,7 @@ void mt_findings_add_over_limit(struct mt_check_result *result, const struct mt_
         if (sums[row->process] <= (double)limit_bytes || row->amounts[metric].blocks == 0)
             continue;
         if (!*over) {
-            *over = mt_finding_add(result->over_limit, titles->pdata[row->process],
+            *over = mt_finding_add(result->over_limit, result->titles->pdata[row->process],
                                    profile->processes[row->process].name, true);
             (*over)->metric = metric;
             (*over)->limit_bytes = limit_bytes;

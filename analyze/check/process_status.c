@@ -83,6 +83,7 @@ static void explain_missing_scan(struct checker *checker, const struct mt_proces
 {
     struct mt_check_result *result = checker->result;
     const char *reason = reason_for_no_scan(checker, process, image);
+    result->excused[process - result->profile->processes] = reason != NULL;
     /* It is waiting for the verdict on a scan that it asked for. */
     if (checker->config->pid && process->ending == MT_ENDING_RUNNING && process->scan.has_verdicts &&
         !process->scan.failure)

@@ -108,6 +108,9 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
         .reported_unfolded = g_new0(bool, unfolded->row_count),
         .unloaded = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref),
         .judged = g_new0(bool, profile->process_count),
+        .excused = g_new0(bool, profile->process_count),
+        .titles = mt_findings_title_processes(profile),
+        .suppressed = g_new0(bool, profile->leaked_block_count),
         .reported = g_new0(bool, profile->row_count),
         .tests = g_ptr_array_new_with_free_func(mt_finding_free),
         .failures = g_ptr_array_new_with_free_func(mt_finding_free),
@@ -136,6 +139,9 @@ void mt_check_result_clear(struct mt_check_result *result)
     g_free(result->reported_unfolded);
     g_ptr_array_unref(result->unloaded);
     g_free(result->judged);
+    g_free(result->excused);
+    g_ptr_array_unref(result->titles);
+    g_free(result->suppressed);
     g_free(result->reported);
     g_ptr_array_unref(result->tests);
     g_ptr_array_unref(result->failures);

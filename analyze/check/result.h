@@ -52,8 +52,11 @@ struct mt_doubt {
 
 struct mt_check_result {
     struct mt_profile *profile;
-    bool *judged;   /* by process: its leak scan counts */
-    bool *reported; /* by row: it has leaks that nothing suppresses */
+    bool *judged;      /* by process: its leak scan counts */
+    bool *excused;     /* by process: it needed no leak scan */
+    GPtrArray *titles; /* by process: its name as a test; raw bytes */
+    bool *suppressed;  /* by leaked block */
+    bool *reported;    /* by row: it has leaks that nothing suppresses */
     struct mt_profile
         *unfolded;           /* for suppressions: the same blocks, but no --alloc-fn. Or `profile` itself */
     bool *reported_unfolded; /* by its row */

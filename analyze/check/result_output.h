@@ -20,4 +20,7 @@ char *mt_verdict_stacks(const struct mt_finding *finding, unsigned most);
 /* `command_fault` says, printably, how the command itself failed. Either it or `result` may be NULL. */
 void mt_junit_write(const struct mt_check_result *result, const char *command_fault, FILE *out);
 
+/* Notes in the trace what a report cannot work out from it: tests' names, and the suppressed leaks. */
+int mt_check_result_embed(const struct mt_check_result *result, struct mt_runs *runs, struct mt_error *err);
+
 void mt_generate_suppressions(const struct mt_check_result *result, enum mt_dialect dialect, FILE *out);

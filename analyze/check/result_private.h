@@ -20,6 +20,10 @@ struct mt_amount *mt_check_apply_suppressions(struct mt_check_result *result,
 
 /* findings.c */
 
+/* CTest's name for each process. Else its program's, with its arguments if it ran with several sets of them.
+ */
+GPtrArray *mt_findings_title_processes(const struct mt_profile *profile);
+
 /* `leaked` is by row, and `images` by process. */
 void mt_findings_add_leaks(struct mt_check_result *result, const struct mt_check_config *config,
                            const struct mt_amount *leaked, const struct mt_image *const *images);

@@ -155,7 +155,9 @@ static void add_image(struct build *build, guint trace, const struct mt_image *i
     mt_block_table_clear(&replay.live);
     mt_profile_builder_add_mappings(build->builder, build->runs->symbols, image, build->mapped);
     mt_profile_builder_add_rows(build->builder, &replay, &build->stacks, build->query->metrics);
-    mt_warnings_about_process(&build->builder->warnings, &replay);
+    GArray *processes = build->builder->processes;
+    g_array_index(processes, struct mt_process, processes->len - 1).integrity =
+        mt_warnings_about_process(&build->builder->warnings, &replay);
     mt_replay_clear(&replay);
     mt_map_clear(&threads);
 }

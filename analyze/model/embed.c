@@ -1,5 +1,5 @@
-/* embed.c: appends resolved names to traces. A NOTE packet counts only once it is fully written, so an
- * interruption leaves only a gap. */
+/* embed.c: appends resolved names and verdicts to traces. A NOTE packet counts only once it is fully written,
+ * so an interruption leaves only a gap. */
 #include "base/text.h"
 #include "common/run_file.h"
 #include "model/runs.h"
@@ -62,7 +62,8 @@ static int append_notes(int fd, const struct mt_trace *trace, const GPtrArray *p
     return rc;
 }
 
-static int embed(struct mt_trace *trace, const GPtrArray *payloads, struct mt_error *err)
+int mt_runs_embed_notes(struct mt_trace *trace, const GPtrArray *payloads, const char *what,
+                        struct mt_error *err)
 {
     g_autofree char *name = mt_text_printable(trace->file.path);
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
@@ -74,12 +75,12 @@ static int embed(struct mt_trace *trace, const GPtrArray *payloads, struct mt_er
         return 0;
     /* Appending would trust a broken `end`, or hide the cut. */
     if (trace->cut || mt_guarded_load(&trace->file.header.end) < MT_HEADER_BYTES)
-        return mt_fail(err, -EBADMSG, "cannot embed symbols in %s: it is damaged", name);
+        return mt_fail(err, -EBADMSG, "cannot embed %s in %s: it is damaged", what, name);
     int fd = open(trace->file.path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     int rc = fd < 0 ? -errno : append_notes(fd, trace, missing);
     if (fd >= 0)
         close(fd);
-    return rc < 0 ? mt_fail_errno(err, rc, "cannot embed symbols in %s", name) : 0;
+    return rc < 0 ? mt_fail_errno(err, rc, "cannot embed %s in %s", what, name) : 0;
 }
 
 int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err)
@@ -89,6 +90,6 @@ int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err)
     g_autoptr(GPtrArray) payloads = mt_symbols_save(runs->symbols);
     int rc = 0;
     for (guint i = 0; i < runs->traces->len && rc == 0; i++)
-        rc = embed(mt_runs_trace(runs, i), payloads, err);
+        rc = mt_runs_embed_notes(mt_runs_trace(runs, i), payloads, "symbols", err);
     return rc;
 }

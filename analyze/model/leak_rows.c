@@ -5,9 +5,10 @@ struct leak_collector {
     struct mt_profile_builder *builder;
     struct mt_replay *replay;
     struct mt_stack_resolver *stacks;
-    bool wants_rows, wants_blocks;
-    struct mt_map rows;    /* account and kind to 1 + row */
-    struct mt_map indexes; /* id to 1 + its place among the profile's leaked blocks */
+    bool wants_rows, wants_blocks, drops_suppressed;
+    const struct mt_map *suppressed; /* ids; or NULL */
+    struct mt_map rows;              /* account, kind and suppression to 1 + row */
+    struct mt_map indexes;           /* id to 1 + its place among the profile's leaked blocks */
 };
 
 static uint32_t heap_of(struct leak_collector *collector, const struct mt_account *account)
@@ -16,9 +17,10 @@ static uint32_t heap_of(struct leak_collector *collector, const struct mt_accoun
     return mt_heaps_index(&collector->builder->heaps, totals->name);
 }
 
-static uint32_t row_of(struct leak_collector *collector, uint32_t index, enum mt_leak_kind kind)
+static uint32_t row_of(struct leak_collector *collector, uint32_t index, enum mt_leak_kind kind,
+                       bool suppressed)
 {
-    uint64_t *row = mt_map_claim(&collector->rows, mt_map_pair(index, kind));
+    uint64_t *row = mt_map_claim(&collector->rows, mt_map_pair(index, 2 * kind + suppressed));
     if (*row)
         return (uint32_t)*row - 1;
     struct mt_profile_builder *builder = collector->builder;
@@ -32,6 +34,7 @@ static uint32_t row_of(struct leak_collector *collector, uint32_t index, enum mt
         .heap = heap_of(collector, account),
         .entry = stack.entry,
         .leak_kind = kind,
+        .suppressed = suppressed,
         .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
     };
     *row = g_array_append_val(builder->rows, fresh)->len;
@@ -47,14 +50,15 @@ static void add_block(struct leak_collector *collector, uint64_t id, enum mt_lea
     if (!block || (replay->past_at && block->time_ns > replay->at_ns))
         return;
     const struct mt_account *account = mt_ledger_account(&replay->ledger, block->account);
-    if (!account->selected)
+    bool suppressed = collector->suppressed && mt_map_get(collector->suppressed, id);
+    if (!account->selected || (suppressed && collector->drops_suppressed))
         return;
     struct mt_amount amount = mt_amount_of((double)block->bytes, 1);
     uint32_t heap = heap_of(collector, account);
     mt_amount_add(&mt_heaps_at(&builder->heaps, heap)->totals[MT_METRIC_LEAKED], &amount);
     if (!collector->wants_rows)
         return;
-    struct mt_leaked_block leaked = {block->bytes, row_of(collector, block->account, kind)};
+    struct mt_leaked_block leaked = {id, block->bytes, row_of(collector, block->account, kind, suppressed)};
     mt_amount_add(&g_array_index(builder->rows, struct mt_row, leaked.row).amounts[MT_METRIC_LEAKED],
                   &amount);
     if (collector->wants_blocks)
@@ -78,6 +82,10 @@ void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_
 {
     const struct mt_scan_records *records = &replay->scan_results.completed;
     builder->profile.has_verdicts |= replay->scan_results.scan.has_verdicts;
+    const struct mt_judgement *judgement =
+        mt_judgements_find(replay->trace->judgements, replay->image->number);
+    builder->profile.from_check |= judgement != NULL;
+    builder->profile.has_suppressed |= judgement && judgement->suppressed.count;
     mt_profile_builder_add_thread_names(builder, replay->image);
     if (!records->verdicts)
         return;
@@ -87,6 +95,9 @@ void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_
         .stacks = stacks,
         .wants_rows = !query->metrics || (query->metrics >> MT_METRIC_LEAKED & 1),
         .wants_blocks = query->leaked_blocks,
+        .drops_suppressed = query->unsuppressed,
+        /* Whoever asks for single blocks judges them afresh. */
+        .suppressed = judgement && !query->leaked_blocks ? &judgement->suppressed : NULL,
     };
     for (guint i = 0; i < records->verdicts->len; i++) {
         struct mt_id_pair verdict = g_array_index(records->verdicts, struct mt_id_pair, i);

@@ -1,5 +1,6 @@
 #include "model/moments.h"
 
+#include "base/text.h"
 #include "model/when.h"
 #include "profile/cohorts.h"
 
@@ -89,7 +90,8 @@ GArray *mt_moments_new(const struct mt_runs *runs, const GArray *all_marks, unsi
     for (guint i = 0; i < mark_count; i++) {
         const struct mt_mark *mark =
             &g_array_index(marks, struct mt_mark, (uint64_t)i * marks->len / mark_count);
-        bool by_name = g_utf8_validate(mark->name, -1, NULL) && resolves_to(runs, mark->name, mark->time_ns);
+        g_autofree char *typed = mt_text_printable(mark->name);
+        bool by_name = g_str_equal(typed, mark->name) && resolves_to(runs, mark->name, mark->time_ns);
         struct mt_moment moment = {mark->time_ns, by_name ? mark->name : time_text(mark->time_ns, strings)};
         g_array_append_val(moments, moment);
     }

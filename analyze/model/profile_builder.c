@@ -198,6 +198,7 @@ void mt_profile_builder_add_process(struct mt_profile_builder *builder, const st
 {
     const struct mt_image *image = replay->image;
     const char *slash = strrchr(image->executable, '/');
+    const struct mt_judgement *judgement = mt_judgements_find(replay->trace->judgements, image->number);
     struct mt_process process = {
         .number = image->number,
         .name = keep(builder, slash ? slash + 1 : image->executable),
@@ -217,6 +218,8 @@ void mt_profile_builder_add_process(struct mt_profile_builder *builder, const st
         .options = image->options,
         .lost_events = image->lost_allocations + image->lost_frees,
         .damaged = replay->stop_reason != MT_STOP_NONE || image->lost_stream,
+        .title = judgement && judgement->title ? keep(builder, judgement->title) : NULL,
+        .lacks_scan = mt_warnings_lacks_scan(replay),
         .scan = replay->scan_results.scan,
         .thread_count = replay->threads->len + replay->merged_threads,
         .peak_ns = mt_ledger_heap(&replay->ledger, replay->heap_index)->peak_ns,

@@ -25,6 +25,10 @@ uint64_t mt_runs_duration_ns(const struct mt_runs *runs);
 /* Resolves every recorded address and appends the names to each trace. Safe to interrupt or repeat. */
 int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err);
 
+/* Appends the payloads (GBytes) that the trace lacks, as NOTE packets. `what` names them in a message. */
+int mt_runs_embed_notes(struct mt_trace *trace, const GPtrArray *payloads, const char *what,
+                        struct mt_error *err);
+
 /* The processes and threads that a query asks about; see selection.c. */
 
 /* For each trace, an array of the images wanted. Fails, naming what there is, if a filter matches none. */

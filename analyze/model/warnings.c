@@ -25,6 +25,26 @@ void mt_warnings_clear(struct mt_warnings *warnings)
     g_ptr_array_unref(warnings->lines);
     g_hash_table_unref(warnings->seen);
     g_hash_table_unref(warnings->counts);
+    mt_map_clear(&warnings->lost_track);
+}
+
+/* Returns what the flags say, and sets them to `next`. */
+static enum mt_integrity swap_integrity(struct mt_warnings *warnings, enum mt_integrity next)
+{
+    enum mt_integrity was = warnings->damaged      ? MT_DAMAGED
+                            : warnings->incomplete ? MT_INCOMPLETE
+                                                   : MT_COMPLETE;
+    warnings->damaged = next == MT_DAMAGED;
+    warnings->incomplete = next != MT_COMPLETE;
+    return was;
+}
+
+/* Returns what the flags have said since `earlier` was swapped out, and puts that back in. */
+static enum mt_integrity merge_integrity(struct mt_warnings *warnings, enum mt_integrity earlier)
+{
+    enum mt_integrity own = swap_integrity(warnings, MT_COMPLETE);
+    swap_integrity(warnings, MAX(own, earlier));
+    return own;
 }
 
 /* A line's kind is its format. `trace` may be NULL. */
@@ -141,12 +161,38 @@ static void about_damage(struct mt_warnings *warnings, const struct mt_replay *r
     warnings->incomplete |= replay->undefined;
 }
 
+bool mt_warnings_lacks_scan(const struct mt_replay *replay)
+{
+    const struct mt_image *image = replay->image;
+    if (!(image->options & MT_OPTION_LEAKS) || replay->scan_results.scan.has_verdicts || image->group)
+        return false;
+    const struct mt_judgement *judgement = mt_judgements_find(replay->trace->judgements, image->number);
+    if (judgement)
+        return !judgement->is_excused;
+    return !image->forked && image->state != MT_STATE_EXEC && !image->lsan.turned_off;
+}
+
+static void about_missing_scan(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
+{
+    const struct mt_image *image = replay->image;
+    const struct mt_judgement *judgement = mt_judgements_find(replay->trace->judgements, image->number);
+    g_autofree char *name = g_path_get_basename(image->executable);
+    bool has_title = judgement && judgement->title && !g_str_equal(judgement->title, name);
+    const char *why = image->state != MT_STATE_RUNNING ? "it ended before its scan"
+                      : image->alive                   ? "it is still running"
+                                                       : "it crashed or was killed before its scan";
+    warn(warnings, replay->trace, "the leaks of %s%s%s are unknown: %s", who,
+         has_title ? " in the test " : "", has_title ? judgement->title : "", why);
+}
+
 static void about_scan(struct mt_warnings *warnings, const struct mt_replay *replay, const char *who)
 {
     const struct mt_scan_summary *scan = &replay->scan_results.scan;
     if (scan->failure)
         warn(warnings, replay->trace, "the leak scan of %s failed: %s", who,
              mt_scan_results_failure(scan->failure));
+    else if (mt_warnings_lacks_scan(replay))
+        about_missing_scan(warnings, replay, who);
     if (scan->flags & MT_SCAN_REGISTERS_UNREAD)
         warn(warnings, replay->trace,
              "a thread of %s could not be paused for the leak scan: its whole stack was scanned, and its "
@@ -262,8 +308,10 @@ static void about_size(struct mt_warnings *warnings, const struct mt_trace *trac
          who, cap, excess);
 }
 
-void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
+enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
 {
+    enum mt_integrity earlier = swap_integrity(warnings, warnings->of_trace);
+    warnings->incomplete |= mt_map_get(&warnings->lost_track, (uintptr_t)replay->image) != 0;
     g_autofree char *who = describe_image(replay->image);
     about_obstacle(warnings, replay->trace, &replay->image->obstacle);
     about_damage(warnings, replay, who);
@@ -278,6 +326,7 @@ void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_rep
         warn(warnings, replay->trace,
              "recording was paused for %s in %s; what it allocated then is not shown", time, who);
     }
+    return merge_integrity(warnings, earlier);
 }
 
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when)
@@ -306,6 +355,8 @@ static void about_untraced(struct mt_warnings *warnings, const struct mt_trace *
         if (!is_asked_about || may_yet_join(trace, program))
             continue;
         warnings->incomplete = true;
+        if (program->image)
+            *mt_map_claim(&warnings->lost_track, (uintptr_t)program->image) = true;
         warn(warnings, trace, "%s was started but is not in this trace: it %s",
              *program->typed ? program->typed : "a program", mt_untraced_reason(program));
     }
@@ -331,7 +382,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
                              const GPtrArray *selected)
 {
     const struct mt_file_header *header = &trace->file.header;
-    warnings->damaged |= trace->damage != NULL;
+    enum mt_integrity earlier = swap_integrity(warnings, trace->damage ? MT_DAMAGED : MT_COMPLETE);
     if (trace->cut)
         warn(warnings, NULL,
              "%s is cut short, at %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
@@ -362,6 +413,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
     if (trace->merged.marks_dropped)
         warn(warnings, trace, "%" G_GUINT64_FORMAT " old marks of merged processes were dropped",
              trace->merged.marks_dropped);
+    warnings->of_trace = merge_integrity(warnings, earlier);
     about_untraced(warnings, trace, selected);
 }
 

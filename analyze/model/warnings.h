@@ -11,13 +11,19 @@ struct mt_warnings {
     unsigned left_out;
     bool several_traces; /* so a line must say which it is about */
     bool damaged, incomplete;
+    enum mt_integrity of_trace; /* the last one's, as far as that bears on each of its processes */
+    struct mt_map lost_track;   /* the images that started a program which was not traced */
 };
 
 void mt_warnings_init(struct mt_warnings *warnings, bool several_traces);
 void mt_warnings_clear(struct mt_warnings *warnings);
 void mt_warnings_add(struct mt_warnings *warnings, const char *line);
 
-void mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay);
+/* Whether the process should have had a leak scan, and had none. */
+bool mt_warnings_lacks_scan(const struct mt_replay *replay);
+
+/* Returns the integrity of this process alone. Call after mt_warnings_about_trace(). */
+enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay);
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when);
 
 /* `selected` holds the images that the query asks about. */

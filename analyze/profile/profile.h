@@ -63,6 +63,7 @@ struct mt_row {
     uint32_t process, heap; /* indexes into the profile's arrays */
     enum mt_entry entry;
     enum mt_leak_kind leak_kind; /* a row that has one holds only the metric leaked */
+    bool suppressed;             /* `memtrace check` passed over these leaks */
     const char *test; /* the scope or test that allocated them; else NULL, or for leaks the program */
     struct mt_amount amounts[MT_METRIC_COUNT];
 };
@@ -86,7 +87,7 @@ struct mt_scan_summary {
 };
 
 struct mt_leaked_block {
-    uint64_t bytes;
+    uint64_t id, bytes;
     uint32_t row;
 };
 
@@ -99,6 +100,9 @@ struct mt_hold {
 struct mt_merged_counts {
     uint64_t images, replaced, killed, failed; /* all, and those that ended by exec, a signal or an error */
 };
+
+/* From the best to the worst. */
+enum mt_integrity { MT_COMPLETE, MT_INCOMPLETE, MT_DAMAGED };
 
 /* One image or, with MT_ENDING_MERGED, all the merged ones of an executable. These have pid 0. */
 struct mt_process {
@@ -118,7 +122,10 @@ struct mt_process {
     uint64_t interval; /* the coarsest used; 0 if every call was recorded */
     unsigned options;  /* MT_OPTION_ flags */
     uint64_t lost_events;
-    bool damaged; /* some of its events cannot be read */
+    bool damaged;                /* some of its events cannot be read */
+    enum mt_integrity integrity; /* of a profile of it alone */
+    const char *title;           /* the test that `memtrace check` took it for; else NULL */
+    bool lacks_scan;             /* it should have had a leak scan, and had none */
     struct mt_scan_summary scan;
     uint32_t thread_count;
     uint64_t peak_ns;
@@ -188,7 +195,8 @@ struct mt_profile {
     bool damaged;
     uint64_t lost_events;
     bool has_timing, has_verdicts;
-    unsigned missing_metrics;    /* of one that was read from a JSON report: a bit for each but its own */
+    unsigned missing_metrics;        /* of one that was read from a JSON report: a bit for each but its own */
+    bool from_check, has_suppressed; /* it was judged by `memtrace check`, which suppressed some leaks */
     const char *const *warnings; /* one line each, ends in NULL: damage, losses, obstacles, rebuilt modules */
 
     const struct mt_node *nodes[MT_STACK_STYLE_COUNT];

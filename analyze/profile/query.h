@@ -13,6 +13,7 @@ struct mt_query {
     const char *focus_regex, *ignore_regex;
     const char *const *alloc_fn_regexes; /* ends in NULL; or NULL */
     GHashTable *found_wrappers;          /* from mt_wrappers_find(); or NULL */
+    bool unsuppressed;                   /* leave out the leaks that `memtrace check` suppressed */
 
     /* Bit (1 << metric) for each metric that will be read. Rows empty in all of them are left out, and their
      * addresses are never resolved. 0 means all. */

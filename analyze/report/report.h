@@ -40,6 +40,7 @@ struct mt_report {
     /* What was asked for, so that a page can give the command line for each of its views. Any may be NULL. */
     const struct mt_query *query;
     const GPtrArray *trace_paths, *base_paths;
+    const char *const *debug_dirs; /* ends in NULL */
 };
 
 /* Writes a report in one format. */

@@ -249,6 +249,8 @@ static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *ima
 {
     if (kind == MT_RECORD_MARK) {
         take_mark(trace, fields);
+    } else if (kind == MT_RECORD_JUDGED || kind == MT_RECORD_SUPPRESSED) {
+        mt_judgements_take(trace->judgements, kind, fields, trace->strings);
     } else if (kind == MT_RECORD_LAUNCH) {
         struct mt_trace_launch launch = {.pid = (int)take_up_to(fields, INT_MAX)};
         launch.wait_status = (int)take_up_to(fields, INT_MAX);

@@ -4,6 +4,7 @@
 
 #include "common/merged.h"
 #include "trace/definition_table.h"
+#include "trace/judgements.h"
 #include "trace/lsan_settings.h"
 #include "trace/stream_reader.h"
 
@@ -144,7 +145,8 @@ struct mt_trace {
     GArray *spawns;         /* struct mt_trace_spawn */
     GArray *kills;          /* struct mt_trace_kill */
     struct mt_map unreaped; /* pairs of a process number and the pid of a child that it left behind */
-    const char *damage;     /* the first that was noticed, or NULL */
+    GHashTable *judgements;
+    const char *damage; /* the first that was noticed, or NULL */
 
     GStringChunk *strings;
     GPtrArray *found;  /* struct mt_image: listed or not */

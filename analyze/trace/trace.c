@@ -312,6 +312,7 @@ int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct m
         .launches = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_launch)),
         .spawns = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_spawn)),
         .kills = g_array_new(FALSE, FALSE, sizeof(struct mt_trace_kill)),
+        .judgements = mt_judgements_new(),
         .strings = g_string_chunk_new(4096),
         .found = g_ptr_array_new_with_free_func(mt_image_free),
         .hidden = g_ptr_array_new_with_free_func(mt_image_free),
@@ -333,6 +334,7 @@ void mt_trace_close(struct mt_trace *trace)
     g_array_unref(trace->launches);
     g_array_unref(trace->spawns);
     g_array_unref(trace->kills);
+    g_hash_table_unref(trace->judgements);
     g_string_chunk_free(trace->strings);
     g_ptr_array_unref(trace->found);
     g_ptr_array_unref(trace->hidden);

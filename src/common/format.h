@@ -257,6 +257,8 @@ enum mt_record_kind {
     MT_RECORD_MARK = 0xd0,
     MT_RECORD_LAUNCH,
     MT_RECORD_MARK_RING, /* only in definition streams */
+    MT_RECORD_JUDGED,
+    MT_RECORD_SUPPRESSED,
 
     /* In NOTE blocks; 0xe0 to 0xef are for embedded symbols */
     MT_RECORD_SYMBOL_MODULE = 0xe0,
@@ -285,6 +287,7 @@ enum { MT_MODULE_MAIN = 1, MT_MODULE_TRACER = 2 };
 enum { MT_SITE_INTERRUPTED = 1 }; /* the address is an instruction's own, not a return address */
 enum { MT_OPTION_TIMING = 1, MT_OPTION_MMAP = 2, MT_OPTION_LEAKS = 4, MT_OPTION_PAUSED = 8 };
 
+enum { MT_JUDGED_EXCUSED = 1 }; /* the process has no leak scan, for a harmless reason */
 enum mt_verdict { MT_VERDICT_DIRECT = 1, MT_VERDICT_INDIRECT };
 
 /* A final scan is one that the program asked for in place of the scan at exit. */

@@ -16,6 +16,7 @@ struct check_outcome {
     bool failed;         /* a leak or a broken limit */
     bool in_doubt;       /* a pass could be false, or an output could not be written */
     bool omitted_stacks; /* the verdict left out some leaks' stacks */
+    bool suppressed_any; /* and a kept trace says which */
     char tally[128];     /* empty if there is no verdict */
 };
 
@@ -52,9 +53,11 @@ static enum mt_dialect dialect_for(const struct mt_check_request *request)
     return request->generate == MT_GENERATE_VALGRIND ? MT_DIALECT_VALGRIND : MT_DIALECT_LSAN;
 }
 
+enum trace_use { TRACE_READ_ONLY, TRACE_KEPT, TRACE_KEPT_IF_NEEDED };
+
 /* Judges the trace and writes all that was asked for. `command_fault` is as for mt_junit_write(). */
 static struct check_outcome write_verdict(const struct mt_check_request *request, struct mt_runs *runs,
-                                          const char *command_fault)
+                                          const char *command_fault, enum trace_use use)
 {
     struct mt_check_result result;
     struct mt_error err;
@@ -72,6 +75,10 @@ static struct check_outcome write_verdict(const struct mt_check_request *request
         mt_command_say("%s", err.message);
         outcome.in_doubt = true;
     }
+    outcome.suppressed_any = use != TRACE_READ_ONLY && result.suppressed_blocks > 0;
+    if ((use == TRACE_KEPT || (use == TRACE_KEPT_IF_NEEDED && outcome.omitted_stacks)) &&
+        mt_check_result_embed(&result, runs, &err) < 0)
+        mt_command_say("%s", err.message);
     mt_check_result_clear(&result);
     return outcome;
 }
@@ -83,7 +90,8 @@ static void say_closing_line(const struct mt_check_request *request, const struc
     bool is_wanted = !request->config.pid && (!request->quiet || outcome->failed || outcome->in_doubt);
     fflush(stdout);
     if (outcome->omitted_stacks)
-        mt_command_say("%s; for every leak: memtrace-report --metric leaked %s", outcome->tally, trace_path);
+        mt_command_say("%s; for every leak: memtrace-report --metric leaked %s%s", outcome->tally,
+                       outcome->suppressed_any ? "--unsuppressed " : "", trace_path);
     else if (is_wanted && outcome->tally[0])
         mt_command_say("%s", outcome->tally);
 }
@@ -137,7 +145,7 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
     struct mt_error err = {""};
     if (mt_runs_open(&path, 1, symbols, &runs, &err) == 0) {
         g_autofree char *fault = describe_fault(launch->status);
-        *outcome = write_verdict(request, runs, fault);
+        *outcome = write_verdict(request, runs, fault, keep ? TRACE_KEPT : TRACE_KEPT_IF_NEEDED);
         keep |= outcome->omitted_stacks;
         if (keep)
             mt_runs_embed_symbols(runs, &err);
@@ -220,7 +228,7 @@ int mt_command_verdict(char **words, struct mt_error *err)
     struct check_outcome outcome = {.in_doubt = true};
     path = path ? path : "trace.bin";
     if (mt_runs_open(&path, 1, symbols, &runs, err) == 0) {
-        outcome = write_verdict(&request, runs, NULL);
+        outcome = write_verdict(&request, runs, NULL, TRACE_READ_ONLY);
         mt_runs_close(runs);
     }
     mt_symbols_free(symbols);

@@ -124,6 +124,8 @@ static const struct mt_flag flags[] = {
      .take = mt_flag_set_text, .target = AT(query.focus_regex)},
     {"ignore", "REGEX", "only stacks with no matching frame",
      .take = mt_flag_set_text, .target = AT(query.ignore_regex)},
+    {"unsuppressed", NULL, "only the leaks that memtrace check did not suppress",
+     .take = mt_flag_set_true, .target = AT(query.unsuppressed)},
 
     {.help = "Frames"},
     {"stacks", "STYLE", "simplified (default for text, svg and html) or raw",
@@ -235,6 +237,7 @@ int mt_report_request_parse(char **words, struct mt_report_request *request, str
     request->report.query = &request->query;
     request->report.trace_paths = request->traces;
     request->report.base_paths = request->bases;
+    request->report.debug_dirs = (const char *const *)request->debug_dirs->pdata;
     request->query.alloc_fn_regexes = (const char *const *)request->alloc_fns->pdata;
     return 0;
 }
