@@ -30,6 +30,12 @@ int mt_html_write_within(const struct mt_report *report, size_t max_nodes, size_
 /* Everything but the stacks: processes, the timeline and the first view. See Facts in page/types.d.ts. */
 json_t *mt_html_facts(const struct mt_report *report);
 
+/* The parts of the command line that chose the data, quoted for a shell. See Words in page/types.d.ts. */
+json_t *mt_html_words(const struct mt_report *report);
+
+/* What a reader must know before trusting each view's figures. See Caveats in page/types.d.ts. */
+json_t *mt_html_caveats(const struct mt_report *report);
+
 /* Stacks, rows, cohorts and buckets, in the layout that page/columns.js describes. */
 GByteArray *mt_html_columns(const struct mt_html_sides *sides);
 

@@ -187,6 +187,7 @@ static void put_frames(struct column_encoder *encoder)
     struct column *module = add_column(encoder, "frame", "module");
     struct column *line = add_column(encoder, "frame", "line");
     struct column *inlined = add_column(encoder, "frame", "inlined");
+    struct column *stripped = add_column(encoder, "frame", "stripped");
     g_autoptr(GHashTable) name_lines = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) path_lines = g_hash_table_new(g_str_hash, g_str_equal);
     struct mt_labels *labels = encoder->sides->labels;
@@ -198,7 +199,16 @@ static void put_frames(struct column_encoder *encoder)
         put(module, put_text(paths, path_lines, frame->module ? frame->module->name : NULL, false));
         put(line, frame->line);
         put(inlined, frame->inlined);
+        put(stripped, !frame->function && frame->module && frame->module->state == MT_MODULE_STRIPPED);
     }
+}
+
+/* As `memtrace check` names it: a block outside any test goes by its process's title. */
+static const char *test_of(const struct mt_profile *profile, const struct mt_row *row)
+{
+    const struct mt_process *process = &profile->processes[row->process];
+    bool is_titled = process->title && !g_str_equal(process->title, process->name);
+    return is_titled && (!row->test || g_str_equal(row->test, process->name)) ? process->title : row->test;
 }
 
 static void put_rows(struct column_encoder *encoder)
@@ -206,6 +216,7 @@ static void put_rows(struct column_encoder *encoder)
     struct column *side_of = add_column(encoder, "row", "side"), *heap = add_column(encoder, "row", "heap");
     struct column *process = add_column(encoder, "row", "process");
     struct column *leak = add_column(encoder, "row", "leak");
+    struct column *suppressed = add_column(encoder, "row", "suppressed");
     struct column *tests = add_column(encoder, "text", "tests"), *test = add_column(encoder, "row", "test");
     struct amount_columns amounts[MT_METRIC_COUNT];
     for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
@@ -219,7 +230,8 @@ static void put_rows(struct column_encoder *encoder)
             put(heap, row->heap);
             put(process, row->process);
             put(leak, row->leak_kind);
-            put(test, put_text(tests, test_lines, row->test, false));
+            put(suppressed, row->suppressed);
+            put(test, put_text(tests, test_lines, test_of(profile, row), false));
             for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
                 put_amount(&amounts[metric], &row->amounts[metric]);
         }

@@ -1,26 +1,26 @@
 // Ties the parts together. Every change of view is a new State, from which each part is drawn again if what
 // it depends on has changed.
-import { butterflyRoots, flamesRoot, iciclesRoot } from './boxes.js';
+import { heaviestFunction, intendedFunction, namesInStyle } from './butterfly.js';
 import { showCaption } from './caption.js';
+import { commandLine } from './command.js';
 import { byId, keepingFocus } from './dom.js';
-import { showEmpty } from './empty.js';
-import { showCrumbs, showLegend } from './footer.js';
-import { formatShare, widthFormat } from './format.js';
-import { FunctionTotals, searchNames } from './functions.js';
-import { Graph } from './graph.js';
+import { showLegend } from './footer.js';
+import { clipped } from './format.js';
+import { FunctionTotals } from './functions.js';
 import { metricTotals, showHeader } from './header.js';
-import { showHistograms } from './histograms.js';
 import { listenToKeys } from './keys.js';
-import { showLeaks } from './leaks.js';
+import { retainedOverTime } from './moments.js';
+import { showNotes } from './notes.js';
 import { Palette } from './palette.js';
-import { Selection, chosenRows, retainedOverTime, rowsThrough } from './selection.js';
+import { canCompare, chosenRows, rowsThrough } from './scope.js';
+import { Search } from './search.js';
+import { Selection } from './selection.js';
+import { Stage } from './stage.js';
 import { changed, fromFragment, toFragment } from './state.js';
 import { Table } from './table.js';
 import { Timeline } from './timeline.js';
-import { showToolbar } from './toolbar.js';
-import { Tooltip } from './tooltip.js';
+import { showSearch, showToolbar } from './toolbar.js';
 
-/** @import { Box } from './boxes.js' */
 /** @import { Data } from './data.js' */
 
 export class App {
@@ -30,22 +30,18 @@ export class App {
         this.state = fromFragment(data.facts, location.hash);
         /** @type {Map<string, {inputs: unknown[], result: any}>} */
         this.results = new Map();
+        /** @type {object | undefined} what made the newest step in the history */
+        this.step = undefined;
+        this.searchedLast = false;
         this.palette = new Palette(data);
-        this.tooltip = new Tooltip();
-        this.timeline = new Timeline(data.facts, this.state, this.update);
-        this.graph = this.makeGraph('graph', 'zoom');
-        this.callers = this.makeGraph('callers', 'zoomCallers');
-        this.table = new Table(this.palette, this.update, (name) => {
-            this.graph.outline(name);
-            this.callers.outline(name);
+        this.timeline = new Timeline(data, this.state, this.update);
+        this.stage = new Stage(this);
+        this.table = new Table(this.palette, this.update, (name) => this.stage.outline(name));
+        listenToKeys(this);
+        addEventListener('popstate', () => {
+            this.step = undefined;
+            this.show(fromFragment(data.facts, location.hash));
         });
-        listenToKeys(
-            data.facts,
-            () => this.state,
-            this.update,
-            () => this.graph.scroller.focus(),
-        );
-        addEventListener('popstate', () => this.show(fromFragment(data.facts, location.hash)));
         matchMedia('(prefers-color-scheme: dark)').onchange = () => this.show(this.state);
         byId('theme').onclick = () => {
             document.documentElement.dataset.theme = this.palette.dark ? 'light' : 'dark';
@@ -53,24 +49,28 @@ export class App {
         };
     }
 
-    /** @param {string} id @param {'zoom' | 'zoomCallers'} key */
-    makeGraph(id, key) {
-        return new Graph(byId(id), {
-            palette: this.palette,
-            zoom: (box) => this.update({ [key]: box.path() }),
-            pick: (box) => box.key > 0 && this.update({ view: 'butterfly', fn: box.label }),
-            point: (box, x, y) => (box ? this.tooltip.show(box, this.functions, x, y) : this.tooltip.hide()),
-        });
-    }
-
     /** @type {Update} */
-    update = (changes, replace = false) => {
-        const state = changed(this.state, changes),
-            fragment = toFragment(this.data.facts, state);
-        if (fragment === toFragment(this.data.facts, this.state)) return;
+    update = (changes, step) => {
+        const state = changed(this.state, changes);
+        if (toFragment(this.data.facts, state) === toFragment(this.data.facts, this.state)) return;
+        if (state.view === 'butterfly' && !changes.fn) state.fn = this.functionFor(state);
+        if (changes.search || changes.zoom) this.searchedLast = !changes.zoom;
         this.show(state);
-        history[replace ? 'replaceState' : 'pushState'](null, '', fragment);
+        const method = step && step === this.step ? 'replaceState' : 'pushState';
+        this.step = step;
+        history[method](null, '', toFragment(this.data.facts, state));
     };
+
+    /** The butterfly's function after a change that names none. @param {State} next */
+    functionFor(next) {
+        const { state, data } = this;
+        const fn =
+            state.view === 'butterfly'
+                ? state.fn || data.names[this.picked]
+                : intendedFunction(state, this.functions, this.search, this.searchedLast);
+        const names = next.stacks === state.stacks ? [] : namesInStyle(data, fn, next.stacks);
+        return names.length === 1 ? names[0] : fn;
+    }
 
     /** Works something out, unless it is known for the same inputs.
      * @template T @param {string} name @param {unknown[]} inputs @param {() => T} work @returns {T} */
@@ -85,7 +85,18 @@ export class App {
         const { metric, count, stacks, heap, pid, diff, at, since, until } = this.state;
         return this.once(
             'selection',
-            [metric, count, stacks, heap, pid, diff, at, since, until],
+            [
+                metric,
+                count,
+                stacks,
+                heap,
+                pid,
+                diff,
+                at,
+                since,
+                until,
+                canCompare(this.data.facts, this.state),
+            ],
             () => new Selection(this.data, this.state),
         );
     }
@@ -100,22 +111,19 @@ export class App {
         );
     }
 
-    get found() {
-        const { search } = this.state;
-        return this.once('found', [search], () => (search ? searchNames(this.data.names, search) : null));
+    get search() {
+        const { state, selection } = this;
+        return this.once('search', [state.search, selection, state.view === 'lines'], () =>
+            state.search ? new Search(state, selection) : null,
+        );
     }
 
-    /** The butterfly's function, or 0 in other views. One that this view lacks gives way to the heaviest. */
+    /** The butterfly's function; 0 in other views, and for a name that the page does not know. */
     get picked() {
         const { view, fn } = this.state;
         return this.once('picked', [view, fn, this.selection], () => {
             if (view !== 'butterfly') return 0;
-            const { functions } = this,
-                widths = functions.total[Number(this.selection.forward)];
-            const name = this.data.names.indexOf(fn);
-            return widths[name] > 0
-                ? name
-                : (functions.ranked('self', null).find((each) => widths[each] > 0) ?? 0);
+            return fn ? Math.max(this.data.names.indexOf(fn), 0) : heaviestFunction(this.functions);
         });
     }
 
@@ -123,97 +131,45 @@ export class App {
     show(state) {
         this.state = state;
         this.palette.refresh();
-        this.tooltip.hide();
-        const {
-            data: { facts },
-            selection,
-            update,
-            palette,
-        } = this;
-        keepingFocus(() => {
+        const { data, selection, functions, search, picked, update, palette } = this;
+        const redraw = () => {
             this.once('controls', [selection, state.view], () => {
-                showHeader(facts, state, this.totals, update);
-                showToolbar(facts, state, update);
+                showHeader(state, selection, this.totals, update);
+                showToolbar(data.facts, state, update);
                 showCaption(state, selection, update);
+                showNotes(state, selection);
             });
-            this.once('search', [selection, this.found], () => this.showSearch());
-            this.once('legend', [selection, palette.dark], () => showLegend(this.functions, palette));
-            this.once('table', [selection, state.sort, this.found, palette.dark], () =>
-                this.table.show(this.functions, state.sort, this.found?.wanted ?? null),
+            const fn = functions.has(picked) ? data.names[picked] : '';
+            byId('equivalent').textContent = commandLine(state, selection, fn);
+            showSearch(state.search, search);
+            this.once('legend', [selection, palette.dark], () => showLegend(functions, palette));
+            this.once('table', [selection, state.sort, search, palette.dark], () =>
+                this.table.show(functions, state.sort, search?.listedNames() ?? null),
             );
-            this.table.mark(this.data.names[this.picked]);
-            this.showView();
+            this.table.mark(picked);
+            this.stage.show();
             this.once('timeline', [selection, this.part, palette.dark], () =>
-                this.timeline.show(state, this.part),
+                this.timeline.show(state, this.part, this.totals.get('peak')?.bytes ?? 0),
             );
-        });
-    }
-
-    showSearch() {
-        const { selection, found } = this;
-        /** @type {HTMLInputElement} */ (byId('search')).value = this.state.search;
-        const matched = found ? selection.through(found.wanted) : 0;
-        const share = formatShare(matched, selection.forward ? selection.baseTotal : selection.total);
-        const text = matched ? `${share} · ${widthFormat(selection)(matched)}` : 'no match';
-        byId('matched').textContent = found ? `${text}${found.literal ? ', as plain text' : ''}` : '';
-    }
-
-    showView() {
-        const { state, selection, picked } = this,
-            matches = this.found?.wanted ?? null;
-        const drawable = (selection.forward ? selection.baseTotal : selection.total) > 0;
-        const view = state.view === 'leaks' || drawable ? state.view : 'empty';
-        document.body.dataset.view = view;
-        this.graph.matches = this.callers.matches = matches;
-        if (view === 'empty') showEmpty(state, selection, this.totals, this.update);
-        else if (view === 'leaks') showLeaks(selection, matches, this.update);
-        else if (view === 'butterfly') this.showButterfly(picked);
-        else {
-            const root = this.once(view, [selection], () =>
-                (view === 'flames' ? flamesRoot : iciclesRoot)(selection),
-            );
-            this.showGraph(this.graph, root, 'zoom', view === 'flames', true);
-        }
-    }
-
-    /** @param {number} name */
-    showButterfly(name) {
-        const { data, state, selection } = this;
-        const wings = this.once('wings', [selection, name], () => {
-            showHistograms(data, rowsThrough(chosenRows(data, state), selection.tree, data.only(name)));
-            return butterflyRoots(selection, name);
-        });
-        const inCallers = state.zoomCallers.length > 0 && !state.zoom.length;
-        this.showGraph(this.callers, wings.callers, 'zoomCallers', true, inCallers);
-        this.showGraph(this.graph, wings.callees, 'zoom', false, !inCallers);
-    }
-
-    /** @param {Graph} graph @param {Box} root @param {'zoom' | 'zoomCallers'} key @param {boolean} upward
-     * @param {boolean} withCrumbs */
-    showGraph(graph, root, key, upward, withCrumbs) {
-        const focus = this.once(key, [root, String(this.state[key])], () => root.follow(this.state[key]));
-        if (withCrumbs) showCrumbs(focus, graph.owner.zoom);
-        graph.show(focus, upward);
+        };
+        keepingFocus(redraw, () => this.stage.focus());
     }
 
     /** What the timeline singles out: a function, a search, a process or another heap. */
     get part() {
-        const { data, state, picked, found } = this,
+        const { data, state, picked, search } = this,
             { heaps, heap } = data.facts;
-        return this.once('part', [picked, found, state.heap, state.pid, state.stacks], () => {
+        return this.once('part', [picked, search, state.heap, state.pid, state.stacks], () => {
             const name =
                 data.names[picked] ||
-                (found && 'matches') ||
+                (search && 'matches') ||
                 (state.pid && `pid ${state.pid}`) ||
                 (state.heap !== heap && heaps[state.heap].name);
             if (!name) return null;
-            const rows = chosenRows(data, state),
-                wanted = picked ? data.only(picked) : found?.wanted;
-            const bytes = retainedOverTime(
-                data,
-                wanted ? rowsThrough(rows, data.tree(state.stacks), wanted) : rows,
-            );
-            return { name: name.length > 40 ? `${name.slice(0, 39)}…` : name, bytes };
+            let rows = chosenRows(data, state);
+            if (picked) rows = rowsThrough(rows, data.tree(state.stacks), data.only(picked));
+            else if (search) rows = rows.map((mark, row) => mark & search.rows[row]);
+            return { name: clipped(name, 40), ...retainedOverTime(data, state, rows) };
         });
     }
 }

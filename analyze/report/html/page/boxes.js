@@ -1,6 +1,6 @@
 // The boxes of a graph. A box gathers the nodes that have the same path of names, whatever their lines and
 // their side. Its children are worked out when first asked for, so only what is looked at costs time.
-import { noAmount } from './selection.js';
+import { noAmount, relativeChange } from './selection.js';
 
 /** @import { Selection } from './selection.js' */
 
@@ -8,7 +8,15 @@ import { noAmount } from './selection.js';
 const TRIPLE = 3;
 
 /** How the members of a box lead to those of its children.
- * @typedef {'callees' | 'callers' | 'leaves'} Step */
+ * @typedef {'callees' | 'callers' | 'leaves' | 'none'} Step */
+
+/** The key of the box for what a butterfly's function allocates itself. */
+export const SELF_KEY = 2 ** 30;
+
+/** @param {number} key */
+export const isNameKey = (key) => key > 0 && key !== SELF_KEY;
+
+/** What a box's frames at one source line add up to. @typedef {{frame: number, weight: number}} LineShare */
 
 /** All zeros between uses. */
 let scratch = new Float64Array(0);
@@ -54,19 +62,20 @@ function groupByName({ tree: { name }, data }, members, out) {
 
 export class Box {
     /** @param {Selection} selection @param {Box | null} parent @param {Step} step
-     * @param {number} key the name; 0 for the root of all; -n for a box that stands for n small ones
+     * @param {number} key the name; 0 for the root of all; -n for a box of n small ones; or SELF_KEY
      * @param {Int32Array} members */
     constructor(selection, parent, step, key, members) {
         this.selection = selection;
         this.parent = parent;
         this.step = step;
         this.key = key;
+        /** The function that it stands for, or 0. */
+        this.name = isNameKey(key) ? key : 0;
         this.members = members;
         this.value = 0;
         this.base = 0;
-        /** The heaviest of its frames, and how many it has. */
-        this.frame = 0;
-        this.frameCount = 0;
+        /** @type {LineShare[]} the heaviest first; found now, since the children may overwrite `members` */
+        this.lines = [];
         /** @type {Box[] | null} */
         this.known = null;
         /** @type {boolean | undefined} */
@@ -83,22 +92,32 @@ export class Box {
                 data,
             },
         } = this;
-        const weights = zeroedScratch(data.frames.name.length);
-        let heaviest = -1;
+        const places = zeroedScratch(data.frames.name.length);
+        const widths = this.selection.forward ? base : own;
         for (let i = 0; i < members.length; i += TRIPLE) {
             const frame = tree.frame[members[i]],
                 from = members[i + 1],
                 to = members[i + 2];
             this.value += own[to] - own[from];
             this.base += base[to] - base[from];
-            if (!weights[frame]) this.frameCount++;
-            weights[frame] += own[to] - own[from] + Number.EPSILON;
-            if (weights[frame] > heaviest) {
-                heaviest = weights[frame];
-                this.frame = frame;
-            }
+            const place = (places[data.placeIds[frame]] ||= this.lines.push({ frame, weight: 0 }));
+            this.lines[place - 1].weight += widths[to] - widths[from];
         }
-        for (let i = 0; i < members.length; i += TRIPLE) weights[tree.frame[members[i]]] = 0;
+        for (const { frame } of this.lines) places[data.placeIds[frame]] = 0;
+        if (this.lines.length > 1) this.lines.sort((a, b) => b.weight - a.weight);
+    }
+
+    /** Its part of a running sum over the selection's rows. @param {Float64Array} sum @returns {number} */
+    sumOf(sum) {
+        let total = 0;
+        if (this.key < 0) for (const child of this.children) total += child.sumOf(sum);
+        for (let i = 0; i < this.members.length; i += TRIPLE)
+            total += sum[this.members[i + 2]] - sum[this.members[i + 1]];
+        return total;
+    }
+
+    get frame() {
+        return this.lines[0]?.frame ?? 0;
     }
 
     get width() {
@@ -108,12 +127,12 @@ export class Box {
     /** From -1, all gone, to 1, all new; 0 if sampling alone could explain it. */
     get change() {
         this.noise ??= !this.selection.exact && this.selection.isNoise(this.amounts());
-        const change = this.value - this.base;
-        return this.noise || Math.abs(change) < 0.5 ? 0 : change / Math.max(this.value, this.base);
+        return this.noise ? 0 : relativeChange(this.value, this.base);
     }
 
     get label() {
         if (this.key < 0) return `other (${-this.key})`;
+        if (this.key === SELF_KEY) return 'self';
         return this.key ? this.selection.data.names[this.key] : 'all';
     }
 
@@ -124,6 +143,7 @@ export class Box {
 
     expand() {
         const { selection, members, step } = this;
+        if (step === 'none') return [];
         const next = step === 'callees' ? calleesOf(selection, members) : members.slice();
         if (step === 'callers')
             for (let i = 0; i < next.length; i += TRIPLE) next[i] = selection.tree.parent[next[i]];
@@ -137,8 +157,11 @@ export class Box {
             .sort((a, b) => (a.label < b.label ? -1 : 1));
     }
 
-    /** One box that stands for some of the children. @param {Box[]} small */
-    gather(small) {
+    /** One box that stands for some of the children. @param {number} count */
+    gatherSmallest(count) {
+        const visible = this.children.filter((child) => child.name && child.width > 0);
+        const smallest = new Set(visible.toSorted((a, b) => a.width - b.width).slice(0, count));
+        const small = visible.filter((child) => smallest.has(child));
         const other = new Box(this.selection, this, this.step, -small.length, new Int32Array(0));
         other.known = small;
         for (const child of small) {
@@ -173,12 +196,7 @@ export class Box {
     follow(path) {
         let box = /** @type {Box} */ (this);
         for (const key of path) {
-            const visible = box.children.filter((child) => child.width > 0);
-            const smallest =
-                key < 0 ? new Set(visible.toSorted((a, b) => a.width - b.width).slice(0, -key)) : null;
-            const next = smallest
-                ? box.gather(visible.filter((child) => smallest.has(child)))
-                : visible.find((child) => child.key === key);
+            const next = key < 0 ? box.gatherSmallest(-key) : box.children.find((child) => child.key === key);
             if (!next?.width) break;
             box = next;
         }
@@ -206,8 +224,8 @@ export function butterflyRoots(selection, name) {
     const { first, tree, data } = selection;
     const nodes = tree.outermost(data.only(name), first);
     const members = Int32Array.from(nodes.flatMap((node) => [node, first[node], first[tree.end[node]]]));
-    return {
-        callers: new Box(selection, null, 'callers', name, members.slice()),
-        callees: new Box(selection, null, 'callees', name, members),
-    };
+    const own = Int32Array.from(nodes.flatMap((node) => [node, first[node], first[node + 1]]));
+    const callees = new Box(selection, null, 'callees', name, members);
+    callees.children.push(new Box(selection, callees, 'none', SELF_KEY, own));
+    return { callers: new Box(selection, null, 'callers', name, members.slice()), callees };
 }

@@ -5,8 +5,9 @@
 //   STYLE.climb, .frame   nodes in depth-first order: steps to go up first, and the frame (0: the one
 //                         that the parent's frame called last)
 //   STYLE.rowNode (+)     each row's node
-//   frame.*               name (+), file, module: lines of text.names and text.paths, from 1; line; inlined
-//   row.*                 side (1 for the base), heap, process, leak, test (a line of text.tests)
+//   frame.*               name (+), file, module: lines of text.names and text.paths, from 1; line; inlined;
+//                         stripped (it has no name because its module has none)
+//   row.*                 side (1 for the base), heap, process, leak, suppressed, test (a line of text.tests)
 //   METRIC.*, cohort.*    the fields of Amount; only bytes and blocks if nothing was sampled
 //   cohort.*              row (+), born, from, died, as in struct mt_cohort
 //   bucket.*              row (+), slot (65 * kind + bucket), count

@@ -52,6 +52,18 @@ export class Tree {
     }
 }
 
+/** By frame, the first frame with the same file and line.
+ * @param {Int32Array} file @param {Int32Array} line */
+function numberPlaces(file, line) {
+    /** @type {Map<number, number>} */
+    const firsts = new Map();
+    return file.map((path, frame) => {
+        const key = path * 2 ** 32 + line[frame];
+        if (!firsts.has(key)) firsts.set(key, frame);
+        return firsts.get(key) ?? frame;
+    });
+}
+
 export class Data {
     /** @param {Facts} facts @param {Columns} columns */
     constructor(facts, columns) {
@@ -65,8 +77,10 @@ export class Data {
             line: columns.integers('frame.line', 1),
             module: columns.integers('frame.module', 1),
             inlined: columns.integers('frame.inlined', 1),
+            stripped: columns.integers('frame.stripped', 1),
         };
-        /** @type {(field: 'side' | 'heap' | 'process' | 'leak' | 'test') => Int32Array} */
+        this.placeIds = numberPlaces(this.frames.file, this.frames.line);
+        /** @type {(field: 'side' | 'heap' | 'process' | 'leak' | 'suppressed' | 'test') => Int32Array} */
         this.rows = remembered((field) => columns.integers(`row.${field}`));
         /** @type {(style: StackStyle) => Tree} */
         this.tree = remembered((style) => new Tree(columns, style, this.frames.name));

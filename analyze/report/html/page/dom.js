@@ -1,4 +1,7 @@
 // Elements are made from text and never from markup, so a name from the traced program stays a name.
+import { formatCount } from './format.js';
+
+const ITEMS_AT_ONCE = 50;
 
 /** @param {string} id */
 export function byId(id) {
@@ -64,10 +67,44 @@ export function freshContext(canvas, width, height) {
     return context;
 }
 
-/** Runs something that replaces elements, and gives the keyboard's focus to the new one with the same id.
- * @param {() => void} redraw */
-export function keepingFocus(redraw) {
+/** Runs something that replaces or hides elements. If the one with the keyboard's focus goes, its successor
+ * with the same id gets the focus, or else `refocus` gives it to another.
+ * @param {() => void} redraw @param {() => void} refocus */
+export function keepingFocus(redraw, refocus) {
     const before = document.activeElement;
     redraw();
-    if (before?.id && !before.isConnected) document.getElementById(before.id)?.focus({ preventScroll: true });
+    /** @param {Element | null} node */
+    const isUsable = (node) =>
+        node !== null && node.getClientRects().length > 0 && !node.matches(':disabled');
+    if (!before || isUsable(before)) return;
+    const successor = before.id ? document.getElementById(before.id) : null;
+    if (isUsable(successor)) successor?.focus({ preventScroll: true });
+    else refocus();
+}
+
+/** Appends the first few, and puts a button for the next into `tail`.
+ * @template T @param {HTMLElement} host @param {T[]} items @param {(item: T) => HTMLElement} make
+ * @returns {HTMLElement | undefined} the first that it made */
+export function appendSome(host, items, make, tail = host) {
+    const made = items.slice(0, ITEMS_AT_ONCE).map(make),
+        rest = items.slice(ITEMS_AT_ONCE);
+    host.append(...made);
+    const showMore = () => {
+        more.remove();
+        /** @type {HTMLElement | null | undefined} */
+        const next = appendSome(host, rest, make, tail)?.querySelector('button, summary');
+        next?.focus();
+    };
+    const more = button(`${formatCount(rest.length)} more`, showMore, { className: 'link' });
+    if (rest.length) tail.append(more);
+    return made[0];
+}
+
+/** Up and down move between the rows' buttons. @param {KeyboardEvent} event */
+export function moveInTable(event) {
+    const row = document.activeElement?.closest('tr');
+    const next = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[event.key];
+    if (!next) return;
+    event.preventDefault();
+    next.querySelector('button')?.focus();
 }

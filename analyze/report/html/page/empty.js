@@ -1,11 +1,16 @@
 // What the page says when there is nothing to draw: why, and where to look instead.
+import { namesInStyle } from './butterfly.js';
 import { button, byId, div, element, fill } from './dom.js';
-import { sizeFormat } from './format.js';
-import { METRIC_WORDS } from './header.js';
-import { isTimed } from './selection.js';
+import { clipped, sizeFormat, widthFormat } from './format.js';
+import { METRIC_WORDS, metricTotals } from './header.js';
+import { chosenProcesses, chosenRows, isTimed, rowsThrough } from './scope.js';
 import { WHOLE_RUN } from './state.js';
 
+/** @import { Data } from './data.js' */
+/** @import { FunctionTotals } from './functions.js' */
 /** @import { Selection } from './selection.js' */
+
+const MOST_OFFERS = 8;
 
 /** @type {Record<Metric, string>} */
 const NOTHING = {
@@ -26,6 +31,12 @@ const CAUSES = [
 
 /** @param {State} state @param {Selection} selection */
 function reason(state, selection) {
+    if (selection.missing) return selection.missing;
+    if (
+        state.metric === 'leaked' &&
+        chosenProcesses(selection.data.facts, state).some((each) => each.lacksScan)
+    )
+        return 'No leaks were found, but not every process was scanned.';
     if (selection.compared && selection.total + selection.baseTotal > 0)
         return selection.forward ? 'The base has nothing here.' : 'All that the base had here is gone.';
     if (selection.rows.length)
@@ -36,26 +47,77 @@ function reason(state, selection) {
         : 'Nothing was retained at that moment.';
 }
 
-/** @param {State} state @param {Selection} selection
- * @param {Map<Metric, Amount>} totals @param {Update} update */
-export function showEmpty(state, selection, totals, update) {
-    const offers = [...totals]
+/** @param {Map<Metric, Amount>} totals @param {Update} update */
+const metricOffers = (totals, update) =>
+    [...totals]
         .filter(([, { bytes }]) => bytes > 0)
         .map(([metric, { bytes }]) =>
             button(`${METRIC_WORDS[metric].title}: ${sizeFormat(metric)(bytes)}`, () =>
                 update({ metric, ...WHOLE_RUN }),
             ),
         );
+
+/** The other heaps, and the other processes, that have data. Each opens on a metric that has some.
+ * @param {Data} data @param {State} state @param {Update} update */
+function placeOffers(data, state, update) {
+    const places = data.facts.heaps
+        .map(({ name }, heap) => ({ title: `Heap ${name}`, heap, pid: state.pid }))
+        .filter(({ heap }) => heap !== state.heap && data.facts.heaps[heap].used)
+        .slice(0, MOST_OFFERS);
+    if (state.pid) places.push({ title: 'All processes', heap: state.heap, pid: 0 });
+    return places.flatMap(({ title, heap, pid }) => {
+        const totals = metricTotals(data, { ...state, heap, pid });
+        const metric = [state.metric, ...totals.keys()].find((each) => totals.get(each)?.bytes);
+        if (!metric) return [];
+        const figure = `${sizeFormat(metric)(totals.get(metric)?.bytes ?? 0)} ${metric}`;
+        return button(`${title}: ${figure}`, () => update({ heap, pid, metric, ...WHOLE_RUN }));
+    });
+}
+
+/** @param {State} state @param {Selection} selection
+ * @param {Map<Metric, Amount>} totals @param {Update} update */
+export function showEmpty(state, selection, totals, update) {
+    const { data } = selection,
+        offers = metricOffers(totals, update),
+        places = placeOffers(data, state, update);
     if (selection.compared && selection.total + selection.baseTotal > 0)
         offers.unshift(
             button('Swap widths', () => update({ diff: selection.forward ? 'backward' : 'forward' })),
         );
-    if (offers.length || selection.rows.length)
-        fill(byId('empty'), element('h2', {}, reason(state, selection)), div('offers', ...offers));
-    else
-        fill(
-            byId('empty'),
-            element('h2', {}, 'No allocations were recorded.'),
+    const isRecorded = offers.length > 0 || selection.rows.length > 0 || selection.missing !== '';
+    const nothing = `No allocations were recorded${places.length ? ` in the heap ${selection.heap.name}` : ''}.`;
+    fill(
+        byId('empty'),
+        element('h2', {}, isRecorded ? reason(state, selection) : nothing),
+        div('offers', ...offers, ...places),
+        !isRecorded &&
+            !places.length &&
             element('ul', {}, ...CAUSES.map((cause) => element('li', {}, cause))),
-        );
+    );
+}
+
+/** For a butterfly whose function is not in this view.
+ * @param {State} state @param {FunctionTotals} functions @param {Update} update */
+export function showAbsent(state, functions, update) {
+    const { selection } = functions,
+        { data, forward, tree } = selection;
+    const name = Math.max(data.names.indexOf(state.fn), 0),
+        otherSide = functions.total[Number(!forward)][name];
+    const rows = rowsThrough(chosenRows(data, state), tree, data.only(name));
+    const offers = metricOffers(metricTotals(data, state, rows), update);
+    if (otherSide > 0) {
+        const text = `${forward ? 'In this run' : 'In the base'}: ${widthFormat(selection)(otherSide)}`;
+        offers.unshift(button(text, () => update({ diff: forward ? 'backward' : 'forward' })));
+    }
+    if (name && !tree.name.includes(name)) {
+        const stacks = state.stacks === 'raw' ? 'simplified' : 'raw';
+        offers.push(button(`In ${stacks} stacks`, () => update({ stacks, fn: state.fn })));
+        for (const fn of namesInStyle(data, state.fn, state.stacks).slice(0, MOST_OFFERS))
+            offers.push(button(clipped(fn, 100), () => update({ fn }), { title: fn }));
+    }
+    fill(
+        byId('empty'),
+        element('h2', {}, `${clipped(state.fn, 200)} holds nothing here.`),
+        div('offers', ...offers),
+    );
 }

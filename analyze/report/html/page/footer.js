@@ -1,4 +1,5 @@
 // Around the graph: the way back out of a zoom, and what the colours mean.
+import { isNameKey } from './boxes.js';
 import { button, byId, fill, span, swatch } from './dom.js';
 import { formatShare } from './format.js';
 import { MERGED_NAME } from './data.js';
@@ -10,8 +11,8 @@ import { MERGED_NAME } from './data.js';
 const LAST_CRUMBS = 5,
     MOST_MODULES = 6;
 
-/** @param {Box} focus @param {(box: Box) => void} zoom */
-export function showCrumbs(focus, zoom) {
+/** @param {Box} focus @param {number[]} path that was asked for @param {(box: Box) => void} zoom */
+export function showCrumbs(focus, path, zoom) {
     const boxes = focus.lineage(),
         skipped = boxes.splice(1, Math.max(boxes.length - 1 - LAST_CRUMBS, 0));
     const crumbs = boxes.map((box) => button(box.label, () => zoom(box), { title: box.label }));
@@ -22,16 +23,16 @@ export function showCrumbs(focus, zoom) {
             0,
             button(`${skipped.length} more`, () => zoom(middle), { title: middle.label }),
         );
-    const { total, baseTotal, forward } = focus.selection;
+    const { data, width } = focus.selection;
+    const wanted = data.names[path.slice(focus.path().length).findLast(isNameKey) ?? 0];
+    const hint = matchMedia('(hover: none)').matches
+        ? 'Tap a frame for details'
+        : 'Click a frame to zoom, right-click for its callers and callees';
     fill(
         byId('crumbs'),
         ...crumbs,
-        span(
-            'dim',
-            focus.parent || focus.key
-                ? formatShare(focus.width, forward ? baseTotal : total)
-                : 'Click a frame to zoom, right-click for its callers and callees',
-        ),
+        Boolean(wanted) && span('urgent', `${wanted} holds nothing here`),
+        span('dim', focus.parent || focus.key ? formatShare(focus.width, width) : hint),
     );
 }
 

@@ -1,4 +1,4 @@
-// Figures by function, and which functions a search matches.
+// Figures by function.
 import { noAmount } from './selection.js';
 
 /** @import { Selection } from './selection.js' */
@@ -51,6 +51,16 @@ export class FunctionTotals {
         return this[column][0][name] - this[column][1][name];
     }
 
+    /** On the side that gives widths. @param {number} name */
+    width(name) {
+        return this.total[Number(this.selection.forward)][name];
+    }
+
+    /** Whether it is on any stack of either side. @param {number} name */
+    has(name) {
+        return this.frame[name] > 0;
+    }
+
     /** Could sampling alone explain that figure? @param {'total' | 'self'} column @param {number} name */
     isNoise(column, name) {
         const { selection } = this,
@@ -77,21 +87,4 @@ export class FunctionTotals {
             minor = sizes(sort === 'self' ? 'total' : 'self');
         return list.sort((a, b) => major[b] - major[a] || minor[b] - minor[a]);
     }
-}
-
-/** Letter case matters only if the text has a capital. Text that is no regex, such as "operator[", is
- * searched for as it stands.
- * @param {string[]} names @param {string} text */
-export function searchNames(names, text) {
-    const flags = /[A-Z]/.test(text.replace(/\\./g, '')) ? '' : 'i';
-    let regex,
-        literal = false;
-    try {
-        regex = new RegExp(text, flags);
-    } catch {
-        regex = new RegExp(text.replace(/[^\w\s]/g, '\\$&'), flags);
-        literal = true;
-    }
-    const wanted = Uint8Array.from(names, (name, i) => Number(i > 0 && (name === text || regex.test(name))));
-    return { wanted, literal };
 }

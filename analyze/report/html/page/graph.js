@@ -1,33 +1,24 @@
 // One flamegraph on a canvas. A transparent scrolling element lies over it and takes the mouse and the keys.
-import { div, element, freshContext, themed } from './dom.js';
-import { formatChange, widthFormat } from './format.js';
+import { BoxPainter, LAYER_PX } from './box_painter.js';
+import { div, element, freshContext } from './dom.js';
 import { Layout } from './layout.js';
 
 /** @import { Box } from './boxes.js' */
 /** @import { Cell } from './layout.js' */
 /** @import { Palette } from './palette.js' */
+/** @import { Search } from './search.js' */
 
 /** @typedef {object} GraphOwner
  * @property {Palette} palette
  * @property {(box: Box) => void} zoom
  * @property {(box: Box) => void} pick shows the box's function in the butterfly
- * @property {(box: Box | null, x: number, y: number) => void} point
+ * @property {(box: Box | null, x: number, y: number, tapped: boolean) => void} point
+ * @property {() => void} cross moves the keyboard to the butterfly's other wing
  */
 
-const LAYER_PX = 19,
-    PADDING_PX = 4,
+const OUTLINED_PX = 5,
     LAYERS_AHEAD = 12,
     TRUNK_LAYERS_SHOWN = 4;
-
-/** Drops namespaces before it cuts, since the end of a qualified name says most.
- * @param {string} name @param {number} room in characters */
-function shortened(name, room) {
-    const whole = name;
-    for (let scope; name.length >= room && (scope = /^(\w+|\(anonymous namespace\))::/.exec(name)); )
-        name = name.slice(scope[0].length);
-    if (whole.length <= room) return whole;
-    return name.length < room ? `…${name}` : name.length > room ? `${name.slice(0, room - 1)}…` : name;
-}
 
 export class Graph {
     /** @param {HTMLElement} host @param {GraphOwner} owner */
@@ -48,8 +39,10 @@ export class Graph {
         this.layout = null;
         /** @type {Cell | undefined} */
         this.cursor = undefined;
-        /** @type {Uint8Array | null} the names that a search matches */
-        this.matches = null;
+        /** @type {'mouse' | 'touch' | 'keys'} what was used last */
+        this.device = 'mouse';
+        /** @type {Search | null} */
+        this.search = null;
         /** The function to outline wherever it occurs. */
         this.outlined = 0;
         this.drawnOffset = 0;
@@ -59,18 +52,25 @@ export class Graph {
     listen() {
         const { scroller, owner } = this;
         scroller.onscroll = () => this.offset !== this.drawnOffset && this.draw();
-        scroller.onmousemove = (event) => this.pointAt(this.cellUnder(event), event.clientX, event.clientY);
-        scroller.onmouseleave = scroller.onblur = () => this.pointAt(undefined, 0, 0);
+        scroller.onpointerdown = scroller.onpointermove = (event) => {
+            this.device = event.pointerType === 'touch' ? 'touch' : 'mouse';
+            if (this.device === 'mouse') this.pointAt(this.cellUnder(event), event.clientX, event.clientY);
+        };
+        // A tapped box's details have buttons, and must outlast the move to one of them.
+        scroller.onpointerleave = scroller.onblur = () =>
+            this.device !== 'touch' && this.pointAt(undefined, 0, 0);
         scroller.onclick = scroller.oncontextmenu = (event) => {
             const cell = this.cellUnder(event);
-            if (!cell) return;
-            event.preventDefault();
-            if (event.type === 'contextmenu' || event.shiftKey) owner.pick(cell.box);
-            else owner.zoom(cell.box);
+            if (cell) event.preventDefault();
+            if (event.type === 'click' && this.device === 'touch' && cell !== this.cursor)
+                this.pointAt(cell, event.clientX, event.clientY);
+            else if (cell && (event.type === 'contextmenu' || event.shiftKey)) owner.pick(cell.box);
+            else if (cell) owner.zoom(cell.box);
         };
         scroller.onkeydown = (event) => {
-            if (!event.ctrlKey && !event.metaKey && !event.altKey && this.press(event.key))
-                event.preventDefault();
+            if (event.ctrlKey || event.metaKey || event.altKey || event.key === 'Shift') return;
+            this.device = 'keys';
+            if (this.press(event.key)) event.preventDefault();
         };
         new ResizeObserver(() => this.layout && this.show(this.layout.focus, this.upward)).observe(scroller);
     }
@@ -78,6 +78,10 @@ export class Graph {
     /** @param {Box} focus @param {boolean} upward */
     show(focus, upward) {
         const moved = focus !== this.layout?.focus;
+        const keyed = this.device === 'keys' && document.activeElement === this.scroller && this.cursor;
+        const staysPut =
+            String(focus.path()) === String(this.layout?.focus.path()) &&
+            focus.key === this.layout?.focus.key;
         this.upward = upward;
         this.scroller.classList.toggle('upward', upward);
         if (moved || this.layout?.layers[0][0].width !== this.scroller.clientWidth) {
@@ -87,6 +91,7 @@ export class Graph {
         }
         if (moved) this.scrollTo(focus.key || focus.parent ? 0 : this.pastTrunk());
         if (moved) this.limitHeight();
+        if (keyed && staysPut && this.layout) this.moveTo(this.cursor ?? this.layout.cellLike(keyed.box));
         this.draw();
     }
 
@@ -141,11 +146,11 @@ export class Graph {
 
     /** @param {Cell | undefined} cell @param {number} x @param {number} y */
     pointAt(cell, x, y) {
-        this.owner.point(cell?.box ?? null, x, y);
+        this.owner.point(cell?.box ?? null, x, y, this.device === 'touch');
         if (cell === this.cursor) return;
         this.cursor = cell;
         this.scroller.classList.toggle('pointing', Boolean(cell));
-        this.outline(cell?.box.key ?? 0);
+        this.outline(cell?.box.name ?? 0);
     }
 
     /** @param {number} name */
@@ -161,13 +166,29 @@ export class Graph {
         const from = cursor ?? layout.layers[layout.focusLayer][0];
         const outward = { ArrowUp: this.upward ? 1 : -1, ArrowDown: this.upward ? -1 : 1 }[key];
         const sideways = { ArrowLeft: -1, ArrowRight: 1 }[key];
-        if (outward) this.moveTo(layout.across(from, outward) ?? from);
+        if (outward === -1 && !from.parent) {
+            this.moveTo(from);
+            owner.cross();
+        } else if (outward) this.moveTo(layout.across(from, outward) ?? from);
         else if (sideways) this.moveTo(layout.beside(from, sideways) ?? from);
         else if (key === 'Enter') owner.zoom(from.box);
         else if (key === 'Backspace') owner.zoom(layout.focus.parent ?? layout.focus);
         else if (key === 'b') owner.pick(from.box);
         else return false;
         return true;
+    }
+
+    /** Takes the keyboard, on the zoomed box. */
+    pointAtFocus() {
+        this.device = 'keys';
+        this.scroller.focus({ preventScroll: true });
+        if (this.layout) this.moveTo(this.layout.layers[this.layout.focusLayer][0]);
+    }
+
+    /** Takes the keyboard from the other wing, whose root is the same function. */
+    enter() {
+        this.pointAtFocus();
+        if (!this.layout?.focus.parent) this.press(this.upward ? 'ArrowUp' : 'ArrowDown');
     }
 
     /** @param {Cell} cell */
@@ -192,48 +213,16 @@ export class Graph {
         this.makeRoom(this.offset);
         this.drawnOffset = this.offset;
         const context = freshContext(this.canvas, clientWidth, clientHeight);
-        context.font = `11.5px ${themed('code')}`;
-        const ink = {
-            text: themed('box-text'),
-            match: themed('match'),
-            letterPx: context.measureText('m').width,
-        };
-        context.strokeStyle = themed('text');
+        const painter = new BoxPainter(context, this.owner.palette, this.search);
         const last = Math.min(layout.layers.length, (this.offset + clientHeight) / LAYER_PX);
         for (let layer = Math.floor(this.offset / LAYER_PX); layer < last; layer++) {
             const top = this.topOf(layer);
-            for (const cell of layout.layers[layer]) this.drawCell(context, cell, top, ink);
+            for (const cell of layout.layers[layer]) {
+                const isNamed =
+                    cell.box.name > 0 && cell.box.name === this.outlined && cell.width > OUTLINED_PX;
+                painter.paint(cell, top, layer < layout.focusLayer, cell === this.cursor || isNamed);
+            }
         }
         this.host.classList.toggle('more', last < layout.layers.length);
-    }
-
-    /** @param {CanvasRenderingContext2D} context @param {Cell} cell @param {number} top
-     * @param {{text: string, match: string, letterPx: number}} ink */
-    drawCell(context, cell, top, ink) {
-        const { box } = cell,
-            matched = this.matches?.[box.key];
-        const left = Math.round(cell.x),
-            width = Math.max(Math.round(cell.x + cell.width) - left - 1, 1);
-        const faded = cell.layer < (this.layout?.focusLayer ?? 0) || (this.matches && !matched);
-        context.globalAlpha = faded ? 0.4 : 1;
-        context.fillStyle = matched && !box.selection.compared ? ink.match : this.owner.palette.ofBox(box);
-        context.fillRect(left, top, width, LAYER_PX - 1);
-        context.globalAlpha = faded ? 0.65 : 1;
-        if (cell === this.cursor || (box.key > 0 && box.key === this.outlined && width > PADDING_PX))
-            context.strokeRect(left + 0.5, top + 0.5, width - 1, LAYER_PX - 2);
-
-        const room = Math.floor((width - 2 * PADDING_PX) / ink.letterPx);
-        if (room < 4) return;
-        const name = shortened(box.label, room),
-            middle = top + LAYER_PX / 2,
-            format = widthFormat(box.selection);
-        context.fillStyle = ink.text;
-        context.fillText(name, left + PADDING_PX, middle, width - PADDING_PX);
-        const figure = box.selection.compared
-            ? formatChange(box.value - box.base, format)
-            : format(box.value);
-        if (name.length + figure.length + 2 > room) return;
-        context.globalAlpha *= 0.7;
-        context.fillText(figure, left + width - PADDING_PX - figure.length * ink.letterPx, middle);
     }
 }

@@ -48,6 +48,7 @@ export function chosenHeap({ heaps, processes }, { heap, pid }) {
         .filter((part) => part.name === name);
     return {
         name,
+        used: parts.some((part) => part.used),
         exact: parts.every((part) => part.exact),
         unseenBytes: Math.max(0, ...parts.map((part) => part.unseenBytes)),
         unseenNs: Math.max(0, ...parts.map((part) => part.unseenNs)),

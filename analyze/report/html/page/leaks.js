@@ -1,46 +1,75 @@
 // The leaks, by test. Within a test direct leaks come first, since fixing them also fixes the indirect ones.
-import { button, byId, div, element, fill, span } from './dom.js';
-import { formatBytes, formatCount, formatExact, plural } from './format.js';
+import { appendSome, button, byId, div, element, fill, span } from './dom.js';
+import { fileName, formatBytes, formatCount, formatExact, plural } from './format.js';
+import { chosenProcesses, chosenRows } from './scope.js';
 
 /** @import { Data } from './data.js' */
+/** @import { Search } from './search.js' */
 /** @import { Selection } from './selection.js' */
 
-/** @typedef {{bytes: number, blocks: number, direct: boolean, frames: number[]}} Leak */
+/** @typedef {{bytes: number, blocks: number, direct: boolean, node: number}} Leak */
+/** @typedef {{name: string, program: string, leaks: Leak[]}} LeakyTest */
 
 const DIRECT = 1,
-    LEAKS_AT_ONCE = 50;
+    CALLERS_SHOWN = 3;
 
-/** @param {Selection} selection @param {Uint8Array | null} matches */
-function leaksByTest({ data, tree, rows, amounts }, matches) {
-    /** @type {Map<number, Map<string, Leak>>} */
+/** @param {Leak[]} leaks @param {'bytes' | 'blocks'} field */
+const leakSum = (leaks, field) => leaks.reduce((sum, leak) => sum + leak[field], 0);
+
+/** Two programs may each have a test of one name. @param {Selection} selection @param {number[]} rows
+ * @returns {LeakyTest[]} */
+function leaksByTest({ data, tree, amounts }, rows) {
+    /** @type {Map<string, {name: string, program: string, known: Map<number, Leak>}>} */
     const tests = new Map();
     for (const row of rows) {
-        const frames = [],
-            test = data.rows('test')[row],
-            direct = data.rows('leak')[row] === DIRECT;
-        for (let node = tree.rowNode[row]; node; node = tree.parent[node]) frames.push(tree.frame[node]);
-        if (data.rows('side')[row] || (matches && !frames.some((frame) => matches[data.frames.name[frame]])))
-            continue;
-        const leaks = tests.get(test) ?? new Map(),
-            key = `${direct} ${tree.rowNode[row]}`;
-        const leak = leaks.get(key) ?? { bytes: 0, blocks: 0, direct, frames };
+        const name = data.tests[data.rows('test')[row]],
+            program = data.facts.processes[data.rows('process')[row]].name;
+        const test = tests.get(`${program}\n${name}`) ?? { name, program, known: new Map() };
+        const node = tree.rowNode[row],
+            direct = data.rows('leak')[row] === DIRECT,
+            key = 2 * node + Number(direct);
+        const leak = test.known.get(key) ?? { bytes: 0, blocks: 0, direct, node };
         leak.bytes += amounts.bytes[row];
         leak.blocks += amounts.blocks[row];
-        tests.set(test, leaks.set(key, leak));
+        test.known.set(key, leak);
+        tests.set(`${program}\n${name}`, test);
     }
-    return [...tests]
-        .map(([test, known]) => {
-            const leaks = [...known.values()].sort(
+    return [...tests.values()]
+        .map(({ name, program, known }) => ({
+            name,
+            program,
+            leaks: [...known.values()].sort(
                 (a, b) => Number(b.direct) - Number(a.direct) || b.bytes - a.bytes,
-            );
-            return { name: data.tests[test], leaks, bytes: leaks.reduce((sum, leak) => sum + leak.bytes, 0) };
-        })
-        .sort((a, b) => b.bytes - a.bytes);
+            ),
+        }))
+        .sort((a, b) => leakSum(b.leaks, 'bytes') - leakSum(a.leaks, 'bytes'));
 }
 
-/** @param {Data} data @param {Leak} leak @param {Update} update */
-function leakEntry(data, { bytes, blocks, direct, frames }, update) {
-    const names = frames.map((frame) => data.names[data.frames.name[frame]]);
+/** @param {Data} data @param {number[]} frames @param {Update} update */
+function frameList(data, frames, update) {
+    const items = frames.map((frame) => {
+        const fn = data.names[data.frames.name[frame]];
+        return element(
+            'li',
+            {},
+            button(fn, () => update({ view: 'butterfly', fn }), { className: 'name' }),
+            span('dim', data.place(frame) || data.paths[data.frames.module[frame]]),
+        );
+    });
+    return element('ol', {}, ...items);
+}
+
+/** @param {Selection} selection @param {Leak} leak @param {Update} update */
+function leakEntry({ data, tree }, { bytes, blocks, direct, node }, update) {
+    /** @type {number[]} */
+    const frames = [];
+    for (; node; node = tree.parent[node]) frames.push(tree.frame[node]);
+    // The first line that is known: the innermost frame may be in a library.
+    const placed = frames.findIndex((frame) => data.frames.line[frame]);
+    const [own = '', ...callers] = frames.slice(0, Math.max(CALLERS_SHOWN, placed) + 1).map((frame, i) => {
+        const name = data.names[data.frames.name[frame]];
+        return i === placed ? `${name} ${fileName(data.place(frame))}` : name;
+    });
     const entry = element(
         'details',
         { className: 'leak' },
@@ -50,79 +79,67 @@ function leakEntry(data, { bytes, blocks, direct, frames }, update) {
             element('b', { title: formatExact('leaked', bytes) }, formatBytes(bytes)),
             span('dim', plural(blocks, 'block')),
             direct ? span('badge direct', 'direct') : span('badge', 'indirect'),
-            span(
-                'name',
-                names[0] ?? '',
-                span(
-                    'dim',
-                    names
-                        .slice(1, 4)
-                        .map((name) => ` < ${name}`)
-                        .join(''),
-                ),
-            ),
+            span('name', own, span('dim', callers.map((name) => ` < ${name}`).join(''))),
         ),
     );
-    entry.addEventListener(
-        'toggle',
-        () =>
-            entry.append(
-                element(
-                    'ol',
-                    {},
-                    ...frames.map((frame, i) =>
-                        element(
-                            'li',
-                            {},
-                            button(names[i], () => update({ view: 'butterfly', fn: names[i] }), {
-                                className: 'name',
-                            }),
-                            span('dim', data.place(frame) || data.paths[data.frames.module[frame]]),
-                        ),
-                    ),
-                ),
-            ),
-        { once: true },
-    );
+    entry.addEventListener('toggle', () => entry.append(frameList(data, frames, update)), { once: true });
     return entry;
 }
 
-/** Appends the first few, and a button for the next.
- * @template T @param {HTMLElement} host @param {T[]} items @param {(item: T) => HTMLElement} make */
-function appendSome(host, items, make) {
-    host.append(...items.slice(0, LEAKS_AT_ONCE).map(make));
-    const rest = items.slice(LEAKS_AT_ONCE);
-    const more = button(
-        `${formatCount(rest.length)} more`,
-        () => {
-            more.remove();
-            appendSome(host, rest, make);
-        },
-        { className: 'link' },
-    );
-    if (rest.length) host.append(more);
-    return host;
+/** @param {HTMLElement} host @param {Selection} selection @param {LeakyTest[]} tests
+ * @param {Update} update */
+function appendTests(host, selection, tests, update) {
+    const scanned = selection.data.facts.processes.filter(({ hasVerdicts }) => hasVerdicts);
+    const severalPrograms = scanned.some(({ name }) => name !== scanned[0].name);
+    appendSome(host, tests, ({ name, program, leaks }) => {
+        const amount = ` ${formatBytes(leakSum(leaks, 'bytes'))} from ${plural(leaks.length, 'stack')}`;
+        const origin = severalPrograms && name !== program ? ` (${program})` : '';
+        const section = element(
+            'section',
+            {},
+            element('h2', {}, name || 'Outside any test', span('dim', amount + origin)),
+        );
+        appendSome(section, leaks, (leak) => leakEntry(selection, leak, update));
+        return section;
+    });
 }
 
-/** @param {Selection} selection @param {Uint8Array | null} matches @param {Update} update */
-export function showLeaks(selection, matches, update) {
-    const tests = leaksByTest(selection, matches),
+/** @param {State} state @param {Selection} selection @param {boolean} hasSuppressed */
+function noLeaksText(state, { data, missing }, hasSuppressed) {
+    if (missing) return missing;
+    const unknown = chosenProcesses(data.facts, state).filter(({ lacksScan }) => lacksScan).length;
+    const verdict = hasSuppressed ? 'No leaks but the suppressed ones' : 'No leaks';
+    if (!unknown) return `${verdict}.`;
+    const who = unknown === 1 ? '1 process was' : `${formatCount(unknown)} processes were`;
+    return `${who} not scanned, and may have leaked. ${verdict} in the others.`;
+}
+
+/** @param {State} state @param {Selection} selection @param {Search | null} search @param {Update} update */
+export function showLeaks(state, selection, search, update) {
+    const { data, rows, amounts } = selection,
         host = byId('leaks');
-    fill(host, !tests.length && div('dim', matches ? 'No leak matches the search.' : 'No leaks.'));
-    appendSome(host, tests, ({ name, leaks, bytes }) =>
-        appendSome(
-            element(
-                'section',
-                {},
-                element(
-                    'h2',
-                    {},
-                    name || 'Outside any test',
-                    span('dim', ` ${formatBytes(bytes)} from ${plural(leaks.length, 'stack')}`),
-                ),
-            ),
-            leaks,
-            (leak) => leakEntry(selection.data, leak, update),
-        ),
+    /** @param {number} row */
+    const isListed = (row) =>
+        !data.rows('side')[row] && amounts.blocks[row] > 0 && (!search || search.rows[row]);
+    const marks = chosenRows(data, state, { suppressed: true });
+    const suppressed = leaksByTest(
+        selection,
+        [...marks.keys()].filter((row) => marks[row] && isListed(row)),
     );
+    const tests = leaksByTest(selection, [...rows].filter(isListed));
+    const list = div('');
+    const text = search
+        ? 'No leak matches the search.'
+        : noLeaksText(state, selection, suppressed.length > 0);
+    fill(host, !tests.length && div('none', text), list);
+    appendTests(list, selection, tests, update);
+    if (!suppressed.length) return;
+    const all = suppressed.flatMap(({ leaks }) => leaks);
+    const amount = `${formatBytes(leakSum(all, 'bytes'))} in ${plural(leakSum(all, 'blocks'), 'block')}`;
+    const apart = element(
+        'details',
+        { id: 'suppressed', open: search !== null },
+        element('summary', {}, element('b', {}, 'Suppressed'), `: ${amount}, not in the total`),
+    );
+    appendTests(host.appendChild(apart), selection, suppressed, update);
 }

@@ -9,7 +9,7 @@ try {
     const app = new App(new Data(JSON.parse(new TextDecoder().decode(facts)), new Columns(columns)));
     document.body.dataset.view = app.state.view;
     app.show(app.state);
-    app.graph.scroller.focus({ preventScroll: true });
+    app.stage.focus();
     performance.mark('drawn');
 } catch (error) {
     document.body.dataset.view = 'loading';

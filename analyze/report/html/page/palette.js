@@ -51,7 +51,7 @@ export class Palette {
     /** @param {Box} box */
     ofBox(box) {
         if (box.selection.compared) return this.ofChange(box.change);
-        if (box.key <= 0) return this.ofModule(0, this.dark ? -0.8 : 1.4);
+        if (!box.name) return this.ofModule(0, this.dark ? -0.8 : 1.4);
         return this.ofModule(this.data.frames.module[box.frame], scatter(box.label));
     }
 }

@@ -1,16 +1,15 @@
 // The rows that the reader's choices select, and their sums.
-import { amountInterval, chosenHeap, cleanAmounts } from './interval.js';
+import { amountInterval, chosenHeap } from './interval.js';
+import { amountsInWindow } from './moments.js';
+import { canCompare, chosenRows, isTimed, missingFigures } from './scope.js';
 
 /** @import { Data } from './data.js' */
-
-/** @type {(keyof Amount)[]} */
-const FIELDS = ['bytes', 'blocks', 'seen', 'variance', 'samples'];
 
 /** @returns {Amount} */
 export const noAmount = () => ({ bytes: 0, blocks: 0, seen: 0, variance: 0, samples: 0 });
 
 /** @param {Amount} sum @param {AmountColumns} columns @param {number} row */
-export function addRow(sum, columns, row) {
+function addRow(sum, columns, row) {
     sum.bytes += columns.bytes[row];
     sum.blocks += columns.blocks[row];
     sum.seen += columns.seen[row];
@@ -18,54 +17,16 @@ export function addRow(sum, columns, row) {
     sum.samples += columns.samples[row];
 }
 
-/** @param {State} state */
-export const isTimed = (state) => state.at >= 0 || state.since >= 0 || state.until >= 0;
-
-/** The base has other moments and other pids, so only whole runs are compared.
- * @param {Facts} facts @param {State} state */
-export const canCompare = (facts, state) => facts.base !== null && !isTimed(state) && !state.pid;
-
-/** A pid has one process for each program that it ran. @param {Facts} facts @param {State} state */
-export const chosenProcesses = (facts, { pid }) =>
-    facts.processes.filter((process) => !pid || process.pid === pid);
-
-/** Marks the rows of the chosen heap and process. @param {Data} data @param {State} state */
-export function chosenRows(data, state, withBase = false) {
-    const side = data.rows('side'),
-        heap = data.rows('heap'),
-        process = data.rows('process');
-    const name = data.facts.heaps[state.heap].name;
-    const baseHeap = withBase ? data.facts.base?.heaps.findIndex((each) => each.name === name) : -1;
-    const chosen = new Uint8Array(side.length);
-    for (let row = 0; row < side.length; row++) {
-        const ofProcess = !state.pid || data.facts.processes[process[row]]?.pid === state.pid;
-        chosen[row] = Number(side[row] ? heap[row] === baseHeap : heap[row] === state.heap && ofProcess);
-    }
-    return chosen;
+/** @param {AmountColumns} columns @param {Uint8Array} chosen rows */
+export function sumRows(columns, chosen) {
+    const sum = noAmount();
+    for (let row = 0; row < chosen.length; row++) if (chosen[row]) addRow(sum, columns, row);
+    return sum;
 }
 
-/** By row: what was allocated in the window and is retained at the moment.
- * @param {Data} data @param {State} state @returns {AmountColumns} */
-function amountsInWindow(data, state) {
-    const last = data.facts.moments.length - 1;
-    const at = state.at < 0 ? last : state.at,
-        until = state.until < 0 ? last : state.until;
-    const row = data.cohorts('row'),
-        born = data.cohorts('born');
-    const from = data.cohorts('from'),
-        died = data.cohorts('died');
-    const sums = FIELDS.map((field) => {
-        const values = data.amounts('cohort')[field],
-            sum = new Float64Array(data.rows('side').length);
-        for (let i = 0; i < row.length; i++)
-            if (born[i] > state.since && born[i] <= until && from[i] <= at && at < died[i])
-                sum[row[i]] += values[i];
-        return [field, sum];
-    });
-    const amounts = Object.fromEntries(sums);
-    cleanAmounts(amounts);
-    return amounts;
-}
+/** From -1, all gone, to 1, all new. @param {number} value @param {number} base */
+export const relativeChange = (value, base) =>
+    Math.abs(value - base) < 0.5 ? 0 : (value - base) / Math.max(value, base);
 
 /** Rows in the order of their nodes. Node n's own are from first[n] up to first[n + 1], and its subtree's up
  * to first[end[n]], so any sum is one subtraction. Side 0 is the profile and side 1 its base. */
@@ -77,6 +38,7 @@ export class Selection {
         this.metric = state.metric;
         this.count = state.count;
         this.heap = chosenHeap(data.facts, state);
+        this.missing = missingFigures(data.facts, state);
         this.compared = state.diff !== 'off' && canCompare(data.facts, state);
         this.forward = this.compared && state.diff === 'forward';
         this.baseHeap = this.compared
@@ -85,10 +47,12 @@ export class Selection {
         this.exact = this.heap.exact && (this.baseHeap?.exact ?? true);
         this.amounts = isTimed(state) ? amountsInWindow(data, state) : data.amounts(state.metric);
         this.first = new Int32Array(this.tree.count + 2);
-        this.rows = this.sortRows(chosenRows(data, state, this.compared));
+        this.rows = this.sortRows(chosenRows(data, state, { withBase: this.compared }));
         this.sums = [this.runningSum(0), this.runningSum(1)];
         this.total = this.sums[0][this.rows.length];
         this.baseTotal = this.sums[1][this.rows.length];
+        /** The total of the side that gives widths. */
+        this.width = this.forward ? this.baseTotal : this.total;
     }
 
     /** A counting sort, which leaves `first` filled in. @param {Uint8Array} chosen */
@@ -108,14 +72,14 @@ export class Selection {
         return rows;
     }
 
-    /** @param {number} side */
-    runningSum(side) {
+    /** @param {number} side @param {Uint8Array} [only] the rows that count */
+    runningSum(side, only) {
         const { rows } = this,
             sides = this.data.rows('side');
         const values = this.count ? this.amounts.blocks : this.amounts.bytes;
         const sum = new Float64Array(rows.length + 1);
         for (let i = 0; i < rows.length; i++)
-            sum[i + 1] = sum[i] + (sides[rows[i]] === side ? values[rows[i]] : 0);
+            sum[i + 1] = sum[i] + (sides[rows[i]] === side && only?.[rows[i]] !== 0 ? values[rows[i]] : 0);
         return sum;
     }
 
@@ -131,17 +95,6 @@ export class Selection {
         const amounts = [noAmount(), noAmount()];
         this.addRange(amounts, 0, this.rows.length);
         return amounts;
-    }
-
-    /** What passes through any of the names, each stack once, on the side that gives widths.
-     * @param {Uint8Array} wanted */
-    through(wanted) {
-        const { first, tree } = this,
-            sum = this.sums[Number(this.forward)];
-        let total = 0;
-        for (const node of tree.outermost(wanted, first))
-            total += sum[first[tree.end[node]]] - sum[first[node]];
-        return total;
     }
 
     /** The 95% interval of the bytes, or of their change, in whole bytes as JSON gives it.
@@ -170,28 +123,4 @@ export class Selection {
         const [low, high] = this.interval(amounts);
         return low <= 0 && high >= 0;
     }
-}
-
-/** Narrows marked rows to those whose stack has a wanted name.
- * @param {Uint8Array} chosen @param {import('./data.js').Tree} tree @param {Uint8Array} wanted */
-export function rowsThrough(chosen, tree, wanted) {
-    const inside = new Uint8Array(tree.count);
-    for (const node of tree.outermost(wanted)) inside.fill(1, node, tree.end[node]);
-    return chosen.map((mark, row) => mark & inside[tree.rowNode[row]]);
-}
-
-/** The bytes that marked rows retain at each moment. @param {Data} data @param {Uint8Array} chosen */
-export function retainedOverTime(data, chosen) {
-    const row = data.cohorts('row'),
-        from = data.cohorts('from'),
-        died = data.cohorts('died');
-    const { bytes } = data.amounts('cohort');
-    const curve = new Float64Array(data.facts.moments.length + 1);
-    for (let i = 0; i < row.length; i++) {
-        if (!chosen[row[i]]) continue;
-        curve[from[i]] += bytes[i];
-        curve[died[i]] -= bytes[i];
-    }
-    for (let moment = 1; moment < curve.length; moment++) curve[moment] += curve[moment - 1];
-    return curve.subarray(0, -1);
 }

@@ -3,7 +3,9 @@ import { METRICS } from './data.js';
 
 /** @param {Facts} facts @returns {View[]} */
 export const knownViews = (facts) =>
-    facts.hasVerdicts ? ['flames', 'icicles', 'butterfly', 'leaks'] : ['flames', 'icicles', 'butterfly'];
+    facts.hasVerdicts
+        ? ['flames', 'icicles', 'butterfly', 'leaks', 'lines']
+        : ['flames', 'icicles', 'butterfly', 'lines'];
 
 /** @param {Facts} facts @returns {State} */
 export function firstState(facts) {

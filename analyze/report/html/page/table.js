@@ -1,12 +1,11 @@
 // The functions, by TOTAL and SELF.
 import { changeClass } from './caption.js';
-import { button, byId, element, fill, span, swatch } from './dom.js';
+import { appendSome, button, byId, element, fill, moveInTable, span, swatch } from './dom.js';
 import { formatChange, formatCount, formatExact, formatShare, widthFormat } from './format.js';
+import { relativeChange } from './selection.js';
 
 /** @import { FunctionTotals } from './functions.js' */
 /** @import { Palette } from './palette.js' */
-
-const ROWS_AT_ONCE = 50;
 
 export class Table {
     /** @param {Palette} palette @param {Update} update @param {(name: number) => void} outline */
@@ -15,15 +14,7 @@ export class Table {
         this.update = update;
         this.outline = outline;
         this.body = byId('functions');
-        this.body.onkeydown = (event) => {
-            const row = document.activeElement?.closest('tr');
-            const next = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[
-                event.key
-            ];
-            if (!next) return;
-            event.preventDefault();
-            next.querySelector('button')?.focus();
-        };
+        this.body.onkeydown = moveInTable;
     }
 
     /** @param {FunctionTotals} functions @param {State['sort']} sort @param {Uint8Array | null} matches */
@@ -40,36 +31,41 @@ export class Table {
                 element(
                     'th',
                     { ariaSort: key === sort ? order : null },
-                    button(title, () => this.update({ sort: key }, true), { id: `sort-${key}` }),
+                    button(title, () => this.update({ sort: key }), { id: `sort-${key}` }),
                 ),
             ),
         );
         fill(this.body);
-        this.addRows(functions, functions.ranked(sort, matches));
-    }
-
-    /** @param {FunctionTotals} functions @param {number[]} names */
-    addRows(functions, names) {
-        this.body.append(...names.slice(0, ROWS_AT_ONCE).map((name) => this.row(functions, name)));
-        const rest = names.slice(ROWS_AT_ONCE);
-        const more = () => this.addRows(functions, rest);
-        fill(
+        fill(byId('more'));
+        appendSome(
+            this.body,
+            functions.ranked(sort, matches),
+            (name) => this.row(functions, name),
             byId('more'),
-            rest.length > 0 && button(`${formatCount(rest.length)} more`, more, { className: 'link' }),
         );
     }
 
-    /** @param {string} label the butterfly's function */
-    mark(label) {
+    /** @param {number} name the butterfly's function */
+    mark(name) {
         for (const each of this.body.querySelectorAll('button'))
-            each.closest('tr')?.classList.toggle('current', each.textContent === label);
+            each.closest('tr')?.classList.toggle('current', each.id === `function-${name}`);
+    }
+
+    /** As the legend explains it: by change in a comparison, else by module.
+     * @param {FunctionTotals} functions @param {number} name */
+    colourOf(functions, name) {
+        const { data, compared } = functions.selection,
+            [own, base] = functions.total;
+        if (!compared) return this.palette.ofModule(data.frames.module[functions.frame[name]]);
+        return this.palette.ofChange(
+            functions.isNoise('total', name) ? 0 : relativeChange(own[name], base[name]),
+        );
     }
 
     /** @param {FunctionTotals} functions @param {number} name */
     row(functions, name) {
         const { data } = functions.selection,
             label = data.names[name];
-        const colour = this.palette.ofModule(data.frames.module[functions.frame[name]]);
         const [show, hide] = [() => this.outline(name), () => this.outline(0)];
         const scope = /^(\w+::)*/.exec(label)?.[0] ?? '';
         const pick = () => this.update({ view: 'butterfly', fn: label });
@@ -83,8 +79,8 @@ export class Table {
                 {},
                 element(
                     'button',
-                    { title: label, onfocus: show, onblur: hide },
-                    swatch(colour),
+                    { id: `function-${name}`, title: label, onfocus: show, onblur: hide },
+                    swatch(this.colourOf(functions, name)),
                     scope !== '' && span('name dim scope', scope),
                     span('name', label.slice(scope.length)),
                 ),

@@ -1,13 +1,20 @@
 // The heap and RSS over time. Clicks, drags and keys snap to the stored moments.
-import { byId, element, fill, freshContext, span, themed } from './dom.js';
+import { button, byId, div, element, fill, freshContext, keepingFocus, span, themed } from './dom.js';
 import { formatBytes, formatTime } from './format.js';
+import { chosenHeap } from './interval.js';
+import { retainedOverTime } from './moments.js';
+import { chosenProcesses, chosenRows, marksAt } from './scope.js';
 import { WHOLE_RUN } from './state.js';
+import { placeLabels } from './timeline_labels.js';
+
+/** @import { Data } from './data.js' */
 
 const LEFT_PX = 62,
     RIGHT_PX = 12,
     TOP_PX = 16,
     BOTTOM_PX = 18,
     DRAG_PX = 4,
+    MARK_REACH_PX = 5,
     PEAK_REACH_PX = 7;
 
 /** The smallest of 1, 2 or 5 times a power of ten that reaches `least`. @param {number} least */
@@ -17,23 +24,30 @@ function roundStep(least) {
 }
 
 export class Timeline {
-    /** @param {Facts} facts @param {State} state @param {Update} update */
-    constructor(facts, state, update) {
+    /** @param {Data} data @param {State} state @param {Update} update */
+    constructor(data, state, update) {
+        const { facts } = data;
+        this.data = data;
         this.facts = facts;
         this.state = state;
         this.update = update;
         this.host = byId('timeline');
         this.canvas = this.host.appendChild(element('canvas', {}));
+        this.labels = this.host.appendChild(div('labels'));
         this.endNs = Math.max(facts.timeline.at(-1)?.ns ?? 0, facts.moments.at(-1)?.ns ?? 0, 1);
-        this.peak = {
-            ns: facts.heaps[facts.heap].peakNs,
-            bytes: Math.max(1, ...facts.timeline.map((point) => point.heapMax)),
-        };
+        /** By mark, its moment; -1 if it was not stored. */
+        this.markMoments = facts.marks.map(({ ns }) =>
+            facts.moments.slice(0, -1).findIndex((each) => each.ns === ns),
+        );
+        /** Of the chosen heap and process. */
+        this.peak = { ns: 0, bytes: 0 };
+        /** @type {Curve | undefined} the whole heap, once a reading has needed it */
+        this.whole = undefined;
         /** At the top of the chart. */
         this.mostBytes = 1;
         this.hasRss = facts.timeline.some((point) => point.rss > 0);
         this.showRss = this.hasRss;
-        /** @type {{name: string, bytes: Float64Array} | null} a part of the heap, at each moment */
+        /** @type {Curve & {name: string} | null} a part of the heap */
         this.part = null;
         /** The moment under the mouse, and where a drag began; -1 for none. */
         this.hovered = -1;
@@ -45,15 +59,17 @@ export class Timeline {
 
     listen() {
         const { host } = this;
+        /** @param {PointerEvent} event */
+        const isOnLabel = (event) => event.target instanceof HTMLButtonElement;
         host.onpointerdown = (event) => {
-            if (event.button) return;
+            if (event.button || isOnLabel(event)) return;
             host.setPointerCapture(event.pointerId);
             this.pressedX = event.offsetX;
         };
         host.onpointermove = (event) => {
             this.dragging ||= this.pressedX >= 0 && Math.abs(event.offsetX - this.pressedX) > DRAG_PX;
             this.pointerX = event.offsetX;
-            this.hovered = this.momentAt(event.offsetX);
+            this.hovered = isOnLabel(event) ? -1 : this.momentAt(event.offsetX);
             this.draw();
         };
         host.onpointerup = (event) => this.pressedX >= 0 && this.release(event.offsetX, event.offsetY);
@@ -66,9 +82,14 @@ export class Timeline {
             const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
             if (!way || event.altKey) return;
             event.preventDefault();
-            this.update({ metric: 'retained', ...this.stepped(way, event.shiftKey) }, true);
+            this.update({ metric: 'retained', ...this.stepped(way, event.shiftKey) }, this);
         };
-        new ResizeObserver(() => this.draw()).observe(host);
+        new ResizeObserver(() =>
+            keepingFocus(
+                () => this.redraw(),
+                () => host.focus(),
+            ),
+        ).observe(host);
     }
 
     /** @param {number} x @param {number} y */
@@ -105,10 +126,13 @@ export class Timeline {
         return { ...WHOLE_RUN, at: Math.min(Math.max(end + way, 0), last) };
     }
 
-    /** @param {number} x */
+    /** A mark wins over the evenly spaced moments beside it. @param {number} x */
     momentAt(x) {
         const distances = this.facts.moments.map(({ ns }) => Math.abs(this.x(ns) - x));
-        return distances.lastIndexOf(Math.min(...distances));
+        const [mark] = this.markMoments
+            .filter((moment) => distances[moment] <= MARK_REACH_PX)
+            .sort((a, b) => distances[a] - distances[b]);
+        return mark ?? distances.lastIndexOf(Math.min(...distances));
     }
 
     /** @param {number} ns */
@@ -121,11 +145,37 @@ export class Timeline {
         return TOP_PX + (1 - bytes / this.mostBytes) * (this.host.clientHeight - TOP_PX - BOTTOM_PX);
     }
 
-    /** @param {State} state @param {Timeline['part']} part */
-    show(state, part) {
+    /** @param {State} state @param {Timeline['part']} part @param {number} peakBytes the metric's total */
+    show(state, part, peakBytes) {
+        const { facts } = this,
+            ns = chosenHeap(facts, state).peakNs;
         this.state = state;
         this.part = part;
+        // The peaks of several processes add up to a height that the curve never had.
+        const isSum = chosenProcesses(facts, state).length > 1 && !state.pid && state.heap === facts.heap;
+        const slice = facts.timeline.find((point) => point.ns >= ns);
+        this.peak = { ns, bytes: isSum ? (slice?.heapMax ?? 0) : peakBytes };
+        this.redraw();
+    }
+
+    redraw() {
+        const { facts, state, update } = this,
+            context = this.canvas.getContext('2d');
+        if (!this.host.clientWidth || !context) return;
         this.draw();
+        const peak = {
+            id: 'mark-peak',
+            text: 'peak',
+            x: this.x(this.peak.ns),
+            chosen: state.metric === 'peak',
+        };
+        const marks = facts.marks.map(({ name, ns }, i) => {
+            const at = this.markMoments[i];
+            const choose = at < 0 ? undefined : () => update({ metric: 'retained', ...WHOLE_RUN, at });
+            return { id: `mark-${i}`, text: name, x: this.x(ns), chosen: at >= 0 && at === state.at, choose };
+        });
+        const labels = [{ ...peak, choose: () => update({ metric: 'peak' }) }, ...marks];
+        placeLabels(this.labels, labels, (text) => context.measureText(text).width);
     }
 
     draw() {
@@ -133,39 +183,24 @@ export class Timeline {
         const { timeline, moments } = this.facts,
             { part } = this;
         const rss = this.showRss ? timeline.filter((point) => point.rss > 0) : [];
-        this.mostBytes = Math.max(this.peak.bytes, ...rss.map((point) => point.rss), ...(part?.bytes ?? []));
+        const most = timeline.map((point) => [point.ns, point.heapMax]),
+            held = timeline.map((point) => [point.ns, point.heap]),
+            resident = rss.map((point) => [point.ns, point.rss]);
+        const partial = part
+            ? moments.map(({ ns }, i) => [ns, i < moments.length - 1 ? part.bytes[i] : part.lastBytes])
+            : [];
+        this.mostBytes = Math.max(
+            1,
+            this.peak.bytes,
+            ...[...most, ...resident, ...partial].map(([, bytes]) => bytes),
+        );
         const context = freshContext(this.canvas, this.host.clientWidth, this.host.clientHeight);
         context.font = `11px ${themed('prose')}`;
         this.drawAxes(context);
-        this.drawCurve(
-            context,
-            'heap',
-            0.12,
-            false,
-            timeline.map((point) => [point.ns, point.heapMax]),
-        );
-        this.drawCurve(
-            context,
-            'heap',
-            0.16,
-            true,
-            timeline.map((point) => [point.ns, point.heap]),
-        );
-        this.drawCurve(
-            context,
-            'rss',
-            0,
-            true,
-            rss.map((point) => [point.ns, point.rss]),
-        );
-        if (part)
-            this.drawCurve(
-                context,
-                'part',
-                0.2,
-                true,
-                moments.map(({ ns }, i) => [ns, part.bytes[i]]),
-            );
+        this.drawCurve(context, 'heap', 0.12, false, most);
+        this.drawCurve(context, 'heap', 0.16, true, held);
+        this.drawCurve(context, 'rss', 0, true, resident);
+        this.drawCurve(context, 'part', 0.2, true, partial);
         this.drawChoice(context);
         this.drawMarks(context);
         this.describe();
@@ -217,7 +252,7 @@ export class Timeline {
         if (this.hovered >= 0) line(moments[this.hovered].ns, 1);
         context.fillStyle = themed('accent');
         if (at >= 0) line(moments[at].ns, 2);
-        if (this.state.metric === 'peak' && this.state.heap === this.facts.heap) line(this.peak.ns, 2);
+        if (this.state.metric === 'peak') line(this.peak.ns, 2);
         if (since < 0 && until < 0) return;
         const from = moments[since]?.ns ?? 0,
             to = moments[until]?.ns ?? this.endNs;
@@ -228,65 +263,47 @@ export class Timeline {
         context.globalAlpha = 1;
     }
 
-    /** A label that would run into another is left out. @param {CanvasRenderingContext2D} context */
+    /** @param {CanvasRenderingContext2D} context */
     drawMarks(context) {
-        /** @type {number[][]} */
-        const taken = [];
-        context.textAlign = 'left';
-        /** @param {string} text @param {number} ns */
-        const label = (text, ns) => {
-            const { width } = context.measureText(text);
-            const x = this.x(ns);
-            /** @param {number} from */
-            const fits = (from) =>
-                from >= 0 &&
-                from + width <= this.host.clientWidth &&
-                taken.every(([start, end]) => from >= end + 6 || start >= from + width + 6);
-            const left = [x - width / 2, x - 2, x - width + 2].find(fits);
-            if (left === undefined) return;
-            taken.push([left, left + width]);
-            context.fillText(text, left, 6);
-        };
         context.fillStyle = themed('heap');
-        label('peak', this.peak.ns);
         context.beginPath();
         context.arc(this.x(this.peak.ns), this.y(this.peak.bytes), 3.5, 0, 2 * Math.PI);
         context.fill();
         context.fillStyle = themed('dim');
-        for (const { name, ns } of this.facts.marks) {
-            for (let y = TOP_PX - 3; y < this.y(0); y += 4) context.fillRect(Math.round(this.x(ns)), y, 1, 2);
-            label(name.length > 24 ? `${name.slice(0, 23)}…` : name, ns);
-        }
+        for (const x of new Set(this.facts.marks.map(({ ns }) => Math.round(this.x(ns)))))
+            for (let y = TOP_PX - 3; y < this.y(0); y += 4) context.fillRect(x, y, 1, 2);
     }
 
-    /** The legend, with the values at the moment under the mouse. */
+    /** The legend, with the figures that a click on the moment under the mouse would give. */
     describe() {
-        const { facts, part, hovered } = this,
+        const { data, facts, part, hovered } = this,
             ns = facts.moments[hovered]?.ns;
-        const point = hovered < 0 ? undefined : facts.timeline.find((each) => each.ns >= ns);
+        const all = { heap: facts.heap, pid: 0 };
+        if (hovered >= 0) this.whole ??= retainedOverTime(data, all, chosenRows(data, all));
         /** @param {string} name @param {number | undefined} bytes */
         const reading = (name, bytes) => (bytes === undefined ? name : `${name} ${formatBytes(bytes)}`);
-        const toggle = element(
-            'button',
-            {
-                id: 'rss',
-                className: 'key rss',
-                title: 'Show or hide RSS',
-                ariaPressed: String(this.showRss),
-                onclick: () => {
-                    this.showRss = !this.showRss;
-                    this.draw();
-                    byId('rss').focus();
-                },
-            },
-            reading('RSS', point?.rss || undefined),
-        );
-        fill(
-            byId('readings'),
-            span('dim', hovered < 0 ? 'Drag for a window, click for a moment' : `At ${formatTime(ns)}`),
+        const rss = facts.timeline.findLast((point) => point.ns <= ns)?.rss;
+        const toggleRss = () => {
+            this.showRss = !this.showRss;
+            this.draw();
+        };
+        const toggle = button(reading('RSS', rss || undefined), toggleRss, {
+            id: 'rss',
+            className: 'key rss',
+            title: 'Show or hide RSS',
+            ariaPressed: String(this.showRss),
+        });
+        const time = hovered === facts.moments.length - 1 ? 'the end' : formatTime(ns ?? 0);
+        const when = `At ${[...marksAt(facts, hovered), time].join(', ')}`;
+        const readings = [
+            span('dim', hovered < 0 ? 'Drag for a window, click for a moment' : when),
             part !== null && span('key part', reading(part.name, part.bytes[hovered])),
-            span('key heap', reading(facts.heaps[facts.heap].name, point?.heap)),
+            span('key heap', reading(facts.heaps[facts.heap].name, this.whole?.bytes[hovered])),
             this.hasRss && toggle,
+        ];
+        keepingFocus(
+            () => fill(byId('readings'), ...readings),
+            () => this.host.focus(),
         );
     }
 }

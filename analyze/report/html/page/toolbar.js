@@ -1,7 +1,10 @@
 // The switches above the graph.
 import { button, byId, element, fill } from './dom.js';
-import { canCompare } from './selection.js';
+import { formatShare, widthFormat } from './format.js';
+import { canCompare } from './scope.js';
 import { knownViews } from './state.js';
+
+/** @import { Search } from './search.js' */
 
 /** A value, its label and its meaning. @template T @typedef {[T, string, string]} Choice */
 
@@ -11,6 +14,7 @@ const VIEWS = [
     ['icicles', 'Icicles', 'From the allocating function, with its callers below'],
     ['butterfly', 'Butterfly', 'The callers and callees of one function'],
     ['leaks', 'Leaks', 'Unreachable blocks, by test'],
+    ['lines', 'Lines', 'Source lines, by what they allocate themselves'],
 ];
 
 /** @type {Choice<boolean>} */
@@ -60,8 +64,7 @@ function menuOf(key, labels, state, update) {
 export function showToolbar(facts, state, update) {
     const heaps = new Map(facts.heaps.map(({ name }, i) => [i, `Heap: ${name}`]));
     const pids = new Map([[0, 'All processes']]);
-    for (const { pid, command } of facts.processes)
-        if (pid) pids.set(pid, `${pid} ${command.slice(0, 100)}`);
+    for (const { pid, command } of facts.processes) if (pid) pids.set(pid, `${pid} ${command.slice(0, 100)}`);
     const views = VIEWS.filter(([view]) => knownViews(facts).includes(view));
     fill(
         byId('switches'),
@@ -77,4 +80,22 @@ export function showToolbar(facts, state, update) {
         heaps.size > 1 && menuOf('heap', heaps, state, update),
         pids.size > 2 && menuOf('pid', pids, state, update),
     );
+}
+
+/** @param {Search} search */
+function matchText({ selection, total, style, elsewhere, literal }) {
+    if (elsewhere) return `only in ${elsewhere.title}`;
+    if (!total) return literal ? 'no match, as plain text' : 'no match';
+    const figures = `${formatShare(total, selection.width)} · ${widthFormat(selection)(total)}`;
+    return style ? `${figures} in ${style} stacks` : figures;
+}
+
+/** @param {string} text @param {Search | null} search */
+export function showSearch(text, search) {
+    const field = /** @type {HTMLInputElement} */ (byId('search'));
+    if (field.value !== text) field.value = text;
+    Object.assign(byId('matched'), {
+        textContent: search ? matchText(search) : '',
+        disabled: !search?.total && !search?.elsewhere,
+    });
 }

@@ -1,24 +1,44 @@
-// The figures of the box that the mouse or the keyboard is on.
-import { byId, div, element, fill, span } from './dom.js';
-import { formatChange, formatCount, formatExact, formatShare, sizeFormat, widthFormat } from './format.js';
+// The figures of the box that the mouse, a finger or the keyboard is on.
 import { MERGED_NAME } from './data.js';
+import { button, byId, div, element, fill, span } from './dom.js';
+import { clipped, formatChange, formatCount, formatExact, formatShare, plural } from './format.js';
+import { sizeFormat, widthFormat } from './format.js';
 
 /** @import { Box } from './boxes.js' */
 /** @import { FunctionTotals } from './functions.js' */
 
+/** @typedef {Record<'zoom' | 'pick', (box: Box) => void>} BoxActions */
+
 const LONGEST_NAME = 600,
+    MOST_LINES = 5,
     TOOLTIP_GAP_PX = 14;
 
+/** Each source line with its own part of the box, if there are several. @param {Box} box */
+function sourceLines({ lines, frame, selection }) {
+    const { data } = selection,
+        format = widthFormat(selection);
+    const held = lines.filter(({ weight }) => weight > 0),
+        rest = held.splice(MOST_LINES);
+    if (held.length < 2) return [data.place(frame)];
+    const restWeight = rest.reduce((sum, { weight }) => sum + weight, 0);
+    return [
+        ...held.map((line) => `${format(line.weight)} at ${data.place(line.frame) || 'an unknown line'}`),
+        rest.length ? `${format(restWeight)} at ${plural(rest.length, 'more line')}` : '',
+    ];
+}
+
 /** @param {Box} box */
-function whereabouts({ key, label, frame, frameCount, selection: { data } }) {
-    if (key < 0) return ['Frames too narrow to draw. Click to spread them out.'];
+function whereabouts(box) {
+    const { key, label, frame } = box,
+        { data } = box.selection;
+    if (key < 0) return ['Frames too narrow to draw. Zoom in to spread them out.'];
     if (label === MERGED_NAME)
         return ['Small stacks, merged to keep this file small. The command line has them all.'];
     if (!key) return [];
-    const place = data.place(frame),
-        module = data.paths[data.frames.module[frame]];
+    const module = data.paths[data.frames.module[frame]];
     return [
-        place && frameCount > 1 ? `${place}, the heaviest of ${frameCount} call sites` : place,
+        box.name ? '' : `What ${box.parent?.label} allocates itself`,
+        ...sourceLines(box),
         data.frames.inlined[frame] ? `inlined, in ${module}` : module,
     ].filter(Boolean);
 }
@@ -50,7 +70,7 @@ function figuresOf(box, functions) {
         return lines;
     }
     lines.push(['Share', formatShare(box.value, selection.total), '']);
-    if (box.key > 0) {
+    if (box.name) {
         const total = functions.figure('total', box.key),
             self = functions.figure('self', box.key);
         lines.push(['In all stacks', width(total), `self ${width(self)}`]);
@@ -63,6 +83,10 @@ export class Tooltip {
         this.host = byId('tooltip');
         /** @type {Box | null} */
         this.box = null;
+        addEventListener('pointerdown', ({ target, pointerType }) => {
+            const isOutside = target instanceof Element && !target.closest('#tooltip, .scroller');
+            if (pointerType === 'touch' && isOutside) this.hide();
+        });
     }
 
     hide() {
@@ -70,19 +94,26 @@ export class Tooltip {
         this.box = null;
     }
 
-    /** @param {Box} box @param {FunctionTotals} functions @param {number} x @param {number} y */
-    show(box, functions, x, y) {
+    /** @param {Box} box @param {FunctionTotals} functions @param {number} x @param {number} y
+     * @param {BoxActions | null} actions to offer as buttons, since a finger has no other clicks */
+    show(box, functions, x, y, actions) {
         const { host } = this;
-        if (box !== this.box) {
-            const name = box.label.length > LONGEST_NAME ? `${box.label.slice(0, LONGEST_NAME)}…` : box.label;
+        if (box !== this.box || actions) {
             const lines = figuresOf(box, functions).map(([title, figure, detail]) =>
                 div('line', span('dim', title), element('b', {}, figure), span('dim', detail)),
             );
             fill(
                 host,
-                div('name', name),
+                div('name', clipped(box.label, LONGEST_NAME)),
                 ...whereabouts(box).map((text) => div('place', text)),
                 div('figures', ...lines),
+                actions !== null &&
+                    div(
+                        'offers',
+                        button('Zoom', () => actions.zoom(box)),
+                        box.name > 0 && button('Butterfly', () => actions.pick(box)),
+                        button('Close', () => this.hide()),
+                    ),
             );
         }
         this.box = box;

@@ -2,7 +2,7 @@
 
 type Metric = 'retained' | 'peak' | 'allocated' | 'temporary' | 'leaked' | 'cpu';
 type StackStyle = 'simplified' | 'raw';
-type View = 'flames' | 'icicles' | 'butterfly' | 'leaks';
+type View = 'flames' | 'icicles' | 'butterfly' | 'leaks' | 'lines';
 
 /** As struct mt_amount. */
 interface Amount {
@@ -16,6 +16,8 @@ type AmountColumns = Record<keyof Amount, Float64Array>;
 
 interface Heap {
     name: string;
+    /** An allocation was recorded in it. */
+    used: boolean;
     exact: boolean;
     unseenBytes: number;
     unseenNs: number;
@@ -27,7 +29,48 @@ interface Moment {
     when: string;
 }
 
-interface Process {
+/** Bytes at each moment. The last moment is each process's end; `lastBytes` is the run's last instant. */
+interface Curve {
+    bytes: Float64Array;
+    lastBytes: number;
+}
+
+/** What was recorded of a run or a process. */
+interface Recording {
+    hasTiming: boolean;
+    hasVerdicts: boolean;
+    /** As enum mt_integrity. */
+    integrity: number;
+    heaps: Heap[];
+}
+
+interface Run extends Recording {
+    name: string;
+    fromCheck: boolean;
+    hasSuppressed: boolean;
+}
+
+/** A time as an option's value, and for reading. Both are '' if it was not given. */
+interface TimeWords {
+    word: string;
+    text: string;
+}
+
+/** The parts of the command line that chose the data, quoted for a shell. */
+interface Words extends Record<'at' | 'since' | 'until', TimeWords> {
+    traces: string[];
+    filters: string[];
+    base: string[];
+    heaps: string[];
+}
+
+/** A set has them by heap. The first is for all processes together. */
+interface Caveats {
+    sets: Record<Metric, string[]>[][];
+    byPid: Record<number, number>;
+}
+
+interface Process extends Recording {
     /** 0 for a group of merged processes. */
     pid: number;
     /** How many processes a group stands for. */
@@ -38,31 +81,37 @@ interface Process {
     allocator: string;
     rssBytes: number;
     meta: string[];
-    heaps: Heap[];
+    endNs: number;
+    /** How many of the processes that it stands for were killed, or crashed. */
+    killed: number;
+    running: boolean;
+    /** It recorded no end, so it may have held its memory long after `endNs`. */
+    mayHold: boolean;
+    lacksScan: boolean;
+    /** It ran with mode=custom, which makes `custom` the default heap. */
+    custom: boolean;
 }
 
 /** What ../html_facts.c writes. Times are ns since the run's start. */
-interface Facts {
-    name: string;
-    /** The words of a command line: what chose the data. A time that was not given is ''. */
-    words: { traces: string[]; filters: string[]; times: Record<string, string>; base: string[] };
+interface Facts extends Run {
+    words: Words;
     durationNs: number;
     /** The window that the command line chose. */
     sinceNs: number;
     untilNs: number;
-    hasTiming: boolean;
-    hasVerdicts: boolean;
     warnings: string[];
-    /** By heap. */
-    caveats: Record<Metric, string[]>[];
+    caveats: Caveats;
     processes: Process[];
-    heaps: Heap[];
+    /** The index of the process with the largest peak, or -1. */
+    largest: number;
+    /** Names and build-ids of modules. */
+    stripped: [string, string][];
     /** The heap that the timeline shows. */
     heap: number;
     marks: { name: string; ns: number }[];
     moments: Moment[];
     timeline: { ns: number; heap: number; heapMax: number; rss: number }[];
-    base: { name: string; heaps: Heap[] } | null;
+    base: Run | null;
     first: {
         metric: Metric;
         stacks: StackStyle;
@@ -96,5 +145,5 @@ interface State {
     zoomCallers: number[];
 }
 
-/** Changes the view. `replace` leaves no step in the browser's history. */
-type Update = (changes: Partial<State>, replace?: boolean) => void;
+/** Changes the view. Changes in a row that give the same `step` are one step in the browser's history. */
+type Update = (changes: Partial<State>, step?: object) => void;

@@ -1,0 +1,66 @@
+// What a reader must know before trusting the view: the command line's caveats, and what is missing.
+import { byId, fill, span } from './dom.js';
+import { formatCount } from './format.js';
+import { chosenEndNs } from './moments.js';
+import { whyNotCompared } from './scope.js';
+
+/** @import { Selection } from './selection.js' */
+
+const BUILD_ID_DIGITS = 8;
+
+/** In the summary's words. @param {Selection} selection */
+function symbolsAdvice({ data, tree, first }) {
+    const { frames, facts, paths } = data,
+        seen = new Uint8Array(frames.name.length);
+    const counts = new Float64Array(paths.length);
+    for (let node = 1; facts.stripped.length && node < tree.count; node++) {
+        const frame = tree.frame[node];
+        if (!frames.stripped[frame] || seen[frame] || first[node] === first[tree.end[node]]) continue;
+        seen[frame] = 1;
+        counts[frames.module[frame]]++;
+    }
+    const total = counts.reduce((sum, count) => sum + count, 0),
+        most = counts.reduce((largest, count) => Math.max(largest, count), 0);
+    if (!total) return '';
+    const module = paths[counts.indexOf(most)],
+        buildId = facts.stripped.find(([name]) => name === module)?.[1];
+    return (
+        `${formatCount(total)} ${total === 1 ? 'frame has' : 'frames have'} no name: ` +
+        `${most < total ? `for ${formatCount(most)} of them, ` : ''}${module} is stripped` +
+        `${buildId ? ` (build-id ${buildId.slice(0, BUILD_ID_DIGITS)}…)` : ''}; install its debug symbols.`
+    );
+}
+
+/** @param {State} state @param {Selection} selection */
+function baseNote(state, { data: { facts }, baseHeap }) {
+    const reason = whyNotCompared(facts, state);
+    if (reason) return `${reason}, so this run is shown alone.`;
+    if (baseHeap && !baseHeap.used) return 'The base has no allocation recorded in this heap and selection.';
+    const differs = baseHeap && state.metric === 'leaked' && facts.base?.fromCheck !== facts.fromCheck;
+    return differs ? 'Only one of the runs comes from memtrace check, and has suppressions applied.' : '';
+}
+
+/** @param {State} state @param {Selection} selection */
+export function showNotes(state, selection) {
+    const { facts } = selection.data,
+        { sets, byPid } = facts.caveats;
+    const hasEnded =
+        state.pid > 0 &&
+        state.at < facts.moments.length - 1 &&
+        facts.moments[state.at]?.ns > chosenEndNs(facts, state);
+    const caveats = sets[byPid[state.pid] ?? 0][state.heap][state.metric];
+    const urgent = [baseNote(state, selection), symbolsAdvice(selection)];
+    const others = [
+        // A moment on the page may reach past the command line's --at, up to which nothing was allocated.
+        ...caveats.filter((text) => !selection.total || !text.startsWith('No allocation')),
+        hasEnded ? 'The process had ended by then; this is what it held at its end.' : '',
+        state.metric === 'leaked' && !facts.fromCheck
+            ? 'These are leaks before suppressions; memtrace verdict applies them.'
+            : '',
+    ];
+    fill(
+        byId('notes'),
+        ...urgent.filter(Boolean).map((text) => span('urgent', text)),
+        ...others.filter(Boolean).map((text) => span('dim', text)),
+    );
+}
