@@ -1,18 +1,27 @@
-// Starts the Chromium on PATH, for the tests and the benchmark.
+// Starts a browser that is on PATH, for the tests and the benchmark. MEMTRACE_BROWSER is chromium or firefox.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
+export const isFirefox = process.env.MEMTRACE_BROWSER === 'firefox';
+
+function onPath(names) {
+    const folders = process.env.PATH.split(':');
+    const path = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+    if (!path) throw new Error(`none of ${names.join(', ')} is on PATH`);
+    return path;
+}
 
 export function launch() {
-    const folders = process.env.PATH.split(':');
-    const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(
-        existsSync,
-    );
-    if (!executablePath) throw new Error(`none of ${NAMES.join(', ')} is on PATH`);
+    // This channel speaks WebDriver BiDi, which needs no patched Firefox.
+    if (isFirefox)
+        return firefox.launch({
+            channel: 'moz-firefox',
+            executablePath: onPath(['firefox-esr', 'firefox']),
+            firefoxUserPrefs: { 'network.dns.disabled': true, 'dom.navigation.navigationRateLimit.count': 0 },
+        });
     return chromium.launch({
-        executablePath,
+        executablePath: onPath(['chromium', 'chromium-browser', 'google-chrome']),
         args: ['--disable-background-networking', '--disable-gpu'],
         ignoreDefaultArgs: ['--hide-scrollbars'],
     });

@@ -1,8 +1,10 @@
 /* fixture.c: writes made-up profiles that no small program yields, as a page or as JSON.
  * Usage: fixture leaks|hostile|wide|wide-diff FORMAT, or for a page within limits: fixture PROFILE MAX_NODES
- * MAX_BYTES */
+ * MAX_BYTES. `fixture figures` prints numbers, each as a size, a count, a time and a share of 4,000. */
+#include "base/text.h"
 #include "report/html/html.h"
 #include "report/output/formats.h"
+#include "report/wording.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -110,9 +112,27 @@ static void add_wide(struct fixture *fixture, unsigned growth)
     }
 }
 
+/* Quarters, times each unit, hit every exact half at which two ways of rounding could differ. */
+static void print_figures(void)
+{
+    static const double units[] = {1, 1e3, 1024, 1e6, 1 << 20, 1e9};
+    for (size_t unit = 0; unit < G_N_ELEMENTS(units); unit++) {
+        for (int quarters = 0; quarters <= (unit ? 4200 : 16000); quarters++) {
+            double value = quarters * units[unit] / 4;
+            g_autofree char *size = mt_text_bytes(value), *count = mt_text_count(value);
+            g_autofree char *time = mt_text_duration(value), *share = mt_wording_share(value, 4000);
+            printf("%.17g\t%s\t%s\t%s\t%s\n", value, size, count, time, share);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     static struct fixture now, base;
+    if (argc == 2 && strcmp(argv[1], "figures") == 0) {
+        print_figures();
+        return 0;
+    }
     if (argc < 3)
         return 2;
     struct mt_report report = {.profile = &now.profile, .stacks = MT_STACKS_SIMPLIFIED};

@@ -41,11 +41,11 @@ reading('leaks are listed by test', 'leaks.html', async (reader, page) => {
         '48 B',
         '1 block',
         'direct',
-        'new_token < test_parse < main',
+        'new_token demo.c:4 < test_parse < main',
         '700 B',
         '1 block',
         'indirect',
-        'copy_name < test_parse < main',
+        'copy_name demo.c:3 < test_parse < main',
     ]);
     await page.fill('#search', 'token');
     await page.click('.leak summary');

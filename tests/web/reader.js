@@ -1,25 +1,32 @@
 // Uses a report as a person does. Every test fails if its page logs an error or asks for anything at all.
 // test_html.py starts the tests in a folder of traces and pages, with memtrace-report on PATH.
 import assert from 'node:assert/strict';
-import { execSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { launch } from './browser.js';
+import { runAsJson } from './command.js';
+import { readView } from './view_reader.js';
 
 const LAYER_PX = 19;
 
 const browser = await launch();
 after(() => browser.close());
 
-// One tab serves all the tests, since opening one costs more than most of them.
-const tab = await browser.newPage({ viewport: { width: 1300, height: 800 } });
-tab.setDefaultTimeout(30000);
 const faults = [];
-tab.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
-tab.on('pageerror', (error) => faults.push(error.stack));
-tab.on('dialog', (dialog) => faults.push('a dialog') && dialog.dismiss());
-tab.on('request', (request) => request.isNavigationRequest() || faults.push(request.url()));
+
+async function openTab(options) {
+    const tab = await browser.newPage(options);
+    tab.setDefaultTimeout(8000);
+    tab.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+    tab.on('pageerror', (error) => faults.push(error.stack));
+    tab.on('dialog', (dialog) => faults.push('a dialog') && dialog.dismiss());
+    tab.on('request', (request) => request.isNavigationRequest() || faults.push(request.url()));
+    return tab;
+}
+
+// One tab serves most of the tests, since opening one costs more than they do.
+const desktop = await openTab({ viewport: { width: 1300, height: 800 } });
 
 /** The whole numbers in a text. */
 export const numbers = (text) => text.replaceAll(',', '').match(/-?\d+/g).map(Number);
@@ -31,6 +38,17 @@ export const sumOf = (report, passes, field = 'bytes') =>
     report.stacks
         .filter((stack) => passes(stack.frames.map((frame) => frame.function).reverse()))
         .reduce((sum, stack) => sum + stack[field], 0);
+
+/** Checks the caption of a view from readView() against a JSON report. */
+export function checkTotals(view, { total, exact }) {
+    const compared = 'base_bytes' in total,
+        [bytes] = numbers((compared ? view.change : view.total).title);
+    // JSON rounds each side of an estimated change, and the page only the change.
+    assert.ok(Math.abs(bytes - total.bytes) <= Number(compared && !exact), `${bytes}, not ${total.bytes}`);
+    if (!compared) assert.deepEqual(numbers(view.blocks.text), [total.blocks]);
+    if (exact) assert.equal(view.interval, null);
+    else assert.deepEqual(numbers(view.interval.title), [95, total.bytes_low, total.bytes_high]);
+}
 
 class Reader {
     constructor(page) {
@@ -83,8 +101,8 @@ class Reader {
         return this.tooltip();
     }
 
-    async click(layer, across, button = 'left') {
-        await this.point(layer, across);
+    async click(layer, across, button = 'left', graph = '#graph') {
+        await this.point(layer, across, graph);
         await this.page.mouse.down({ button });
         await this.page.mouse.up({ button });
     }
@@ -128,40 +146,77 @@ class Reader {
         await this.page.mouse.up();
     }
 
-    /** Runs the command line that the page shows. */
-    async equivalent() {
-        const command = await this.text('#equivalent');
-        const stacks = command.includes('--stacks') ? '' : '--stacks simplified';
-        return JSON.parse(
-            execSync(`${command} ${stacks} --format json`, {
-                encoding: 'utf8',
-                stdio: 'pipe',
-                maxBuffer: Infinity,
-            }),
+    async choosePid(pattern) {
+        const label = (await this.texts('#pid option')).findLast((each) => pattern.test(each));
+        await this.page.selectOption('#pid', { label });
+    }
+
+    /** How many pixels of a canvas have one of the theme's colours, with the top one in each column. */
+    pixelsOf(selector, names) {
+        return this.page.$eval(
+            selector,
+            (canvas, colours) => {
+                const wanted = colours.map((name) => {
+                    canvas.style.color = `var(--${name})`;
+                    return getComputedStyle(canvas).color.match(/\d+/g).map(Number);
+                });
+                const { data, width, height } = canvas
+                    .getContext('2d')
+                    .getImageData(0, 0, canvas.width, canvas.height);
+                const tops = Array(width).fill(height);
+                let count = 0;
+                for (let at = data.length - 4; at >= 0; at -= 4) {
+                    const isNear = (colour) =>
+                        colour.every((value, i) => Math.abs(data[at + i] - value) < 40);
+                    if (data[at + 3] < 128 || !wanted.some(isNear)) continue;
+                    count++;
+                    tops[(at / 4) % width] = Math.floor(at / 4 / width);
+                }
+                return { count, tops, height };
+            },
+            names,
         );
+    }
+
+    async matchPixels() {
+        return (await this.pixelsOf('#graph canvas', ['part'])).count;
+    }
+
+    /** The height in pixels of the timeline's curve for a search or process, at parts of the way across. */
+    async partHeights(...positions) {
+        const { tops, height } = await this.pixelsOf('#timeline canvas', ['part']);
+        return positions.map((across) => {
+            const x = Math.round(62 + across * (tops.length - 74));
+            return height - 18 - Math.min(...tops.slice(x - 4, x + 5));
+        });
+    }
+
+    /** Runs the query of the command line that the page shows. */
+    async equivalent() {
+        return runAsJson(await this.text('#equivalent'));
     }
 
     /** Checks the caption against that command line, whose report it returns. */
     async agrees() {
-        const report = await this.equivalent(),
-            { total } = report,
-            compared = 'base_bytes' in total;
-        assert.deepEqual(await this.exact(compared ? '#change' : '#total'), [total.bytes]);
-        if (!compared) assert.deepEqual(numbers(await this.text('#blocks')), [total.blocks]);
-        if (report.exact) assert.equal(await this.page.locator('#interval').count(), 0);
-        else assert.deepEqual(await this.exact('#interval'), [95, total.bytes_low, total.bytes_high]);
+        const view = await this.page.evaluate(readView),
+            report = runAsJson(view.command);
+        checkTotals(view, report);
         return report;
     }
 }
 
-export function reading(name, file, check) {
-    test(name, async () => {
+export function reading(name, file, check, { skip = false, phone = false } = {}) {
+    test(name, { skip }, async () => {
+        const tab = phone
+            ? await openTab({ viewport: { width: 390, height: 844 }, hasTouch: true })
+            : desktop;
         try {
             await tab.goto('about:blank');
             const reader = new Reader(tab);
             await reader.open(file);
             await check(reader, tab);
         } finally {
+            if (phone) await tab.close();
             assert.deepEqual(faults.splice(0), []);
         }
     });

@@ -54,10 +54,10 @@ reading('zoom, breadcrumbs, history and the fragment', 'exact.html', async (read
 reading('search counts each stack once', 'exact.html', async (reader, page) => {
     await reader.press('/');
     await page.keyboard.type('^(fill|load)_');
-    assert.equal(await reader.text('#matched'), '87.0% · 391 KiB');
+    assert.equal(await reader.text('#matched'), '87% · 391 KiB');
     assert.deepEqual([...(await reader.table()).keys()], ['fill_cache', 'load_config']);
     await page.fill('#search', 'keep|cache');
-    assert.equal(await reader.text('#matched'), '91.3% · 410 KiB');
+    assert.equal(await reader.text('#matched'), '91% · 410 KiB');
     await page.fill('#search', 'keep(');
     assert.equal(await reader.text('#matched'), 'no match, as plain text');
     await reader.press('Escape');
@@ -105,7 +105,7 @@ reading('icicles and the butterfly', 'exact.html', async (reader, page) => {
     assert.deepEqual(
         bars.filter((bar) => !bar.includes(' 0 blocks')),
         [
-            '256 B to under 512 B: 1,000 blocks, 90.6%',
+            '256 B to under 512 B: 1,000 blocks, 91%',
             '512 B to under 1 KiB: 100 blocks, 9.1%',
             '4 KiB to under 8 KiB: 4 blocks, 0.4%',
         ],

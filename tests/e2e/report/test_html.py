@@ -1,12 +1,17 @@
-"""The interactive report. This makes the traces and pages; tests/web/ reads them in headless Chromium."""
+"""The interactive report. This makes the traces and pages; tests/web/ reads them in headless browsers."""
 import os
+import re
 import shutil
+import subprocess
 import unittest
 
+from checking import ACTOR, CheckCase
 from harness import BUILD, REPORT, ROOT, Case, program
 
 PHASES = program("html_phases")
+CASES = program("html_cases")
 SAMPLED = "mode=bytes,interval=8k,seed=1"
+BROWSER_LIMIT_S = 600
 
 
 class DefaultPage(Case):
@@ -27,38 +32,100 @@ class InNode(Case):
         result = self.execute("node", ROOT / "tests/web/interval.test.js", status=None)
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
 
-
-@unittest.skipUnless(shutil.which("node") and (ROOT / "node_modules/playwright-core").exists(),
-                     "needs Node and `make web-tools`")
-class InBrowser(Case):
-    def browse(self, tests):
-        path = f"{REPORT.parent}{os.pathsep}{os.environ['PATH']}"
-        result = self.execute("node", "--test-reporter=spec", ROOT / "tests/web" / tests, env={"PATH": path},
-                              status=None)
+    def test_rounds_as_the_command_line_does(self):
+        figures = self.execute(BUILD / "web/fixture", "figures").stdout
+        result = self.execute("node", ROOT / "tests/web/format.test.js", stdin_text=figures, status=None)
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
 
-    def test_traced_programs(self):
+
+def needs_browser(*names):
+    has_tools = shutil.which("node") and (ROOT / "node_modules/playwright-core").exists()
+    return unittest.skipUnless(has_tools and any(map(shutil.which, names)),
+                               f"needs Node, `make web-tools` and {names[0]}")
+
+
+class BrowserCase(CheckCase):
+    def page(self, name, *flags):
+        self.report(f"{name}.bin", *flags, "-o", f"{name}.html")
+
+    def make_traced_pages(self):
+        family = '"$0" lines; "$0" heaps scope pause & "$0" callers marks; wait; exec "$0" pause pause'
         for name, options, *command in [
                 ("exact", "mode=exact", PHASES),
                 ("later", "mode=exact", PHASES, "later"),
                 ("sampled", SAMPLED, PHASES),
                 ("timed", f"{SAMPLED},timing=1", PHASES),
                 ("empty", "paused=1", PHASES),
-                ("two", "mode=exact", "sh", "-c", '"$0" & "$0" later; wait', PHASES)]:
+                ("two", "mode=exact", "sh", "-c", '"$0" & "$0" later; wait', PHASES),
+                ("lines", "mode=exact,mmap=0", CASES, "lines"),
+                ("callers", "mode=exact", CASES, "callers", "scope"),
+                ("marks", "mode=exact", CASES, "marks"),
+                ("heaps", "mode=exact,mmap=1", CASES, "heaps"),
+                ("strings", "mode=exact", program("html_strings")),
+                ("family", "mode=exact,mmap=1,timing=1", "sh", "-c", family, CASES),
+                ("killed", "mode=exact", "sh", "-c", '"$0" lines die; true', CASES),
+                ("untraced", "mode=exact", "sh", "-c", '"$0" lines; env -i "$0"; true', CASES),
+                ("mixed", "mode=exact", "sh", "-c",
+                 f'"$0" & MEMTRACE_OPTS=$MEMTRACE_OPTS,{SAMPLED} "$0" later; wait', PHASES)]:
             self.trace(*command, options=f"{options},out={name}.bin")
-            self.report(f"{name}.bin", "-o", f"{name}.html")
+            self.page(name)
+        self.execute("strip", CASES, "-o", "stripped")
+        self.trace("./stripped", "lines", options="mode=exact,out=stripped.bin")
+        self.page("stripped")
+        (self.folder / "cut.bin").write_bytes((self.folder / "exact.bin").read_bytes()[:-4096])
+        self.page("cut")
         self.report("later.bin", "--base", "exact.bin", "-o", "diff.html")
         self.report("later.bin", "--base", "sampled.bin", "-o", "sampled-diff.html")
+        self.report("family.bin", "--base", "callers.bin", "-o", "family-diff.html")
         self.report("exact.bin", "--since", "30ms", "--at", "100ms", "-o", "early.html")
         self.report("exact.bin", "--focus", "burst", "-o", "freed.html")
         self.report("exact.bin", "--butterfly", "fill_c", "--metric", "allocated", "--count", "--stacks",
                     "raw", "--ignore", "open_log|x", "--format", "html", "-o", "chosen.html")
-        self.browse("traced.test.js")
 
-    def test_made_up_profiles(self):
+    def make_checked_pages(self):
+        (self.folder / "known.supp").write_text("leak:lose_owner\n")
+        self.check("--out=suppressed.bin", "--suppressions=known.supp", ACTOR, "pair", "lose=5", "keep=70", status=23)
+        self.page("suppressed")
+        self.report("suppressed.bin", "--metric", "peak", "-o", "suppressed-peak.html")
+        self.shell('"$0" fork _exit=0; "$0" lose=9 raise=9; true', "--out=crashed.bin", status=1)
+        self.page("crashed")
+        self.check("--out=rich.bin", "--timing", "--mmap", CASES, "lines", "heaps")
+        self.report("rich.bin", "--base", "lines.bin", "-o", "poor-base.html")
+        if shutil.which("ctest"):
+            (self.folder / "CTestTestfile.cmake").write_text(
+                f"add_test(open {ACTOR} lose=100)\nadd_test(close {ACTOR} lose=200)\n")
+            self.check("--out=ctest.bin", "ctest", status=23)
+            shutil.rmtree(self.folder / "Testing")  # the page must not need CTest's log
+            self.page("ctest")
+
+    def make_made_up_pages(self):
         for name, *words in [
                 ("hostile.html", "hostile", "html"), ("leaks.html", "leaks", "html"),
                 ("leaks.json", "leaks", "json"), ("wide.html", "wide", "html"), ("wide.json", "wide", "json"),
                 ("merged.html", "wide", 10**6, 20000), ("merged-diff.html", "wide-diff", 4000, 10**6)]:
             (self.folder / name).write_text(self.execute(BUILD / "web/fixture", *words).stdout)
-        self.browse("made_up.test.js")
+
+    def browse(self, browser):
+        self.make_traced_pages()
+        self.make_checked_pages()
+        self.make_made_up_pages()
+        env = {"PATH": f"{REPORT.parent}{os.pathsep}{os.environ['PATH']}", "MEMTRACE_BROWSER": browser}
+        node = self.start("node", "--test-reporter=spec", ROOT / "tests/web/all.test.js", env=env,
+                          stderr=subprocess.STDOUT)
+        output = node.communicate(timeout=BROWSER_LIMIT_S)[0]
+        self.assertEqual(node.returncode, 0, output)
+        for name, reason in re.findall(r"^﹣ (.*) \(.*\) # (.*)$", output, re.MULTILINE):
+            with self.subTest(name):
+                self.skipTest(reason)
+
+
+@needs_browser("chromium", "chromium-browser", "google-chrome")
+class InChromium(BrowserCase):
+    def test_pages(self):
+        self.browse("chromium")
+
+
+@needs_browser("firefox-esr", "firefox")
+class InFirefox(BrowserCase):
+    def test_pages(self):
+        self.browse("firefox")
