@@ -10,10 +10,11 @@
 static void *volatile kept[4096];
 static size_t kept_count;
 
+/* The sizes vary by a byte either way, or simplified stacks would fold this as a wrapper. */
 FRAME static void keep(size_t bytes, size_t blocks)
 {
     while (blocks--)
-        kept[kept_count++] = malloc(bytes);
+        kept[kept_count++] = malloc(blocks % 2 ? bytes + 1 : bytes - 1);
 }
 
 /* Time passes after each phase, so that the timeline tells them apart. */

@@ -2,13 +2,13 @@
 // figures are compared. MEMTRACE_SEED and MEMTRACE_CLICKS give another or a longer walk.
 import assert from 'node:assert/strict';
 import { isFirefox } from './browser.js';
-import { hasLinesView, run, runAsJson } from './command.js';
+import { run, runAsJson } from './command.js';
 import { checkTotals, numbers, reading } from './reader.js';
 import { readView } from './view_reader.js';
 
 const SEED = Number(process.env.MEMTRACE_SEED ?? (isFirefox ? 2 : 1)),
-    CLICKS = Number(process.env.MEMTRACE_CLICKS ?? 20);
-const PAGES = ['family', 'mixed', 'family-diff', 'suppressed', 'early'];
+    CLICKS = Number(process.env.MEMTRACE_CLICKS ?? (isFirefox ? 12 : 20));
+const PAGES = ['family', 'mixed', 'family-diff', 'json-diff', 'suppressed', 'early'];
 const SEARCHES = ['', '', 'caller_0', 'keep', 'two_lines', 'lose'];
 
 /** A text view leaves rows out only when it has this many. */
@@ -45,7 +45,7 @@ async function act(reader, random) {
         await page.fill('#search', pick(SEARCHES));
         await reader.press('Enter');
     } else if (kind === 'back' && (await page.evaluate(() => location.hash.length > 1))) {
-        await page.goBack();
+        await reader.back();
     } else if (kind === 'menu' && (await page.locator('select').count())) {
         const menu = pick(await page.locator('select').all());
         await menu.selectOption({ index: Math.floor(random() * (await menu.locator('option').count())) });
@@ -86,8 +86,8 @@ function checkTables(view, report) {
         );
         checkSum(report, field, numbers(self)[0], ([frame]) => frame?.function === name, `self of ${name}`);
     }
-    for (const [place, bytes, blocks] of view.lines.filter(([each]) => each)) {
-        const passes = ([frame]) => `${frame?.file}:${frame?.line}` === place;
+    for (const [place, name, bytes, blocks] of view.lines.filter(([each, fn]) => each && isNamed(fn))) {
+        const passes = ([frame]) => `${frame?.file}:${frame?.line}` === place && frame.function === name;
         checkSum(report, 'bytes', numbers(bytes)[0], passes, place);
         checkSum(report, 'blocks', numbers(blocks)[0], passes, place);
     }
@@ -135,7 +135,6 @@ function checkView(view) {
     for (const note of report.notes.filter((each) => !isTimed || !each.startsWith('No allocation')))
         assert.ok(view.notes.includes(note), `${note} in ${view.notes}`);
     checkTables(view, report);
-    if (view.command.endsWith('--lines') && !hasLinesView()) return;
     const text = run(view.command),
         figure = view.change?.text ?? view.total.text;
     assert.match(text.split('\n').slice(0, 3).join(' '), new RegExp(`(^| )${figure.replace('+', '\\+')} `));

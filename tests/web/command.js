@@ -25,5 +25,3 @@ export function runAsJson(command) {
         run(`${query} ${query.includes('--stacks') ? '' : '--stacks simplified'} --format json`),
     );
 }
-
-export const hasLinesView = () => run('memtrace-report --help').includes('--lines');

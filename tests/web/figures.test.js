@@ -1,6 +1,6 @@
 // What the page says of tests/programs/html_cases.c, where a figure could mislead.
 import assert from 'node:assert/strict';
-import { hasLinesView, run } from './command.js';
+import { run } from './command.js';
 import { reading } from './reader.js';
 
 const MIB = 1 << 20;
@@ -16,21 +16,15 @@ reading('each line of a function has its own bytes', 'lines.html', async (reader
         ...['4.0 MiB', '40%', '1', `html_cases.c:${line + 1}two_lines`],
     ]);
     assert.equal(await reader.text('#equivalent'), 'memtrace-report lines.bin --lines');
+    assert.match(
+        run(await reader.text('#equivalent')),
+        /6\.0 MiB +60% +html_cases\.c:\d+ +two_lines\n.* 4\.0 MiB +40%/,
+    );
     await page.fill('#search', `cases.c:${line + 1}`);
     assert.deepEqual(await reader.texts('#lines td:first-child'), ['4.0 MiB']);
     await page.click('#lines td button');
     assert.deepEqual(await reader.crumbs(), ['two_lines']);
 });
-
-reading(
-    "the Lines table's command prints its rows",
-    'lines.html',
-    async (reader) => {
-        await reader.press('l');
-        assert.match(run(await reader.text('#equivalent')), /6\.0 MiB +60%.*cases\.c:\d+.*\n +4\.0 MiB +40%/);
-    },
-    { skip: !hasLinesView() && 'memtrace-report has no --lines' },
-);
 
 reading("the footer's command prints the view, and writes no file", 'exact.html', async (reader, page) => {
     assert.match(run(await reader.text('#equivalent')), /293 KiB +65% .* fill_cache\n/);
@@ -80,6 +74,10 @@ reading('a process after its exit is as --pid --at has it', 'family.html', async
     assert.ok(Math.max(...(await reader.partHeights(0.9, 0.995))) <= 2, 'it is gone from the sum');
 });
 
+reading('the page opens on the moment that the summary leads with', 'marks.html', async (reader) => {
+    assert.match(await reader.text('#caption'), /^Peak, at .*: 60\.0 MiB/);
+});
+
 reading('the header says that a child was killed', 'killed.html', async (reader) => {
     const [urgent] = await reader.texts('#details .urgent');
     assert.match(urgent, /^html_cases \(pid \d+, the largest\): killed or crashed$/);
@@ -100,6 +98,10 @@ reading('a base with no scan, timing or mmap is not compared', 'poor-base.html',
         assert.doesNotMatch(await reader.text('#caption'), /\+/);
         await reader.agrees();
     }
+    await reader.open('json-diff.html');
+    assert.equal((await reader.agrees()).total.bytes, 287000);
+    await reader.press('m');
+    assert.match(await reader.text('#notes'), /^The base has only the metric retained/);
 });
 
 reading("stripped code gets the summary's advice", 'stripped.html', async (reader) => {

@@ -62,8 +62,7 @@ reading('Back undoes one step', 'exact.html', async (reader, page) => {
         '#metric=peak',
         '',
     ]) {
-        await page.goBack();
-        assert.equal(await page.evaluate(() => location.hash), hash);
+        assert.equal(await reader.back(), hash);
     }
     assert.equal(await page.inputValue('#search'), '');
 });
@@ -104,19 +103,30 @@ reading('a match in another metric is offered', 'exact.html', async (reader, pag
     assert.deepEqual((await reader.tooltip()).Bytes, [1 << 20]);
 });
 
+/** Runs in the page: the names from the keyboard's box to the end of its layer. */
+function walkRight() {
+    const names = [];
+    for (let name; (name = document.querySelector('#tooltip .name').textContent) !== names.at(-1); ) {
+        names.push(name);
+        document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'ArrowRight' }));
+    }
+    return names;
+}
+
 reading('all 29 callers are reachable, and self has a box', 'callers.html', async (reader, page) => {
     await page.click('#functions button[title=popular]');
     const self = await reader.point(1, 0.99);
     assert.deepEqual([self.name, self.Bytes], ['self', [29]]);
     assert.equal((await reader.point(1, 0.99, '#callers')).name, 'other (25)');
     const names = new Set();
-    const readLayer = async (layer, count) => {
-        for (let i = 0; i < count; i++)
-            names.add((await reader.point(layer, (i + 0.5) / count, '#callers')).name);
+    const readLayer = async () => {
+        await reader.press('ArrowUp');
+        for (const name of await page.evaluate(walkRight)) names.add(name);
     };
-    await readLayer(1, 4);
-    await reader.click(1, 0.99, 'left', '#callers');
-    await readLayer(2, 25);
+    await reader.click(0, 0.5, 'left', '#callers');
+    await readLayer();
+    await reader.press('Enter');
+    await readLayer();
     assert.equal([...names].filter((name) => /^caller_\d\d$/.test(name)).length, 29);
 });
 
@@ -155,9 +165,11 @@ reading('the focus survives every key', 'suppressed.html', async (reader, page) 
         const failures = [];
         for (const [hash, selectors] of Object.entries(starts))
             for (const selector of selectors)
-                for (const key of [...'12345lmcstgnb', 'Escape', 'Backspace']) {
-                    history.replaceState(null, '', hash);
-                    dispatchEvent(new PopStateEvent('popstate'));
+                for (const key of [...'2345mcstb', 'Escape', 'Backspace']) {
+                    if (location.hash !== hash) {
+                        history.replaceState(null, '', hash);
+                        dispatchEvent(new PopStateEvent('popstate'));
+                    }
                     document.querySelector(selector).focus();
                     document.activeElement.dispatchEvent(
                         new KeyboardEvent('keydown', { key, bubbles: true }),

@@ -14,6 +14,7 @@ const browser = await launch();
 after(() => browser.close());
 
 const faults = [];
+let openings = 0;
 
 async function openTab(options) {
     const tab = await browser.newPage(options);
@@ -55,13 +56,31 @@ class Reader {
         this.page = page;
     }
 
+    /** The query makes each a new page, even if only its fragment is new. */
     async open(file, fragment = '') {
-        await this.page.goto(pathToFileURL(file).href + fragment);
+        await this.page.goto(`${pathToFileURL(file).href}?${++openings}${fragment}`);
         await this.ready();
     }
 
     ready() {
-        return this.page.waitForSelector('body:not([data-view=loading])');
+        return this.page.evaluate(async () => {
+            while (document.body.dataset.view === 'loading') {
+                const { textContent } = document.getElementById('loading');
+                if (textContent.includes('cannot be shown')) throw new Error(textContent);
+                await new Promise((done) => setTimeout(done, 5));
+            }
+        });
+    }
+
+    /** Playwright's goBack() can wait in vain for a load in Firefox. */
+    back() {
+        return this.page.evaluate(
+            () =>
+                new Promise((done) => {
+                    addEventListener('popstate', () => done(location.hash), { once: true });
+                    history.back();
+                }),
+        );
     }
 
     text(selector) {
@@ -87,17 +106,18 @@ class Reader {
 
     /** Moves the mouse to a layer of a graph, part of the way across, and reads the tooltip. */
     async point(layer, across, graph = '#graph') {
-        const scroller = this.page.locator(`${graph} .scroller`),
-            box = await scroller.boundingBox();
-        const [upward, width] = await scroller.evaluate((node) => [
-            node.matches('.upward'),
-            node.clientWidth,
-        ]);
-        const distance = (layer + 0.5) * LAYER_PX;
-        await this.page.mouse.move(
-            box.x + across * width,
-            box.y + (upward ? box.height - distance : distance),
+        const [x, y] = await this.page.evaluate(
+            ([selector, part, distance]) => {
+                const scroller = document.querySelector(selector),
+                    { left, top, bottom } = scroller.getBoundingClientRect();
+                return [
+                    left + part * scroller.clientWidth,
+                    scroller.matches('.upward') ? bottom - distance : top + distance,
+                ];
+            },
+            [`${graph} .scroller`, across, (layer + 0.5) * LAYER_PX],
         );
+        await this.page.mouse.move(x, y);
         return this.tooltip();
     }
 
@@ -109,9 +129,8 @@ class Reader {
 
     /** Its name and places, and the exact figure of each line; null if there is none. */
     async tooltip() {
-        const shown = await this.page.$eval(
-            '#tooltip',
-            (tip) =>
+        const shown = await this.page.evaluate(
+            (_, tip = document.getElementById('tooltip')) =>
                 !tip.hidden && {
                     name: tip.firstChild.textContent,
                     places: [...tip.querySelectorAll('.place')].map((place) => place.textContent),
@@ -211,7 +230,7 @@ export function reading(name, file, check, { skip = false, phone = false } = {})
             ? await openTab({ viewport: { width: 390, height: 844 }, hasTouch: true })
             : desktop;
         try {
-            await tab.goto('about:blank');
+            await tab.mouse.move(0, 0);
             const reader = new Reader(tab);
             await reader.open(file);
             await check(reader, tab);

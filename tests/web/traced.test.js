@@ -45,7 +45,7 @@ reading('zoom, breadcrumbs, history and the fragment', 'exact.html', async (read
     assert.deepEqual((await reader.table()).get('keep'), [1104, 1104]);
     await page.click('#crumbs button:text("main")');
     assert.deepEqual(await reader.crumbs(), ['all', 'main']);
-    await page.goBack();
+    await reader.back();
     assert.deepEqual(await reader.crumbs(), ['all', 'main', 'load_config']);
     await reader.open('exact.html', '#view=x&metric=%zz&heap=9&process=7&at=never&zoom=zzzz.-9&fn=none');
     assert.deepEqual(await reader.exact('#total'), [RETAINED]);

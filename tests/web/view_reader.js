@@ -56,6 +56,7 @@ export function readView(across) {
         ]),
         lines: all('#lines tbody tr').map(({ cells }) => [
             cells[3].firstChild.title,
+            cells[3].firstChild.lastChild.textContent,
             cells[0].title,
             cells[2].textContent,
         ]),

@@ -4,6 +4,7 @@
 #include "report/wording.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Frees the text. */
 static json_t *taken_json(char *text)
@@ -103,9 +104,8 @@ static void add_warnings(json_t *lines, const char *prefix, const struct mt_prof
 static bool opens_on_leaks(const struct mt_report *report)
 {
     const struct mt_profile *profile = report->profile;
-    const struct mt_query *query = report->query ? report->query : &(struct mt_query){0};
-    return profile->from_check && profile->has_verdicts && !report->metric_chosen && !report->function &&
-           !report->base && !query->at && !query->heap;
+    return profile->from_check && profile->has_verdicts && report->chooses_moment && !report->function &&
+           !report->base && strcmp(profile->heaps[profile->heap].name, "malloc") == 0;
 }
 
 static json_t *first_view_json(const struct mt_report *report)
@@ -123,8 +123,11 @@ static json_t *run_json(const struct mt_profile *profile)
     enum mt_integrity integrity = profile->damaged    ? MT_DAMAGED
                                   : profile->complete ? MT_COMPLETE
                                                       : MT_INCOMPLETE;
-    return json_pack("{so so si sb sb sb sb}", "name", printable_json(profile->name), "heaps",
-                     heaps_json(profile->heaps, profile->heap_count), "integrity", (int)integrity,
+    /* A JSON report has just one metric. */
+    const char *only =
+        profile->missing_metrics ? mt_metric_names[g_bit_nth_lsf(~profile->missing_metrics, -1)] : NULL;
+    return json_pack("{so ss* so si sb sb sb sb}", "name", printable_json(profile->name), "onlyMetric", only,
+                     "heaps", heaps_json(profile->heaps, profile->heap_count), "integrity", (int)integrity,
                      "hasTiming", profile->has_timing, "hasVerdicts", profile->has_verdicts, "fromCheck",
                      profile->from_check, "hasSuppressed", profile->has_suppressed);
 }

@@ -143,6 +143,20 @@ class Verdicts(CheckCase):
                              bytes_leaked)
         self.assertEqual(self.json("kept.bin")["total"]["bytes"], 53)
 
+    def test_a_kept_trace_knows_what_was_suppressed(self):
+        (self.folder / "known.supp").write_text("leak:lose_owner\n")
+        # More blocks than one record holds, in two processes.
+        self.shell(f'"$0" {"pair " * 700} lose=5; "$0" pair lose=6', "--out=kept.bin", "--suppressions=known.supp",
+                   status=23)
+        self.assertEqual(self.json("--metric=leaked", "--unsuppressed", "kept.bin")["total"]["bytes"], 11)
+        self.assertEqual(self.json("--metric=leaked", "kept.bin")["total"]["bytes"], 701 * 48 + 11)
+        self.assertIn("0 leaks suppressed", self.execute(MEMTRACE, "verdict", "kept.bin", status=23).stderr)
+
+    def test_a_report_names_a_process_with_no_scan(self):
+        self.trace(ACTOR, "fork", "_exit=0", "lose=5", "raise=9", options="leaks=1", status=-9)
+        (warning,) = self.json()["warnings"]
+        self.assertRegex(warning, r"^the leaks of actor \(pid \d+\) are unknown: it crashed or was killed")
+
     def test_a_trace_is_kept_when_the_verdict_leaves_stacks_out(self):
         source = "#include <stdlib.h>\nvoid *volatile last;\nint main(void) {\n"
         source += "last = malloc(8);\n" * 26 + "}"

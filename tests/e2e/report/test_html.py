@@ -68,7 +68,8 @@ class BrowserCase(CheckCase):
                 ("mixed", "mode=exact", "sh", "-c",
                  f'"$0" & MEMTRACE_OPTS=$MEMTRACE_OPTS,{SAMPLED} "$0" later; wait', PHASES)]:
             self.trace(*command, options=f"{options},out={name}.bin")
-            self.page(name)
+            # The tests start from the end of the run, where the page might open on the peak.
+            self.page(name, *([] if name == "marks" else ["--metric", "retained"]))
         self.execute("strip", CASES, "-o", "stripped")
         self.trace("./stripped", "lines", options="mode=exact,out=stripped.bin")
         self.page("stripped")
@@ -76,9 +77,11 @@ class BrowserCase(CheckCase):
         self.page("cut")
         self.report("later.bin", "--base", "exact.bin", "-o", "diff.html")
         self.report("later.bin", "--base", "sampled.bin", "-o", "sampled-diff.html")
+        self.report("exact.bin", "-o", "exact.json")
+        self.report("later.bin", "--base", "exact.json", "-o", "json-diff.html")
         self.report("family.bin", "--base", "callers.bin", "-o", "family-diff.html")
         self.report("exact.bin", "--since", "30ms", "--at", "100ms", "-o", "early.html")
-        self.report("exact.bin", "--focus", "burst", "-o", "freed.html")
+        self.report("exact.bin", "--focus", "burst", "--metric", "retained", "-o", "freed.html")
         self.report("exact.bin", "--butterfly", "fill_c", "--metric", "allocated", "--count", "--stacks",
                     "raw", "--ignore", "open_log|x", "--format", "html", "-o", "chosen.html")
 

@@ -48,7 +48,8 @@ export class BoxPainter {
         context.globalAlpha = 1;
         if (search && !lit) this.paintTrail(cell, search, left, top, width);
         context.setLineDash(outlined || !cell.widened ? [] : [1, 2]);
-        if (outlined || cell.widened) context.strokeRect(left + 0.5, top + 0.5, width - 1, LAYER_PX - 2);
+        if (outlined || (cell.widened && width > 2 * PADDING_PX))
+            context.strokeRect(left + 0.5, top + 0.5, width - 1, LAYER_PX - 2);
         this.paintText(box, left, top, width);
     }
 

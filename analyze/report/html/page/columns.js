@@ -12,6 +12,21 @@
 //   cohort.*              row (+), born, from, died, as in struct mt_cohort
 //   bucket.*              row (+), slot (65 * kind + bucket), count
 
+/** A Response could do this, but in Firefox it also reports a damaged stream as an error that none can catch.
+ * @param {ReadableStream<Uint8Array>} stream */
+async function readAll(stream) {
+    const reader = stream.getReader(),
+        chunks = [];
+    for (let next; !(next = await reader.read()).done; ) chunks.push(next.value);
+    const whole = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+    let at = 0;
+    for (const chunk of chunks) {
+        whole.set(chunk, at);
+        at += chunk.length;
+    }
+    return whole;
+}
+
 /** Inflates the base64 text of an element. @param {string} id */
 export async function unpack(id) {
     const text = atob(document.getElementById(id)?.textContent ?? '');
@@ -20,8 +35,8 @@ export async function unpack(id) {
     const inflater = new DecompressionStream('deflate');
     const writer = inflater.writable.getWriter();
     const written = writer.write(packed).then(() => writer.close());
-    const [plain] = await Promise.all([new Response(inflater.readable).arrayBuffer(), written]);
-    return new Uint8Array(plain);
+    const [plain] = await Promise.all([readAll(inflater.readable), written]);
+    return plain;
 }
 
 /** @param {Uint8Array} bytes @param {Int32Array | Float64Array} out */

@@ -109,7 +109,8 @@ export function showAbsent(state, functions, update) {
         const text = `${forward ? 'In this run' : 'In the base'}: ${widthFormat(selection)(otherSide)}`;
         offers.unshift(button(text, () => update({ diff: forward ? 'backward' : 'forward' })));
     }
-    if (name && !tree.name.includes(name)) {
+    const isFolded = name > 0 && !tree.name.includes(name);
+    if (isFolded) {
         const stacks = state.stacks === 'raw' ? 'simplified' : 'raw';
         offers.push(button(`In ${stacks} stacks`, () => update({ stacks, fn: state.fn })));
         for (const fn of namesInStyle(data, state.fn, state.stacks).slice(0, MOST_OFFERS))
@@ -117,7 +118,11 @@ export function showAbsent(state, functions, update) {
     }
     fill(
         byId('empty'),
-        element('h2', {}, `${clipped(state.fn, 200)} holds nothing here.`),
+        element(
+            'h2',
+            {},
+            `${clipped(state.fn, 200)} ${isFolded ? `is not in ${state.stacks} stacks` : 'holds nothing here'}.`,
+        ),
         div('offers', ...offers),
     );
 }

@@ -8,8 +8,8 @@ import { SELF_KEY } from './boxes.js';
 
 const NARROWEST_PX = 2;
 
-/** The least widths: of `other` and `self` next to the zoomed box, of `other` further out, and of the boxes
- * that spreading `other` out must show. */
+/** The least widths: of `other` and `self` next to a chosen function, of `other` further out, and of any
+ * other box that must be shown. */
 const LABELLED_PX = 38,
     SLIVER_PX = 3,
     SPREAD_PX = 6;
@@ -64,7 +64,13 @@ export class Layout {
             scale = parent.width / focus.width;
         const boxes = this.childrenOf(parent, focus.key < 0 ? Math.ceil(parent.width / SPREAD_PX / 2) : 0);
         const floors = boxes.map(({ name, width }) => {
-            const least = !name ? LABELLED_PX : width * scale < NARROWEST_PX ? SPREAD_PX : 0;
+            const least = !name
+                ? focus.key
+                    ? LABELLED_PX
+                    : SPREAD_PX
+                : width * scale < NARROWEST_PX
+                  ? SPREAD_PX
+                  : 0;
             return width * scale < least ? least : 0;
         });
         const room = floors.reduce((left, floor) => left - floor, parent.width),

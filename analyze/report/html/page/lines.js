@@ -7,14 +7,15 @@ import { fileName, formatCount, formatExact, formatShare, sizeFormat } from './f
 
 /** @typedef {{frame: number, bytes: number, blocks: number, matches: boolean}} Line */
 
-/** A frame with no line stands for its whole function. @param {Selection} selection
+/** Two functions on one line have a row each, and one with no lines has a single row.
+ * @param {Selection} selection
  * @param {Search | null} search */
 function rankLines({ data, tree, rows, amounts, count }, search) {
-    /** @type {Map<number, Line>} */
+    /** @type {Map<string, Line>} */
     const lines = new Map();
     for (const row of rows) {
         const frame = tree.frame[tree.rowNode[row]],
-            key = data.frames.line[frame] ? data.placeIds[frame] : -data.frames.name[frame];
+            key = `${data.frames.name[frame]} ${data.placeIds[frame]}`;
         const line = lines.get(key) ?? { frame, bytes: 0, blocks: 0, matches: !search };
         line.bytes += amounts.bytes[row];
         line.blocks += amounts.blocks[row];

@@ -6,7 +6,8 @@ import { whyNotCompared } from './scope.js';
 
 /** @import { Selection } from './selection.js' */
 
-const BUILD_ID_DIGITS = 8;
+const BUILD_ID_DIGITS = 8,
+    URGENT_SHARE = 0.1;
 
 /** In the summary's words. @param {Selection} selection */
 function symbolsAdvice({ data, tree, first }) {
@@ -31,10 +32,19 @@ function symbolsAdvice({ data, tree, first }) {
     );
 }
 
+/** Whether frames with no name allocate much of what is shown. @param {Selection} selection */
+function isMuchUnnamed({ data, tree, rows, sums: [sum], total }) {
+    let unnamed = 0;
+    for (let i = 0; i < rows.length; i++)
+        if (data.frames.stripped[tree.frame[tree.rowNode[rows[i]]]]) unnamed += sum[i + 1] - sum[i];
+    return unnamed > total * URGENT_SHARE;
+}
+
 /** @param {State} state @param {Selection} selection */
 function baseNote(state, { data: { facts }, baseHeap }) {
     const reason = whyNotCompared(facts, state);
     if (reason) return `${reason}, so this run is shown alone.`;
+    if (facts.base?.onlyMetric) return '';
     if (baseHeap && !baseHeap.used) return 'The base has no allocation recorded in this heap and selection.';
     const differs = baseHeap && state.metric === 'leaked' && facts.base?.fromCheck !== facts.fromCheck;
     return differs ? 'Only one of the runs comes from memtrace check, and has suppressions applied.' : '';
@@ -49,7 +59,9 @@ export function showNotes(state, selection) {
         state.at < facts.moments.length - 1 &&
         facts.moments[state.at]?.ns > chosenEndNs(facts, state);
     const caveats = sets[byPid[state.pid] ?? 0][state.heap][state.metric];
-    const urgent = [baseNote(state, selection), symbolsAdvice(selection)];
+    const advice = symbolsAdvice(selection),
+        needsSymbols = isMuchUnnamed(selection);
+    const urgent = [baseNote(state, selection), needsSymbols ? advice : ''];
     const others = [
         // A moment on the page may reach past the command line's --at, up to which nothing was allocated.
         ...caveats.filter((text) => !selection.total || !text.startsWith('No allocation')),
@@ -57,6 +69,7 @@ export function showNotes(state, selection) {
         state.metric === 'leaked' && !facts.fromCheck
             ? 'These are leaks before suppressions; memtrace verdict applies them.'
             : '',
+        needsSymbols ? '' : advice,
     ];
     fill(
         byId('notes'),

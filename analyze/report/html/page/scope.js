@@ -21,7 +21,8 @@ export const marksAt = ({ marks, moments }, moment) =>
         : [];
 
 /** What a recording lacks for a metric, or ''. @param {Recording} recording @param {Metric} metric */
-function lackFor({ hasTiming, hasVerdicts }, metric) {
+function lackFor({ hasTiming, hasVerdicts, onlyMetric }, metric) {
+    if (onlyMetric) return metric === onlyMetric ? '' : `only the metric ${onlyMetric}`;
     if (metric === 'leaked' && !hasVerdicts) return 'no leak scan';
     return metric === 'cpu' && !hasTiming ? 'no timings' : '';
 }
@@ -38,13 +39,14 @@ export function missingFigures(facts, state) {
 }
 
 /** Why this view is not compared with the base, or ''. @param {Facts} facts @param {State} state */
-export function whyNotCompared({ base, heaps }, state) {
+export function whyNotCompared({ base, heaps, heap }, state) {
     if (!base) return '';
     const { name } = heaps[state.heap];
-    const lack = base.heaps.some((heap) => heap.name === name)
+    const lack = base.heaps.some((each) => each.name === name)
         ? lackFor(base, state.metric)
         : `no heap ${name}`;
     if (lack) return `The base has ${lack}`;
+    if (base.onlyMetric && state.heap !== heap) return `The base has only the heap ${heaps[heap].name}`;
     if (isTimed(state) || state.pid) return 'The base has other times and other pids';
     return state.view === 'lines' ? 'Lines move between builds' : '';
 }

@@ -119,7 +119,10 @@ export class Tooltip {
         this.box = box;
         host.hidden = false;
         const below = y + TOOLTIP_GAP_PX + host.offsetHeight < innerHeight;
-        const left = Math.max(0, Math.min(x + TOOLTIP_GAP_PX, innerWidth - host.offsetWidth - 8));
+        const left = Math.max(
+            0,
+            Math.min(x + TOOLTIP_GAP_PX, document.documentElement.clientWidth - host.offsetWidth - 8),
+        );
         const top = below ? y + TOOLTIP_GAP_PX : Math.max(0, y - TOOLTIP_GAP_PX - host.offsetHeight);
         host.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
     }

@@ -39,6 +39,8 @@ interface Curve {
 interface Recording {
     hasTiming: boolean;
     hasVerdicts: boolean;
+    /** Of a base that is a JSON report. */
+    onlyMetric?: Metric;
     /** As enum mt_integrity. */
     integrity: number;
     heaps: Heap[];
