@@ -14,7 +14,7 @@ static size_t kept_count;
 FRAME static void keep(size_t bytes, size_t blocks)
 {
     while (blocks--)
-        kept[kept_count++] = malloc(blocks % 2 ? bytes + 1 : bytes - 1);
+        kept[kept_count++] = malloc(bytes - 1 + blocks % 2 * 2);
 }
 
 /* Time passes after each phase, so that the timeline tells them apart. */

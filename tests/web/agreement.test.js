@@ -1,5 +1,5 @@
-// The page agrees with the command line: after each of many random clicks, the footer's command is run and the
-// figures are compared. MEMTRACE_SEED and MEMTRACE_CLICKS give another or a longer walk.
+// The page agrees with the command line: after each of many random clicks, the footer's command is run
+// and the figures are compared. MEMTRACE_SEED and MEMTRACE_CLICKS give another or a longer walk.
 import assert from 'node:assert/strict';
 import { isFirefox } from './browser.js';
 import { run, runAsJson } from './command.js';
@@ -7,7 +7,8 @@ import { checkTotals, numbers, reading } from './reader.js';
 import { readView } from './view_reader.js';
 
 const SEED = Number(process.env.MEMTRACE_SEED ?? (isFirefox ? 2 : 1)),
-    CLICKS = Number(process.env.MEMTRACE_CLICKS ?? (isFirefox ? 12 : 20));
+    CLICKS = Number(process.env.MEMTRACE_CLICKS ?? (isFirefox ? 10 : 20));
+const LEAST_COMMANDS = 6;
 const PAGES = ['family', 'mixed', 'family-diff', 'json-diff', 'suppressed', 'early'];
 const SEARCHES = ['', '', 'caller_0', 'keep', 'two_lines', 'lose'];
 
@@ -65,8 +66,8 @@ async function act(reader, random) {
 /** JSON has no name for a frame that has only an offset. */
 const isNamed = (name) => !/\+0x|^\[/.test(name);
 
-/** Checks a figure against the sum over the stacks that pass. JSON rounds each estimate, and the page only their
- * sum. The test gets the frames, innermost first. */
+/** Checks a figure against the sum over the stacks that pass. JSON rounds each estimate, and the page
+ * only their sum. The test gets the frames, innermost first. */
 function checkSum(report, field, figure, passes, what) {
     const stacks = report.stacks.filter(({ frames }) => passes(frames));
     const sum = stacks.reduce((total, stack) => total + stack[field], 0);
@@ -145,7 +146,8 @@ for (const [index, name] of PAGES.entries())
     reading(`random clicks in ${name}.html, seed ${SEED}`, `${name}.html`, async (reader, page) => {
         const random = seeded(SEED * PAGES.length + index),
             commands = new Set();
-        for (let click = 0; click < CLICKS; click++) {
+        for (let click = 0; click < CLICKS || commands.size < LEAST_COMMANDS; click++) {
+            assert.ok(click < CLICKS + 100, 'clicks change the view');
             const kind = await act(reader, random),
                 view = await page.evaluate(readView, random());
             commands.add(view.command);
@@ -157,5 +159,4 @@ for (const [index, name] of PAGES.entries())
                 });
             }
         }
-        assert.ok(commands.size > 3, 'the clicks changed the view');
     });

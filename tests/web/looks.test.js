@@ -1,5 +1,6 @@
 // Colours, and the page on a phone.
 import assert from 'node:assert/strict';
+import { isFirefox } from './browser.js';
 import { reading } from './reader.js';
 
 reading("a diff's table has the legend's colours", 'diff.html', async (reader, page) => {
@@ -49,6 +50,19 @@ function cutTexts() {
         .map((node) => node.id || node.textContent);
 }
 
+/** Playwright's taps send Firefox no events, so there the page gets those that a tap would cause. */
+function tap(page, clientX, clientY) {
+    if (!isFirefox) return page.touchscreen.tap(clientX, clientY);
+    return page.evaluate(
+        (init) => {
+            const target = document.elementFromPoint(init.clientX, init.clientY);
+            for (const type of ['pointerdown', 'pointerup', 'pointerleave', 'click'])
+                target.dispatchEvent(new PointerEvent(type, init));
+        },
+        { clientX, clientY, pointerType: 'touch', bubbles: true },
+    );
+}
+
 reading(
     'a phone shows the graph at once, and details on a tap',
     'family.html',
@@ -56,12 +70,13 @@ reading(
         const graph = await page.locator('#graph').boundingBox();
         assert.ok(graph.y + graph.height <= 844 && graph.height >= 200, JSON.stringify(graph));
         assert.deepEqual(await page.evaluate(cutTexts), []);
-        await page.touchscreen.tap(graph.x + graph.width / 2, graph.y + graph.height - 28);
+        await tap(page, graph.x + graph.width / 2, graph.y + graph.height - 28);
         assert.equal((await reader.tooltip()).name, 'main');
         assert.deepEqual(await reader.crumbs(), ['all']);
         const tip = await page.locator('#tooltip').boundingBox();
         assert.ok(tip.x >= 0 && tip.x + tip.width <= 390 && tip.y + tip.height <= 844);
-        await page.tap('#tooltip button:text("Zoom")');
+        const zoom = await page.locator('#tooltip button:text("Zoom")').boundingBox();
+        await tap(page, zoom.x + 10, zoom.y + 10);
         assert.deepEqual(await reader.crumbs(), ['all', 'main']);
         for (const [file, fragment] of [['family.html', '#view=lines'], ['suppressed.html'], ['diff.html']]) {
             await reader.open(file, fragment);

@@ -1,6 +1,6 @@
 // Reads all the figures of a view at once, since each round trip to a browser is slow.
 
-/** Runs in the page. With `across`, from 0 to 1, it also points at each layer of the graphs that far across. */
+/** Runs in the page. With `across`, from 0 to 1, it also points at each graph's layers that far across. */
 export function readView(across) {
     const LAYER_PX = 19,
         MOST_LAYERS = 6;

@@ -3,7 +3,8 @@ import { namesInStyle } from './butterfly.js';
 import { button, byId, div, element, fill } from './dom.js';
 import { clipped, sizeFormat, widthFormat } from './format.js';
 import { METRIC_WORDS, metricTotals } from './header.js';
-import { chosenProcesses, chosenRows, isTimed, rowsThrough } from './scope.js';
+import { noLeaksText } from './leaks.js';
+import { chosenRows, isTimed, rowsThrough } from './scope.js';
 import { WHOLE_RUN } from './state.js';
 
 /** @import { Data } from './data.js' */
@@ -32,15 +33,11 @@ const CAUSES = [
 /** @param {State} state @param {Selection} selection */
 function reason(state, selection) {
     if (selection.missing) return selection.missing;
-    if (
-        state.metric === 'leaked' &&
-        chosenProcesses(selection.data.facts, state).some((each) => each.lacksScan)
-    )
-        return 'No leaks were found, but not every process was scanned.';
     if (selection.compared && selection.total + selection.baseTotal > 0)
         return selection.forward ? 'The base has nothing here.' : 'All that the base had here is gone.';
     if (selection.rows.length)
         return state.count ? NOTHING[state.metric] : 'All of these blocks have size zero.';
+    if (state.metric === 'leaked') return noLeaksText(state, selection);
     if (!isTimed(state)) return NOTHING[state.metric];
     return state.at < 0
         ? 'Nothing that was allocated in this window is still retained.'
@@ -85,10 +82,10 @@ export function showEmpty(state, selection, totals, update) {
             button('Swap widths', () => update({ diff: selection.forward ? 'backward' : 'forward' })),
         );
     const isRecorded = offers.length > 0 || selection.rows.length > 0 || selection.missing !== '';
-    const nothing = `No allocations were recorded${places.length ? ` in the heap ${selection.heap.name}` : ''}.`;
+    const where = places.length ? ` in the heap ${selection.heap.name}` : '';
     fill(
         byId('empty'),
-        element('h2', {}, isRecorded ? reason(state, selection) : nothing),
+        element('h2', {}, isRecorded ? reason(state, selection) : `No allocations were recorded${where}.`),
         div('offers', ...offers, ...places),
         !isRecorded &&
             !places.length &&
@@ -110,19 +107,12 @@ export function showAbsent(state, functions, update) {
         offers.unshift(button(text, () => update({ diff: forward ? 'backward' : 'forward' })));
     }
     const isFolded = name > 0 && !tree.name.includes(name);
+    const verdict = isFolded ? `is not in ${state.stacks} stacks` : 'holds nothing here';
     if (isFolded) {
         const stacks = state.stacks === 'raw' ? 'simplified' : 'raw';
         offers.push(button(`In ${stacks} stacks`, () => update({ stacks, fn: state.fn })));
         for (const fn of namesInStyle(data, state.fn, state.stacks).slice(0, MOST_OFFERS))
             offers.push(button(clipped(fn, 100), () => update({ fn }), { title: fn }));
     }
-    fill(
-        byId('empty'),
-        element(
-            'h2',
-            {},
-            `${clipped(state.fn, 200)} ${isFolded ? `is not in ${state.stacks} stacks` : 'holds nothing here'}.`,
-        ),
-        div('offers', ...offers),
-    );
+    fill(byId('empty'), element('h2', {}, `${clipped(state.fn, 200)} ${verdict}.`), div('offers', ...offers));
 }

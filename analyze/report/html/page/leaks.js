@@ -104,12 +104,19 @@ function appendTests(host, selection, tests, update) {
     });
 }
 
-/** @param {State} state @param {Selection} selection @param {boolean} hasSuppressed */
-function noLeaksText(state, { data, missing }, hasSuppressed) {
+/** "No leaks" is a claim, which needs every process to have been scanned.
+ * @param {State} state @param {Selection} selection */
+export function noLeaksText(state, { data, missing }) {
     if (missing) return missing;
     const unknown = chosenProcesses(data.facts, state).filter(({ lacksScan }) => lacksScan).length;
-    const verdict = hasSuppressed ? 'No leaks but the suppressed ones' : 'No leaks';
-    if (!unknown) return `${verdict}.`;
+    const verdict = chosenRows(data, state, { suppressed: true }).includes(1)
+        ? 'No leaks but the suppressed ones'
+        : 'No leaks';
+    const isWhole = state.pid
+        ? chosenProcesses(data.facts, state).every((each) => !each.integrity)
+        : !data.facts.integrity;
+    if (!unknown)
+        return isWhole ? `${verdict}.` : `${verdict} in what was recorded, but the trace is not complete.`;
     const who = unknown === 1 ? '1 process was' : `${formatCount(unknown)} processes were`;
     return `${who} not scanned, and may have leaked. ${verdict} in the others.`;
 }
@@ -128,9 +135,7 @@ export function showLeaks(state, selection, search, update) {
     );
     const tests = leaksByTest(selection, [...rows].filter(isListed));
     const list = div('');
-    const text = search
-        ? 'No leak matches the search.'
-        : noLeaksText(state, selection, suppressed.length > 0);
+    const text = search ? 'No leak matches the search.' : noLeaksText(state, selection);
     fill(host, !tests.length && div('none', text), list);
     appendTests(list, selection, tests, update);
     if (!suppressed.length) return;

@@ -59,7 +59,7 @@ export class Search {
         this.sum = selection.runningSum(side, this.rows);
         this.unnamedSum = selection.runningSum(side, this.unnamed);
         this.total = this.sum[selection.rows.length];
-        this.elsewhere = this.total > 0 ? null : this.findElsewhere(data, state);
+        this.elsewhere = this.total > 0 || !this.rows.includes(1) ? null : this.findElsewhere(data, state);
     }
 
     /** The nearest view that has a match. @param {Data} data @param {State} state

@@ -13,6 +13,7 @@ const LEFT_PX = 62,
     RIGHT_PX = 12,
     TOP_PX = 16,
     BOTTOM_PX = 18,
+    MOST_LABELS = 250,
     DRAG_PX = 4,
     MARK_REACH_PX = 5,
     PEAK_REACH_PX = 7;
@@ -35,10 +36,11 @@ export class Timeline {
         this.canvas = this.host.appendChild(element('canvas', {}));
         this.labels = this.host.appendChild(div('labels'));
         this.endNs = Math.max(facts.timeline.at(-1)?.ns ?? 0, facts.moments.at(-1)?.ns ?? 0, 1);
-        /** By mark, its moment; -1 if it was not stored. */
-        this.markMoments = facts.marks.map(({ ns }) =>
-            facts.moments.slice(0, -1).findIndex((each) => each.ns === ns),
-        );
+        const stored = new Map(facts.moments.slice(0, -1).map(({ ns }, moment) => [ns, moment]));
+        /** Each with its moment, or -1 if none was stored. Of very many, only those with one get labels. */
+        this.marks = facts.marks
+            .map((mark) => ({ ...mark, at: stored.get(mark.ns) ?? -1 }))
+            .filter(({ at }) => at >= 0 || facts.marks.length <= MOST_LABELS);
         /** Of the chosen heap and process. */
         this.peak = { ns: 0, bytes: 0 };
         /** @type {Curve | undefined} the whole heap, once a reading has needed it */
@@ -129,7 +131,8 @@ export class Timeline {
     /** A mark wins over the evenly spaced moments beside it. @param {number} x */
     momentAt(x) {
         const distances = this.facts.moments.map(({ ns }) => Math.abs(this.x(ns) - x));
-        const [mark] = this.markMoments
+        const [mark] = this.marks
+            .map(({ at }) => at)
             .filter((moment) => distances[moment] <= MARK_REACH_PX)
             .sort((a, b) => distances[a] - distances[b]);
         return mark ?? distances.lastIndexOf(Math.min(...distances));
@@ -159,7 +162,7 @@ export class Timeline {
     }
 
     redraw() {
-        const { facts, state, update } = this,
+        const { state, update } = this,
             context = this.canvas.getContext('2d');
         if (!this.host.clientWidth || !context) return;
         this.draw();
@@ -169,8 +172,7 @@ export class Timeline {
             x: this.x(this.peak.ns),
             chosen: state.metric === 'peak',
         };
-        const marks = facts.marks.map(({ name, ns }, i) => {
-            const at = this.markMoments[i];
+        const marks = this.marks.map(({ name, ns, at }, i) => {
             const choose = at < 0 ? undefined : () => update({ metric: 'retained', ...WHOLE_RUN, at });
             return { id: `mark-${i}`, text: name, x: this.x(ns), chosen: at >= 0 && at === state.at, choose };
         });
