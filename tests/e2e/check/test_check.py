@@ -146,8 +146,8 @@ class Verdicts(CheckCase):
     def test_a_kept_trace_knows_what_was_suppressed(self):
         (self.folder / "known.supp").write_text("leak:lose_owner\n")
         # More blocks than one record holds, in two processes.
-        self.shell(f'"$0" {"pair " * 700} lose=5; "$0" pair lose=6', "--out=kept.bin", "--suppressions=known.supp",
-                   status=23)
+        self.shell(f'"$0" {"pair " * 700} lose=5; "$0" pair lose=6', "--out=kept.bin",
+                   "--suppressions=known.supp", status=23)
         self.assertEqual(self.json("--metric=leaked", "--unsuppressed", "kept.bin")["total"]["bytes"], 11)
         self.assertEqual(self.json("--metric=leaked", "kept.bin")["total"]["bytes"], 701 * 48 + 11)
         self.assertIn("0 leaks suppressed", self.execute(MEMTRACE, "verdict", "kept.bin", status=23).stderr)

@@ -87,7 +87,8 @@ class BrowserCase(CheckCase):
 
     def make_checked_pages(self):
         (self.folder / "known.supp").write_text("leak:lose_owner\n")
-        self.check("--out=suppressed.bin", "--suppressions=known.supp", ACTOR, "pair", "lose=5", "keep=70", status=23)
+        self.check("--out=suppressed.bin", "--suppressions=known.supp", ACTOR, "pair", "lose=5", "keep=70",
+                   status=23)
         self.page("suppressed")
         self.report("suppressed.bin", "--metric", "peak", "-o", "suppressed-peak.html")
         self.shell('"$0" fork _exit=0; "$0" lose=9 raise=9; true', "--out=crashed.bin", status=1)

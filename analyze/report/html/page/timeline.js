@@ -14,6 +14,7 @@ const LEFT_PX = 62,
     TOP_PX = 16,
     BOTTOM_PX = 18,
     MOST_LABELS = 250,
+    LEAST_LINE_GAP_PX = 14,
     DRAG_PX = 4,
     MARK_REACH_PX = 5,
     PEAK_REACH_PX = 7;
@@ -211,7 +212,8 @@ export class Timeline {
     /** @param {CanvasRenderingContext2D} context */
     drawAxes(context) {
         const right = this.x(this.endNs),
-            byteStep = 2 ** Math.max(0, Math.ceil(Math.log2(this.mostBytes / 4.5)));
+            mostLines = Math.min((this.y(0) - TOP_PX) / LEAST_LINE_GAP_PX, 4.5),
+            byteStep = 2 ** Math.max(0, Math.ceil(Math.log2(this.mostBytes / mostLines)));
         context.textAlign = 'right';
         for (let bytes = 0; bytes <= this.mostBytes; bytes += byteStep) {
             context.fillStyle = themed('rule');
