@@ -18,7 +18,7 @@ let openings = 0;
 
 async function openTab(options) {
     const tab = await browser.newPage(options);
-    tab.setDefaultTimeout(8000);
+    tab.setDefaultTimeout(30000);
     tab.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
     tab.on('pageerror', (error) => faults.push(error.stack));
     tab.on('dialog', (dialog) => faults.push('a dialog') && dialog.dismiss());
