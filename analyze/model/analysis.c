@@ -189,6 +189,7 @@ static int answer(struct build *build, struct mt_error *err)
     mt_profile_builder_finish(build->builder, &build->stacks);
     profile->at_ns = shown_time_ns(build, AT);
     profile->at_peak = build->whens[0][AT].peak;
+    profile->at_own_ends = !profile->at_peak && build->whens[0][AT].time_ns == MT_WHEN_END;
     profile->since_ns = shown_time_ns(build, SINCE);
     profile->until_ns = shown_time_ns(build, UNTIL);
     return 0;

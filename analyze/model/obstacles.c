@@ -119,14 +119,14 @@ static bool may_be_merged(const struct mt_trace *trace, const struct mt_untraced
     return false;
 }
 
-/* The starter's own PATH is not recorded. */
+/* Traces of version 1.0 do not say where in the starter's PATH a name was found. */
 static void add_untraced(GArray *programs, const struct mt_image *image, int pid, const char *typed,
                          const char *folder)
 {
     struct mt_untraced program = {image, pid, typed, NULL};
-    if (strchr(typed, '/'))
-        program.path =
-            g_path_is_absolute(typed) || !*folder ? g_strdup(typed) : g_build_filename(folder, typed, NULL);
+    g_autofree char *in_folder = g_build_filename(folder, typed, NULL);
+    if (strchr(typed, '/') || (*typed && *folder && g_file_test(in_folder, G_FILE_TEST_IS_REGULAR)))
+        program.path = g_path_is_absolute(typed) || !*folder ? g_strdup(typed) : g_strdup(in_folder);
     else if (*typed)
         program.path = g_find_program_in_path(typed);
     g_array_append_val(programs, program);

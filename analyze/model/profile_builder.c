@@ -277,6 +277,7 @@ void mt_profile_builder_finish(struct mt_profile_builder *builder, struct mt_sta
 {
     struct mt_profile *profile = &builder->profile;
     export_stacks(builder, stacks);
+    mt_profile_builder_widen_peaks(builder);
     mt_profile_builder_name_tests(builder);
     profile->rows = contents(builder->rows, &profile->row_count);
     profile->processes = contents(builder->processes, &profile->process_count);
@@ -292,6 +293,7 @@ void mt_profile_builder_finish(struct mt_profile_builder *builder, struct mt_sta
 
     mt_warnings_about_stacks(&builder->warnings, builder->mappings, stacks->shortened);
     profile->warnings = mt_warnings_finish(&builder->warnings);
+    profile->times_rounded = builder->warnings.times_rounded;
     profile->damaged = builder->warnings.damaged;
     profile->complete = !builder->warnings.damaged && !builder->warnings.incomplete;
 }

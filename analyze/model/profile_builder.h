@@ -41,6 +41,9 @@ void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_r
 void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
                                   struct mt_stack_resolver *stacks, const struct mt_query *query);
 
+/* peak_errors.c. Call once all rows are added. */
+void mt_profile_builder_widen_peaks(struct mt_profile_builder *builder);
+
 /* marked_names.c */
 void mt_profile_builder_add_thread_names(struct mt_profile_builder *builder, const struct mt_image *image);
 

@@ -79,3 +79,14 @@ uint64_t mt_runs_duration_ns(const struct mt_runs *runs)
         longest_ns = MAX(longest_ns, mt_runs_trace(runs, i)->duration_ns);
     return longest_ns;
 }
+
+bool mt_runs_outlast_processes(const struct mt_runs *runs)
+{
+    const GPtrArray *images = mt_runs_trace(runs, 0)->images;
+    bool has_ended = false;
+    for (guint i = 0; i < images->len; i++) {
+        const struct mt_image *image = images->pdata[i];
+        has_ended |= image->group || image->state != MT_STATE_RUNNING;
+    }
+    return runs->traces->len == 1 && mt_runs_trace(runs, 0)->alive && has_ended;
+}

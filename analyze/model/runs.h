@@ -22,6 +22,9 @@ static inline struct mt_trace *mt_runs_trace(const struct mt_runs *runs, guint i
 /* Of the longest. */
 uint64_t mt_runs_duration_ns(const struct mt_runs *runs);
 
+/* Whether it is one run that goes on, some of whose processes have ended. */
+bool mt_runs_outlast_processes(const struct mt_runs *runs);
+
 /* Resolves every recorded address and appends the names to each trace. Safe to interrupt or repeat. */
 int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err);
 

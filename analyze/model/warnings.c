@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <signal.h>
 
-enum { MOST_OF_A_KIND = 3 };
+enum { MOST_OF_A_KIND = 3, LONG_FORK_CHAIN = 100 };
 
 void mt_warnings_init(struct mt_warnings *warnings, bool several_traces)
 {
@@ -209,6 +209,7 @@ static void about_condensed_time(struct mt_warnings *warnings, const struct mt_r
     struct mt_kept_times kept = mt_checkpoint_reader_around(&replay->image->checkpoint, time_ns);
     if (kept.before_ns == kept.after_ns)
         return;
+    warnings->times_rounded = true;
     g_autofree char *end = mt_text_duration((double)replay->condensed_ns);
     g_autofree char *used = mt_text_duration((double)kept.before_ns);
     g_autofree char *gap = mt_text_duration((double)(kept.after_ns - kept.before_ns));
@@ -269,7 +270,7 @@ static void about_merged_time(struct mt_warnings *warnings, const struct mt_repl
     if (mt_replay_group_knows(group, instant))
         return;
     g_autofree char *end = mt_text_duration((double)group->facts.end_ns);
-    warnings->incomplete = true;
+    warnings->incomplete = warnings->times_rounded = true;
     warn(
         warnings, replay->trace,
         "up to %s, %s is known only at a few marks, so for it %s is taken as the last of those, or the start",
@@ -378,6 +379,18 @@ static void about_dropped_marks(struct mt_warnings *warnings, const struct mt_tr
          count, since);
 }
 
+/* A process that has ended stays for as long as a forked descendant uses its definitions. */
+static void about_fork_chain(struct mt_warnings *warnings, const struct mt_trace *trace)
+{
+    const struct mt_image *last = trace->images->len ? trace->images->pdata[trace->images->len - 1] : NULL;
+    uint32_t ancestors = last ? last->definitions.generation : 0;
+    if (ancestors > LONG_FORK_CHAIN && last->max_size && trace->file.bytes / 2 > last->max_size)
+        warn(warnings, trace,
+             "the trace outgrew max_size: %u processes each forked the next, and none can be merged before "
+             "the last",
+             ancestors);
+}
+
 void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,
                              const GPtrArray *selected)
 {
@@ -414,6 +427,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
         warn(warnings, trace, "%" G_GUINT64_FORMAT " old marks of merged processes were dropped",
              trace->merged.marks_dropped);
     warnings->of_trace = merge_integrity(warnings, earlier);
+    about_fork_chain(warnings, trace);
     about_untraced(warnings, trace, selected);
 }
 

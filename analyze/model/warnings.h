@@ -13,6 +13,7 @@ struct mt_warnings {
     bool damaged, incomplete;
     enum mt_integrity of_trace; /* the last one's, as far as that bears on each of its processes */
     struct mt_map lost_track;   /* the images that started a program which was not traced */
+    bool times_rounded;
 };
 
 void mt_warnings_init(struct mt_warnings *warnings, bool several_traces);

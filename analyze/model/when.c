@@ -108,8 +108,8 @@ int mt_when_parse(const char *option, const char *text, const struct mt_trace *t
     when->peak = g_ascii_strcasecmp(word, "peak") == 0;
     if (when->peak || g_ascii_strcasecmp(word, "end") == 0)
         return 0;
-    if (g_str_equal(word, "0")) {
-        when->time_ns = 0;
+    if (g_str_equal(word, "0") || g_ascii_strcasecmp(word, "now") == 0) {
+        when->time_ns = *word == '0' ? 0 : trace->duration_ns;
         return 0;
     }
     g_autoptr(GPtrArray) choices = mt_choices_new();

@@ -191,8 +191,10 @@ struct mt_profile {
     uint64_t start_unix_ns, duration_ns;
     uint64_t at_ns, since_ns, until_ns; /* the query's times, as resolved */
     bool at_peak;                       /* `at_ns` stands for each process's own peak */
+    bool at_own_ends;                   /* and likewise for its end */
     bool complete;                      /* nothing lost and nothing damaged */
     bool damaged;
+    bool times_rounded; /* under max_size, a time of the query had to give way to an earlier one */
     uint64_t lost_events;
     bool has_timing, has_verdicts;
     unsigned missing_metrics;        /* of one that was read from a JSON report: a bit for each but its own */

@@ -25,6 +25,8 @@ CAP = 16 * MIB
 MEMORY_DRIFT = 2 * MIB
 FILE_DRIFT = CAP // 8
 START_LIMIT_S = 60
+FIRST_ROUND_LIMIT_S = 900
+END, RECYCLED = 64, 160  # in the trace's header
 Sample = collections.namedtuple("Sample", "file_bytes memory_bytes")
 Result = collections.namedtuple("Result", "server samples report summary report_s messages")
 
@@ -114,6 +116,13 @@ class Redis(Server):
 
     def warm_up(self):
         self.tool("redis-benchmark", "-s", self.address, "-q", "-t", "set", "-n", 50000, "-r", 5000, "-P", 50)
+        # The first round of condensing takes its working memory, once. The other two servers reach their cap
+        # within a minute, but one process needs several, so what is measured here starts after that.
+        deadline = time.monotonic() + FIRST_ROUND_LIMIT_S
+        while not header_word(self.folder / "trace.bin", RECYCLED) and time.monotonic() < deadline:
+            self.step(None)
+            time.sleep(0.5)
+        self.served = 0
 
     def step(self, _process):
         self.tool("redis-benchmark", "-s", self.address, "-q", "-t", "set,get,lpush,lpop", "-n", 5000,
@@ -121,10 +130,14 @@ class Redis(Server):
         self.served += 20000
 
 
-def claimed_bytes(trace):
-    """The header's `end`. After a setuid the file is longer than that, but the rest takes no disk."""
+def header_word(trace, offset):
     with trace.open("rb") as file:
-        return struct.unpack("<64xQ", file.read(72))[0] % (1 << 48)
+        return struct.unpack_from("<Q", file.read(offset + 8), offset)[0]
+
+
+def claimed_bytes(trace):
+    """After a setuid the file is longer than this, but the rest takes no disk."""
+    return header_word(trace, END) % (1 << 48)
 
 
 def put_under_load(server, process, seconds, leak_bytes_per_s):

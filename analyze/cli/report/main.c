@@ -164,9 +164,22 @@ static int write_default_html(const struct mt_report_request *request, struct mt
     return rc < 0 ? rc : print_path(path, err);
 }
 
+/* What a running server's ended workers held at their exits is no part of what it holds. */
+static void prefer_the_present(struct mt_report_request *request, const struct side *now)
+{
+    const struct mt_query *query = &request->query;
+    bool is_for_people =
+        request->report.view == MT_VIEW_SUMMARY && !request->bundle && !request->bases->len &&
+        (g_str_equal(request->format->name, "text") || g_str_equal(request->format->name, "html"));
+    if (is_for_people && request->report.chooses_moment && !query->pid && !query->exe_glob &&
+        mt_runs_outlast_processes(now->runs))
+        request->query.at = "now";
+}
+
 static int write_outputs(struct mt_report_request *request, struct side *now, struct side *base,
                          struct mt_error *err)
 {
+    prefer_the_present(request, now);
     mt_output_format_ask(request->format, &request->report, &request->query);
     if (request->wants_html)
         mt_output_format_ask(mt_output_format_named("html"), &request->report, &request->query);

@@ -94,7 +94,7 @@ static int take_growth(struct mt_flag_use *use, struct mt_error *err)
 #define AT(member) offsetof(struct mt_report_request, member)
 
 static const char *const heaps[] = {"malloc", "mmap", "custom", NULL};
-static const char *const times[] = {"peak", "end", NULL};
+static const char *const times[] = {"peak", "end", "now", NULL};
 static const char *const sort_keys[] = {"self", "total", NULL};
 
 /* clang-format off */
@@ -106,7 +106,7 @@ static const struct mt_flag flags[] = {
     {"heap", "HEAP", "malloc (default), mmap, custom or a pool's name",
      .take = mt_flag_set_text, .target = AT(query.heap), .words = heaps},
 
-    {.help = "When (WHEN is 1.5s, 200ms, a mark's name, peak or end)"},
+    {.help = "When (WHEN is 1.5s, 200ms, a mark's name, peak, now or end)"},
     {"at", "WHEN", "the moment looked at (default: end)",
      .take = mt_flag_set_text, .target = AT(query.at), .words = times},
     {"since", "WHEN", "only blocks allocated after it",

@@ -93,7 +93,7 @@ static json_t *modules_json(const struct mt_profile *profile)
     return modules;
 }
 
-/* What --base needs to take this report in place of its trace. */
+/* What was asked, and all else that --base needs to take this report in place of its trace. */
 static json_t *provenance_json(const struct mt_report *report)
 {
     const struct mt_query *query = report->query ? report->query : &(struct mt_query){0};
@@ -110,8 +110,10 @@ static json_t *provenance_json(const struct mt_report *report)
             json_object_set_new(selection, given[i][0], mt_json_text(given[i][1]));
     const struct mt_heap *heap = &report->profile->heaps[report->profile->heap];
     double unseen = report->metric == MT_METRIC_CPU ? heap->unseen_cpu_ns : heap->unseen_bytes;
-    return json_pack("{ss so sI so}", "stack_style", mt_stack_style_names[report->stacks], "selection",
-                     selection, "unseen_bytes", (json_int_t)mt_tally_round(unseen, &(double){0}), "modules",
+    return json_pack("{sb ss so sI so}", "times_rounded",
+                     report->profile->times_rounded || (report->base && report->base->times_rounded),
+                     "stack_style", mt_stack_style_names[report->stacks], "selection", selection,
+                     "unseen_bytes", (json_int_t)mt_tally_round(unseen, &(double){0}), "modules",
                      modules_json(report->profile));
 }
 

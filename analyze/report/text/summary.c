@@ -217,6 +217,14 @@ static void print_unnamed(struct mt_terminal *terminal, const struct mt_report *
     mt_terminal_wrap(terminal);
 }
 
+static uint64_t count_images(const struct mt_profile *profile)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < profile->process_count; i++)
+        count += MAX(profile->processes[i].merged.images, 1);
+    return count;
+}
+
 /* Says which moment a table of held memory is about. NULL for the other tables. */
 static char *caption_of(const struct mt_report *report, bool explains)
 {
@@ -233,8 +241,12 @@ static char *caption_of(const struct mt_report *report, bool explains)
     }
     if (report->metric == MT_METRIC_PEAK || profile->at_peak)
         return g_strdup("At the peak");
+    bool is_running = count_ended(profile, MT_ENDING_RUNNING, NULL);
+    if (profile->at_own_ends && count_ended(profile, MT_ENDING_RUNNING, NULL) < count_images(profile) &&
+        count_ended(profile, MT_ENDING_EXEC, NULL) + 1 < count_images(profile))
+        return g_strdup("At each process's own end");
     if (profile->at_ns >= profile->duration_ns)
-        return g_strdup(process->ending == MT_ENDING_RUNNING ? "Now" : "At the end");
+        return g_strdup(is_running ? "Now" : "At the end");
     g_autofree char *time = mt_text_duration((double)profile->at_ns);
     return g_strconcat("At ", time, NULL);
 }

@@ -1,5 +1,6 @@
 /* member_sums.c: moments become periods. What the process held at its end, and at its own peak, is kept
- * apart, since reports add those up over processes. */
+ * apart, since reports add those up over processes. The sums and blocks are gone through twice: to
+ * measure them, and to add them. */
 #include "tracer/ended/member.h"
 
 #include "common/weight.h"
@@ -17,7 +18,7 @@ int mt_member_name_accounts(struct mt_member *member)
     if (member->accounts.count == checkpoint->accounts.count) {
         for (uint32_t row = 1; row <= checkpoint->heaps.count; row++)
             mt_stacks_name(stacks, MT_KEPT(checkpoint, heap, row)->heap);
-        return stacks->undefined ? -ENOENT : mt_member_enter(member, add_process);
+        return stacks->undefined ? -ENOENT : mt_member_enter(member, add_sums);
     }
     for (int i = 0; i < ROWS_AT_ONCE && member->accounts.count < checkpoint->accounts.count; i++) {
         struct mt_account_key key = MT_KEPT(checkpoint, account, member->accounts.count + 1)->key;
@@ -81,8 +82,27 @@ static void add_to_group(const struct mt_member *member, struct mt_merged_group 
     group->blurred_times |= blurred_times(member);
 }
 
+/* One sample at a wide interval may stand for more than its process ever held. */
+static void find_cuts(struct mt_member *member)
+{
+    const struct mt_checkpoint_state *checkpoint = &member->checkpoint;
+    uint64_t room_bytes = checkpoint->rss.resident_bytes - checkpoint->rss.file_bytes;
+    for (uint32_t row = 1; row <= checkpoint->moments.count; row++) {
+        const struct mt_checkpoint_rss *rss = &MT_KEPT(checkpoint, moment, row)->facts.rss;
+        room_bytes = MT_MAX(room_bytes, rss->resident_bytes - rss->file_bytes);
+    }
+    for (int holding = MT_HELD_AT_END; holding <= MT_HELD_AT_PEAK; holding++) {
+        const struct mt_estimate *estimate = &member->estimates[holding];
+        if (room_bytes && member->description.mode != MT_MODE_OBJECT && mt_estimate_is_rough(estimate) &&
+            estimate->unseen_bytes > 0)
+            member->cuts[holding] =
+                mt_estimate_excess_bytes(estimate, room_bytes, UINT64_MAX) / estimate->unseen_bytes;
+    }
+}
+
 static int add_process(struct mt_member *member)
 {
+    find_cuts(member);
     const struct mt_checkpoint_state *checkpoint = &member->checkpoint;
     struct mt_totals *totals = member->stacks->totals;
     member->is_being_added = true;
@@ -105,8 +125,13 @@ static int add_process(struct mt_member *member)
     }
     struct mt_total_slice *last =
         mt_totals_slice(totals, member->group, member->end_ns >> totals->head.slice_bits);
-    for (uint32_t heap = 0; heap < MT_TREND_HEAPS; heap++)
-        last->ended_peak_bytes[heap] += (uint64_t)MT_KEPT(checkpoint, heap, heap + 1)->peak_bytes;
+    for (uint32_t heap = 0; heap < MT_TREND_HEAPS; heap++) {
+        double cut_bytes = heap == MT_HEAP_MALLOC ? member->cuts[MT_HELD_AT_PEAK] *
+                                                        member->estimates[MT_HELD_AT_PEAK].unseen_bytes
+                                                  : 0;
+        last->ended_peak_bytes[heap] +=
+            (uint64_t)MT_MAX(MT_KEPT(checkpoint, heap, heap + 1)->peak_bytes - cut_bytes, 0);
+    }
     return mt_member_enter(member, add_sums);
 }
 
@@ -116,12 +141,29 @@ static const struct mt_kept_context *context_of(const struct mt_member *member, 
     return MT_KEPT(checkpoint, context, MT_KEPT(checkpoint, account, account)->key.context);
 }
 
+static void take_sum(struct mt_member *member, struct mt_total_key key, bool is_malloc,
+                     struct mt_checkpoint_amount amount)
+{
+    unsigned holding = is_malloc && key.kind == MT_SUM_HELD && key.bucket <= MT_HELD_AT_PEAK
+                           ? key.bucket
+                           : MT_HELD_UNTIL_FREED;
+    if (!member->is_being_added) {
+        mt_estimate_add(&member->estimates[holding], &amount);
+        return;
+    }
+    double cut = member->cuts[holding];
+    amount.bytes -= cut * (amount.bytes - amount.seen_bytes);
+    amount.blocks -= cut * (amount.blocks - amount.samples);
+    amount.variance *= (1 - cut) * (1 - cut);
+    mt_totals_add_sum(member->stacks->totals, key, &amount);
+}
+
 /* Blocks that died after the last moment were held at the end. */
 static void add_sum(struct mt_member *member, struct mt_sum_key moments,
                     const struct mt_checkpoint_amount *amount)
 {
     const struct mt_checkpoint_state *checkpoint = &member->checkpoint;
-    struct mt_totals *totals = member->stacks->totals;
+    bool is_malloc = context_of(member, moments.account)->key.heap == MT_HEAP_MALLOC;
     struct mt_total_key key = {*(struct mt_total_account *)mt_table_row(&member->accounts, moments.account),
                                moments.kind,
                                (uint8_t)moments.bucket,
@@ -132,16 +174,16 @@ static void add_sum(struct mt_member *member, struct mt_sum_key moments,
     if (moments.died > checkpoint->moments.count)
         key.bucket = MT_HELD_AT_END;
     if (key.kind != MT_SUM_HELD || key.bucket == MT_HELD_AT_END || key.from < key.died)
-        mt_totals_add_sum(totals, key, amount);
+        take_sum(member, key, is_malloc, *amount);
 
     uint32_t peak_end_step =
         MT_KEPT(checkpoint, heap, context_of(member, moments.account)->heap_row)->peak_end_step;
     uint32_t peak = peak_end_step ? mt_checkpoint_state_moment_after(checkpoint, peak_end_step - 1) : 0;
     if (moments.from <= peak && peak < moments.died)
-        mt_totals_add_sum(
-            totals,
+        take_sum(
+            member,
             (struct mt_total_key){key.account, MT_SUM_HELD, MT_HELD_AT_PEAK, key.born, key.born, key.born},
-            amount);
+            is_malloc, *amount);
 }
 
 static int add_sums(struct mt_member *member)
@@ -162,7 +204,6 @@ static void add_block(struct mt_member *member, const struct mt_packed_block *bl
     if (!whole.account)
         return;
     const struct mt_checkpoint_context *context = &context_of(member, whole.account)->key;
-    double bytes = (double)whole.bytes;
     double weight = whole.weight > 0
                         ? whole.weight
                         : mt_sample_weight(context->sampler_kind, context->interval, whole.bytes);
@@ -171,16 +212,15 @@ static void add_block(struct mt_member *member, const struct mt_packed_block *bl
                                  .kind = MT_SUM_HELD,
                                  .from = mt_checkpoint_state_moment_after(checkpoint, whole.from),
                                  .died = checkpoint->moments.count + 1};
-    add_sum(member, moments,
-            &(struct mt_checkpoint_amount){bytes * weight, weight, bytes,
-                                           bytes * bytes * weight * (weight - 1), 1});
+    struct mt_checkpoint_amount amount = mt_estimate_of_block((double)whole.bytes, weight);
+    add_sum(member, moments, &amount);
 }
 
 static int add_blocks(struct mt_member *member)
 {
     const struct mt_table *groups = &member->checkpoint.kept_blocks.groups;
     if (member->cursor == groups->count)
-        return mt_member_enter(member, add_marks);
+        return mt_member_enter(member, member->is_being_added ? add_marks : add_process);
     const struct mt_block_group *group = mt_table_row(groups, (uint32_t)++member->cursor);
     for (unsigned i = 0; i < group->used; i++)
         add_block(member, &group->blocks[i]);

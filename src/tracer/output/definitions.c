@@ -1,10 +1,15 @@
 #include "tracer/output/definitions.h"
 
 #include "common/encoding.h"
+#include "common/line.h"
 #include "common/syscall.h"
+#include "tracer/os/environment.h"
 #include "tracer/output/fault.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 enum {
     FIXED_BYTES = MT_RECORD_PREFIX_BYTES + 10 * MT_MAX_VARINT_BYTES,
@@ -101,12 +106,32 @@ bool mt_define_mark(struct mt_stream *stream, const char *name)
     return true;
 }
 
+/* Leaves in `folder` the first in PATH that has the program. */
+static bool search_path(const char *name, char folder[MOST_FOLDER_BYTES])
+{
+    const char *list = environ ? mt_environment_get("PATH") : NULL;
+    for (const char *end; list && *list; list = end + (*end != '\0')) {
+        end = strchrnul(list, ':');
+        struct mt_line line = mt_line_over(folder, MOST_FOLDER_BYTES);
+        mt_line_add_span(&line, list, (size_t)(end - list));
+        size_t length = line.length;
+        mt_line_add(&line, "/");
+        mt_line_add(&line, name);
+        if (*list == '/' && MT_SYSCALL(SYS_faccessat, AT_FDCWD, folder, X_OK) == 0) {
+            folder[length] = '\0';
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A relative path gets the folder too, so that a report can look at a program that was never traced. */
 static void define_start(struct mt_stream *stream, enum mt_record_kind kind, uint64_t number,
                          const char *path)
 {
     char folder[MOST_FOLDER_BYTES] = "";
-    if (path[0] != '/' && MT_SYSCALL(SYS_getcwd, folder, sizeof folder) < 0)
+    bool is_in_path = path[0] && !strchr(path, '/') && search_path(path, folder);
+    if (!is_in_path && path[0] != '/' && MT_SYSCALL(SYS_getcwd, folder, sizeof folder) < 0)
         folder[0] = '\0';
     uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES + strnlen(path, PATH_MAX) + strlen(folder));
     if (!record)

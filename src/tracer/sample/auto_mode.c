@@ -62,11 +62,11 @@ static void choose_level(void)
 
 /* A child goes on from the last child's pace, or else from its parent's. Children that are too brief to
  * review leave none, so a pace that nobody has confirmed for long is dropped. */
-static void inherit_pace(uint64_t now_ns)
+static void inherit_pace(uint64_t now_ns, uint64_t parents_review_ns)
 {
-    uint64_t left_ns = mt_family_take_pace(&recent), age_ns = now_ns - MT_MIN(left_ns, now_ns);
+    uint64_t left_ns = mt_family_take_pace(&recent), measured_ns = left_ns ? left_ns : parents_review_ns;
     mt_cost_model_shorten(&recent, INHERITED_NS);
-    if (left_ns && age_ns > CALM_NS)
+    if (now_ns > measured_ns + CALM_NS)
         recent = (struct mt_cost_model){.sample_ns = recent.sample_ns};
     choose_level();
 }
@@ -78,7 +78,7 @@ static void reset_after_fork(void)
     window_samples = window_cost_ns = next_visit_ns = 0;
     for (unsigned size_class = 0; size_class < MT_COST_MODEL_LEVELS; size_class++)
         window_calls[size_class] = 0;
-    window_start_ns = mt_tracer_now_ns();
+    uint64_t parents_review_ns = atomic_exchange(&window_start_ns, mt_tracer_now_ns());
     reviewing = false;
     calm = (struct mt_cost_model){0};
     calm_ns = 0;
@@ -91,7 +91,7 @@ static void reset_after_fork(void)
     if (is_exact)
         set_level(0);
     else
-        inherit_pace(window_start_ns);
+        inherit_pace(window_start_ns, parents_review_ns);
 }
 MT_RESET_AFTER_FORK(MT_FORK_JOINED, reset_after_fork);
 

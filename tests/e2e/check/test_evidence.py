@@ -236,6 +236,7 @@ class Children(Evidence):
         if self.execute("sh", "-c", app, status=None).returncode:
             self.skipTest("this kernel runs no 32-bit programs")
         self.expect_error("32-bit", "sh", "-c", f'"$0"; {app}', ACTOR)
+        self.expect_error("32-bit", "sh", "-c", f'"$0"; cd /; env PATH={self.folder} app', ACTOR)
 
     def test_a_child_that_outlives_its_signal(self):
         verdict = self.check("--", CHILDREN, "survives", status=1).stderr

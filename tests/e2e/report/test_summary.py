@@ -96,6 +96,15 @@ class Lead(ReportCase):
         self.assertRegex(summary, r"RSS 1?\d\.\d MiB now = malloc 5\.0 ")
         self.assertRegex(summary, r"At the peak:\n.*\n.* build_index ")
 
+    def test_a_running_server_leaves_out_its_ended_workers(self):
+        child = self.start("sh", "-c", f"{LEFTOVERS} 0 0; {LEFTOVERS} 6 25 wait",
+                           env=traced_environment("mode=exact"))
+        child.stdout.readline()
+        self.assertEqual(self.opening(), ("Now:", "fill_caches"))
+        self.assertIn("Retained 5.0 MiB in", self.report("--format", "text").stdout)
+        self.assertEqual(self.opening("--at", "end"), ("At each process's own end:", "fill_caches"))
+        self.assertEqual([self.json(*at)["total"]["bytes"] >> 20 for at in ([], ["--at", "now"])], [41, 5])
+
     def test_run_leads_with_it_too(self):
         self.assertIn("At the peak, of", self.execute(MEMTRACE, "run", "--", LEFTOVERS, 6, 30).stderr)
 

@@ -29,6 +29,17 @@ class Ceiling(Case):
         self.assertTrue(4000 <= retained < 16 << 20, retained)
 
 
+class Peaks(Case):
+    def test_a_sum_of_rough_peaks_fits_the_rss_and_shows_its_doubt(self):
+        for limit in "1G", "1M":
+            with self.subTest(limit):
+                self.trace(PACE, "spikes", options=f"interval=16M,max_size={limit},seed=1")
+                peak = self.json("--metric", "peak")["total"]
+                self.assertLess(peak["bytes"], 300 * (1 << 20))
+                self.assertLess(peak["bytes_low"], peak["bytes"] / 10)
+                self.assertRegex(self.report("--format", "text").stdout, r"Peak [\d.]+ MiB to ")
+
+
 class Forks(Case):
     def test_workers_share_the_allowance_and_a_quiet_one_is_exact_again(self):
         self.trace(PACE, "forks", "quiet")
@@ -37,6 +48,10 @@ class Forks(Case):
         samples = re.search(r"from ([\d,]+) samples", self.report("--format", "text").stdout)[1]
         self.assertTrue(100000 <= int(samples.replace(",", "")) < 150000, samples)
         self.assertEqual(retained_by(allocated, "keep_in_quiet_worker"), (77, 1))
+
+    def test_a_brief_child_is_exact_once_its_parent_has_rested(self):
+        self.trace(PACE, "parent")
+        self.assertEqual(retained_by(self.json(), "keep_in_quiet_worker"), (77, 1))
 
     def test_gaps_that_are_cut_short_leave_no_bias(self):
         shares = []

@@ -1,11 +1,14 @@
-/* change_of_pace burst|forks [quiet]
+/* change_of_pace burst|parent|spikes|forks [quiet]
  * burst: two threads churn until the interval is at its widest, then leak slowly. Prints the peak RSS.
+ * parent: churns, rests, and forks a quiet worker.
+ * spikes: forks workers that each hold one block of 4 KiB at a time.
  * forks: workers are forked in turn. The busy ones keep a part of their blocks; then a quiet one keeps one.
  */
 #define _GNU_SOURCE
 #include "../hazards/keep.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -56,6 +59,12 @@ static void work_busily(void)
     }
 }
 
+static void spike(void)
+{
+    for (int i = 0; i < 20000; i++)
+        free(sink = malloc(4096));
+}
+
 static void run_worker(void (*work)(void))
 {
     pid_t child = fork();
@@ -72,8 +81,15 @@ int main(int count, char **words)
         burst();
         return 0;
     }
-    for (int worker = 0; worker < 20; worker++)
-        run_worker(work_busily);
+    if (strcmp(words[1], "parent") == 0) {
+        churn(5000000);
+        usleep(500000);
+        run_worker(keep_in_quiet_worker);
+        return 0;
+    }
+    bool has_spikes = strcmp(words[1], "spikes") == 0;
+    for (int worker = 0; worker < (has_spikes ? 300 : 20); worker++)
+        run_worker(has_spikes ? spike : work_busily);
     if (count > 2) {
         usleep(500000);
         run_worker(keep_in_quiet_worker);

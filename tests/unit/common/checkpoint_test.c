@@ -29,7 +29,9 @@ static void figures_follow_the_format(void)
     CU_ASSERT(answers(&reading, (struct mt_query){.since = "peak", .at = "6us"}, MT_METRIC_RETAINED, 0, 50));
     CU_ASSERT(answers(&reading, (struct mt_query){.at = "m"}, MT_METRIC_RETAINED, 1100, 50));
     CU_ASSERT(!reading.profile->warnings[0] && reading.profile->processes[0].rss.resident_bytes == 8192);
+    CU_ASSERT(!reading.profile->times_rounded);
     CU_ASSERT(answers(&reading, (struct mt_query){.at = "4us"}, MT_METRIC_RETAINED, 1100, 50));
+    CU_ASSERT(reading.profile->times_rounded);
     CU_ASSERT(profile_warns(reading.profile, "--at is taken as 2.0 µs; the resolution left there is 3.0 µs"));
     reading_close(&reading);
 }
