@@ -189,8 +189,15 @@ void mt_terminal_figure(struct mt_terminal *terminal, const struct mt_tally *tal
 const char *mt_terminal_range(struct mt_terminal *terminal, const struct mt_tally *tally)
 {
     const struct mt_report *report = terminal->report;
-    return mt_tally_is_rough(report, tally) ? mt_terminal_keep(terminal, mt_wording_range(report, tally))
-                                            : NULL;
+    if (!mt_tally_is_rough(report, tally))
+        return NULL;
+    if (!report->by_count)
+        return mt_terminal_keep(terminal, mt_wording_range(report, tally));
+    /* Counts have no interval of their own, so blocks are taken to be of the mean size. */
+    double low, high, blocks_per_byte = tally->now.blocks / tally->now.bytes;
+    mt_tally_interval(report, tally, &low, &high);
+    return mt_terminal_keep(terminal, g_strconcat(mt_terminal_count(terminal, low * blocks_per_byte), " to ",
+                                                  mt_terminal_count(terminal, high * blocks_per_byte), NULL));
 }
 
 void mt_terminal_add_range(struct mt_terminal *terminal, const struct mt_tally *tally)

@@ -109,6 +109,13 @@ class Lead(ReportCase):
         self.assertIn("At the peak, of", self.execute(MEMTRACE, "run", "--", LEFTOVERS, 6, 30).stderr)
 
 
+class Ranges(ReportCase):
+    def test_a_range_is_in_the_unit_of_its_figure(self):
+        self.record(options="interval=2k,seed=1")
+        self.assertRegex(self.table("--top")[1], r" \([\d.]+ (Ki)?B to [\d.]+ KiB\)$")
+        self.assertRegex(self.table("--top", "--count")[1], r" \(\d+ to [\d,]+\)$")
+
+
 class Names(ReportCase):
     def innermost(self, *arguments):
         return {line.split()[0].split(";")[-1] for line in self.folded(*arguments)}

@@ -27,7 +27,7 @@ export function showCrumbs(focus, path, zoom) {
     const wanted = data.names[path.slice(focus.path().length).findLast(isNameKey) ?? 0];
     const hint = matchMedia('(hover: none)').matches
         ? 'Tap a frame for details'
-        : 'Click a frame to zoom, right-click for its callers and callees';
+        : 'Click to zoom, right-click for callers';
     fill(
         byId('crumbs'),
         ...crumbs,
