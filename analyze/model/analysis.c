@@ -139,6 +139,9 @@ static struct mt_plan make_plan(struct build *build, guint trace, const struct m
     plan.moments = build->builder->moments->len ? build->builder->moments : NULL;
     /* A killed process may have been idle, and holding its memory, long after its last event. */
     plan.gone_at_end = image->state != MT_STATE_RUNNING && image->end_ns < build->last_end_ns;
+    /* But it is surely gone by the last instant of a run that goes on. */
+    const struct mt_trace *own = mt_runs_trace(build->runs, trace);
+    plan.gone_at_end |= own->alive && !image->alive && !image->group && whens[AT].time_ns == own->duration_ns;
     return plan;
 }
 

@@ -176,6 +176,7 @@ static void describe(struct reading *reading, json_t *report)
         mt_heaps_index(&builder->heaps, mt_heaps_typed_name(&builder->heaps, now->heaps[now->heap].name));
     struct mt_heap *heap = mt_heaps_at(&builder->heaps, profile->heap);
     heap->exact = reading->is_exact;
+    heap->most_bytes = json_number_value(json_object_get(report, "most_bytes"));
     heap->unseen_bytes = heap->unseen_cpu_ns =
         MAX(json_number_value(json_object_get(report, "unseen_bytes")), 0);
     struct mt_process process = {.name = profile->name,

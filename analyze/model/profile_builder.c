@@ -276,6 +276,7 @@ static const void *contents(const GArray *array, size_t *count)
 void mt_profile_builder_finish(struct mt_profile_builder *builder, struct mt_stack_resolver *stacks)
 {
     struct mt_profile *profile = &builder->profile;
+    mt_profile_builder_list_wrappers(builder, stacks);
     export_stacks(builder, stacks);
     mt_profile_builder_widen_peaks(builder);
     mt_profile_builder_name_tests(builder);

@@ -41,6 +41,10 @@ void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_r
 void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
                                   struct mt_stack_resolver *stacks, const struct mt_query *query);
 
+/* folded_wrappers.c. Call before the stacks are exported. */
+void mt_profile_builder_list_wrappers(struct mt_profile_builder *builder,
+                                      const struct mt_stack_resolver *stacks);
+
 /* peak_errors.c. Call once all rows are added. */
 void mt_profile_builder_widen_peaks(struct mt_profile_builder *builder);
 

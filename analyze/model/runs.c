@@ -82,11 +82,13 @@ uint64_t mt_runs_duration_ns(const struct mt_runs *runs)
 
 bool mt_runs_outlast_processes(const struct mt_runs *runs)
 {
-    const GPtrArray *images = mt_runs_trace(runs, 0)->images;
-    bool has_ended = false;
-    for (guint i = 0; i < images->len; i++) {
-        const struct mt_image *image = images->pdata[i];
-        has_ended |= image->group || image->state != MT_STATE_RUNNING;
+    const struct mt_trace *trace = mt_runs_trace(runs, 0);
+    bool has_ended = false, is_unfinished = trace->alive;
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = trace->images->pdata[i];
+        bool was_killed = !image->group && image->state == MT_STATE_RUNNING && !image->alive;
+        has_ended |= image->group || image->state == MT_STATE_EXIT || (was_killed && trace->alive);
+        is_unfinished |= was_killed && !image->forked;
     }
-    return runs->traces->len == 1 && mt_runs_trace(runs, 0)->alive && has_ended;
+    return runs->traces->len == 1 && has_ended && is_unfinished;
 }

@@ -22,7 +22,8 @@ static inline struct mt_trace *mt_runs_trace(const struct mt_runs *runs, guint i
 /* Of the longest. */
 uint64_t mt_runs_duration_ns(const struct mt_runs *runs);
 
-/* Whether it is one run that goes on, some of whose processes have ended. */
+/* Whether it is one run that goes on or was killed, some of whose processes had ended. What those held at
+ * their exits is no part of what it holds, so people are shown the moment "now". */
 bool mt_runs_outlast_processes(const struct mt_runs *runs);
 
 /* Resolves every recorded address and appends the names to each trace. Safe to interrupt or repeat. */

@@ -204,8 +204,14 @@ static int by_events(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-/* A line passes requests on if its callers each keep to a size of their own, as with sizeof. One that asks
- * for the same size whoever calls it has a block of its own. */
+static gboolean is_odd_size(void *size, G_GNUC_UNUSED void *same, G_GNUC_UNUSED void *unused)
+{
+    return *(const uint64_t *)size % sizeof(int) != 0;
+}
+
+/* A line passes requests on if its callers each keep to a size of their own, as with sizeof. Sizes that are
+ * mostly odd are the lengths of texts, which a function may well keep. A line that asks for the same size
+ * whoever calls it has a block of its own. */
 static void judge_call(G_GNUC_UNUSED void *line, void *value, G_GNUC_UNUSED void *unused)
 {
     const struct call *call = value;
@@ -222,7 +228,8 @@ static void judge_call(G_GNUC_UNUSED void *line, void *value, G_GNUC_UNUSED void
     struct function *function = call->function;
     bool has_callers = g_hash_table_size(call->by_caller) > 1;
     function->has_own_size |= least == most && (has_callers || g_hash_table_size(fixed));
-    function->is_proven |= g_hash_table_size(fixed) >= SIZES_AS_PROOF ||
+    guint odd = g_hash_table_foreach_remove(fixed, is_odd_size, NULL);
+    function->is_proven |= g_hash_table_size(fixed) >= SIZES_AS_PROOF * MAX(odd, 1) ||
                            (function->is_named_like_malloc && has_callers && least < most);
     function->passes = function->is_proven;
 }
@@ -289,4 +296,14 @@ void mt_wrappers_find(struct mt_runs *runs, GHashTable *wrappers)
         g_hash_table_foreach(functions, reject_if_more, &has_changed);
     }
     g_hash_table_foreach(functions, add_if_wrapper, wrappers);
+}
+
+static gboolean names_function(void *key, G_GNUC_UNUSED void *same, void *function)
+{
+    return g_str_equal(strchr(key, '/') + 1, function);
+}
+
+void mt_wrappers_exempt(GHashTable *wrappers, const char *function)
+{
+    g_hash_table_foreach_remove(wrappers, names_function, (void *)function);
 }

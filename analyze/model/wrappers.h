@@ -8,3 +8,6 @@
 GHashTable *mt_wrappers_new(void);
 
 void mt_wrappers_find(struct mt_runs *runs, GHashTable *wrappers);
+
+/* For a function that the user asks about by name. */
+void mt_wrappers_exempt(GHashTable *wrappers, const char *function);

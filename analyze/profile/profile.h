@@ -212,6 +212,8 @@ struct mt_profile {
     uint32_t heap; /* the query's */
     const struct mt_mapping *mappings;
     size_t mapping_count;
+    const char *const *found_wrappers; /* the labels of those that were folded, most bytes first */
+    size_t found_wrapper_count;
     const struct mt_mark *marks;
     size_t mark_count;
     const struct mt_point *timeline;

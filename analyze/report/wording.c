@@ -153,7 +153,11 @@ static void append_margin(GString *text, const struct mt_report *report, const s
     double margin = fmax(bytes - low, high - bytes);
     if (mt_tally_is_exact(report) || margin < 0.5)
         return;
-    if (report->base) {
+    if (report->base && margin > fabs(bytes) && (low > 0 || high < 0)) { /* ± would seem to include zero */
+        append_taken(text, " (", with_sign(low, mt_wording_size(report, fabs(low))));
+        append_taken(text, " to ", with_sign(high, mt_wording_size(report, fabs(high))));
+        g_string_append_c(text, ')');
+    } else if (report->base) {
         append_taken(text, " ±", mt_wording_size(report, margin));
     } else if (mt_amount_is_all_seen(&total->now)) {
         g_string_prepend(text, "at least ");
@@ -214,6 +218,24 @@ static void add_merging_caveat(GStrvBuilder *lines, const struct mt_profile *pro
         g_strv_builder_add(lines, line);
 }
 
+bool mt_wording_sums_ends(const struct mt_profile *profile)
+{
+    uint64_t holders = 0, ended = 0;
+    for (const struct mt_process *process = profile->processes;
+         process < profile->processes + profile->process_count; process++) {
+        double bytes = 0;
+        for (size_t i = 0; i < process->heap_count; i++)
+            bytes += process->heaps[i].name == profile->heaps[profile->heap].name
+                         ? process->heaps[i].totals[MT_METRIC_RETAINED].bytes
+                         : 0;
+        bool matters = bytes > profile->heaps[profile->heap].totals[MT_METRIC_RETAINED].bytes /
+                                   (100 * (double)profile->process_count);
+        holders += matters ? MAX(process->merged.images, 1) : 0;
+        ended += matters && process->ending != MT_ENDING_RUNNING;
+    }
+    return profile->at_own_ends && holders > 1 && ended > 0;
+}
+
 char **mt_wording_caveats(const struct mt_report *report)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
@@ -222,6 +244,8 @@ char **mt_wording_caveats(const struct mt_report *report)
     if (report->metric == MT_METRIC_PEAK ||
         (at && g_regex_match_simple("^\\s*peak\\s*$", at, G_REGEX_CASELESS | G_REGEX_RAW, 0)))
         add_peak_caveats(lines, report);
+    if (report->metric == MT_METRIC_RETAINED && mt_wording_sums_ends(profile))
+        g_strv_builder_add(lines, "Retained is a sum of several processes, each at its own end.");
     add_merging_caveat(lines, profile);
     if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
         g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");

@@ -25,6 +25,9 @@ char *mt_wording_accuracy(const struct mt_report *report);
 /* "46.8 MiB ±2% in 301,220 blocks"; with a base, "+1.4 MiB and +210 blocks, from 45.4 MiB to 46.8 MiB" */
 char *mt_wording_total(const struct mt_report *report, const struct mt_tally *total);
 
+/* Whether what is retained adds up what several processes held at different times. */
+bool mt_wording_sums_ends(const struct mt_profile *profile);
+
 /* What else a reader must know before trusting the figures, one sentence each. For g_strfreev(). */
 char **mt_wording_caveats(const struct mt_report *report);
 

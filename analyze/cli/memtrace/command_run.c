@@ -20,7 +20,8 @@ static int print_summary(struct mt_runs *runs, struct mt_error *err)
         .metric = MT_METRIC_RETAINED, .chooses_moment = true, .stacks = MT_STACKS_SIMPLIFIED};
     g_autoptr(GHashTable) wrappers = mt_wrappers_new();
     mt_wrappers_find(runs, wrappers);
-    struct mt_query query = {.found_wrappers = wrappers};
+    struct mt_query query = {.found_wrappers = wrappers,
+                             .at = mt_runs_outlast_processes(runs) ? "now" : NULL};
     mt_output_format_ask(mt_output_format_named("text"), &report, &query);
     struct mt_progress progress;
     mt_progress_attach(&progress, &query);

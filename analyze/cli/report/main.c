@@ -164,7 +164,6 @@ static int write_default_html(const struct mt_report_request *request, struct mt
     return rc < 0 ? rc : print_path(path, err);
 }
 
-/* What a running server's ended workers held at their exits is no part of what it holds. */
 static void prefer_the_present(struct mt_report_request *request, const struct side *now)
 {
     const struct mt_query *query = &request->query;
@@ -187,8 +186,8 @@ static int write_outputs(struct mt_report_request *request, struct side *now, st
         request->query.metrics = request->query.moments = request->query.inner_functions = 0;
     request->query.found_wrappers = mt_wrappers_new();
     mt_wrappers_find(now->runs, request->query.found_wrappers);
-    if (base->runs)
-        mt_wrappers_find(base->runs, request->query.found_wrappers);
+    if (request->report.function)
+        mt_wrappers_exempt(request->query.found_wrappers, request->report.function);
     int rc = build_side(request, now, "", err);
     if (rc == 0 && base->json_path)
         rc = read_base(request, now, base, err);

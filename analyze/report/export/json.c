@@ -109,12 +109,15 @@ static json_t *provenance_json(const struct mt_report *report)
         if (given[i][1])
             json_object_set_new(selection, given[i][0], mt_json_text(given[i][1]));
     const struct mt_heap *heap = &report->profile->heaps[report->profile->heap];
+    json_t *most = !heap->exact && heap->most_bytes > 0 && heap->most_bytes < 0x1p62
+                       ? json_integer(llround(heap->most_bytes))
+                       : NULL;
     double unseen = report->metric == MT_METRIC_CPU ? heap->unseen_cpu_ns : heap->unseen_bytes;
-    return json_pack("{sb ss so sI so}", "times_rounded",
+    return json_pack("{sb ss so sI so* so}", "times_rounded",
                      report->profile->times_rounded || (report->base && report->base->times_rounded),
                      "stack_style", mt_stack_style_names[report->stacks], "selection", selection,
-                     "unseen_bytes", (json_int_t)mt_tally_round(unseen, &(double){0}), "modules",
-                     modules_json(report->profile));
+                     "unseen_bytes", (json_int_t)mt_tally_round(unseen, &(double){0}), "most_bytes", most,
+                     "modules", modules_json(report->profile));
 }
 
 static json_t *head_json(const struct mt_report *report)

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { PLACES_SHOWN = 5, SECOND_PLACES_SHOWN = 3, BUILD_ID_DIGITS = 8 };
+enum { PLACES_SHOWN = 5, SECOND_PLACES_SHOWN = 3, WRAPPERS_SHOWN = 3, BUILD_ID_DIGITS = 8 };
 
 static void add_ending(struct mt_terminal *terminal, const struct mt_process *process)
 {
@@ -54,6 +54,21 @@ static void add_others(struct mt_terminal *terminal, const struct mt_process *pr
     mt_terminal_add(terminal, "; ");
 }
 
+/* Nor that the command failed, which is the last image of the first process. */
+static void add_failed_command(struct mt_terminal *terminal, const struct mt_process *shown)
+{
+    const struct mt_profile *profile = terminal->report->profile;
+    const struct mt_process *command = profile->processes;
+    for (size_t i = 1; i < profile->process_count && command->ending == MT_ENDING_EXEC; i++)
+        command = profile->processes[i].pid == command->pid ? &profile->processes[i] : command;
+    if (command == shown || profile->processes[0].number != 0 ||
+        !(command->signal || (command->ending == MT_ENDING_EXIT && command->exit_status)))
+        return;
+    mt_terminal_add(terminal, MT_YELLOW "%s: %s" MT_PLAIN "; ",
+                    mt_terminal_keep(terminal, mt_wording_program(command)),
+                    mt_terminal_keep(terminal, mt_wording_ending(command)));
+}
+
 static void print_title(struct mt_terminal *terminal)
 {
     const struct mt_profile *profile = terminal->report->profile;
@@ -66,6 +81,7 @@ static void print_title(struct mt_terminal *terminal)
         mt_terminal_add(terminal, "  %s  ", mt_terminal_time(terminal, profile->duration_ns));
         add_ending(terminal, process);
         mt_terminal_add(terminal, "; ");
+        add_failed_command(terminal, process);
         add_others(terminal, process);
     }
     mt_terminal_add(terminal, "trace %s, %s event%s lost",
@@ -133,6 +149,23 @@ static void print_totals(struct mt_terminal *terminal)
     mt_terminal_wrap(terminal);
 }
 
+/* They were found by a rule of thumb, so the reader must be able to tell. */
+static void print_found_wrappers(struct mt_terminal *terminal)
+{
+    const struct mt_profile *profile = terminal->report->profile;
+    size_t count = profile->found_wrapper_count;
+    if (!count || terminal->report->stacks == MT_STACKS_RAW)
+        return;
+    mt_terminal_add(terminal, MT_DIM "Taken for wrappers of malloc, and charged to their callers: ");
+    for (size_t i = 0; i < MIN(count, WRAPPERS_SHOWN); i++)
+        mt_terminal_add(terminal, "%s%s", i ? ", " : "",
+                        mt_terminal_safe(terminal, profile->found_wrappers[i]));
+    if (count > WRAPPERS_SHOWN)
+        mt_terminal_add(terminal, " and %zu more", count - WRAPPERS_SHOWN);
+    mt_terminal_add(terminal, "; --stacks raw shows them.");
+    mt_terminal_wrap(terminal);
+}
+
 static void print_notes(struct mt_terminal *terminal)
 {
     const struct mt_report *report = terminal->report;
@@ -146,6 +179,7 @@ static void print_notes(struct mt_terminal *terminal)
     mt_terminal_wrap(terminal);
     mt_summary_blind_spot(terminal);
     mt_summary_rss_advice(terminal);
+    print_found_wrappers(terminal);
 }
 
 static void print_next(struct mt_terminal *terminal, const char *function, bool at_peak)
@@ -217,14 +251,6 @@ static void print_unnamed(struct mt_terminal *terminal, const struct mt_report *
     mt_terminal_wrap(terminal);
 }
 
-static uint64_t count_images(const struct mt_profile *profile)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < profile->process_count; i++)
-        count += MAX(profile->processes[i].merged.images, 1);
-    return count;
-}
-
 /* Says which moment a table of held memory is about. NULL for the other tables. */
 static char *caption_of(const struct mt_report *report, bool explains)
 {
@@ -242,8 +268,7 @@ static char *caption_of(const struct mt_report *report, bool explains)
     if (report->metric == MT_METRIC_PEAK || profile->at_peak)
         return g_strdup("At the peak");
     bool is_running = count_ended(profile, MT_ENDING_RUNNING, NULL);
-    if (profile->at_own_ends && count_ended(profile, MT_ENDING_RUNNING, NULL) < count_images(profile) &&
-        count_ended(profile, MT_ENDING_EXEC, NULL) + 1 < count_images(profile))
+    if (mt_wording_sums_ends(profile))
         return g_strdup("At each process's own end");
     if (profile->at_ns >= profile->duration_ns)
         return g_strdup(is_running ? "Now" : "At the end");

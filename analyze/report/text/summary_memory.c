@@ -54,7 +54,8 @@ void mt_summary_rss(struct mt_terminal *terminal, bool shows_peak)
         return;
     if (process->ending == MT_ENDING_RUNNING && last->time_ns == process->end_ns)
         print_rss(terminal, process, last, "now");
-    else if (process->ending != MT_ENDING_RUNNING && (double)last->time_ns >= 0.9 * (double)process->end_ns)
+    else if (process->ending == MT_ENDING_EXIT && !process->signal &&
+             (double)last->time_ns >= 0.9 * (double)process->end_ns)
         print_rss(terminal, process, last, "at the end");
     else
         print_rss(terminal, process, last, time_of(terminal, last, " (the last sample)"));
@@ -139,9 +140,17 @@ void mt_summary_blind_spot(struct mt_terminal *terminal)
     mt_terminal_wrap(terminal);
 }
 
+/* Over the life of the main process: a shell that briefly outlasts it has not made it release anything. */
 static double heap_bytes_at(const struct mt_profile *profile, double fraction)
 {
-    return profile->timeline[(size_t)(fraction * (double)(profile->point_count - 1))].heap_bytes;
+    const struct mt_process *process = mt_wording_main_process(profile);
+    size_t last = profile->point_count - 1;
+    bool is_outlasted = process && process->ending <= MT_ENDING_EXEC &&
+                        process->end_ns < profile->duration_ns &&
+                        (double)process->end_ns >= 0.9 * (double)profile->duration_ns;
+    while (is_outlasted && last > 0 && profile->timeline[last].time_ns >= process->end_ns)
+        last--;
+    return profile->timeline[(size_t)(fraction * (double)last)].heap_bytes;
 }
 
 static const char *trend(const struct mt_profile *profile, double most)

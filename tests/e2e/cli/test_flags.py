@@ -48,7 +48,7 @@ class Completion(Case):
                 (MEMTRACE, "mark my.bin m", ""),
                 (MEMTRACE, "nonsense ", ""),
                 (REPORT, "my.bin --met p", "peak"),
-                (REPORT, "--at ", "peak end"),
+                (REPORT, "--at ", "peak end now"),
                 (REPORT, "--sysroot m", "more"),
                 (REPORT, "--focus m", ""),
                 (REPORT, "--top my.bin m", "my.bin more"),

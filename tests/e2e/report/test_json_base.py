@@ -40,6 +40,7 @@ class JsonBase(ReportCase):
         totals = [self.json("--metric", "allocated", "--base", base)["total"]
                   for base in ("old.bin", "old.json")]
         self.assertLess(totals[0]["bytes_low"], totals[0]["bytes"] - 100)
+        self.assertIn("most_bytes", self.write_base())
         for key in "bytes", "bytes_low", "bytes_high":
             self.assertAlmostEqual(totals[0][key], totals[1][key], delta=3)
 

@@ -105,6 +105,21 @@ class Lead(ReportCase):
         self.assertEqual(self.opening("--at", "end"), ("At each process's own end:", "fill_caches"))
         self.assertEqual([self.json(*at)["total"]["bytes"] >> 20 for at in ([], ["--at", "now"])], [41, 5])
 
+    def test_killed_workers_and_a_killed_server(self):
+        script = f"{LEFTOVERS} 0 0; {LEFTOVERS} 0 0 die; exec {LEFTOVERS} 6 25 wait"
+        child = self.start("sh", "-c", script, env=traced_environment("mode=exact"))
+        child.stdout.readline()
+        self.assertIn("Retained 5.0 MiB in", self.report("--format", "text").stdout)
+        self.stop(child)
+        self.assertIn("Retained 41.0 MiB in", self.report("--format", "text").stdout)
+        self.assertIn("each at its own end", self.json()["notes"][0])
+
+    def test_a_shell_changes_neither_the_trend_nor_the_bad_news(self):
+        self.trace("sh", "-c", f"sleep 0.3 | {LEFTOVERS} 0 0 wait; sleep 0.1; exit 3", status=3)
+        summary = self.report("--format", "text").stdout
+        self.assertIn("exit status 0; sh: exit status 3;", summary)
+        self.assertRegex(summary, "Heap .* level")
+
     def test_run_leads_with_it_too(self):
         self.assertIn("At the peak, of", self.execute(MEMTRACE, "run", "--", LEFTOVERS, 6, 30).stderr)
 
@@ -122,9 +137,11 @@ class Names(ReportCase):
 
     def test_functions_that_only_pass_requests_on_are_folded(self):
         self.record(executable=program("report/wrappers"))
-        self.assertEqual(self.innermost(), {"users", "orders", "stock", "new_node", "new_table", "read_line"})
-        self.assertEqual(self.innermost("--focus", "orders"),
-                         {"orders", "new_node", "new_table", "read_line"})
+        kept = {"new_node", "new_table", "read_line", "remember"}
+        self.assertEqual(self.innermost(), {"users", "orders", "stock", *kept})
+        self.assertEqual(self.innermost("--focus", "orders"), {"orders", *kept})
+        self.assertRegex(self.report("--format", "text").stdout, "wrappers of malloc.*obtain_or_die")
+        self.assertIn("stock", self.report("--butterfly", "inlined").stdout)
         self.assertIn("obtain;obtain_or_die", self.report("--format", "folded").stdout)
 
     def test_a_program_goes_by_the_name_that_started_it(self):

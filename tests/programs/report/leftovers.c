@@ -1,5 +1,6 @@
-/* leftovers FIRST SECOND [wait]: takes 6 MiB on one line and 5 MiB on each of six others, and frees so many
- * MiB of the first and of the rest. */
+/* leftovers FIRST SECOND [wait|die]: takes 6 MiB on one line and 5 MiB on each of six others, and frees so
+ * many MiB of the first and of the rest. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,8 @@ int main(int count, char **words)
         free(first_blocks[i]);
     for (int i = 0; i < atoi(words[2]); i++)
         free(second_blocks[i]);
+    if (count > 3 && strcmp(words[3], "die") == 0)
+        raise(SIGKILL);
     if (count > 3 && puts("ready") >= 0 && fflush(stdout) == 0)
         getchar();
     return 0;

@@ -42,11 +42,17 @@ FUNCTION new_table(size_t bytes)
     return KEEP_FRAME(malloc(bytes));
 }
 
+FUNCTION remember(size_t length)
+{
+    return KEEP_FRAME(malloc(16 + length));
+}
+
 #define USER(name, bytes)                            \
     FUNCTION name(size_t round)                      \
     {                                                \
         sink = obtain(bytes);                        \
         sink = inlined(bytes);                       \
+        sink = remember((bytes) + 1);                \
         sink = new_node(bytes);                      \
         sink = new_table(bytes);                     \
         sink = read_line((bytes) + round);           \

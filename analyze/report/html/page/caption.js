@@ -13,9 +13,9 @@ function subject(state, { data: { facts }, heap }) {
     const { since, until, at } = chosenTimes(facts, state);
     const period =
         since.word || until.word ? `from ${since.text || 'the start'} to ${until.text || 'the end'}` : '';
-    const moment = at.text || 'the end';
+    const moment = at.text === 'now' ? 'now' : `at ${at.text || 'the end'}`;
     if (state.metric === 'retained')
-        return period ? `Allocated ${period}, retained at ${moment}` : `Retained at ${moment}`;
+        return period ? `Allocated ${period}, retained ${moment}` : `Retained ${moment}`;
     const peak =
         chosenProcesses(facts, state).length > 1
             ? 'Each process at its peak'
