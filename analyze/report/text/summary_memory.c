@@ -140,14 +140,13 @@ void mt_summary_blind_spot(struct mt_terminal *terminal)
     mt_terminal_wrap(terminal);
 }
 
-/* Over the life of the main process: a shell that briefly outlasts it has not made it release anything. */
+/* Over the life of the main process: a shell that outlasts it has not made it release anything. */
 static double heap_bytes_at(const struct mt_profile *profile, double fraction)
 {
     const struct mt_process *process = mt_wording_main_process(profile);
     size_t last = profile->point_count - 1;
-    bool is_outlasted = process && process->ending <= MT_ENDING_EXEC &&
-                        process->end_ns < profile->duration_ns &&
-                        (double)process->end_ns >= 0.9 * (double)profile->duration_ns;
+    bool is_outlasted = process && !process->forked && process->ending <= MT_ENDING_EXEC &&
+                        process->end_ns < profile->duration_ns;
     while (is_outlasted && last > 0 && profile->timeline[last].time_ns >= process->end_ns)
         last--;
     return profile->timeline[(size_t)(fraction * (double)last)].heap_bytes;
