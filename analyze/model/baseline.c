@@ -133,7 +133,7 @@ static void add_rest(struct reading *reading)
         return;
     rest.variance = MAX(rest.variance, 0);
     g_autoptr(GPtrArray) frames = g_ptr_array_new();
-    g_ptr_array_add(frames, (void *)mt_symbols_named(reading->frames.symbols, "[not listed]", NULL, 0));
+    g_ptr_array_add(frames, (void *)mt_symbols_marker(reading->frames.symbols, "[not listed]"));
     add_row(reading, frames, &rest);
     mt_warnings_add(&reading->builder->warnings,
                     "the report lists only some stacks, so the others look new here, beside [not listed]");

@@ -102,6 +102,15 @@ static const struct mt_frame *own_frame(struct mt_baseline_frames *frames, struc
     return known;
 }
 
+static enum mt_language language_of(const json_t *frame)
+{
+    const char *name = json_string_value(json_object_get(frame, "language"));
+    enum mt_language language = MT_LANGUAGE_COUNT - 1;
+    while (language && g_strcmp0(name, mt_language_name(language)) != 0)
+        language--;
+    return language;
+}
+
 bool mt_baseline_frames_add(struct mt_baseline_frames *frames, json_t *frame, GPtrArray *stack)
 {
     json_t *function, *file, *line, *path;
@@ -124,6 +133,7 @@ bool mt_baseline_frames_add(struct mt_baseline_frames *frames, json_t *frame, GP
     struct mt_frame own = {.function = keep(frames, json_string_value(function)),
                            .file = keep(frames, json_string_value(file)),
                            .line = (uint32_t)json_integer_value(line),
+                           .language = language_of(frame),
                            .inlined = inlined,
                            .module = module ? module->module : NULL,
                            .offset = (uint64_t)offset,

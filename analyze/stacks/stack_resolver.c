@@ -71,7 +71,8 @@ const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
 {
     *count = 1;
     if (site->function)
-        return mt_symbols_named(symbols, site->function, *site->file ? site->file : NULL, site->line);
+        return mt_symbols_named(symbols, site->language, site->function, *site->file ? site->file : NULL,
+                                site->line);
     const struct mt_module_definition *module =
         site->module ? mt_definition_table_module(owner, site->module) : NULL;
     if (module && (module->flags & MT_MODULE_TRACER)) {
@@ -101,7 +102,7 @@ static struct resolved_ids *cache_for(struct mt_stack_resolver *stacks,
 
 static uint32_t add_marker(struct mt_stack_resolver *stacks, uint32_t parent, const char *label)
 {
-    const struct mt_frame *frame = mt_symbols_named(stacks->frames->symbols, label, NULL, 0);
+    const struct mt_frame *frame = mt_symbols_marker(stacks->frames->symbols, label);
     return mt_prefix_tree_child(&stacks->tree, parent, mt_frame_table_number(stacks->frames, frame));
 }
 

@@ -1,8 +1,8 @@
 /* frame.h: a named stack frame, the module that it is in, and the options that say where to find names. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/format.h"
+
 #include <string.h>
 
 /* A file as the tracer saw it. */
@@ -35,6 +35,7 @@ struct mt_frame {
     const char *symbol;   /* as in the file, mangled; NULL if unknown */
     const char *file;     /* NULL if unknown */
     uint32_t line;        /* 0 if unknown */
+    enum mt_language language;
     bool inlined;
     bool exported;                  /* other modules can call it by name */
     const struct mt_module *module; /* NULL for generated code and for markers such as "[cut]" */
@@ -49,6 +50,13 @@ struct mt_frame {
     bool described_apart;    /* it is inlined, and DWARF describes it in another unit, as under LTO */
     bool in_clang_dwarf5;    /* it is inlined, and described in forms that older tools cannot read */
 };
+
+/* As in JSON. NULL for native code. */
+static inline const char *mt_language_name(enum mt_language language)
+{
+    static const char *const names[MT_LANGUAGE_COUNT] = {NULL, "python", "ruby", "jit"};
+    return names[language];
+}
 
 /* The outermost frame of a stack whose walk could not go on. */
 #define MT_NO_TABLES_LABEL "[no unwind tables]"

@@ -39,7 +39,8 @@ static guint hash_named(const void *key)
 static gboolean is_same_named(const void *left, const void *right)
 {
     const struct mt_frame *a = left, *b = right;
-    return a->function == b->function && a->file == b->file && a->line == b->line;
+    return a->function == b->function && a->file == b->file && a->line == b->line &&
+           a->language == b->language;
 }
 
 static guint hash_unnamed(const void *key)
@@ -217,12 +218,13 @@ const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const stru
     return resolution->frames;
 }
 
-const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, const char *function, const char *file,
-                                        uint32_t line)
+const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, enum mt_language language,
+                                        const char *function, const char *file, uint32_t line)
 {
     struct mt_frame wanted = {.function = mt_symbol_names_intern(symbols->names, function),
                               .file = mt_symbol_names_intern(symbols->names, file),
-                              .line = line};
+                              .line = line,
+                              .language = language};
     wanted.label = wanted.function;
     struct mt_frame *frame = g_hash_table_lookup(symbols->named, &wanted);
     if (!frame) {
@@ -230,6 +232,11 @@ const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, const char *
         g_hash_table_add(symbols->named, frame);
     }
     return frame;
+}
+
+const struct mt_frame *mt_symbols_marker(struct mt_symbols *symbols, const char *label)
+{
+    return mt_symbols_named(symbols, MT_LANGUAGE_NATIVE, label, NULL, 0);
 }
 
 static const char *short_name_of(struct mt_symbols *symbols, const struct mt_frame *frame)

@@ -25,9 +25,12 @@ void mt_symbols_rename(struct mt_symbols *symbols, const struct mt_module *modul
 const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,
                                           uint64_t offset, bool interrupted, size_t *count);
 
-/* A frame that was named at run time, or a marker. `file` may be NULL. */
-const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, const char *function, const char *file,
-                                        uint32_t line);
+/* A frame that stands for no code, such as "[cut]". */
+const struct mt_frame *mt_symbols_marker(struct mt_symbols *symbols, const char *label);
+
+/* A frame that was named at run time. `file` may be NULL. */
+const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, enum mt_language language,
+                                        const char *function, const char *file, uint32_t line);
 
 /* The same frame under its short name: no template arguments, parameters, clone suffix or Rust hash.
  * All the frames of a function with no name become one, at the function's start. */

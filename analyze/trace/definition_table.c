@@ -100,6 +100,8 @@ static void add_site(struct mt_definition_table *definitions, bool named, struct
         site.line = (uint32_t)mt_take_number(fields);
         site.function = mt_take_string(fields, strings);
         site.file = mt_take_string(fields, strings);
+        uint64_t language = fields->at < fields->end ? mt_take_number(fields) : 0;
+        site.language = language < MT_LANGUAGE_COUNT ? (enum mt_language)language : MT_LANGUAGE_NATIVE;
     } else {
         site.module = take_id(fields);
         site.offset = mt_take_number(fields);

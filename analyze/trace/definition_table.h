@@ -20,6 +20,7 @@ struct mt_site_definition {
     uint64_t offset;
     enum mt_entry entry;
     unsigned flags;
+    enum mt_language language;
     const char *function, *file; /* NULL unless it was named at run time */
 };
 

@@ -278,7 +278,16 @@ enum mt_mode { MT_MODE_AUTO, MT_MODE_EXACT, MT_MODE_BYTES, MT_MODE_OBJECT, MT_MO
 enum mt_sampler_kind { MT_SAMPLER_EXACT, MT_SAMPLER_BYTES, MT_SAMPLER_OBJECT };
 
 /* A pool's heap is the id of its name, and names start at MT_FIRST_NAME. */
-enum { MT_HEAP_MALLOC, MT_HEAP_MMAP, MT_HEAP_CUSTOM, MT_FIRST_NAME = 16 };
+enum { MT_HEAP_MALLOC, MT_HEAP_MMAP, MT_HEAP_CUSTOM, MT_HEAP_PYTHON, MT_HEAP_RUBY, MT_FIRST_NAME = 16 };
+
+/* Of a frame that is named at run time. */
+enum mt_language {
+    MT_LANGUAGE_NATIVE,
+    MT_LANGUAGE_PYTHON,
+    MT_LANGUAGE_RUBY,
+    MT_LANGUAGE_JIT,
+    MT_LANGUAGE_COUNT
+};
 
 /* Nodes that need no definition: the three ways in which a stack's outer end can look. */
 enum { MT_NODE_ROOT, MT_NODE_CUT, MT_NODE_NO_TABLES, MT_FIRST_NODE = 4 };
@@ -349,6 +358,7 @@ enum mt_entry {
     MT_ENTRY_REALLOC_OF_BLOCK,
     MT_ENTRY_REALLOCARRAY_OF_BLOCK,
     MT_ENTRY_TCMALLOC, /* any of the tc_ family */
+    MT_ENTRY_OBJECT,   /* an interpreter's own allocator */
     MT_ENTRY_COUNT,
 };
 

@@ -195,12 +195,12 @@ static const char *frame_text(GHashTable *encoded, const struct mt_frame *frame)
     char *text = g_hash_table_lookup(encoded, frame);
     if (text)
         return text;
-    text = mt_json_dump(
-        json_pack("{so so so so sI sb so*}", "function", mt_json_text(frame->function), "file",
-                  mt_json_text(frame->file), "line", frame->line ? json_integer(frame->line) : json_null(),
-                  "module", mt_json_text(frame->module ? frame->module->identity.path : NULL), "offset",
-                  (json_int_t)frame->offset, "inlined", frame->inlined, "function_offset",
-                  frame->function_start ? json_integer((json_int_t)frame->function_start) : NULL));
+    text = mt_json_dump(json_pack(
+        "{so so so so sI sb ss? so*}", "function", mt_json_text(frame->function), "file",
+        mt_json_text(frame->file), "line", frame->line ? json_integer(frame->line) : json_null(), "module",
+        mt_json_text(frame->module ? frame->module->identity.path : NULL), "offset",
+        (json_int_t)frame->offset, "inlined", frame->inlined, "language", mt_language_name(frame->language),
+        "function_offset", frame->function_start ? json_integer((json_int_t)frame->function_start) : NULL));
     g_hash_table_insert(encoded, (void *)frame, text);
     return text;
 }
