@@ -292,7 +292,12 @@ enum mt_language {
 /* Nodes that need no definition: the three ways in which a stack's outer end can look. */
 enum { MT_NODE_ROOT, MT_NODE_CUT, MT_NODE_NO_TABLES, MT_FIRST_NODE = 4 };
 
-enum { MT_MODULE_MAIN = 1, MT_MODULE_TRACER = 2 };
+/* The last is for an interpreter whose frames are in the stacks. */
+enum { MT_MODULE_MAIN = 1, MT_MODULE_TRACER = 2, MT_MODULE_FRAMES_READ = 4 };
+
+/* The function of a frame that was named at run time, once a process has too many names. */
+#define MT_TOO_MANY_NAMES "[too many names]"
+
 enum { MT_SITE_INTERRUPTED = 1 }; /* the address is an instruction's own, not a return address */
 enum { MT_OPTION_TIMING = 1, MT_OPTION_MMAP = 2, MT_OPTION_LEAKS = 4, MT_OPTION_PAUSED = 8 };
 

@@ -8,10 +8,12 @@
 #include "tracer/events/control.h"
 #include "tracer/frameworks/current_test.h"
 #include "tracer/frameworks/lsan_options.h"
+#include "tracer/interpreters/interpreters.h"
 #include "tracer/leaks/at_exit.h"
 #include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
 #include "tracer/leaks/wipe.h"
+#include "tracer/libc/exports.h"
 #include "tracer/libc/loader.h"
 #include "tracer/libc/own_functions.h"
 #include "tracer/live/live.h"
@@ -201,6 +203,7 @@ void mt_lifecycle_start(void)
     } else {
         find_loader();
         mt_watch_start();
+        mt_interpreters_start();
         mt_lsan_options_start();
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         begin_recording();
@@ -227,8 +230,10 @@ void mt_lifecycle_construct(void)
     /* Not at the first call: that may come from atexit() itself, holding its lock. */
     if (mt_tracer.started)
         MT_LIBC(on_exit)(at_exit, NULL);
-    if (mt_tracer.started)
+    if (mt_tracer.started) {
         mt_unseen_check_imports();
+        mt_interpreters_meet(mt_exports_find_first("Py_GetVersion").module);
+    }
     if (mt_tracer.watched_bytes)
         mt_wipe_allocator_is_ready();
     if (mt_tracer.started && mt_tracer.config.leaks)

@@ -150,7 +150,7 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     uint64_t changes = mt_tracer.header->changes;
     uint32_t unloads = mt_tracer.unloads;
     if (unloads != writer->unloads) {
-        mt_last_stack_forget(&writer->last_stack);
+        mt_writer_forget_last_stack(writer);
         mt_recent_stacks_forget(&writer->recent_stacks);
     }
     writer->unloads = unloads;

@@ -72,7 +72,7 @@ static void recover(struct mt_writer *writer)
 {
     mt_stream_recover(&writer->events);
     mt_stream_recover(&writer->definitions);
-    mt_last_stack_forget(&writer->last_stack);
+    mt_writer_forget_last_stack(writer);
     writer->needs_reset = true;
     writer->tick = 0;
     if (writer->busy_at) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "tracer/live/by_address.h"
+#include "tracer/stack/mixed_stack.h"
 #include "tracer/stack/recent_stacks.h"
 #include "tracer/state/tracer.h"
 
@@ -26,6 +27,7 @@ struct mt_writer {
     bool needs_reset; /* `written` may differ from what was committed */
     unsigned stamps_this_tick, stamps_this_thread;
     struct mt_last_stack last_stack;
+    struct mt_mixed_stack *mixed_stack; /* NULL until there is an interpreter */
     struct mt_stream definitions;
     struct mt_by_address_stock stock;
     unsigned untimed_samples; /* since the governor last heard of one */
@@ -41,6 +43,13 @@ struct mt_writer {
 
 struct mt_writer *mt_writer_enter_slow(uintptr_t frame);
 void mt_writer_leave_orphan(void);
+
+static inline void mt_writer_forget_last_stack(struct mt_writer *writer)
+{
+    mt_last_stack_forget(&writer->last_stack);
+    if (writer->mixed_stack)
+        mt_mixed_stack_forget(writer->mixed_stack);
+}
 
 MT_INLINE struct mt_writer *mt_writer_occupy(struct mt_writer *writer, uintptr_t frame)
 {

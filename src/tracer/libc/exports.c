@@ -103,6 +103,12 @@ void *mt_exports_find_in(const struct link_map *module, const char *name)
     return address;
 }
 
+size_t mt_exports_bytes_of(const struct link_map *module, const char *name)
+{
+    const ElfW(Sym) *symbol = symbol_in(module, name);
+    return symbol ? symbol->st_size : 0;
+}
+
 static int protection_at(const struct link_map *module, uintptr_t address)
 {
     size_t count;

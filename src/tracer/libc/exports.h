@@ -15,6 +15,9 @@ struct mt_export {
 
 void *mt_exports_find_in(const struct link_map *module, const char *name);
 
+/* The size of what it defines by that name, or 0. */
+size_t mt_exports_bytes_of(const struct link_map *module, const char *name);
+
 /* In load order, from the executable on. */
 struct mt_export mt_exports_find_first(const char *name);
 

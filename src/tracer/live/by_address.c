@@ -7,7 +7,7 @@
 #include <errno.h>
 
 enum {
-    LEAVES = 1 << (MT_ADDRESS_BITS - MT_BY_ADDRESS_LEAF_BITS),
+    LEAVES = 2 * MT_LIVE_OBJECT >> MT_BY_ADDRESS_LEAF_BITS,
     LISTS_PER_LEAF = 1 << (MT_BY_ADDRESS_LEAF_BITS - MT_BY_ADDRESS_REGION_BITS),
     GROUP_BYTES = MT_BY_ADDRESS_GROUP_SLOTS * sizeof(mt_by_address_slot),
     STOCK_BYTES = 1 << 20,

@@ -54,7 +54,7 @@ void mt_by_address_admit(bool admits);
 
 MT_INLINE bool mt_by_address_can_hold(uintptr_t address)
 {
-    return mt_by_address_leaves && !(address & (-(UINT64_C(1) << MT_ADDRESS_BITS) | 7));
+    return mt_by_address_leaves && !(address & (-(2 * MT_LIVE_OBJECT) | 7));
 }
 
 MT_INLINE mt_by_address_link *mt_by_address_list(mt_by_address_link *leaf, uintptr_t address)

@@ -1,8 +1,10 @@
 /* live_block.h: what the live table knows about a block. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "arch/cpu.h"
+
+/* In a key, just above the address: the block is from an interpreter's own allocator. */
+#define MT_LIVE_OBJECT (UINT64_C(1) << MT_ADDRESS_BITS)
 
 struct mt_live_block {
     uint64_t id; /* 0: no such block */

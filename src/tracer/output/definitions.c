@@ -32,8 +32,8 @@ static uint32_t take_ids(_Atomic uint32_t *next, uint32_t count)
 
 uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts *module)
 {
-    uint8_t *record =
-        mt_stream_reserve(stream, FIXED_BYTES + module->build_id_bytes + strnlen(module->path, PATH_MAX));
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES + sizeof module->version +
+                                                    module->build_id_bytes + strnlen(module->path, PATH_MAX));
     uint32_t id = record ? take_ids(&mt_next_ids.module, 1) : 0;
     if (!id)
         return 0;
@@ -45,6 +45,8 @@ uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts
         at = mt_put_number(at, numbers[i]);
     at = mt_put_bytes(at, module->build_id, module->build_id_bytes);
     at = mt_put_text(at, module->path, PATH_MAX);
+    if (module->language)
+        at = mt_put_text(mt_put_number(at, module->language), module->version, sizeof module->version);
     mt_stream_commit(stream, mt_record_end(record, at));
     return id;
 }
@@ -63,6 +65,18 @@ uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t off
     uint32_t id = record ? take_ids(&mt_next_ids.site, 1) : 0;
     if (id)
         mt_stream_commit(stream, MT_PUT_RECORD(record, MT_RECORD_SITE, id, module, offset, entry, flags));
+    return id;
+}
+
+uint32_t mt_define_named_site(struct mt_stream *stream, const struct mt_named_site *site)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES + strlen(site->function) + strlen(site->file));
+    uint32_t id = record ? take_ids(&mt_next_ids.site, 1) : 0;
+    if (!id)
+        return 0;
+    uint8_t *at = mt_put_number(mt_put_number(mt_record_begin(record, MT_RECORD_NAMED_SITE), id), site->line);
+    at = mt_put_text(mt_put_text(at, site->function, PATH_MAX), site->file, PATH_MAX);
+    mt_stream_commit(stream, mt_record_end(record, mt_put_number(at, site->language)));
     return id;
 }
 

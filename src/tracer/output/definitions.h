@@ -11,6 +11,14 @@ struct mt_module_facts {
     const void *build_id;
     size_t build_id_bytes;
     const char *path;
+    enum mt_language language; /* if it is an interpreter */
+    char version[32];
+};
+
+struct mt_named_site {
+    enum mt_language language;
+    uint32_t line;
+    const char *function, *file; /* of under PATH_MAX bytes each */
 };
 
 /* The ids that will be given next. A forked child counts on from its parent's. */
@@ -25,6 +33,7 @@ uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts
 void mt_define_unload(struct mt_stream *stream, uint32_t module);
 uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t offset, enum mt_entry entry,
                         unsigned flags);
+uint32_t mt_define_named_site(struct mt_stream *stream, const struct mt_named_site *site);
 
 /* A chain of nodes under `parent`, outermost first. Returns the first one's id; the others follow it. */
 uint32_t mt_define_nodes(struct mt_stream *stream, uint32_t parent, const uint32_t *sites, size_t count);

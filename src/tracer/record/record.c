@@ -2,6 +2,7 @@
 
 #include "tracer/events/events.h"
 #include "tracer/events/rss.h"
+#include "tracer/interpreters/interpreters.h"
 #include "tracer/libc/libc.h"
 #include "tracer/live/live.h"
 #include "tracer/output/definitions.h"
@@ -46,6 +47,14 @@ MT_INLINE uint8_t level_of(mt_sampling sampling)
     return mt_tracer.config.mode == MT_MODE_AUTO && sampling ? (uint8_t)__builtin_ctzll(sampling >> 2) : 0;
 }
 
+MT_INLINE uint32_t walk(struct mt_writer *writer, const struct allocation *allocation)
+{
+    if (mt_interpreters_are_in_use())
+        return mt_interpreters_walk(writer, allocation->origin, allocation->entry);
+    return mt_walk(&writer->last_stack, &writer->recent_stacks, &writer->definitions, allocation->origin,
+                   allocation->entry);
+}
+
 MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct allocation *allocation)
 {
     mt_by_address_prefetch(allocation->key);
@@ -54,11 +63,9 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
         writer->tick = 0; /* so that it catches up */
     bool ready = mt_events_ready(writer);
     if (MT_UNLIKELY(writer->paused))
-        return keep_unrecorded(writer, allocation->heap == MT_HEAP_MALLOC ? allocation->key : 0,
+        return keep_unrecorded(writer, allocation->key >> MT_LIVE_POOL_SHIFT ? 0 : allocation->key,
                                allocation->size);
-    uint32_t node = MT_LIKELY(ready) ? mt_walk(&writer->last_stack, &writer->recent_stacks,
-                                               &writer->definitions, allocation->origin, allocation->entry)
-                                     : 0;
+    uint32_t node = MT_LIKELY(ready) ? walk(writer, allocation) : 0;
     if (MT_UNLIKELY(!node))
         return lose_allocation(writer);
     struct mt_live_block block = {mt_events_next_id(writer), allocation->size,
@@ -120,6 +127,17 @@ void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const
                     true, false);
 }
 
+void mt_record_object(uint32_t heap, void *block, uint64_t size, const struct mt_origin *origin,
+                      uint64_t cpu_time)
+{
+    if (!mt_tracer_is_tracing())
+        return;
+    struct allocation allocation = {mt_live_object_key(block), size,   heap,    mt_sampler_decide(size),
+                                    MT_ENTRY_OBJECT,           origin, cpu_time};
+    if (MT_LIKELY(allocation.sampling != MT_NOT_SAMPLED && block))
+        record(&allocation, true);
+}
+
 uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
                            const struct mt_origin *origin)
 {
@@ -152,6 +170,7 @@ static MT_COLD void notice_unload(const void *block)
 {
     struct mt_loaded module;
     while (mt_tracer_is_tracing() && mt_modules_take(block, &module)) {
+        mt_interpreters_forget(&module);
         mt_sites_forget(&module);
         mt_tracer.unloads++;
         mt_tracer_announce_change();
@@ -173,6 +192,13 @@ void mt_record_free(void *block, uintptr_t caller)
         write_free(id);
     else
         mt_thread.frees_unknown_block = true;
+}
+
+void mt_record_free_object(void *block)
+{
+    uint64_t id = mt_live_take(mt_live_object_key(block)).id;
+    if (id)
+        write_free(id);
 }
 
 void mt_record_free_key(uintptr_t key)

@@ -19,6 +19,11 @@ MT_INLINE void mt_record_prepare(enum mt_entry entry, const struct mt_origin *or
 void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const struct mt_origin *origin,
                           uint64_t cpu_time);
 
+/* The same for an interpreter's own allocator. */
+void mt_record_object(uint32_t heap, void *block, uint64_t size, const struct mt_origin *origin,
+                      uint64_t cpu_time);
+void mt_record_free_object(void *block);
+
 /* Before the real free. `caller` is the hook's return address. */
 void mt_record_free(void *block, uintptr_t caller);
 

@@ -10,7 +10,7 @@
 static bool add_block(uintptr_t key, const struct mt_live_block *block, void *estimate)
 {
     const struct mt_config *config = &mt_tracer.config;
-    if (key >> MT_LIVE_POOL_SHIFT || block->id < mt_tracer.first_id)
+    if (key >> MT_ADDRESS_BITS || block->id < mt_tracer.first_id)
         return true;
     uint8_t level = block->level >= MT_LIVE_MAYBE_EMPTY_ARRAY ? 0 : block->level;
     bool is_fixed = config->mode == MT_MODE_BYTES || config->mode == MT_MODE_OBJECT;

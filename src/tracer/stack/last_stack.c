@@ -85,9 +85,25 @@ static MT_NOINLINE uint32_t define_rest(struct mt_last_stack *last_stack, struct
     return frame->node;
 }
 
+static MT_NOINLINE uint32_t extend_by_sites(struct mt_last_stack *last_stack, struct mt_remembered *frame,
+                                            uint32_t count)
+{
+    for (const struct mt_walked *walked = last_stack->walked + count; walked-- > last_stack->walked;
+         frame++) {
+        frame[1] = (struct mt_remembered){
+            .slot = walked->slot, .key = walked->key, .bp = walked->bp, .node = mt_walked_site_id(walked)};
+        if (MT_LIKELY(frame != last_stack->frames))
+            link_frames(last_stack->checks, walked, frame, &frame[1]);
+    }
+    last_stack->innermost = frame;
+    return (uint32_t)(frame - last_stack->frames);
+}
+
 uint32_t mt_last_stack_extend(struct mt_last_stack *last_stack, struct mt_stream *definitions,
                               struct mt_remembered *outer, uint32_t count)
 {
+    if (MT_UNLIKELY(last_stack->holds_sites))
+        return extend_by_sites(last_stack, outer, count);
     struct mt_remembered *frame = outer;
     uint32_t node = outer->node, undefined = 0;
     for (const struct mt_walked *walked = last_stack->walked + count; walked-- > last_stack->walked;

@@ -43,6 +43,10 @@ struct mt_last_stack {
     struct mt_check *checks;
     struct mt_walked *walked; /* innermost first */
     uint32_t capacity;
+
+    /* For mixed_stack.h, which makes the nodes itself: each frame has its site in place of its node, and so
+     * has a walk its count of frames. */
+    bool holds_sites;
 };
 
 size_t mt_last_stack_bytes(uint32_t capacity);

@@ -26,7 +26,9 @@ static struct mt_loaded modules[MT_MOST_SLOTS / 2]; /* static size counts agains
 
 static struct mt_lossy_map unloaded; /* from identity to id; started at the first unload */
 
-MT_KEPT_AFTER_FORK(unloaded, known, modules);
+void (*mt_modules_on_new)(const struct mt_loaded_span *module, struct mt_module_facts *facts);
+
+MT_KEPT_AFTER_FORK(unloaded, known, modules, mt_modules_on_new);
 
 static void find_build_id(const ElfW(Phdr) * segment, struct mt_module_facts *facts)
 {
@@ -83,6 +85,8 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         .path = path,
     };
     read_segments(found, &facts);
+    if (mt_modules_on_new)
+        mt_modules_on_new(found, &facts);
     char link[MT_NAMELESS_LINK_BYTES];
     bool is_nameless =
         (!facts.build_id || mt_tracer.config.copies[0]) && mt_nameless_file_find(map, path, link);

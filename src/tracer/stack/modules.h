@@ -6,13 +6,17 @@
 #pragma once
 
 #include "tracer/libc/loader.h"
-#include "tracer/output/stream.h"
+#include "tracer/output/definitions.h"
 
 struct mt_loaded {
     uint32_t id;
     uintptr_t bias, start, end;
     uint64_t identity; /* a hash of the path and the contents; 0 if it is not to keep its id */
 };
+
+/* If set, may add to the facts of each module that is about to be defined. */
+extern MT_HIDDEN void (*mt_modules_on_new)(const struct mt_loaded_span *module,
+                                           struct mt_module_facts *facts);
 
 /* Finds or defines the module that holds `address`. Returns 0, -ENOENT for generated code, or -ENOSPC.
  * Must run on the private stack. */

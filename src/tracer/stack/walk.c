@@ -145,7 +145,8 @@ static enum outcome walk_by_registers(struct walk *walk, struct mt_registers *re
         uint64_t site = current_site(walk->definitions, key);
         if (!site)
             return DONE;
-        walk->last_stack->walked[count++] = (struct mt_walked){.site = site};
+        walk->last_stack->walked[count++] = (struct mt_walked){
+            .slot = registers->value[MT_REGISTER_SP] - sizeof(uintptr_t), .key = key, .site = site};
         if (step <= MT_UNWIND_INTERRUPTED)
             step =
                 mt_unwind_step(registers, step == MT_UNWIND_INTERRUPTED, read_checked, (void *)walk->origin);
@@ -190,4 +191,17 @@ uint32_t mt_walk_slow(struct mt_last_stack *last_stack, struct mt_recent_stacks 
     else if (walk.joined)
         mt_recent_stacks_keep(recent_stacks, last_stack, walk.joined);
     return walk.node;
+}
+
+struct mt_native_frames mt_walk_frames(struct mt_last_stack *last_stack, struct mt_stream *definitions,
+                                       const struct mt_origin *origin, enum mt_entry entry)
+{
+    struct walk walk = {.last_stack = last_stack,
+                        .definitions = definitions,
+                        .origin = origin,
+                        .key = mt_walk_key(origin, entry)};
+    if (MT_UNLIKELY(walk_by_rules(&walk, false) != DONE))
+        switch_stacks(&walk);
+    return (struct mt_native_frames){last_stack->frames, walk.node,
+                                     walk.joined ? (uint32_t)(walk.joined - last_stack->frames) : 0};
 }

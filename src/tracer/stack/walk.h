@@ -2,12 +2,17 @@
 #pragma once
 
 #include "arch/cpu.h"
+#include "tracer/stack/mixed_stack.h"
 #include "tracer/stack/recent_stacks.h"
 #include "tracer/stack/sites.h"
 #include "tracer/state/thread.h"
 
 uint32_t mt_walk_slow(struct mt_last_stack *last_stack, struct mt_recent_stacks *recent_stacks,
                       struct mt_stream *definitions, const struct mt_origin *origin, uint64_t key);
+
+/* The frames themselves, for a `last_stack` that holds sites. They are valid until its next walk. */
+struct mt_native_frames mt_walk_frames(struct mt_last_stack *last_stack, struct mt_stream *definitions,
+                                       const struct mt_origin *origin, enum mt_entry entry);
 
 MT_INLINE uint64_t mt_walk_key(const struct mt_origin *origin, enum mt_entry entry)
 {

@@ -1,0 +1,198 @@
+/* python_heap.c: wraps Python's allocator through its own interface.
+ * Start-up chooses the allocator, and drops any wrapper while it does. So the wrappers go in when the
+ * allocator first maps memory, which also serves a library that is loaded later. They pass `context` on as it
+ * is, so a thread that sees only some of them comes to no harm. Large requests go on to malloc, and are
+ * recorded there alone. */
+#include "python_heap.h"
+
+#include "hook.h"
+#include "tracer/interpreters/interpreters.h"
+#include "tracer/interpreters/python.h"
+#include "tracer/libc/exports.h"
+#include "tracer/live/live.h"
+#include "tracer/state/after_fork.h"
+
+#include <sys/mman.h>
+
+enum domain { RAW, MEMORY, OBJECT, DOMAIN_COUNT };
+
+enum {
+    PYMALLOC_MOST_BYTES = 512,
+    DEBUG_BYTES = 3 * sizeof(size_t), /* that the debug hooks add to a request */
+    LEAST_ARENA_BYTES = 256 << 10,    /* a stack of frames takes less */
+};
+
+struct allocator {
+    void *context;
+    void *(*malloc)(void *, size_t);
+    void *(*calloc)(void *, size_t, size_t);
+    void *(*realloc)(void *, void *, size_t);
+    void (*free)(void *, void *);
+};
+
+struct arena_allocator {
+    void *context;
+    void *(*allocate)(void *, size_t);
+    void (*release)(void *, void *, size_t);
+};
+
+static struct allocator next[DOMAIN_COUNT];
+static struct arena_allocator next_arenas;
+
+/* The sizes that the allocator serves itself. */
+static size_t least_bytes, byte_span;
+static bool is_mimalloc;
+
+static MT_THREAD_LOCAL const char *raw_resized; /* the block of the last resize that went on to realloc */
+static MT_THREAD_LOCAL bool is_mapping_arena;
+
+MT_KEPT_AFTER_FORK(next, next_arenas, least_bytes, byte_span, is_mimalloc, raw_resized, is_mapping_arena);
+
+MT_INLINE bool is_served(size_t size)
+{
+    return size - least_bytes <= byte_span;
+}
+
+MT_INLINE bool skips(size_t size)
+{
+    return !is_served(size) || mt_sampler_skips(size);
+}
+
+#define RECORDED(call, size)                                                                     \
+    __extension__({                                                                              \
+        uint64_t cpu_clock = mt_timing_begin();                                                  \
+        void *recorded = (call);                                                                 \
+        mt_record_object(MT_HEAP_PYTHON, recorded, size, MT_ORIGIN(), mt_timing_end(cpu_clock)); \
+        mt_keep_frame(recorded);                                                                 \
+    })
+
+static MT_NOINLINE void *malloc_slow(void *context, size_t size, const struct allocator *real)
+{
+    return RECORDED(real->malloc(context, size), size);
+}
+
+static MT_NOINLINE void *calloc_slow(void *context, size_t count, size_t size, const struct allocator *real)
+{
+    return RECORDED(real->calloc(context, count, size), count * size);
+}
+
+/* A block from malloc stays there, however small it becomes. */
+static MT_NOINLINE void *realloc_slow(void *context, void *block, size_t size, const struct allocator *real)
+{
+    void *key = (void *)mt_live_object_key(block);
+    struct mt_live_block taken =
+        block && mt_free_filter_may_hold(block) ? mt_record_resize_begin(key) : (struct mt_live_block){0};
+    uint64_t cpu_clock = mt_timing_begin();
+    raw_resized = NULL;
+    void *resized = real->realloc(context, block, size);
+    uint64_t cpu_time = mt_timing_end(cpu_clock);
+    mt_record_resize_end(key, &taken, resized);
+    bool is_mallocs = raw_resized && (size_t)((const char *)block - raw_resized) <= DEBUG_BYTES;
+    if (!is_mallocs && !skips(size))
+        mt_record_object(MT_HEAP_PYTHON, resized, size, MT_ORIGIN(), cpu_time);
+    return mt_keep_frame(resized);
+}
+
+static MT_NOINLINE void free_slow(void *context, void *block, const struct allocator *real)
+{
+    if (block)
+        mt_record_free_object(block);
+    real->free(context, block);
+}
+
+#define WRAPPERS(name, domain)                                                                               \
+    static void *name##_malloc(void *context, size_t size)                                                   \
+    {                                                                                                        \
+        return skips(size) ? next[domain].malloc(context, size) : malloc_slow(context, size, &next[domain]); \
+    }                                                                                                        \
+    static void *name##_calloc(void *context, size_t count, size_t size)                                     \
+    {                                                                                                        \
+        return skips(mt_product(count, size)) ? next[domain].calloc(context, count, size)                    \
+                                              : calloc_slow(context, count, size, &next[domain]);            \
+    }                                                                                                        \
+    static void *name##_realloc(void *context, void *block, size_t size)                                     \
+    {                                                                                                        \
+        return !mt_free_filter_may_hold(block) && skips(size)                                                \
+                   ? next[domain].realloc(context, block, size)                                              \
+                   : realloc_slow(context, block, size, &next[domain]);                                      \
+    }                                                                                                        \
+    static void name##_free(void *context, void *block)                                                      \
+    {                                                                                                        \
+        if (MT_UNLIKELY(mt_free_filter_may_hold(block)))                                                     \
+            free_slow(context, block, &next[domain]);                                                        \
+        else                                                                                                 \
+            next[domain].free(context, block);                                                               \
+    }
+
+WRAPPERS(memory, MEMORY)
+WRAPPERS(object, OBJECT)
+
+static void *raw_realloc(void *context, void *block, size_t size)
+{
+    raw_resized = block;
+    return next[RAW].realloc(context, block, size);
+}
+
+static void *allocate_arena(void *context, size_t bytes)
+{
+    is_mapping_arena = true;
+    void *arena = next_arenas.allocate(context, bytes);
+    is_mapping_arena = false;
+    return arena;
+}
+
+static bool wrap(const struct link_map *module, const char *name)
+{
+    void (*get)(enum domain, struct allocator *) = mt_exports_find_in(module, "PyMem_GetAllocator");
+    void (*set)(enum domain, struct allocator *) = mt_exports_find_in(module, "PyMem_SetAllocator");
+    void (*get_arenas)(struct arena_allocator *) = mt_exports_find_in(module, "PyObject_GetArenaAllocator");
+    void (*set_arenas)(struct arena_allocator *) = mt_exports_find_in(module, "PyObject_SetArenaAllocator");
+    bool is_debug = strchr(name, '_');
+    is_mimalloc = strncmp(name, "mimalloc", strlen("mimalloc")) == 0;
+    if (!get || !set || !get_arenas || !set_arenas ||
+        (!is_mimalloc && strncmp(name, "pymalloc", strlen("pymalloc")) != 0))
+        return false;
+    least_bytes = !is_mimalloc && !is_debug;
+    byte_span = is_mimalloc ? SIZE_MAX : PYMALLOC_MOST_BYTES - (is_debug ? DEBUG_BYTES : 0) - least_bytes;
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        get(domain, &next[domain]);
+    struct allocator raw = next[RAW];
+    raw.realloc = raw_realloc;
+    set(RAW, &raw);
+    set(MEMORY,
+        &(struct allocator){next[MEMORY].context, memory_malloc, memory_calloc, memory_realloc, memory_free});
+    set(OBJECT,
+        &(struct allocator){next[OBJECT].context, object_malloc, object_calloc, object_realloc, object_free});
+    struct arena_allocator arenas;
+    get_arenas(&arenas);
+    if (arenas.allocate != allocate_arena) {
+        next_arenas = arenas;
+        arenas.allocate = allocate_arena;
+        set_arenas(&arenas);
+    }
+    return true;
+}
+
+/* Python has no name for its allocator while any wrapper is in place, ours included. */
+static bool wrap_if_starting(const struct link_map *module)
+{
+    int (*is_initialized)(void) = mt_exports_find_in(module, "Py_IsInitialized");
+    const char *(*allocator_name)(void) = mt_exports_find_in(module, "_PyMem_GetCurrentAllocatorName");
+    const char *name = is_initialized && allocator_name && !is_initialized() ? allocator_name() : NULL;
+    return name && wrap(module, name);
+}
+
+bool mt_python_heap_note_mapping(const struct link_map *module, size_t bytes, int flags)
+{
+    if (bytes < LEAST_ARENA_BYTES || !(flags & MAP_PRIVATE) || !module)
+        return false;
+    if (is_mapping_arena)
+        return true;
+    if (!mt_exports_find_in(module, "Py_GetVersion"))
+        return false;
+    mt_next_start_if_safe();
+    mt_interpreters_meet(module);
+    if (!mt_interpreters_are_in_use() || module != mt_python_runtime.module)
+        return false;
+    return wrap_if_starting(module) || (is_mimalloc && flags & MAP_NORESERVE);
+}

@@ -1,0 +1,150 @@
+/* python.c: recognizes CPython and its version. */
+#include "tracer/interpreters/python.h"
+
+#include "common/line.h"
+#include "tracer/libc/exports.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/state/after_fork.h"
+
+#include <limits.h>
+
+struct mt_python_runtime mt_python_runtime;
+_Atomic uint32_t mt_python_deaths[1 << MT_PYTHON_DEATH_BITS];
+
+static void (*free_code)(void *);
+
+MT_KEPT_AFTER_FORK(mt_python_runtime, mt_python_deaths, free_code);
+
+/* The start of `_PyRuntime`, from 3.13. */
+struct debug_offsets {
+    char cookie[8];
+    uint64_t version, is_free_threaded;
+    uint64_t offsets[64];
+};
+
+/* An executable that uses a library's variable has the copy that counts. */
+static char *variable_of(const struct link_map *module, const char *name)
+{
+    char *copy = mt_exports_is_lasting(module) ? mt_exports_find_in(mt_loader_executable(), name) : NULL;
+    return copy ? copy : mt_exports_find_in(module, name);
+}
+
+#define ANY UINT64_MAX
+
+static bool lists(const struct debug_offsets *debug, const uint64_t wanted[5])
+{
+    for (const uint64_t *at = debug->offsets; at + 5 <= debug->offsets + MT_COUNT(debug->offsets); at++) {
+        unsigned same = 0;
+        while (same < 5 && (wanted[same] == ANY || wanted[same] == at[same]))
+            same++;
+        if (same == 5)
+            return true;
+    }
+    return false;
+}
+
+/* The table's groups move between versions, but the order within each stays. */
+static bool agrees(const struct debug_offsets *debug, const struct mt_python_layout *layout)
+{
+    return memcmp(debug->cookie, "xdebugpy", sizeof debug->cookie) == 0 &&
+           lists(debug, (uint64_t[]){ANY, ANY, ANY, layout->thread.frame, layout->thread.id}) &&
+           lists(debug, (uint64_t[]){layout->frame.previous, layout->frame.code, layout->frame.instruction,
+                                     ANY, layout->frame.owner}) &&
+           lists(debug, (uint64_t[]){layout->code.file, ANY, layout->code.name, layout->code.lines,
+                                     layout->code.first_line});
+}
+
+/* `text` starts like "3.12.1 " or "3.14.0rc2+ ". */
+static const struct mt_python_layout *layout_for(const struct link_map *module, const char *text,
+                                                 struct mt_line *version)
+{
+    const char *at = text;
+    uint64_t major = mt_scan_number(&at, 10), minor = *at++ == '.' ? mt_scan_number(&at, 10) : 0;
+    mt_line_add_printable(version, text, (size_t)(strchrnul(text, ' ') - text));
+    const struct debug_offsets *debug = minor >= 13 ? (const void *)variable_of(module, "_PyRuntime") : NULL;
+    bool is_free_threaded = debug && debug->is_free_threaded;
+    mt_line_add(version, is_free_threaded ? " free-threaded" : "");
+    if (major != 3 || *at++ != '.')
+        return NULL;
+    mt_scan_number(&at, 10);
+    bool is_settled = *at != 'a' && *at != 'b'; /* layouts change until the first release candidate */
+    const struct mt_python_layout *layout = mt_python_layout_find((unsigned)minor, is_free_threaded);
+    /* Some debug builds, and forks of CPython, have other sizes. */
+    return is_settled && layout && (minor < 13 || (debug && agrees(debug, layout))) &&
+                   MT_PYTHON_FIELD(size_t, variable_of(module, "PyCode_Type"), layout->object.type_bytes) ==
+                       layout->code.bytes
+               ? layout
+               : NULL;
+}
+
+static void note_death(void *code)
+{
+    atomic_fetch_add_explicit(mt_python_deaths_at(code), 1, memory_order_relaxed);
+    free_code(code);
+}
+
+static bool is_python_itself(void)
+{
+    char path[PATH_MAX];
+    mt_proc_maps_module_path(mt_loader_executable(), path);
+    const char *slash = strrchr(path, '/');
+    return strncmp(slash ? slash + 1 : path, "python3", strlen("python3")) == 0;
+}
+
+static struct mt_range code_of(const struct link_map *module)
+{
+    struct mt_range code = {UINTPTR_MAX, 0};
+    size_t count;
+    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            code = (struct mt_range){MT_MIN(code.start, module->l_addr + segment->p_vaddr),
+                                     MT_MAX(code.end, module->l_addr + segment->p_vaddr + segment->p_memsz)};
+    return code;
+}
+
+static void adopt(struct mt_python_runtime *runtime)
+{
+    const struct link_map *module = runtime->module;
+    runtime->code = code_of(module);
+    if (module == mt_loader_executable())
+        runtime->proof = is_python_itself() ? (struct mt_range){0} : runtime->evaluate;
+    else
+        runtime->proof =
+            is_python_itself() && mt_exports_is_lasting(module) ? (struct mt_range){0} : runtime->code;
+    mt_python_runtime = *runtime;
+    void (**slot)(void *) = (void (**)(void *))(runtime->code_type + runtime->layout.object.type_dealloc);
+    if (*slot != note_death)
+        free_code = *slot;
+    __atomic_store_n(slot, note_death,
+                     __ATOMIC_RELEASE); /* publishes `free_code` to the threads that call it */
+}
+
+static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may_adopt,
+                                     char version[MT_VERSION_BYTES])
+{
+    const struct link_map *module = span->module;
+    const char *(*get_version)(void) = mt_exports_find_in(module, "Py_GetVersion");
+    if (!get_version || !variable_of(module, "PyCode_Type"))
+        return MT_NO_INTERPRETER;
+    struct mt_line line = mt_line_over(version, MT_VERSION_BYTES);
+    const struct mt_python_layout *layout = layout_for(module, get_version(), &line);
+    if (!layout)
+        return MT_UNKNOWN_VERSION;
+    uintptr_t evaluate = (uintptr_t)mt_exports_find_in(module, "_PyEval_EvalFrameDefault");
+    struct mt_python_runtime runtime = {
+        .layout = *layout,
+        .module = module,
+        .code_type = variable_of(module, "PyCode_Type"),
+        .thread_state = mt_exports_find_in(module, "PyGILState_GetThisThreadState"),
+        .is_finalizing =
+            mt_exports_find_in(module, layout->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing"),
+        .evaluate = {evaluate, evaluate + mt_exports_bytes_of(module, "_PyEval_EvalFrameDefault")},
+    };
+    if (!evaluate || !runtime.thread_state || !runtime.is_finalizing)
+        return MT_UNKNOWN_VERSION;
+    if (may_adopt)
+        adopt(&runtime);
+    return MT_KNOWN_VERSION;
+}
+
+const struct mt_interpreter mt_python = {MT_LANGUAGE_PYTHON, recognize, mt_python_read, mt_python_describe};

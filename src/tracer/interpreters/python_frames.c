@@ -1,0 +1,155 @@
+/* python_frames.c: follows the calling thread's frames. Only that thread changes them, so the GIL is not
+ * needed. Each call of the interpreter leaves a record on the C stack, which is the anchor of the frames that
+ * it runs: a `cframe` in 3.10 and 3.11, and an entry frame since. 3.9 has none. */
+#include "tracer/interpreters/python.h"
+
+#include "tracer/stack/sites.h"
+#include "tracer/state/after_fork.h"
+
+#include <pthread.h>
+
+#define POINTER(base, offset) MT_PYTHON_FIELD(const char *, base, offset)
+
+static const struct mt_python_layout *const layout = &mt_python_runtime.layout;
+
+MT_INLINE bool is_in(struct mt_range range, const struct mt_remembered *frame)
+{
+    return (frame->key & MT_KEY_ADDRESS_MASK) - range.start <= range.end - range.start;
+}
+
+static bool runs_python(const struct mt_native_frames *native)
+{
+    uint32_t at = native->count;
+    while (at > 0 && !is_in(mt_python_runtime.proof, &native->frames[at]))
+        at--;
+    return at > 0;
+}
+
+/* A record that is not further out than the last is on another stack, or is the thread's own, in the heap. */
+MT_INLINE uintptr_t next_anchor(uintptr_t last, const void *record)
+{
+    return (uintptr_t)record >= last ? (uintptr_t)record : MT_ANCHOR_OUTERMOST;
+}
+
+MT_INLINE uint64_t key_of(const char *frame, char owner)
+{
+    return mt_python_code_identity(mt_python_code_of(layout, frame)) ^
+           (MT_PYTHON_FIELD(uintptr_t, frame, layout->frame.instruction) |
+            (owner == MT_PYTHON_OWNER_GENERATOR));
+}
+
+static uint32_t read_since_3_12(const char *frame, uintptr_t anchor, struct mt_interpreted *frames,
+                                uint32_t capacity)
+{
+    uint32_t count = 0, anchored = 0;
+    for (; frame; frame = POINTER(frame, layout->frame.previous)) {
+        char owner = MT_PYTHON_FIELD(char, frame, layout->frame.owner);
+        if (owner >= MT_PYTHON_OWNER_C_STACK) {
+            for (anchor = next_anchor(anchor, frame); anchored < count; anchored++)
+                frames[anchored].anchor = anchor;
+        } else if (count < capacity) {
+            frames[count++] = (struct mt_interpreted){key_of(frame, owner), MT_ANCHOR_OUTERMOST, {frame}};
+        } else if (anchored == count) {
+            break;
+        }
+    }
+    return count;
+}
+
+static uint32_t read_3_11(const char *call, const char *frame, uintptr_t anchor,
+                          struct mt_interpreted *frames, uint32_t capacity)
+{
+    uint32_t count = 0;
+    for (; call && frame; call = POINTER(call, layout->call.previous)) {
+        const char *outer_call = POINTER(call, layout->call.previous),
+                   *outer_frame = outer_call ? POINTER(outer_call, layout->call.frame) : NULL;
+        anchor = next_anchor(anchor, call);
+        for (; frame && frame != outer_frame; frame = POINTER(frame, layout->frame.previous)) {
+            if (count == capacity)
+                return count;
+            frames[count++] = (struct mt_interpreted){
+                key_of(frame, MT_PYTHON_FIELD(char, frame, layout->frame.owner)), anchor, {frame}};
+        }
+    }
+    return count;
+}
+
+/* Each frame is one call of the interpreter. */
+static uint32_t read_until_3_10(const char *call, const char *frame, uintptr_t anchor,
+                                struct mt_interpreted *frames, uint32_t capacity)
+{
+    uint32_t count = 0;
+    for (; frame && count < capacity; frame = POINTER(frame, layout->frame.previous)) {
+        uint64_t key = mt_python_code_identity(mt_python_code_of(layout, frame)) ^
+                       MT_PYTHON_FIELD(uint32_t, frame, layout->frame.instruction);
+        anchor = next_anchor(anchor, call);
+        frames[count++] = (struct mt_interpreted){key, anchor, {frame}};
+        call = call ? POINTER(call, layout->call.previous) : NULL;
+    }
+    return count;
+}
+
+/* Anchors the frames in the native frames of the interpreter's loop, and in those of its module that have
+ * `bytes`. Returns how many such native frames there are. */
+static uint32_t anchor_in_calls(const struct mt_native_frames *native, uintptr_t bytes,
+                                struct mt_interpreted *frames, uint32_t count)
+{
+    uint32_t calls = 0;
+    uintptr_t anchor = 0;
+    for (const struct mt_remembered *frame = native->frames + native->count; frame > native->frames;
+         frame--) {
+        if (!is_in(mt_python_runtime.evaluate, frame) &&
+            (frame[-1].slot - frame->slot != bytes || !is_in(mt_python_runtime.code, frame)))
+            continue;
+        anchor = next_anchor(anchor, (const char *)frame->slot + 1);
+        if (calls < count)
+            frames[calls].anchor = anchor;
+        calls++;
+    }
+    for (uint32_t i = calls; i < count; i++)
+        frames[i].anchor = MT_ANCHOR_OUTERMOST;
+    return calls;
+}
+
+/* The loop's rare paths lie outside its symbol. Their frames have its size, which settles the matter if that
+ * makes the count right. */
+static void anchor_3_9(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t count)
+{
+    static _Atomic uintptr_t loop_bytes;
+    for (uint32_t at = native->count; !loop_bytes && at > 1; at--)
+        if (is_in(mt_python_runtime.evaluate, &native->frames[at]))
+            loop_bytes = native->frames[at - 1].slot - native->frames[at].slot;
+    if (anchor_in_calls(native, 0, frames, count) < count &&
+        anchor_in_calls(native, loop_bytes, frames, count) != count)
+        anchor_in_calls(native, 0, frames, count);
+}
+MT_KEPT_AFTER_FORK(loop_bytes);
+
+uint32_t mt_python_read(const struct mt_native_frames *native, struct mt_interpreted *frames,
+                        uint32_t capacity)
+{
+    const struct mt_python_runtime *runtime = &mt_python_runtime;
+    if (runtime->proof.end && !runs_python(native))
+        return 0;
+    const char *thread = runtime->thread_state();
+    if (!thread || runtime->is_finalizing())
+        return 0;
+    bool is_own = MT_PYTHON_FIELD(pthread_t, thread, layout->thread.id) == pthread_self();
+    const char *call = layout->thread.call ? POINTER(thread, layout->thread.call) : NULL;
+    const char *frame = layout->thread.frame ? POINTER(thread, layout->thread.frame) : NULL;
+    /* Finalizing frees a daemon thread's state, but not its frames. It is announced first. */
+    atomic_thread_fence(memory_order_acquire);
+    if (!is_own || runtime->is_finalizing())
+        return 0;
+    uintptr_t anchor = native->frames[native->count].slot + 1;
+    if (!layout->thread.frame && call)
+        frame = POINTER(call, layout->call.frame);
+    if (layout->minor >= 12)
+        return read_since_3_12(frame, anchor, frames, capacity);
+    if (layout->minor == 11)
+        return read_3_11(call, frame, anchor, frames, capacity);
+    uint32_t count = read_until_3_10(call, frame, anchor, frames, capacity);
+    if (layout->minor == 9)
+        anchor_3_9(native, frames, count);
+    return count;
+}
