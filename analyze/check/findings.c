@@ -80,7 +80,8 @@ static void list_tests(struct blame *blame, uint32_t index, const struct mt_imag
         const char *name = image->definitions.names->pdata[i];
         bool is_pool = false;
         for (size_t heap = 0; heap < process->heap_count; heap++)
-            is_pool |= g_str_equal(process->heaps[heap].name, name);
+            is_pool |=
+                process->heaps[heap].number == MT_FIRST_NAME && g_str_equal(process->heaps[heap].name, name);
         /* Only a row can show that a marked name is a test's. But Check and Unity name nothing else. */
         if (!is_pool && *name != MT_NAME_OF_THREAD)
             finding_for(blame, index, name + mt_name_is_marked(name));

@@ -155,8 +155,9 @@ static void doubt_limit(struct checker *checker, uint32_t index, enum mt_metric 
     g_autofree char *limit = mt_text_bytes((double)limit_bytes);
     mt_check_result_add_doubt(
         checker->result, profile->processes[index].name,
-        "%s %s cannot be checked: besides %s from malloc, %s was resident in mappings of its own",
-        metric == MT_METRIC_PEAK ? "--max-peak" : "--max-retained", limit, seen, mapped);
+        "%s %s cannot be checked: besides %s from malloc%s, %s was resident in mappings of its own",
+        metric == MT_METRIC_PEAK ? "--max-peak" : "--max-retained", limit, seen,
+        profile->has_objects ? " and the interpreter" : "", mapped);
 }
 
 static bool judge_process(struct checker *checker, const struct mt_process *process,
@@ -243,7 +244,8 @@ static void judge_run(struct checker *checker)
                                   untraced, why);
     if (trace->damage)
         mt_check_result_add_doubt(result, "trace", "is damaged: %s", trace->damage);
-    if (checker->began_paused && result->profile->heaps[0].totals[MT_METRIC_ALLOCATED].blocks == 0)
+    if (checker->began_paused &&
+        result->profile->heaps[result->profile->heap].totals[MT_METRIC_ALLOCATED].blocks == 0)
         mt_check_result_add_doubt(result, "run", "nothing was judged: recording was paused throughout");
     if (!checker->executable)
         mt_check_result_add_doubt(

@@ -85,6 +85,7 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
 {
     bool retained = config->reachable || config->max_retained_bytes != MT_NO_LIMIT;
     struct mt_query query = {
+        .heap = MT_QUERY_ALLOCATORS,
         .pid = config->pid,
         .metrics = 1U << MT_METRIC_LEAKED | (unsigned)retained << MT_METRIC_RETAINED |
                    (unsigned)(config->max_peak_bytes != MT_NO_LIMIT) << MT_METRIC_PEAK |

@@ -3,6 +3,7 @@
 #include "model/analysis.h"
 
 #include "base/choices.h"
+#include "model/heap_survey.h"
 #include "model/profile_builder.h"
 
 #include <errno.h>
@@ -17,8 +18,8 @@ struct build {
     struct mt_stack_resolver stacks;
     GPtrArray *selection;
     struct mt_when (*whens)[WHEN_COUNT]; /* by trace */
-    const char *heap;
-    uint64_t last_end_ns; /* of the selected processes */
+    const char *heap, *union_name;       /* the second is NULL unless a union is summed */
+    uint64_t last_end_ns;                /* of the selected processes */
     GHashTable *mapped;
     GPtrArray *thread_choices;
     bool found_thread;
@@ -70,8 +71,13 @@ static void measure_input(struct build *build)
         }
     }
     const char *usual = any && all_custom ? "custom" : "malloc";
-    build->heap =
-        mt_heaps_typed_name(&build->builder->heaps, build->query->heap ? build->query->heap : usual);
+    struct mt_heaps *heaps = &build->builder->heaps;
+    mt_heap_survey(build->runs, heaps);
+    build->heap = mt_heaps_typed_name(heaps, build->query->heap ? build->query->heap : usual);
+    if (mt_heap_is_union(mt_heaps_number(build->heap)))
+        build->union_name = build->heap;
+    else if (build->query->offers_all)
+        build->union_name = mt_heaps_union_name(heaps, MT_HEAP_ALL);
 }
 
 static void on_read(uint64_t raw_bytes, void *context)
@@ -93,6 +99,7 @@ static struct mt_plan empty_plan(struct build *build, GArray *timeline)
         .until = MT_INSTANT_NEVER,
         .heaps = &build->builder->heaps,
         .heap = build->heap,
+        .union_name = build->union_name,
         .timeline = timeline,
         .on_read = on_read,
         .read_context = build,
@@ -172,6 +179,23 @@ static uint64_t shown_time_ns(const struct build *build, int which)
     return when->peak ? profile->heaps[profile->heap].peak_ns : MIN(when->time_ns, profile->duration_ns);
 }
 
+static void settle_union(struct build *build)
+{
+    struct mt_profile_builder *builder = build->builder;
+    if (build->union_name == build->heap || mt_profile_builder_has_parts(builder, MT_HEAP_ALL))
+        mt_profile_builder_add_union(builder, build->union_name, build->query->all_heaps);
+    else
+        mt_profile_builder_drop_union(builder);
+}
+
+/* Whether the answer depends on when the heap was largest. */
+static bool reads_peak(const struct build *build)
+{
+    const struct mt_when *whens = build->whens[0];
+    return !build->query->metrics || (build->query->metrics >> MT_METRIC_PEAK & 1) || whens[AT].peak ||
+           whens[SINCE].peak || whens[UNTIL].peak;
+}
+
 static int answer(struct build *build, struct mt_error *err)
 {
     struct mt_profile *profile = &build->builder->profile;
@@ -186,9 +210,13 @@ static int answer(struct build *build, struct mt_error *err)
     if (query->thread_glob && !build->found_thread)
         return mt_choices_fail(err, "--thread", query->thread_glob, "no thread matches", "threads",
                                build->thread_choices);
+    if (build->union_name)
+        settle_union(build);
     int rc = mt_heaps_find(&build->builder->heaps, build->heap, &profile->heap, err);
     if (rc < 0)
         return rc;
+    if (reads_peak(build))
+        mt_warnings_about_peak(&build->builder->warnings, mt_heaps_at(&build->builder->heaps, profile->heap));
     mt_profile_builder_finish(build->builder, &build->stacks);
     profile->at_ns = shown_time_ns(build, AT);
     profile->at_peak = build->whens[0][AT].peak;

@@ -172,8 +172,10 @@ static void describe(struct reading *reading, json_t *report)
         (uint64_t)json_integer_value(json_object_get(report, "duration_ns"));
     profile->lost_events = (uint64_t)json_integer_value(json_object_get(report, "lost_events"));
     profile->missing_metrics = ~(1U << reading->request->metric);
-    profile->heap =
-        mt_heaps_index(&builder->heaps, mt_heaps_typed_name(&builder->heaps, now->heaps[now->heap].name));
+    const struct mt_heap *wanted = &now->heaps[now->heap];
+    bool is_pool = wanted->number == MT_FIRST_NAME; /* other names are constants */
+    profile->heap = mt_heaps_index(
+        &builder->heaps, is_pool ? g_string_chunk_insert(builder->strings, wanted->name) : wanted->name);
     struct mt_heap *heap = mt_heaps_at(&builder->heaps, profile->heap);
     heap->exact = reading->is_exact;
     heap->most_bytes = json_number_value(json_object_get(report, "most_bytes"));

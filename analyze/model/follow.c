@@ -44,8 +44,9 @@ struct mt_follower {
     struct mt_stack_resolver stacks;
     struct mt_heaps heaps;
     uint32_t heap;
-    GArray *timeline;   /* which a replay needs, and nobody reads */
-    GPtrArray *replays; /* in the order of the trace's images */
+    bool is_heap_chosen; /* by the user */
+    GArray *timeline;    /* which a replay needs, and nobody reads */
+    GPtrArray *replays;  /* in the order of the trace's images */
     bool has_ended;
 
     uint64_t now_ns, reading_times_ns[READINGS], reading_count; /* reading n is at index n % NOTES */
@@ -135,6 +136,7 @@ static struct process_replay *follow(struct mt_follower *follower, struct mt_ima
         .until = MT_INSTANT_NEVER,
         .heaps = &follower->heaps,
         .heap = mt_heaps_name(&follower->heaps, MT_HEAP_MALLOC, NULL),
+        .union_name = mt_heaps_union_name(&follower->heaps, MT_HEAP_ALL),
         .all_heaps = true,
         .timeline = follower->timeline,
     };
@@ -218,6 +220,24 @@ static void keep_readings_if_due(struct mt_follower *follower)
     follower->reading_times_ns[follower->reading_count++ % READINGS] = follower->now_ns;
 }
 
+/* An interpreter may be loaded at any time. */
+static void list_heaps(struct mt_follower *follower, const struct mt_replay *replay)
+{
+    const struct mt_ledger *ledger = &replay->ledger;
+    unsigned parts = 0;
+    for (guint i = 0; i < ledger->heaps->len; i++) {
+        const struct mt_heap_totals *totals = mt_ledger_heap(ledger, i);
+        if (totals->used && totals->is_part)
+            mt_heaps_index(&follower->heaps, totals->name);
+        parts |= totals->used && totals->is_part ? 1U << totals->number : 0;
+    }
+    if (!(parts & ~(1U << MT_HEAP_MALLOC)))
+        return;
+    uint32_t all = mt_heaps_index(&follower->heaps, replay->plan.union_name);
+    if (!follower->is_heap_chosen && (parts & (1U << MT_HEAP_PYTHON | 1U << MT_HEAP_RUBY)))
+        follower->heap = all;
+}
+
 void mt_follower_update(struct mt_follower *follower, uint64_t now_ns)
 {
     if (follower->has_ended)
@@ -231,8 +251,10 @@ void mt_follower_update(struct mt_follower *follower, uint64_t now_ns)
         follow_the_last(follower);
     for (guint i = 0; i < follower->replays->len; i++) {
         struct process_replay *followed = follower->replays->pdata[i];
+        follower->heaps.interpreters |= mt_heaps_of_interpreters(followed->replay.image);
         mt_replay_advance(&followed->replay);
         replace_reading(&followed->latest, take_reading(follower, &followed->replay.ledger));
+        list_heaps(follower, &followed->replay);
     }
     keep_readings_if_due(follower);
 }
@@ -247,6 +269,7 @@ bool mt_follower_is_outdated(const struct mt_follower *follower)
 
 void mt_follower_next_heap(struct mt_follower *follower)
 {
+    follower->is_heap_chosen = true;
     follower->heap = (follower->heap + 1) % follower->heaps.list->len;
 }
 
@@ -275,7 +298,10 @@ static double add_rows(struct mt_follower *follower, struct process_replay *foll
     for (guint i = 0; i < followed->latest->held->len; i++) {
         const struct held *now = &g_array_index(followed->latest->held, struct held, i);
         const struct held *then = held_in(oldest, now->key);
-        if (now->key >> 32 != follower->heap || now->amount.samples + then->amount.samples < 0.5)
+        unsigned number = mt_heaps_at(&follower->heaps, now->key >> 32)->number;
+        bool is_part = mt_heap_is_part(number, mt_heaps_at(&follower->heaps, follower->heap)->number);
+        if ((now->key >> 32 != follower->heap && !is_part) ||
+            now->amount.samples + then->amount.samples < 0.5)
             continue;
         uint64_t *node = mt_map_claim(&followed->raw_nodes, (uint32_t)now->key);
         if (!*node)
@@ -287,6 +313,9 @@ static double add_rows(struct mt_follower *follower, struct process_replay *foll
         g_array_append_val(follower->rows, row);
         g_array_append_val(follower->growth, growth);
         bytes += row.amounts[MT_METRIC_RETAINED].bytes;
+        if (is_part && number == MT_HEAP_MMAP)
+            mt_amount_add(&follower->state.sampling.mapped[MT_METRIC_RETAINED],
+                          &row.amounts[MT_METRIC_RETAINED]);
     }
     return bytes;
 }

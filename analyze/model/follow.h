@@ -15,7 +15,7 @@ struct mt_followed_process {
 struct mt_follower_state {
     /* Only its simplified stacks and its rows' retained amounts are filled in. */
     struct mt_profile profile;
-    struct mt_heap sampling;        /* the profile's one heap, as far as ranges need it */
+    struct mt_heap sampling;        /* the profile's one heap, for its ranges and its mappings */
     const struct mt_amount *growth; /* by row: the change in bytes over `window_ns`, and its variance */
     uint64_t window_ns;             /* 0 until there have been two updates */
 

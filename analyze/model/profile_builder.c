@@ -1,6 +1,7 @@
 #include "model/profile_builder.h"
 
 #include "base/resident.h"
+#include "model/heap_survey.h"
 #include "model/moments.h"
 #include "stacks/simplify.h"
 #include "trace/running.h"
@@ -53,6 +54,7 @@ struct mt_profile_builder *mt_profile_builder_new_empty(const char *path)
         .cohorts = g_array_new(FALSE, FALSE, sizeof(struct mt_cohort)),
         .leaked_blocks = g_array_new(FALSE, FALSE, sizeof(struct mt_leaked_block)),
         .holds = g_array_new(FALSE, FALSE, sizeof(struct mt_hold)),
+        .union_peaks = g_array_new(FALSE, TRUE, sizeof(struct mt_amount)),
         .strings = g_string_chunk_new(4096),
         .owned_arrays = g_ptr_array_new_with_free_func(g_free),
     };
@@ -84,15 +86,14 @@ struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, un
 
 void mt_profile_builder_free(struct mt_profile_builder *builder)
 {
-    GArray *arrays[] = {builder->rows,          builder->processes, builder->mappings, builder->marks,
-                        builder->timeline,      builder->buckets,   builder->moments,  builder->cohorts,
-                        builder->leaked_blocks, builder->holds};
+    GArray *arrays[] = {builder->rows,          builder->processes, builder->mappings,   builder->marks,
+                        builder->timeline,      builder->buckets,   builder->moments,    builder->cohorts,
+                        builder->leaked_blocks, builder->holds,     builder->union_peaks};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
         g_free((void *)builder->profile.nodes[style]);
     mt_heaps_clear(&builder->heaps);
-    mt_map_clear(&builder->heap_peaks);
     mt_warnings_clear(&builder->warnings);
     g_string_chunk_free(builder->strings);
     g_ptr_array_unref(builder->owned_arrays);
@@ -108,7 +109,7 @@ static enum mt_ending ending_of(const struct mt_image *image)
     return image->state == MT_STATE_EXIT ? MT_ENDING_EXIT : MT_ENDING_EXEC;
 }
 
-static void describe_sampled_malloc(struct mt_heap *heap, const struct mt_replay *replay, double peak_bytes)
+static void describe_sampled_heap(struct mt_heap *heap, const struct mt_replay *replay, double peak_bytes)
 {
     const struct mt_sampled *sampled = &replay->sampled;
     heap->late_ns = sampled->late_ns;
@@ -118,41 +119,56 @@ static void describe_sampled_malloc(struct mt_heap *heap, const struct mt_replay
         heap->late_unseen_bytes = sampled->late_interval;
     if (replay->image->group)
         return;
+    /* The kernel does not count shared or read-only mappings as data. */
+    const struct mt_heap_totals *mappings =
+        heap->number == MT_HEAP_ALL ? mt_ledger_built_in(&replay->ledger, MT_HEAP_MMAP) : NULL;
     /* Only a process that exits ends with a sample of RSS. Another may have grown since its last. */
     if (heap->exact)
         heap->most_bytes = peak_bytes;
     else if (replay->image->state == MT_STATE_EXIT && sampled->most_data_bytes > 0)
-        heap->most_bytes = sampled->most_data_bytes;
+        heap->most_bytes = sampled->most_data_bytes + (mappings ? mappings->peak_bytes : 0);
 }
 
-/* Returns the heap as this process alone used it. */
-static struct mt_heap add_heap(struct mt_profile_builder *builder, const struct mt_replay *replay,
-                               const struct mt_heap_totals *totals, unsigned metrics)
+/* The heap as this process alone used it, but for its totals. */
+static struct mt_heap own_heap(const struct mt_replay *replay, const struct mt_heap_totals *totals,
+                               unsigned metrics)
 {
-    uint32_t index = mt_heaps_index(&builder->heaps, totals->name);
-    struct mt_heap *heap = mt_heaps_at(&builder->heaps, index);
     double unseen = mt_heap_totals_unseen_bytes(totals);
-    struct mt_heap own = {.name = heap->name,
-                          .exact = totals->byte_interval == 0 && totals->object_interval == 0,
-                          .unseen_bytes = metrics == 1U << MT_METRIC_CPU ? totals->unseen_cpu_ns : unseen,
-                          .unseen_cpu_ns = totals->unseen_cpu_ns,
-                          .peak_ns = totals->peak_ns};
+    struct mt_heap own = {
+        .name = totals->name,
+        .number = totals->number,
+        .exact = totals->byte_interval == 0 && totals->object_interval == 0,
+        .unseen_bytes = metrics == 1U << MT_METRIC_CPU ? totals->unseen_cpu_ns : unseen,
+        .unseen_cpu_ns = totals->unseen_cpu_ns,
+        .peak_ns = totals->peak_ns,
+        .largest_peak_bytes = floor(totals->peak_bytes),
+        .peak_doubt_bytes = MAX(totals->peak_doubt_bytes, totals->most_old_peak_bytes - totals->peak_bytes)};
     own.late_unseen_bytes = own.unseen_bytes;
     own.most_bytes = INFINITY;
-    if (index == 0 && totals->object_interval == 0)
-        describe_sampled_malloc(&own, replay, totals->peak_bytes);
-    heap->late_unseen_bytes = MAX(heap->late_unseen_bytes, own.late_unseen_bytes);
-    heap->late_ns = MAX(heap->late_ns, own.late_ns);
-    heap->most_bytes += own.most_bytes;
-    heap->exact &= own.exact;
-    heap->unseen_bytes = MAX(heap->unseen_bytes, own.unseen_bytes);
-    heap->unseen_cpu_ns = MAX(heap->unseen_cpu_ns, own.unseen_cpu_ns);
-    uint64_t peak_bytes = (uint64_t)MIN(totals->peak_bytes, (double)INT64_MAX);
-    if (peak_bytes > mt_map_get(&builder->heap_peaks, index)) {
-        *mt_map_claim(&builder->heap_peaks, index) = peak_bytes;
-        heap->peak_ns = totals->peak_ns;
-    }
+    if (totals->is_capped && totals->object_interval == 0)
+        describe_sampled_heap(&own, replay, totals->peak_bytes + own.peak_doubt_bytes);
     return own;
+}
+
+void mt_profile_builder_add_own_heap(struct mt_profile_builder *builder, uint32_t index,
+                                     const struct mt_heap *own)
+{
+    struct mt_heap *heap = mt_heaps_at(&builder->heaps, index);
+    heap->late_unseen_bytes = MAX(heap->late_unseen_bytes, own->late_unseen_bytes);
+    heap->late_ns = MAX(heap->late_ns, own->late_ns);
+    heap->most_bytes += own->most_bytes;
+    heap->peak_doubt_bytes += own->peak_doubt_bytes;
+    heap->exact &= own->exact;
+    heap->unseen_bytes = MAX(heap->unseen_bytes, own->unseen_bytes);
+    heap->unseen_cpu_ns = MAX(heap->unseen_cpu_ns, own->unseen_cpu_ns);
+    if (own->largest_peak_bytes > heap->largest_peak_bytes) {
+        heap->largest_peak_bytes = own->largest_peak_bytes;
+        heap->peak_ns = own->peak_ns;
+    }
+    for (int metric = 0; metric < MT_METRIC_COUNT; metric++) {
+        mt_amount_add(&heap->totals[metric], &own->totals[metric]);
+        mt_amount_add(&heap->mapped[metric], &own->mapped[metric]);
+    }
 }
 
 static void add_heaps(struct mt_profile_builder *builder, const struct mt_replay *replay, unsigned metrics,
@@ -168,10 +184,15 @@ static void add_heaps(struct mt_profile_builder *builder, const struct mt_replay
     for (guint i = 0; i < replay->ledger.heaps->len; i++) {
         const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, i);
         double interval = MAX(totals->byte_interval, totals->object_interval);
-        if (totals->used || interval > 0)
-            heaps[process->heap_count++] = add_heap(builder, replay, totals, metrics);
+        if ((totals->used || interval > 0) && !mt_heap_is_union(totals->number)) {
+            mt_heaps_index(&builder->heaps, totals->name);
+            heaps[process->heap_count++] = own_heap(replay, totals, metrics);
+        }
         coarsest = MAX(coarsest, interval);
     }
+    if (replay->ledger.union_number)
+        heaps[process->heap_count++] =
+            own_heap(replay, mt_ledger_heap(&replay->ledger, replay->ledger.union_index), metrics);
     process->heaps = heaps;
     process->interval = (uint64_t)MIN(coarsest, (double)INT64_MAX);
 }
@@ -236,6 +257,9 @@ void mt_profile_builder_add_process(struct mt_profile_builder *builder, const st
     add_heaps(builder, replay, metrics, &process);
     g_array_append_val(builder->processes, process);
     builder->profile.lost_events += process.lost_events;
+    builder->profile.has_objects |= mt_heap_survey_has_objects(image) ||
+                                    mt_process_heap(&process, MT_HEAP_PYTHON) ||
+                                    mt_process_heap(&process, MT_HEAP_RUBY);
     builder->profile.has_timing |= (image->options & MT_OPTION_TIMING) != 0;
 }
 

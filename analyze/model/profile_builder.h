@@ -9,8 +9,8 @@ struct mt_profile_builder {
     struct mt_profile profile; /* first, so that the caller's pointer is one to the whole */
     GArray *rows, *processes, *mappings, *marks, *timeline, *buckets, *moments, *cohorts;
     GArray *leaked_blocks, *holds;
+    GArray *union_peaks; /* struct mt_amount by row, as far as any has some */
     struct mt_heaps heaps;
-    struct mt_map heap_peaks; /* by heap: the bytes of the largest peak of any process */
     struct mt_warnings warnings;
     GHashTable *thread_names; /* of Rust's test threads, until tests are named; or NULL */
     GStringChunk *strings;
@@ -22,9 +22,14 @@ struct mt_profile_builder *mt_profile_builder_new_empty(const char *path);
 struct mt_profile_builder *mt_profile_builder_new(const struct mt_runs *runs, unsigned moments);
 void mt_profile_builder_free(struct mt_profile_builder *builder);
 
-/* Adds a replayed process and what its heaps were like. */
+/* Adds a replayed process and what its heaps were like. A union is the last of its heaps, and not yet one of
+ * the profile's. */
 void mt_profile_builder_add_process(struct mt_profile_builder *builder, const struct mt_replay *replay,
                                     unsigned metrics);
+
+/* Adds to one of the profile's heaps what a process did with it. */
+void mt_profile_builder_add_own_heap(struct mt_profile_builder *builder, uint32_t index,
+                                     const struct mt_heap *own);
 
 /* Adds the modules of an image and of its ancestors, leaving out the definitions in `done`. */
 void mt_profile_builder_add_mappings(struct mt_profile_builder *builder, struct mt_symbols *symbols,
@@ -40,6 +45,13 @@ void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_r
 /* leak_rows.c. Call after mt_profile_builder_add_process(), while the replay still has its live blocks. */
 void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
                                   struct mt_stack_resolver *stacks, const struct mt_query *query);
+
+/* union_rows.c. If the replays summed a union, add or drop it once all rows are added. */
+void mt_profile_builder_add_union(struct mt_profile_builder *builder, const char *name, bool keeps_parts);
+void mt_profile_builder_drop_union(struct mt_profile_builder *builder);
+
+/* Whether the processes used more than one part of the union. */
+bool mt_profile_builder_has_parts(const struct mt_profile_builder *builder, unsigned whole);
 
 /* folded_wrappers.c. Call before the stacks are exported. */
 void mt_profile_builder_list_wrappers(struct mt_profile_builder *builder,

@@ -14,6 +14,7 @@ struct row_collector {
     uint32_t *account_rows;                      /* 1 + row, or 0 */
     bool *detailed;                              /* by account: a bucket or a cohort needs its row */
     struct mt_amount (*totals)[MT_METRIC_COUNT]; /* by heap of the ledger */
+    struct mt_amount mapped[MT_METRIC_COUNT];    /* of the union's totals */
 };
 
 static uint32_t number_of(struct mt_map *numbers, uint64_t key)
@@ -101,6 +102,20 @@ static void add_amounts(struct mt_amount sums[MT_METRIC_COUNT], const struct mt_
         mt_amount_add(&sums[metric], &parts[metric]);
 }
 
+/* Returns what the account held at the union's peak. */
+static struct mt_amount add_to_union(struct row_collector *collector, uint32_t index,
+                                     const struct mt_amount own[MT_METRIC_COUNT])
+{
+    const struct mt_ledger *ledger = &collector->replay->ledger;
+    struct mt_amount amounts[MT_METRIC_COUNT];
+    memcpy(amounts, own, sizeof amounts);
+    amounts[MT_METRIC_PEAK] = mt_ledger_at_union_peak(ledger, index);
+    add_amounts(collector->totals[ledger->union_index], amounts);
+    if (mt_ledger_heap(ledger, mt_ledger_account(ledger, index)->heap_index)->number == MT_HEAP_MMAP)
+        add_amounts(collector->mapped, amounts);
+    return amounts[MT_METRIC_PEAK];
+}
+
 static void add_account(struct row_collector *collector, uint32_t index, unsigned metrics)
 {
     const struct mt_replay *replay = collector->replay;
@@ -113,29 +128,38 @@ static void add_account(struct row_collector *collector, uint32_t index, unsigne
         amounts[MT_METRIC_RETAINED] = (struct mt_amount){0};
     add_amounts(collector->totals[account->heap_index], amounts);
 
-    bool wanted = collector->detailed[index];
+    struct mt_amount union_peak = {0};
+    if (mt_ledger_heap(&replay->ledger, account->heap_index)->is_part)
+        union_peak = add_to_union(collector, index, amounts);
+
+    bool wanted = collector->detailed[index] ||
+                  ((!metrics || (metrics >> MT_METRIC_PEAK & 1)) && union_peak.samples > 0);
     for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
         wanted |= (!metrics || (metrics >> metric & 1)) && amounts[metric].samples > 0;
-    if (wanted) {
-        uint32_t row = collector->account_rows[index] = find_row(collector, account);
-        add_amounts(g_array_index(collector->builder->rows, struct mt_row, row - 1).amounts, amounts);
+    if (!wanted)
+        return;
+    uint32_t row = collector->account_rows[index] = find_row(collector, account);
+    add_amounts(g_array_index(collector->builder->rows, struct mt_row, row - 1).amounts, amounts);
+    if (union_peak.samples > 0) {
+        GArray *peaks = collector->builder->union_peaks;
+        g_array_set_size(peaks, MAX(peaks->len, row));
+        mt_amount_add(&g_array_index(peaks, struct mt_amount, row - 1), &union_peak);
     }
 }
 
-/* A process lists the heaps that it used, in the ledger's order. */
 static void add_totals(struct row_collector *collector)
 {
     struct mt_profile_builder *builder = collector->builder;
-    const struct mt_ledger *ledger = &collector->replay->ledger;
     const struct mt_process *process =
         &g_array_index(builder->processes, struct mt_process, builder->processes->len - 1);
-    struct mt_heap *own = (struct mt_heap *)process->heaps, *end = own + process->heap_count;
-    for (guint i = 0; i < ledger->heaps->len && own < end; i++) {
-        if (mt_ledger_heap(ledger, i)->name != own->name)
-            continue;
-        add_amounts(mt_heaps_at(&builder->heaps, mt_heaps_index(&builder->heaps, own->name))->totals,
-                    collector->totals[i]);
-        add_amounts(own++->totals, collector->totals[i]);
+    for (size_t i = 0; i < process->heap_count; i++) {
+        struct mt_heap *own = (struct mt_heap *)&process->heaps[i];
+        add_amounts(own->totals,
+                    collector->totals[mt_ledger_heap_index(&collector->replay->ledger, own->name)]);
+        if (mt_heap_is_union(own->number))
+            add_amounts(own->mapped, collector->mapped);
+        else
+            mt_profile_builder_add_own_heap(builder, mt_heaps_index(&builder->heaps, own->name), own);
     }
 }
 

@@ -330,6 +330,17 @@ enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const 
     return merge_integrity(warnings, earlier);
 }
 
+void mt_warnings_about_peak(struct mt_warnings *warnings, const struct mt_heap *heap)
+{
+    if (heap->peak_doubt_bytes < 0.5)
+        return;
+    g_autofree char *doubt = mt_text_bytes(heap->peak_doubt_bytes);
+    warn(warnings, NULL,
+         "an older release condensed or merged this history, and kept only each heap's own peak; the peak of "
+         "%s may be off by up to %s",
+         heap->name, doubt);
+}
+
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when)
 {
     if (when->same_name_count > 1)

@@ -26,6 +26,7 @@ bool mt_warnings_lacks_scan(const struct mt_replay *replay);
 /* Returns the integrity of this process alone. Call after mt_warnings_about_trace(). */
 enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay);
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when);
+void mt_warnings_about_peak(struct mt_warnings *warnings, const struct mt_heap *heap);
 
 /* `selected` holds the images that the query asks about. */
 void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace *trace,

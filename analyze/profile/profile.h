@@ -2,7 +2,7 @@
  * Strings are raw bytes from the traced program. Times are ns since the start of their run. */
 #pragma once
 
-#include "common/format.h"
+#include "common/heap_unions.h"
 #include "symbols/symbols.h"
 
 enum mt_metric {
@@ -57,13 +57,14 @@ static inline uint32_t mt_bucket_key(const struct mt_bucket *bucket)
 }
 
 /* The blocks that share a stack, process, heap, entry point, test and verdict. Several rows may share
- * a node. */
+ * a node. A profile with several heaps may have a block twice: in its own heap, and in a union. */
 struct mt_row {
     uint32_t node[MT_STACK_STYLE_COUNT];
     uint32_t process, heap; /* indexes into the profile's arrays */
     enum mt_entry entry;
     enum mt_leak_kind leak_kind; /* a row that has one holds only the metric leaked */
     bool suppressed;             /* `memtrace check` passed over these leaks */
+    uint8_t part;                /* in a union: the number of the heap that the blocks are in */
     const char *test; /* the scope or test that allocated them; else NULL, or for leaks the program */
     struct mt_amount amounts[MT_METRIC_COUNT];
 };
@@ -72,8 +73,8 @@ enum mt_ending { MT_ENDING_EXIT, MT_ENDING_EXEC, MT_ENDING_MERGED, MT_ENDING_RUN
 
 struct mt_rss {
     uint64_t time_ns;
-    double resident_bytes, file_bytes, tracer_bytes; /* resident_bytes is 0 if none was sampled */
-    double malloc_bytes, mmap_bytes;                 /* retained at that time, whatever the filters */
+    double resident_bytes, file_bytes, tracer_bytes;           /* resident_bytes is 0 if none was sampled */
+    double malloc_bytes, mmap_bytes, python_bytes, ruby_bytes; /* retained then, whatever the filters */
     double share_of_peak; /* in `peak_rss`: how much of its peak the query's heap held */
 };
 
@@ -145,16 +146,21 @@ struct mt_mapping {
 };
 
 struct mt_heap {
-    const char *name; /* "malloc", "mmap", "custom" or a pool's */
+    const char *name; /* as --heap takes it */
+    unsigned number;  /* MT_HEAP_MALLOC and so on, or MT_FIRST_NAME for any pool */
     bool exact;
     double unseen_bytes;      /* the most that one more sample could have added; see mt_amount_interval() */
     double unseen_cpu_ns;     /* the same for the metric cpu, in a profile that has other metrics too */
     double late_unseen_bytes; /* the same for blocks allocated since `late_ns` */
     uint64_t late_ns;
-    double most_bytes; /* that its processes ever had mapped for data; 0 or infinite if unknown */
-    uint64_t peak_ns;  /* of the process with the largest peak */
+    double most_bytes;         /* that its processes ever had mapped for data; 0 or infinite if unknown */
+    uint64_t peak_ns;          /* of the process with the largest peak */
+    double largest_peak_bytes; /* that peak, whatever the filters */
+    double
+        peak_doubt_bytes; /* of a union: how far off its peak may be, as an older release did not keep it */
     /* Under the query's filters, for every metric, even where the query leaves the rows out. */
     struct mt_amount totals[MT_METRIC_COUNT];
+    struct mt_amount mapped[MT_METRIC_COUNT]; /* of `all`: the part of the totals that is in mappings */
 };
 
 struct mt_mark {
@@ -197,6 +203,7 @@ struct mt_profile {
     bool times_rounded; /* under max_size, a time of the query had to give way to an earlier one */
     uint64_t lost_events;
     bool has_timing, has_verdicts;
+    bool has_objects;                /* an interpreter's, in the heap python or ruby */
     unsigned missing_metrics;        /* of one that was read from a JSON report: a bit for each but its own */
     bool from_check, has_suppressed; /* it was judged by `memtrace check`, which suppressed some leaks */
     const char *const *warnings; /* one line each, ends in NULL: damage, losses, obstacles, rebuilt modules */
@@ -231,6 +238,15 @@ struct mt_profile {
     const struct mt_hold *holds;
     size_t hold_count;
 };
+
+/* NULL unless the process used this built-in heap. */
+static inline const struct mt_heap *mt_process_heap(const struct mt_process *process, unsigned number)
+{
+    for (size_t i = 0; i < process->heap_count; i++)
+        if (process->heaps[i].number == number)
+            return &process->heaps[i];
+    return NULL;
+}
 
 /* Whether nothing in an amount is extrapolated. If its heap is not exact, its bytes are then a certain lower
  * bound, and only blocks that were never sampled can add to them: say "at least", not "±". */

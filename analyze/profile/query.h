@@ -4,9 +4,14 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* Names for the unions of heaps that no pool can take. */
+#define MT_QUERY_ALL "heap:all"
+#define MT_QUERY_ALLOCATORS "heap:allocators"
+
 struct mt_query {
     const char *heap;               /* NULL: malloc, or custom for a run in that mode */
     bool all_heaps;                 /* rows for the other heaps too */
+    bool offers_all;                /* and for `all`, if more than one of its parts is used */
     const char *at, *since, *until; /* "1.5s", "200ms", a mark, "peak" or "end"; NULL for the default */
     int pid;                        /* 0: all */
     const char *exe_glob, *thread_glob;

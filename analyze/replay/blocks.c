@@ -51,27 +51,60 @@ HOT struct mt_amount amount_of(struct mt_replay *replay, const struct mt_block *
     return mt_amount_of(bytes, weight_of(replay, block->sampling, block->bytes));
 }
 
+/* Only allocations make peaks. Thinning raises some weights before it drops other blocks. */
+HOT void check_peak(struct mt_replay *replay, uint32_t heap_index)
+{
+    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, heap_index);
+    double held_bytes = mt_ledger_held_bytes(&replay->ledger, totals);
+    if (held_bytes <= totals->peak_bytes)
+        return;
+    totals->peak_bytes = held_bytes;
+    totals->peak_cut = totals->is_capped ? replay->ledger.ceiling.cut : 0;
+    totals->peak_allocation = replay->allocations;
+    totals->peak_ns = replay->now_ns;
+    if (heap_index == replay->heap_index)
+        replay->peak_step = replay->curve.steps;
+}
+
+void mt_replay_check_late_peaks(struct mt_replay *replay)
+{
+    replay->sampled.has_eased = false;
+    replay->allocations++; /* a peak is known by this count */
+    for (guint i = 0; i < replay->ledger.heaps->len; i++)
+        if (mt_ledger_heap(&replay->ledger, i)->is_capped)
+            check_peak(replay, i);
+    mt_replay_pass_instants(replay);
+}
+
 /* `sign` is -1 for a block that goes. */
 HOT void change_totals(struct mt_replay *replay, const struct mt_account *account,
                        const struct mt_amount *amount, double sign)
 {
-    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
-    double step_bytes = account->selected ? sign * amount->bytes : 0;
-    totals->bytes += sign * amount->bytes;
-    mt_ceiling_count(&totals->ceiling, amount, sign);
-    bool is_drawn = account->heap_index == replay->heap_index;
-    if (is_drawn && account->selected)
-        replay->sampled.selected_estimated_bytes += sign * (amount->bytes - amount->seen_bytes);
-    if (totals->ceiling.mapped_bytes > 0)
-        mt_sampled_step(replay, account->heap_index, step_bytes);
+    struct mt_ledger *ledger = &replay->ledger;
+    struct mt_heap_totals *totals = mt_ledger_heap(ledger, account->heap_index);
+    double bytes = sign * amount->bytes;
+    double estimated_bytes = totals->is_capped ? sign * (amount->bytes - amount->seen_bytes) : 0;
+    bool is_drawn = totals->is_asked, counts = is_drawn && account->selected;
+    totals->bytes += bytes;
+    totals->estimated_bytes += estimated_bytes;
+    if (totals->is_part) {
+        mt_ledger_heap(ledger, ledger->union_index)->bytes += bytes;
+        mt_ledger_heap(ledger, ledger->union_index)->estimated_bytes += estimated_bytes;
+    }
+    if (totals->is_capped)
+        mt_ceiling_count(&ledger->ceiling, amount, sign);
+    if (counts)
+        replay->sampled.selected_estimated_bytes += estimated_bytes;
+    if (totals->is_capped && ledger->ceiling.mapped_bytes > 0)
+        mt_sampled_step(replay, totals, counts ? bytes : 0);
     else if (is_drawn)
-        mt_curve_step(&replay->curve, step_bytes);
+        mt_curve_step(&replay->curve, counts ? bytes : 0);
 }
 
-HOT void add_to_heap(struct mt_replay *replay, struct mt_account *account, const struct mt_amount *amount)
+HOT void add_to_heap(struct mt_replay *replay, uint32_t index, const struct mt_amount *amount)
 {
-    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
-    mt_account_save_peak(account, totals);
+    struct mt_account *account = mt_ledger_account(&replay->ledger, index);
+    mt_ledger_save_peaks(&replay->ledger, index);
     mt_amount_add(&account->current, amount);
     change_totals(replay, account, amount, 1);
 }
@@ -89,8 +122,7 @@ HOT void remove_from_heap(struct mt_replay *replay, const struct mt_block *block
                           const struct mt_amount *amount)
 {
     struct mt_account *account = mt_ledger_account(&replay->ledger, block->account);
-    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
-    mt_account_save_peak(account, totals);
+    mt_ledger_save_peaks(&replay->ledger, block->account);
     mt_amount_subtract(&account->current, amount);
     change_totals(replay, account, amount, -1);
     if (block->weighed_from != replay->moment)
@@ -101,6 +133,8 @@ HOT void end_block(struct mt_replay *replay, const struct mt_block *block, enum 
 {
     struct mt_amount amount = amount_of(replay, block);
     remove_from_heap(replay, block, &amount);
+    if (replay->sampled.has_eased && ending != MT_END_THINNED_OUT)
+        mt_replay_check_late_peaks(replay);
     if (replay->past_at || ending == MT_END_THINNED_OUT)
         return;
     /* The current weight also stands for the blocks that were thinned out, whose frees go unrecorded. */
@@ -120,7 +154,7 @@ static void change_weight(struct mt_replay *replay, struct mt_block *block, uint
     block->sampling = sampling;
     block->weighed_from = replay->moment;
     amount = amount_of(replay, block);
-    add_to_heap(replay, mt_ledger_account(&replay->ledger, block->account), &amount);
+    add_to_heap(replay, block->account, &amount);
 }
 
 static void thin(struct mt_replay *replay, struct mt_block *block, uint32_t sampling)
@@ -213,27 +247,6 @@ static void count_details(struct mt_replay *replay, uint32_t account, const stru
         mt_ledger_add_to_histogram(ledger, account, MT_HISTOGRAM_CPU, event->cpu_ns, weight);
 }
 
-/* Only allocations make peaks. Thinning raises some weights before it drops other blocks. */
-HOT void check_peak(struct mt_replay *replay, uint32_t heap_index)
-{
-    struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, heap_index);
-    if (mt_heap_totals_held_bytes(totals) <= totals->peak_bytes)
-        return;
-    totals->peak_bytes = mt_heap_totals_held_bytes(totals);
-    totals->peak_cut = totals->ceiling.cut;
-    totals->peak_allocation = replay->allocations;
-    totals->peak_ns = replay->now_ns;
-    if (heap_index == replay->heap_index)
-        replay->peak_step = replay->curve.steps;
-}
-
-void mt_replay_check_late_peak(struct mt_replay *replay, uint32_t heap_index)
-{
-    replay->allocations++; /* a peak is known by this count */
-    check_peak(replay, heap_index);
-    mt_replay_pass_instants(replay);
-}
-
 HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
                      const struct mt_event_state *state)
 {
@@ -250,15 +263,19 @@ HOT void on_allocate(struct mt_replay *replay, const struct mt_event *event,
 
     struct mt_amount amount = amount_of(replay, &fresh);
     struct mt_account *account = mt_ledger_account(&replay->ledger, index);
-    add_to_heap(replay, account, &amount);
+    add_to_heap(replay, index, &amount);
     if (!replay->past_at)
         mt_amount_add(&account->allocated, &amount);
     if (fresh.sampling || replay->plan.histograms || (replay->image->options & MT_OPTION_TIMING))
         count_details(replay, index, event, amount.blocks);
     replay->allocations++;
     check_peak(replay, replay->context.heap_index);
+    if (mt_ledger_heap(&replay->ledger, replay->context.heap_index)->is_part)
+        check_peak(replay, replay->ledger.union_index);
     if (replay->allocations == replay->next_instant)
         mt_replay_pass_instants(replay);
+    if (replay->sampled.has_eased)
+        mt_replay_check_late_peaks(replay);
     if (existed)
         apply_placeholder(replay, event->id, block, early);
 }

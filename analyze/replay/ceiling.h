@@ -1,4 +1,4 @@
-/* ceiling.h: keeps the estimated part of a heap within what the process can hold.
+/* ceiling.h: keeps the estimated part of the sampled heaps within what the process can hold.
  * One sample at a wide interval may stand for more than the whole process. All estimates are then cut by the
  * same share, for as long as that lasts. Weights stay as they are, so nothing else is biased. */
 #pragma once

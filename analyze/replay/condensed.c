@@ -32,6 +32,7 @@ struct checkpoint_loader {
     GArray *peak_moments;            /* uint32_t by heap: 1 + index, or 0 */
     GArray *retained;                /* struct mt_amount by account of the ledger */
     struct condensed_curve curve;
+    bool knows_union_peak;
 };
 
 /* How many moments come before an instant, or at it. */
@@ -56,6 +57,24 @@ static bool is_number_in(const GArray *array, uint64_t number, struct mt_cursor 
     return !fields->overrun;
 }
 
+static uint32_t peak_moment(const struct checkpoint_loader *loader, uint32_t heap_index)
+{
+    const GArray *peaks = loader->peak_moments;
+    return heap_index < peaks->len ? g_array_index(peaks, uint32_t, heap_index) : 0;
+}
+
+static void set_peak(struct checkpoint_loader *loader, uint32_t heap_index, uint32_t moment, double bytes)
+{
+    struct mt_heap_totals *totals = mt_ledger_heap(&loader->replay->ledger, heap_index);
+    if (!moment || bytes <= totals->peak_bytes)
+        return;
+    totals->peak_bytes = bytes;
+    totals->peak_allocation = loader->moments[moment - 1].allocations;
+    totals->peak_ns = loader->moments[moment - 1].time_ns;
+    g_array_set_size(loader->peak_moments, MAX(loader->peak_moments->len, heap_index + 1));
+    g_array_index(loader->peak_moments, uint32_t, heap_index) = moment;
+}
+
 static void take_heap(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
     struct mt_checkpoint_heap heap;
@@ -66,6 +85,13 @@ static void take_heap(struct checkpoint_loader *loader, struct mt_cursor *fields
     fields->overrun |= heap.peak_moment > loader->moment_count || loader->accounts->len;
     if (fields->overrun)
         return;
+    const struct mt_ledger *ledger = &loader->replay->ledger;
+    if (mt_heap_is_union(heap.heap)) {
+        loader->knows_union_peak |= heap.heap == ledger->union_number;
+        if (heap.heap == ledger->union_number)
+            set_peak(loader, ledger->union_index, (uint32_t)heap.peak_moment, peak_bytes);
+        return;
+    }
     uint32_t index = mt_replay_heap_index(loader->replay, heap.heap);
     struct mt_heap_totals *totals = mt_ledger_heap(&loader->replay->ledger, index);
     totals->bytes += bytes;
@@ -74,13 +100,7 @@ static void take_heap(struct checkpoint_loader *loader, struct mt_cursor *fields
     mt_heap_totals_note_sampling(totals, &(struct mt_sampling){MT_SAMPLER_BYTES, (double)heap.byte_interval});
     mt_heap_totals_note_sampling(totals,
                                  &(struct mt_sampling){MT_SAMPLER_OBJECT, (double)heap.object_interval});
-    if (!heap.peak_moment || peak_bytes <= totals->peak_bytes)
-        return;
-    totals->peak_bytes = peak_bytes;
-    totals->peak_allocation = loader->moments[heap.peak_moment - 1].allocations;
-    totals->peak_ns = loader->moments[heap.peak_moment - 1].time_ns;
-    g_array_set_size(loader->peak_moments, MAX(loader->peak_moments->len, index + 1));
-    g_array_index(loader->peak_moments, uint32_t, index) = (uint32_t)heap.peak_moment;
+    set_peak(loader, index, (uint32_t)heap.peak_moment, peak_bytes);
 }
 
 static void take_thread(struct checkpoint_loader *loader, struct mt_cursor *fields)
@@ -110,8 +130,21 @@ static void take_context(struct checkpoint_loader *loader, struct mt_cursor *fie
     g_array_append_val(loader->contexts, context);
 }
 
+/* An older checkpoint lacks the union's peak. That of its largest part is the best guess. */
+static void guess_union_peak(struct checkpoint_loader *loader)
+{
+    const struct mt_ledger *ledger = &loader->replay->ledger;
+    double sum_of_peaks;
+    const struct mt_heap_totals *largest = mt_union_largest_part(ledger, &sum_of_peaks);
+    if (largest)
+        set_peak(loader, ledger->union_index,
+                 peak_moment(loader, (uint32_t)(largest - mt_ledger_heap(ledger, 0))), largest->peak_bytes);
+}
+
 static void take_accounts(struct checkpoint_loader *loader, struct mt_cursor *fields)
 {
+    if (!loader->accounts->len && !loader->knows_union_peak)
+        guess_union_peak(loader);
     struct mt_checkpoint_account stored = {0};
     while (mt_checkpoint_take_account(fields, &stored) &&
            is_number_in(loader->contexts, stored.context, fields)) {
@@ -149,18 +182,20 @@ static void hold(struct checkpoint_loader *loader, uint32_t index, uint64_t from
 {
     struct mt_replay *replay = loader->replay;
     struct mt_account *account = mt_ledger_account(&replay->ledger, index);
-    GArray *peaks = loader->peak_moments;
-    uint32_t peak =
-        account->heap_index < peaks->len ? g_array_index(peaks, uint32_t, account->heap_index) : 0;
+    const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, account->heap_index);
+    uint32_t peak = peak_moment(loader, account->heap_index);
+    uint32_t union_peak = totals->is_part ? peak_moment(loader, replay->ledger.union_index) : 0;
     if (from < peak && peak <= died)
         mt_amount_add(&account->at_peak, amount);
+    if (from < union_peak && union_peak <= died)
+        mt_amount_add(&mt_ledger_union_peak(&replay->ledger, index)->amount, amount);
     if (died == loader->moment_count)
         mt_amount_add(&account->current, amount);
     if (from < loader->counted && loader->counted <= died && loader->counted < loader->moment_count) {
         g_array_set_size(loader->retained, MAX(loader->retained->len, index + 1));
         mt_amount_add(&g_array_index(loader->retained, struct mt_amount, index), amount);
     }
-    if (account->selected && account->heap_index == replay->heap_index) {
+    if (account->selected && totals->is_asked) {
         loader->curve.changes[from] += amount->bytes;
         loader->curve.changes[died] -= amount->bytes;
     }
@@ -257,7 +292,7 @@ static void take_trend(struct checkpoint_loader *loader, struct mt_cursor *field
 {
     struct condensed_curve *stored = &loader->curve;
     if (stored->trend_count < MT_TREND_POINTS)
-        MT_TAKE_NUMBERS(fields, &stored->trend[stored->trend_count]);
+        mt_checkpoint_take_trend(fields, &stored->trend[stored->trend_count]);
     stored->trend_count = MIN(stored->trend_count + 1, MT_TREND_POINTS);
 }
 
@@ -323,11 +358,15 @@ static void reset_figures(struct mt_replay *replay)
     g_array_set_size(ledger->cpu, 0);
     g_array_set_size(ledger->buckets, 0);
     mt_pair_map_clear(&ledger->bucket_indexes);
-    for (guint i = 0; i < ledger->heaps->len; i++)
-        mt_ledger_heap(ledger, i)->bytes = mt_ledger_heap(ledger, i)->peak_bytes = 0;
+    for (guint i = 0; i < ledger->heaps->len; i++) {
+        struct mt_heap_totals *totals = mt_ledger_heap(ledger, i);
+        totals->bytes = totals->estimated_bytes = totals->peak_bytes = totals->peak_cut = 0;
+    }
     for (guint i = 0; i < ledger->accounts->len; i++) {
         struct mt_account *account = mt_ledger_account(ledger, i);
         account->current = account->allocated = account->at_peak = account->temporary = (struct mt_amount){0};
+        if (ledger->union_peaks)
+            mt_ledger_union_peak(ledger, i)->amount = (struct mt_amount){0};
     }
 }
 
@@ -338,24 +377,26 @@ static struct mt_rss rss_at(const struct mt_checkpoint_moment *moment)
         .resident_bytes = (double)moment->rss.resident_bytes,
         .file_bytes = (double)moment->rss.file_bytes,
         .tracer_bytes = (double)moment->rss.tracer_bytes,
-        .malloc_bytes = (double)moment->rss.heap_bytes[MT_HEAP_MALLOC],
-        .mmap_bytes = (double)moment->rss.heap_bytes[MT_HEAP_MMAP],
+        .malloc_bytes = (double)moment->rss.heap_bytes[MT_TREND_MALLOC],
+        .mmap_bytes = (double)moment->rss.heap_bytes[MT_TREND_MMAP],
+        .python_bytes = (double)moment->rss.heap_bytes[MT_TREND_PYTHON],
+        .ruby_bytes = (double)moment->rss.heap_bytes[MT_TREND_RUBY],
     };
 }
 
-/* A checkpoint has the sample before its peak. It knows how full only two heaps were then. */
+/* A checkpoint has the sample before its peak. It does not know how full a pool was then. */
 static void restore_peak_rss(const struct checkpoint_loader *loader)
 {
     struct mt_replay *replay = loader->replay;
-    const GArray *peaks = loader->peak_moments;
-    uint32_t peak = replay->heap_index < peaks->len ? g_array_index(peaks, uint32_t, replay->heap_index) : 0;
+    uint32_t peak = peak_moment(loader, replay->heap_index);
     if (!peak)
         return;
     const struct mt_checkpoint_moment *moment = &loader->moments[peak - 1];
     struct mt_rss_reading reading = {rss_at(moment), 0, moment->allocations};
-    for (uint64_t heap = MT_HEAP_MALLOC; heap <= MT_HEAP_MMAP; heap++)
-        if (replay->plan.heap == mt_heaps_name(replay->plan.heaps, heap, NULL))
-            reading.heap_bytes = (double)moment->rss.heap_bytes[heap];
+    unsigned asked = mt_heaps_number(replay->plan.heap);
+    for (unsigned trend = 0; trend < MT_TREND_ALL; trend++)
+        if (mt_trend_heap_number(trend) == asked || mt_heap_is_part(mt_trend_heap_number(trend), asked))
+            reading.heap_bytes += (double)moment->rss.heap_bytes[trend];
     replay->peak_reading = replay->last_reading = reading;
 }
 
@@ -382,14 +423,17 @@ static void restore_clock(const struct checkpoint_loader *loader)
 }
 
 /* Returns the most that the timeline may show. */
-static double cut_peak(const struct checkpoint_loader *loader)
+static double cut_peaks(const struct checkpoint_loader *loader)
 {
-    uint32_t index = mt_replay_heap_index(loader->replay, MT_HEAP_MALLOC);
-    uint32_t peak =
-        index < loader->peak_moments->len ? g_array_index(loader->peak_moments, uint32_t, index) : 0;
-    struct mt_rss rss = peak ? rss_at(&loader->moments[peak - 1]) : (struct mt_rss){0};
-    double peak_bytes = mt_sampled_take_checkpoint(loader->replay, &rss);
-    return index == loader->replay->heap_index ? peak_bytes : INFINITY;
+    struct mt_replay *replay = loader->replay;
+    double limit_bytes = INFINITY;
+    for (guint i = 0; i < replay->ledger.heaps->len; i++) {
+        uint32_t peak = peak_moment(loader, i);
+        struct mt_rss rss = peak ? rss_at(&loader->moments[peak - 1]) : (struct mt_rss){0};
+        if (mt_sampled_cut_peak(replay, i, &rss) && i == replay->heap_index)
+            limit_bytes = mt_ledger_heap(&replay->ledger, i)->peak_bytes;
+    }
+    return limit_bytes;
 }
 
 static void finish(const struct checkpoint_loader *loader)
@@ -399,7 +443,10 @@ static void finish(const struct checkpoint_loader *loader)
         struct mt_account *account = mt_ledger_account(ledger, i);
         account->peak_allocation = mt_ledger_heap(ledger, account->heap_index)->peak_allocation;
     }
-    draw_history(&loader->curve, loader->replay, cut_peak(loader));
+    if (ledger->union_number)
+        mt_union_take_checkpoint(loader->replay, loader->knows_union_peak);
+    mt_sampled_take_checkpoint(loader->replay);
+    draw_history(&loader->curve, loader->replay, cut_peaks(loader));
     restore_peak_rss(loader);
     restore_clock(loader);
 }

@@ -54,14 +54,14 @@ void mt_replay_set_context(struct mt_replay *replay, const struct mt_event_conte
     replay->context = (struct mt_replay_context){
         .recorded = *context,
         .known = true,
-        .wanted = (plan->all_heaps || heap_index == replay->heap_index) &&
+        .wanted = (plan->all_heaps || mt_ledger_heap(&replay->ledger, heap_index)->is_asked) &&
                   (!plan->threads || mt_map_get(plan->threads, context->thread)),
         .heap_index = heap_index,
         .sampling = mt_replay_sampling_index(replay, sampling),
         .group = (uint32_t)*group,
     };
     mt_ledger_heap(&replay->ledger, heap_index)->used = true;
-    if (context->heap == MT_HEAP_MALLOC)
+    if (mt_heap_is_allocator(context->heap))
         mt_sampled_take_interval(replay, sampling.kind == MT_SAMPLER_BYTES ? sampling.interval : 0);
     mt_heap_totals_note_sampling(mt_ledger_heap(&replay->ledger, heap_index), &sampling);
 }

@@ -9,6 +9,7 @@ struct group_loader {
     struct mt_replay *replay;
     const struct mt_group *group;
     unsigned counted, window_from, window_to; /* the periods that are over at --at, --since and --until */
+    bool knows_union_peak;
 };
 
 static bool is_at_peak(struct mt_instant instant)
@@ -37,8 +38,12 @@ bool mt_replay_group_knows(const struct mt_group *group, struct mt_instant insta
            !(group->facts.blurred_times >> (periods - 1) & 1);
 }
 
-static void add_heap(struct mt_replay *replay, const struct mt_merged_heap *heap)
+static void add_heap(struct group_loader *loader, const struct mt_merged_heap *heap)
 {
+    struct mt_replay *replay = loader->replay;
+    loader->knows_union_peak |= heap->heap == MT_HEAP_ALL && replay->ledger.union_number == MT_HEAP_ALL;
+    if (mt_heap_is_union(heap->heap))
+        return;
     uint32_t index = mt_replay_heap_index(replay, heap->heap);
     struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, index);
     totals->peak_allocation = PEAK_ALLOCATION;
@@ -91,9 +96,10 @@ static void add_holding(const struct group_loader *loader, uint32_t index,
     struct mt_replay *replay = loader->replay;
     struct mt_account *account = mt_ledger_account(&replay->ledger, index);
     enum mt_merged_holding holding = sum->kind == MT_SUM_HELD ? sum->bucket : MT_HELD_UNTIL_FREED;
-    bool is_retained;
+    bool is_retained, asks_union = loader->knows_union_peak && replay->plan.heap == replay->plan.union_name &&
+                                   mt_ledger_heap(&replay->ledger, account->heap_index)->is_part;
     if (is_at_peak(replay->plan.at))
-        is_retained = holding == MT_HELD_AT_PEAK;
+        is_retained = holding == (asks_union ? MT_HELD_AT_PEAK_OF_ALL : MT_HELD_AT_PEAK);
     else if (replay->plan.at.time_ns == UINT64_MAX)
         is_retained = holding == MT_HELD_AT_END && replay->plan.at.allocations;
     else
@@ -103,7 +109,9 @@ static void add_holding(const struct group_loader *loader, uint32_t index,
     account->peak_allocation = mt_ledger_heap(&replay->ledger, account->heap_index)->peak_allocation;
     if (holding == MT_HELD_AT_PEAK)
         mt_amount_add(&account->at_peak, amount);
-    else if (account->selected && replay->plan.moments)
+    else if (holding == MT_HELD_AT_PEAK_OF_ALL && loader->knows_union_peak)
+        mt_amount_add(&mt_ledger_union_peak(&replay->ledger, index)->amount, amount);
+    else if (holding != MT_HELD_AT_PEAK_OF_ALL && account->selected && replay->plan.moments)
         add_cohorts(loader, index, sum, holding == MT_HELD_AT_END, amount);
 }
 
@@ -158,12 +166,20 @@ void mt_replay_merged(struct mt_replay *replay)
 {
     const struct mt_group *group = replay->image->group;
     const struct mt_plan *plan = &replay->plan;
-    struct group_loader loader = {replay, group, periods_until(group, plan->at),
-                                  periods_until(group, plan->since), periods_until(group, plan->until)};
+    struct group_loader loader = {replay,
+                                  group,
+                                  periods_until(group, plan->at),
+                                  periods_until(group, plan->since),
+                                  periods_until(group, plan->until),
+                                  false};
     for (guint i = 0; i < group->heaps->len; i++)
-        add_heap(replay, &g_array_index(group->heaps, struct mt_merged_heap, i));
+        add_heap(&loader, &g_array_index(group->heaps, struct mt_merged_heap, i));
     for (guint i = 0; i < group->sums->len; i++)
         add_sum(&loader, &g_array_index(group->sums, struct mt_group_sum, i));
+    if (replay->ledger.union_number) {
+        mt_ledger_heap(&replay->ledger, replay->ledger.union_index)->peak_allocation = PEAK_ALLOCATION;
+        mt_union_take_group(&replay->ledger, loader.knows_union_peak);
+    }
     for (guint i = 0; i < group->slices->len; i++)
         draw_slice(replay, &g_array_index(group->slices, struct mt_merged_slice, i),
                    mt_plan_trend_heap(plan));

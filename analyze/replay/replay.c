@@ -88,7 +88,7 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
     mt_event_reader_init(&replay->events, trace, image);
     replay->events.on_read = on_read;
     replay->events.read_context = replay;
-    mt_ledger_init(&replay->ledger);
+    mt_ledger_init(&replay->ledger, plan->heap, plan->union_name);
     replay->heap_index = mt_ledger_heap_index(&replay->ledger, plan->heap);
     mt_curve_init(&replay->curve, plan->timeline);
     if (image->mode == MT_MODE_BYTES || image->mode == MT_MODE_OBJECT)
@@ -162,19 +162,18 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
     memcpy(thread->name, name.at, MIN((size_t)(name.end - name.at), sizeof thread->name - 1));
 }
 
-static double held_in(const struct mt_replay *replay, uint64_t heap)
+static double held_in(const struct mt_replay *replay, unsigned heap)
 {
-    const char *name = mt_heaps_name(replay->plan.heaps, heap, NULL);
-    for (guint i = 0; i < replay->ledger.heaps->len; i++)
-        if (mt_ledger_heap(&replay->ledger, i)->name == name)
-            return MAX(mt_heap_totals_held_bytes(mt_ledger_heap(&replay->ledger, i)), 0);
-    return 0;
+    const struct mt_heap_totals *totals = mt_ledger_built_in(&replay->ledger, heap);
+    return totals ? MAX(mt_ledger_held_bytes(&replay->ledger, totals), 0) : 0;
 }
 
 void mt_replay_split_rss(const struct mt_replay *replay, struct mt_rss *rss)
 {
     rss->malloc_bytes = held_in(replay, MT_HEAP_MALLOC);
     rss->mmap_bytes = held_in(replay, MT_HEAP_MMAP);
+    rss->python_bytes = held_in(replay, MT_HEAP_PYTHON);
+    rss->ruby_bytes = held_in(replay, MT_HEAP_RUBY);
 }
 
 static void on_rss(struct mt_replay *replay, const struct mt_event *event)
@@ -194,7 +193,7 @@ static void on_rss(struct mt_replay *replay, const struct mt_event *event)
         replay->rss = rss;
     const struct mt_heap_totals *totals = mt_ledger_heap(&replay->ledger, replay->heap_index);
     struct mt_rss_reading before = replay->last_reading,
-                          now = {rss, mt_heap_totals_held_bytes(totals), totals->peak_allocation};
+                          now = {rss, mt_ledger_held_bytes(&replay->ledger, totals), totals->peak_allocation};
     if (now.peak_allocation != before.peak_allocation)
         replay->peak_reading = before.heap_bytes > MAX(now.heap_bytes, 0) ? before : now;
     replay->last_reading = now;
@@ -230,12 +229,8 @@ static void apply(struct mt_replay *replay, enum mt_event_kind kind, const struc
         replay->stop_reason = MT_STOP_BROKEN;
 }
 
-void mt_replay_advance(struct mt_replay *replay)
+static void read_events(struct mt_replay *replay)
 {
-    if (replay->image->group) {
-        mt_replay_merged(replay);
-        return;
-    }
     mt_replay_condensed(replay);
     mt_event_reader_resume(&replay->events);
     struct mt_merge *merge = &replay->events.merge;
@@ -250,6 +245,16 @@ void mt_replay_advance(struct mt_replay *replay)
         }
         apply(replay, kind, &event);
     }
+}
+
+void mt_replay_advance(struct mt_replay *replay)
+{
+    if (replay->image->group)
+        mt_replay_merged(replay);
+    else
+        read_events(replay);
+    mt_sampled_share_intervals(replay);
+    mt_union_take_sampling(&replay->ledger);
 }
 
 void mt_replay_finish(struct mt_replay *replay)

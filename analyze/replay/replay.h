@@ -1,6 +1,6 @@
 /* replay.h: runs one process's events into a ledger. It can go on after its trace has been refreshed.
  * replay.c follows time, threads and samples; blocks.c the blocks; context.c chooses their accounts;
- * condensed.c loads a checkpoint, and merged.c a group of merged processes. */
+ * condensed.c loads a checkpoint, merged.c a group of merged processes, and unions.c completes a union. */
 #pragma once
 
 #include "profile/cohorts.h"
@@ -27,7 +27,8 @@ struct mt_plan {
     struct mt_stack_resolver *filter;  /* NULL unless stacks are selected by their frames */
     struct mt_stack_resolver *trimmed; /* NULL unless stacks are trimmed, which makes many equal */
     struct mt_heaps *heaps;
-    const char *heap; /* the timeline's */
+    const char *heap;       /* the timeline's */
+    const char *union_name; /* a union to sum, which is `heap` if that is one; or NULL */
     bool all_heaps, histograms;
     const GArray *moments; /* or NULL */
     GArray *timeline;
@@ -67,11 +68,12 @@ struct mt_weight_cache {
     uint32_t mask, misses; /* there are mask + 1 entries */
 };
 
-/* For the malloc heap: see sampled.c. */
+/* For the sampled heaps: see sampled.c. */
 struct mt_sampled {
     double selected_estimated_bytes, drawn_cut_bytes; /* of the timeline's curve */
     double cuts[MT_MAX_MOMENTS];                      /* the ceiling's, at the plan's moments that are past */
     unsigned cut_count;
+    bool has_eased;                 /* a change in one heap has lowered the cut, and so raised the others */
     double most_data_bytes;         /* as of the last RSS sample; 0 if unknown */
     double interval, late_interval; /* in bytes: the present one, and the widest since `late_ns` */
     uint64_t late_ns;

@@ -14,8 +14,8 @@ void mt_replay_name_thread(struct mt_replay *replay, uint64_t serial, uint64_t t
 /* Applies events until one is not about a block, and returns that one. Returns MT_EVENT_END once stopped. */
 enum mt_event_kind mt_replay_block_events(struct mt_replay *replay, struct mt_event *event);
 
-/* For a heap that has grown with no allocation, as its ceiling rose. */
-void mt_replay_check_late_peak(struct mt_replay *replay, uint32_t heap_index);
+/* For heaps that have grown with no allocation, as the ceiling's cut fell. */
+void mt_replay_check_late_peaks(struct mt_replay *replay);
 
 /* Ends the cohorts of the blocks that were never freed. */
 void mt_replay_finish_blocks(struct mt_replay *replay);
@@ -25,9 +25,9 @@ bool mt_replay_add_placeholder(struct mt_replay *replay, const struct mt_checkpo
 
 /* sampled.c: applies the ceiling, and follows the interval */
 
-/* Brings the cut, and the curve if it is of this heap, up to date. `change_bytes` is the curve's step before
- * that. */
-void mt_sampled_step(struct mt_replay *replay, uint32_t heap_index, double change_bytes);
+/* Brings the cut and the curve up to date after a change in this heap. `change_bytes` is the curve's step
+ * before that. */
+void mt_sampled_step(struct mt_replay *replay, const struct mt_heap_totals *changed, double change_bytes);
 
 void mt_sampled_take_rss(struct mt_replay *replay, const struct mt_event *event);
 void mt_sampled_take_interval(struct mt_replay *replay, double interval);
@@ -35,9 +35,14 @@ void mt_sampled_take_interval(struct mt_replay *replay, double interval);
 /* Call once the replay has its new time and moment. */
 void mt_sampled_take_time(struct mt_replay *replay);
 
-/* Call once a checkpoint's figures are loaded. `rss` is the last sample before the peak of malloc. Returns
- * that peak if it had to be cut, or else infinity. */
-double mt_sampled_take_checkpoint(struct mt_replay *replay, const struct mt_rss *rss);
+/* Call once a checkpoint's figures are loaded. */
+void mt_sampled_take_checkpoint(struct mt_replay *replay);
+
+/* For a peak from a checkpoint; `rss` is the last sample before it. Returns whether it had to be cut. */
+bool mt_sampled_cut_peak(struct mt_replay *replay, uint32_t heap_index, const struct mt_rss *rss);
+
+/* Gives each sampled heap of the process the coarsest intervals of them all. */
+void mt_sampled_share_intervals(struct mt_replay *replay);
 
 /* Adds cohorts that take the cuts out of the others. */
 void mt_sampled_finish(struct mt_replay *replay);
@@ -55,13 +60,26 @@ void mt_replay_merged(struct mt_replay *replay);
 /* MT_TREND_HEAPS if the plan does not ask for all of a heap that has a trend. */
 static inline unsigned mt_plan_trend_heap(const struct mt_plan *plan)
 {
-    unsigned heap = 0;
-    while (heap < MT_TREND_HEAPS && plan->heap != mt_heaps_name(plan->heaps, heap, NULL))
-        heap++;
     bool is_whole = !plan->threads && !plan->filter && plan->since.allocations == 0 &&
                     (plan->until.time_ns & plan->until.allocations) == UINT64_MAX;
-    return is_whole ? heap : MT_TREND_HEAPS;
+    return is_whole ? mt_trend_of_heap(mt_heaps_number(plan->heap)) : MT_TREND_HEAPS;
 }
+
+/* unions.c: what a union takes from its parts */
+
+/* Its sampling is that of its coarsest part. */
+void mt_union_take_sampling(struct mt_ledger *ledger);
+
+/* For history that lacks the union's peak. Returns the part with the highest peak, or NULL if none had one.
+ */
+const struct mt_heap_totals *mt_union_largest_part(const struct mt_ledger *ledger, double *sum_of_peaks);
+
+/* Call once a checkpoint's accounts are loaded. Unless `knows_peak`, they were taken at the peak of the
+ * largest part. */
+void mt_union_take_checkpoint(struct mt_replay *replay, bool knows_peak);
+
+/* Call once a merged group's sums are loaded. Unless `knows_peak`, each part is taken at its own peak. */
+void mt_union_take_group(struct mt_ledger *ledger, bool knows_peak);
 
 /* context.c: decides which account and sampling an allocation has */
 

@@ -8,7 +8,7 @@ enum { LARGE_PEAK_BYTES = 16 << 10 };
 #define MUCH_LEFT 0.75
 #define LARGE_PLACE 0.1 /* of the peak */
 
-static bool largest_place_was_freed(const struct mt_report *report, double peak_bytes)
+static bool largest_place_was_freed(const struct mt_report *report, double peak_bytes, bool counts_mappings)
 {
     const struct mt_profile *profile = report->profile;
     struct mt_report simplified = {.profile = profile, .stacks = MT_STACKS_SIMPLIFIED};
@@ -16,6 +16,8 @@ static bool largest_place_was_freed(const struct mt_report *report, double peak_
     struct mt_tally largest = {0}; /* the peak, against what is retained */
     for (size_t row = 0; row < profile->row_count; row++) {
         if (!mt_tally_row(profile, row, MT_METRIC_PEAK) && !mt_tally_row(profile, row, MT_METRIC_RETAINED))
+            continue;
+        if (!counts_mappings && profile->rows[row].part == MT_HEAP_MMAP)
             continue;
         const struct mt_amount *amounts = profile->rows[row].amounts;
         mt_tally_add(&mt_places_find(&places, profile, row)->tally,
@@ -28,14 +30,26 @@ static bool largest_place_was_freed(const struct mt_report *report, double peak_
     return largest.now.bytes >= LARGE_PLACE * peak_bytes && largest.base.bytes < largest.now.bytes / 2;
 }
 
-bool mt_lead_peak_differs(const struct mt_report *report)
+static bool peak_differs(const struct mt_report *report, bool counts_mappings)
 {
-    const struct mt_amount *totals = report->profile->heaps[report->profile->heap].totals;
-    double peak = totals[MT_METRIC_PEAK].bytes, retained = totals[MT_METRIC_RETAINED].bytes;
+    const struct mt_heap *heap = &report->profile->heaps[report->profile->heap];
+    double peak = heap->totals[MT_METRIC_PEAK].bytes, retained = heap->totals[MT_METRIC_RETAINED].bytes;
+    if (!counts_mappings) {
+        peak -= heap->mapped[MT_METRIC_PEAK].bytes;
+        retained -= heap->mapped[MT_METRIC_RETAINED].bytes;
+    }
     if (report->base || report->metric != MT_METRIC_RETAINED || peak <= retained ||
         (retained > 0 && peak < LARGE_PEAK_BYTES))
         return false;
-    return retained < MUCH_LEFT * peak || largest_place_was_freed(report, peak);
+    return retained < MUCH_LEFT * peak || largest_place_was_freed(report, peak, counts_mappings);
+}
+
+/* Among all heaps, large mappings that stay to the end must not hide a peak of the others. */
+bool mt_lead_peak_differs(const struct mt_report *report)
+{
+    const struct mt_heap *heap = &report->profile->heaps[report->profile->heap];
+    return peak_differs(report, true) ||
+           (heap->mapped[MT_METRIC_RETAINED].bytes > 0 && peak_differs(report, false));
 }
 
 /* What a running or killed process holds is what its user wants to know. A process that was killed while

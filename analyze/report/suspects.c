@@ -55,8 +55,9 @@ static double least_growth_bytes(const struct mt_profile *profile)
 {
     if (is_unfinished(profile) || profile->duration_ns >= BRIEF_SECONDS * UINT64_C(1000000000))
         return LEAST_BYTES;
-    return fmax(LEAST_BYTES_IF_BRIEF,
-                LEAST_SHARE_IF_BRIEF * profile->heaps[profile->heap].totals[MT_METRIC_PEAK].bytes);
+    const struct mt_heap *heap = &profile->heaps[profile->heap];
+    double peak_bytes = heap->totals[MT_METRIC_PEAK].bytes - heap->mapped[MT_METRIC_PEAK].bytes;
+    return fmax(LEAST_BYTES_IF_BRIEF, LEAST_SHARE_IF_BRIEF * peak_bytes);
 }
 
 static bool can_tell(const struct mt_profile *profile)

@@ -51,7 +51,7 @@ char *mt_wording_subject(const struct mt_report *report)
         append_taken(text, " since ", mt_text_duration((double)profile->since_ns));
     if (has_end)
         append_taken(text, " until ", mt_text_duration((double)profile->until_ns));
-    if (profile->heap)
+    if (profile->heap || profile->has_objects)
         append_taken(text, ", heap ", mt_text_printable(heap->name));
     if (report->query)
         append_filters(text, report->query);
@@ -203,6 +203,8 @@ static void add_peak_caveats(GStrvBuilder *lines, const struct mt_report *report
         g_strv_builder_add(lines, "The peak is approximate: several threads are merged by time.");
     if (!mt_tally_is_exact(report))
         g_strv_builder_add(lines, "The peak of a sampled curve is biased upward.");
+    if (profile->heaps[profile->heap].peak_doubt_bytes >= 0.5)
+        g_strv_builder_add(lines, "The peak is approximate: an older release kept only each heap's own.");
 }
 
 static void add_merging_caveat(GStrvBuilder *lines, const struct mt_profile *profile)
@@ -236,6 +238,42 @@ bool mt_wording_sums_ends(const struct mt_profile *profile)
     return profile->at_own_ends && holders > 1 && ended > 0;
 }
 
+bool mt_wording_uses_heap(const struct mt_profile *profile, unsigned number)
+{
+    for (size_t i = 0; i < profile->process_count; i++)
+        if (mt_process_heap(&profile->processes[i], number))
+            return true;
+    return false;
+}
+
+/* Every Python maps a few pages. */
+static bool maps_much(const struct mt_profile *profile)
+{
+    enum { MUCH_BYTES = 1 << 20 };
+    for (size_t i = 0; i < profile->process_count; i++) {
+        const struct mt_heap *mappings = mt_process_heap(&profile->processes[i], MT_HEAP_MMAP);
+        if (mappings && (mappings->largest_peak_bytes >= MUCH_BYTES || profile->processes[i].merged.images))
+            return true;
+    }
+    return false;
+}
+
+static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile;
+    unsigned number = profile->heaps[profile->heap].number;
+    bool has_mappings = number == MT_HEAP_ALL && maps_much(profile) && report->metric < MT_METRIC_LEAKED;
+    if (number == MT_HEAP_MMAP)
+        g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
+    if (has_mappings)
+        g_strv_builder_add(lines,
+                           "Mappings count in full, though pages that were never touched take no memory.");
+    if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
+        g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
+    if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_RUBY))
+        g_strv_builder_add(lines, "Ruby's objects are not in the heap malloc; see --heap all.");
+}
+
 char **mt_wording_caveats(const struct mt_report *report)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
@@ -247,8 +285,7 @@ char **mt_wording_caveats(const struct mt_report *report)
     if (report->metric == MT_METRIC_RETAINED && mt_wording_sums_ends(profile))
         g_strv_builder_add(lines, "Retained is a sum of several processes, each at its own end.");
     add_merging_caveat(lines, profile);
-    if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
-        g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
+    add_heap_caveats(lines, report);
     const char *emptiness = mt_wording_emptiness(profile);
     if (emptiness)
         g_strv_builder_add(lines, emptiness);
@@ -332,7 +369,9 @@ const struct mt_process *mt_wording_main_process(const struct mt_profile *profil
         /* A group's peak is a sum over many processes. */
         held[i] = process->ending == MT_ENDING_MERGED ? -1 : 0;
         for (size_t k = 0; k < process->heap_count && held[i] >= 0; k++)
-            held[i] += process->heaps[k].totals[MT_METRIC_PEAK].bytes;
+            held[i] += mt_heap_is_union(process->heaps[k].number)
+                           ? 0
+                           : process->heaps[k].totals[MT_METRIC_PEAK].bytes;
     }
     size_t largest = 0;
     for (size_t i = 1; i < profile->process_count; i++)

@@ -58,3 +58,6 @@ bool mt_wording_can_measure(const struct mt_profile *profile, enum mt_metric met
 
 /* The 95% interval: "1.2 MiB to 40.0 MiB". */
 char *mt_wording_range(const struct mt_report *report, const struct mt_tally *tally);
+
+/* Whether some process has this built-in heap. */
+bool mt_wording_uses_heap(const struct mt_profile *profile, unsigned number);

@@ -125,7 +125,7 @@ static void take_moment(const struct loading *loading, struct mt_cursor *fields)
     guint count = checkpoint->moments->len;
     struct mt_checkpoint_moment moment,
         last = count ? *moment_at(checkpoint, count - 1) : (struct mt_checkpoint_moment){0};
-    MT_TAKE_NUMBERS(fields, &moment);
+    mt_checkpoint_take_moment(fields, &moment);
     fields->overrun |=
         moment.time_ns < last.time_ns + last.quiet_ns || moment.time_ns > checkpoint->head.time_ns ||
         moment.quiet_ns > checkpoint->head.time_ns - moment.time_ns ||

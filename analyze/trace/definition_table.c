@@ -109,6 +109,8 @@ static void add_site(struct mt_definition_table *definitions, bool named, struct
         site.entry = entry < MT_ENTRY_COUNT ? (enum mt_entry)entry : MT_ENTRY_NONE;
         site.flags = (unsigned)mt_take_number(fields);
     }
+    definitions->languages |= 1U << site.language;
+    definitions->has_object_sites |= site.entry == MT_ENTRY_OBJECT;
     if (define(definitions, MT_ID_SITE, id, definitions->sites->len, fields))
         g_array_append_val(definitions->sites, site);
 }
@@ -186,6 +188,10 @@ static void build_search_index(struct mt_definition_table *definitions)
 
 void mt_definition_table_settle(struct mt_definition_table *definitions)
 {
+    if (definitions->parent) {
+        definitions->languages |= definitions->parent->languages;
+        definitions->has_object_sites |= definitions->parent->has_object_sites;
+    }
     if (definitions->unsorted)
         g_array_sort(definitions->runs, compare_runs);
     definitions->unsorted = false;

@@ -44,6 +44,9 @@ struct mt_definition_table {
     GArray *runs;       /* struct mt_node_run: by id, once settled */
     GArray *node_sites; /* uint32_t */
     bool unsorted;
+    /* Of its own sites and, once settled, its ancestors' */
+    unsigned languages; /* a bit for each */
+    bool has_object_sites;
 
     /* Narrows the search among the first `indexed_runs` runs: for each span of 2^index_shift ids from the
      * lowest, the last run that starts no later than that span. */

@@ -137,7 +137,7 @@ static void take_heap(struct loading *loading, struct mt_cursor *fields)
 static void take_slice(struct loading *loading, struct mt_cursor *fields)
 {
     struct mt_merged_slice slice;
-    MT_TAKE_NUMBERS(fields, &slice);
+    mt_merged_take_slice(fields, &slice);
     fields->overrun |= slice.slice >= MT_MERGED_SLICES;
     struct mt_group *group = group_with(loading, slice.group, fields);
     if (group)
@@ -233,6 +233,8 @@ static void adopt(struct loading *loading)
     struct mt_trace *trace = loading->trace;
     struct mt_merged_reader *merged = &trace->merged;
     mt_definition_table_settle(&loading->definer->definitions);
+    for (guint i = 0; i < loading->groups->len; i++)
+        mt_definition_table_settle(&((struct mt_image *)loading->groups->pdata[i])->definitions);
     add_new_marks(trace, loading->marks);
     g_array_unref(merged->ranges);
     merged->ranges = g_array_ref(loading->ranges);

@@ -47,6 +47,42 @@ void mt_take_numbers(struct mt_cursor *fields, void *numbers, size_t bytes)
     }
 }
 
+void mt_checkpoint_take_moment(struct mt_cursor *fields, struct mt_checkpoint_moment *moment)
+{
+    *moment = (struct mt_checkpoint_moment){0};
+    mt_take_numbers(fields, moment, offsetof(struct mt_checkpoint_moment, rss.heap_bytes[MT_TREND_PYTHON]));
+    for (int heap = MT_TREND_PYTHON; heap < MT_TREND_ALL && fields->at < fields->end; heap++)
+        moment->rss.heap_bytes[heap] = mt_take_number(fields);
+}
+
+uint8_t *mt_checkpoint_put_trend(uint8_t *at, const struct mt_checkpoint_trend *point)
+{
+    at = mt_put_number(mt_put_number(at, point->time_ns), point->resident_bytes);
+    at = mt_put_numbers(at, point->last_bytes, MT_TREND_PYTHON * sizeof(uint64_t));
+    at = mt_put_numbers(at, point->most_bytes, MT_TREND_PYTHON * sizeof(uint64_t));
+    for (int heap = MT_TREND_PYTHON; heap < MT_TREND_HEAPS; heap++)
+        at = mt_put_number(mt_put_number(at, point->last_bytes[heap]), point->most_bytes[heap]);
+    return at;
+}
+
+void mt_checkpoint_take_trend(struct mt_cursor *fields, struct mt_checkpoint_trend *point)
+{
+    *point = (struct mt_checkpoint_trend){0};
+    uint64_t *last = point->last_bytes, *most = point->most_bytes;
+    point->time_ns = mt_take_number(fields);
+    point->resident_bytes = mt_take_number(fields);
+    mt_take_numbers(fields, last, MT_TREND_PYTHON * sizeof(uint64_t));
+    mt_take_numbers(fields, most, MT_TREND_PYTHON * sizeof(uint64_t));
+    /* The two heaps need not have been at their highest together. */
+    most[MT_TREND_ALL] = last[MT_TREND_ALL] = last[MT_TREND_MALLOC] + last[MT_TREND_MMAP];
+    for (int heap = 0; heap < MT_TREND_PYTHON; heap++)
+        most[MT_TREND_ALL] = most[heap] > most[MT_TREND_ALL] ? most[heap] : most[MT_TREND_ALL];
+    for (int heap = MT_TREND_PYTHON; heap < MT_TREND_HEAPS && fields->at < fields->end; heap++) {
+        last[heap] = mt_take_number(fields);
+        most[heap] = mt_take_number(fields);
+    }
+}
+
 uint8_t *mt_checkpoint_put_account(uint8_t *at, const struct mt_checkpoint_account *account,
                                    struct mt_checkpoint_account *last)
 {

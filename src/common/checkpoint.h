@@ -3,9 +3,36 @@
 #pragma once
 
 #include "common/encoding.h"
+#include "common/heap_unions.h"
 
 enum { MT_CHECKPOINT_PACKET_BITS = 24, MT_CHECKPOINT_GENERATIONS = 1 << 24 };
-enum { MT_TREND_POINTS = 256, MT_TREND_HEAPS = MT_HEAP_MMAP + 1 };
+enum { MT_TREND_POINTS = 256 };
+
+/* The heaps whose size over time is kept. Format 1.0 has only the first two. */
+enum mt_trend_heap {
+    MT_TREND_MALLOC,
+    MT_TREND_MMAP,
+    MT_TREND_PYTHON,
+    MT_TREND_RUBY,
+    MT_TREND_ALL,
+    MT_TREND_HEAPS
+};
+
+static inline uint64_t mt_trend_heap_number(unsigned trend)
+{
+    static const uint8_t numbers[] = {MT_HEAP_MALLOC, MT_HEAP_MMAP, MT_HEAP_PYTHON, MT_HEAP_RUBY,
+                                      MT_HEAP_ALL};
+    return numbers[trend];
+}
+
+/* MT_TREND_HEAPS for a heap that has no trend. */
+static inline unsigned mt_trend_of_heap(uint64_t heap)
+{
+    unsigned trend = 0;
+    while (trend < MT_TREND_HEAPS && mt_trend_heap_number(trend) != heap)
+        trend++;
+    return trend;
+}
 
 static inline uint32_t mt_checkpoint_generation(uint64_t word)
 {
@@ -49,7 +76,7 @@ struct mt_checkpoint_position {
 };
 
 struct mt_checkpoint_rss {
-    uint64_t time_ns, resident_bytes, file_bytes, tracer_bytes, heap_bytes[MT_TREND_HEAPS];
+    uint64_t time_ns, resident_bytes, file_bytes, tracer_bytes, heap_bytes[MT_TREND_ALL];
 };
 
 struct mt_checkpoint_moment {
@@ -65,6 +92,7 @@ struct mt_checkpoint_heap {
     uint64_t byte_interval, object_interval, largest_bytes;
 };
 
+/* Its record has another order: see mt_checkpoint_put_trend(). */
 struct mt_checkpoint_trend {
     uint64_t time_ns, resident_bytes;
     uint64_t last_bytes[MT_TREND_HEAPS], most_bytes[MT_TREND_HEAPS];
@@ -87,6 +115,11 @@ struct mt_checkpoint_awaited {
 uint8_t *mt_put_numbers(uint8_t *at, const void *numbers, size_t bytes);
 void mt_take_numbers(struct mt_cursor *fields, void *numbers, size_t bytes);
 #define MT_TAKE_NUMBERS(fields, numbers) mt_take_numbers(fields, numbers, sizeof *(numbers))
+
+/* These records have grown at their ends. What an older one lacks is worked out from the rest. */
+void mt_checkpoint_take_moment(struct mt_cursor *fields, struct mt_checkpoint_moment *moment);
+uint8_t *mt_checkpoint_put_trend(uint8_t *at, const struct mt_checkpoint_trend *point);
+void mt_checkpoint_take_trend(struct mt_cursor *fields, struct mt_checkpoint_trend *point);
 
 /* The records below hold a series of entries, each coded against the one before, or zeros. To take an entry,
  * pass that one in. Accounts and contexts count from 1, and moments from 0. */

@@ -51,6 +51,7 @@ struct mt_merged_heap {
     uint64_t byte_interval, object_interval, largest_bytes, real_unseen_cpu_ns;
 };
 
+/* Its record has another order: see mt_merged_put_slice(). */
 struct mt_merged_slice {
     uint64_t group, slice;
     uint64_t mean_bytes[MT_TREND_HEAPS], mean_resident_bytes;
@@ -63,7 +64,12 @@ struct mt_merged_context {
 };
 
 /* The bucket of an MT_SUM_HELD says which blocks it has. */
-enum mt_merged_holding { MT_HELD_UNTIL_FREED, MT_HELD_AT_END, MT_HELD_AT_PEAK };
+enum mt_merged_holding { MT_HELD_UNTIL_FREED, MT_HELD_AT_END, MT_HELD_AT_PEAK, MT_HELD_AT_PEAK_OF_ALL };
+
+uint8_t *mt_merged_put_slice(uint8_t *at, const struct mt_merged_slice *slice);
+
+/* In an older record, `all` is the sum of the two heaps that it has. */
+void mt_merged_take_slice(struct mt_cursor *fields, struct mt_merged_slice *slice);
 
 /* The period that an event at this time lies in. */
 static inline unsigned mt_merged_period(const struct mt_merged_head *head, uint64_t time_ns)

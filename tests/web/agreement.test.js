@@ -160,3 +160,13 @@ for (const [index, name] of PAGES.entries())
             }
         }
     });
+
+reading('a run of Python opens on all heaps, and each heap has its own peak', 'python.html', async (reader, page) => {
+    assert.equal(await page.locator('#heap option:checked').textContent(), 'Heap: all');
+    for (const heap of ['all', 'malloc', 'python']) {
+        await page.selectOption('#heap', { label: `Heap: ${heap}` });
+        const view = await page.evaluate(readView, 0.5);
+        assert.match(view.command, new RegExp(`--metric peak --heap ${heap} `));
+        checkView(view);
+    }
+});

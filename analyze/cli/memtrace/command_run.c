@@ -7,6 +7,7 @@
 #include "cli/progress.h"
 #include "common/options.h"
 #include "model/analysis.h"
+#include "model/heap_survey.h"
 #include "model/wrappers.h"
 #include "report/output/formats.h"
 #include "report/text/summary.h"
@@ -22,6 +23,8 @@ static int print_summary(struct mt_runs *runs, struct mt_error *err)
     mt_wrappers_find(runs, wrappers);
     struct mt_query query = {.found_wrappers = wrappers,
                              .at = mt_runs_outlast_processes(runs) ? "now" : NULL};
+    if (mt_heap_survey_finds_objects(runs, &query))
+        query.heap = MT_QUERY_ALL;
     mt_output_format_ask(mt_output_format_named("text"), &report, &query);
     struct mt_progress progress;
     mt_progress_attach(&progress, &query);

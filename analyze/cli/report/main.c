@@ -6,6 +6,7 @@
 #include "common/version.h"
 #include "model/analysis.h"
 #include "model/baseline.h"
+#include "model/heap_survey.h"
 #include "model/wrappers.h"
 #include "report/output/formats.h"
 #include "report/output/output_file.h"
@@ -175,10 +176,23 @@ static void prefer_the_present(struct mt_report_request *request, const struct s
         request->query.at = "now";
 }
 
+/* What scripts read, and what they gate on, stays with malloc. So does a JSON base, which has that by
+ * default. */
+static void prefer_all_heaps(struct mt_report_request *request, const struct side *now,
+                             const struct side *base)
+{
+    bool is_for_people =
+        g_strv_contains((const char *const[]){"text", "html", "svg", NULL}, request->format->name) &&
+        !request->bundle && !request->max_growth.text && !base->json_path;
+    if (is_for_people && !request->query.heap && mt_heap_survey_finds_objects(now->runs, &request->query))
+        request->query.heap = MT_QUERY_ALL;
+}
+
 static int write_outputs(struct mt_report_request *request, struct side *now, struct side *base,
                          struct mt_error *err)
 {
     prefer_the_present(request, now);
+    prefer_all_heaps(request, now, base);
     mt_output_format_ask(request->format, &request->report, &request->query);
     if (request->wants_html)
         mt_output_format_ask(mt_output_format_named("html"), &request->report, &request->query);
@@ -217,6 +231,9 @@ static int run(struct mt_report_request *request, struct side *now, struct side 
     enum mt_growth growth = mt_growth_judge(request, err);
     if (growth == MT_GROWTH_DOUBTFUL)
         say("warning: ", err->message);
+    if (request->max_growth.text && !request->query.heap && now->profile->has_objects)
+        say("warning: ",
+            "--max-growth judged only the heap malloc; add --heap all to count the interpreter's objects");
     return growth == MT_GROWTH_BROKEN ? EXIT_GREW : growth == MT_GROWTH_UNKNOWN ? EXIT_FAILED : 0;
 }
 

@@ -93,7 +93,7 @@ static int take_growth(struct mt_flag_use *use, struct mt_error *err)
 
 #define AT(member) offsetof(struct mt_report_request, member)
 
-static const char *const heaps[] = {"malloc", "mmap", "custom", NULL};
+static const char *const heaps[] = {"malloc", "mmap", "python", "ruby", "all", "custom", NULL};
 static const char *const times[] = {"peak", "end", "now", NULL};
 static const char *const sort_keys[] = {"self", "total", NULL};
 
@@ -103,7 +103,7 @@ static const struct mt_flag flags[] = {
     {"metric", "METRIC", "retained (default), peak, allocated, temporary, leaked or cpu",
      .take = take_metric, .words = mt_metric_names},
     {"count", NULL, "rank by blocks, not by bytes", .take = mt_flag_set_true, .target = AT(report.by_count)},
-    {"heap", "HEAP", "malloc (default), mmap, custom or a pool's name",
+    {"heap", "HEAP", "malloc, mmap, python, ruby, all, custom or a pool's name",
      .take = mt_flag_set_text, .target = AT(query.heap), .words = heaps},
 
     {.help = "When (WHEN is 1.5s, 200ms, a mark's name, peak, now or end)"},

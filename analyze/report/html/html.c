@@ -153,6 +153,6 @@ int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *er
 void mt_ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
 {
     query->metrics = query->inner_functions = 0;
-    query->all_heaps = query->histograms = true;
+    query->all_heaps = query->offers_all = query->histograms = true;
     query->moments = MT_HTML_MOMENTS;
 }

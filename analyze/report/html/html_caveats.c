@@ -27,6 +27,7 @@ static void add_own_heap(struct mt_heap *heap, const struct mt_process *process)
         if (!g_str_equal(own->name, heap->name))
             continue;
         heap->exact &= own->exact;
+        heap->peak_doubt_bytes += own->peak_doubt_bytes;
         for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
             mt_amount_add(&heap->totals[metric], &own->totals[metric]);
     }
@@ -40,7 +41,8 @@ static json_t *set_of_pid(const struct mt_report *report, const GArray *processe
     profile.processes = (const struct mt_process *)processes->data;
     profile.process_count = processes->len;
     for (size_t i = 0; i < profile.heap_count; i++) {
-        heaps[i] = (struct mt_heap){.name = profile.heaps[i].name, .exact = true};
+        heaps[i] =
+            (struct mt_heap){.name = profile.heaps[i].name, .number = profile.heaps[i].number, .exact = true};
         for (size_t k = 0; k < profile.process_count; k++)
             add_own_heap(&heaps[i], &profile.processes[k]);
     }

@@ -4,7 +4,6 @@
 #include "report/wording.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Frees the text. */
 static json_t *taken_json(char *text)
@@ -104,8 +103,9 @@ static void add_warnings(json_t *lines, const char *prefix, const struct mt_prof
 static bool opens_on_leaks(const struct mt_report *report)
 {
     const struct mt_profile *profile = report->profile;
+    unsigned usual_heap = profile->has_objects ? MT_HEAP_ALL : MT_HEAP_MALLOC;
     return profile->from_check && profile->has_verdicts && report->chooses_moment && !report->function &&
-           !report->base && strcmp(profile->heaps[profile->heap].name, "malloc") == 0;
+           !report->base && profile->heaps[profile->heap].number == usual_heap;
 }
 
 static json_t *first_view_json(const struct mt_report *report)
@@ -148,6 +148,7 @@ json_t *mt_html_facts(const struct mt_report *report)
                                      processes, "largest", largest ? (int)(largest - profile->processes) : -1,
                                      "stripped", stripped_json(profile), "heap", (int)profile->heap, "base",
                                      base ? run_json(base) : NULL, "first", first_view_json(report)));
+    json_object_set_new(facts, "hasObjects", json_boolean(profile->has_objects));
     add_times(facts, profile);
     return facts;
 }

@@ -128,7 +128,8 @@ static void print_totals(struct mt_terminal *terminal)
     const struct mt_profile *profile = report->profile;
     struct mt_tally total = mt_tally_total(report);
     const char *subject = mt_terminal_keep(terminal, mt_wording_subject(report));
-    bool usual = strcmp(subject, "Retained at the end") == 0;
+    bool is_all = profile->heaps[profile->heap].number == MT_HEAP_ALL; /* which the next line says */
+    bool usual = strcmp(subject, is_all ? "Retained at the end, heap all" : "Retained at the end") == 0;
     mt_terminal_add(terminal, "%s%s " MT_BOLD "%s" MT_PLAIN, usual ? "Retained" : subject,
                     strchr(subject, ' ') && !usual ? ":" : "",
                     mt_terminal_keep(terminal, mt_wording_total(report, &total)));
@@ -316,6 +317,7 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
     }
     enum mt_metric lead = mt_lead_metric(report);
     print_totals(&terminal);
+    mt_summary_parts(&terminal, lead);
     mt_summary_rss(&terminal, lead == MT_METRIC_PEAK || report->profile->at_peak);
     mt_summary_curve(&terminal);
     print_body(&terminal, lead);

@@ -23,3 +23,6 @@ void mt_summary_rss_advice(struct mt_terminal *terminal);
 
 /* The table of places whose retained bytes keep growing, if there are any. Needs a profile with moments. */
 void mt_summary_suspects(struct mt_terminal *terminal);
+
+/* For the heap `all`: how much of a metric each heap has. */
+void mt_summary_parts(struct mt_terminal *terminal, enum mt_metric metric);

@@ -8,12 +8,16 @@
 enum { CURVE_WIDTH = 32, MIB = 1 << 20 };
 enum { ARENA_BYTES = MIB, OLD_ARENA_BYTES = 256 << 10 /* before Python 3.10 */ };
 
+static double heaps_bytes(const struct mt_rss *rss)
+{
+    return rss->malloc_bytes + rss->python_bytes + rss->ruby_bytes + rss->mmap_bytes;
+}
+
 static void print_rss(struct mt_terminal *terminal, const struct mt_process *process,
                       const struct mt_rss *rss, const char *moment)
 {
     const struct mt_profile *profile = terminal->report->profile;
-    double other =
-        rss->resident_bytes - rss->malloc_bytes - rss->mmap_bytes - rss->file_bytes - rss->tracer_bytes;
+    double other = rss->resident_bytes - heaps_bytes(rss) - rss->file_bytes - rss->tracer_bytes;
     bool large = rss->resident_bytes >= 10240.0 * MIB;
     double unit = large ? 1024.0 * MIB : MIB;
     mt_terminal_add(terminal, "RSS " MT_BOLD "%.1f %s" MT_PLAIN, rss->resident_bytes / unit,
@@ -21,6 +25,10 @@ static void print_rss(struct mt_terminal *terminal, const struct mt_process *pro
     if (profile->process_count > 1)
         mt_terminal_add(terminal, " (pid %d)", process->pid);
     mt_terminal_add(terminal, " %s = malloc %.1f", moment, rss->malloc_bytes / unit);
+    if (mt_process_heap(process, MT_HEAP_PYTHON))
+        mt_terminal_add(terminal, " + python %.1f", rss->python_bytes / unit);
+    if (mt_process_heap(process, MT_HEAP_RUBY))
+        mt_terminal_add(terminal, " + ruby %.1f", rss->ruby_bytes / unit);
     if (process->options & MT_OPTION_MMAP)
         mt_terminal_add(terminal, " + mmap %.1f", rss->mmap_bytes / unit);
     mt_terminal_add(terminal, " + files %.1f + tracer %.1f %s %.1f", rss->file_bytes / unit,
@@ -48,7 +56,8 @@ void mt_summary_rss(struct mt_terminal *terminal, bool shows_peak)
                          : other->share_of_peak >= 0.75 ? " (near the peak)"
                                                         : " (no sample at the peak)";
     if ((shows_peak || profile->at_ns < profile->duration_ns) && other->resident_bytes > 0 &&
-        (other->time_ns != last->time_ns || other->malloc_bytes != last->malloc_bytes))
+        (other->time_ns != last->time_ns || other->malloc_bytes != last->malloc_bytes ||
+         other->python_bytes != last->python_bytes))
         print_rss(terminal, process, other, time_of(terminal, other, remark));
     if (last->resident_bytes <= 0)
         return;
@@ -59,6 +68,35 @@ void mt_summary_rss(struct mt_terminal *terminal, bool shows_peak)
         print_rss(terminal, process, last, "at the end");
     else
         print_rss(terminal, process, last, time_of(terminal, last, " (the last sample)"));
+}
+
+void mt_summary_parts(struct mt_terminal *terminal, enum mt_metric metric)
+{
+    static const struct {
+        unsigned number;
+        const char *name;
+    } parts[] = {{MT_HEAP_MALLOC, "malloc"},
+                 {MT_HEAP_PYTHON, "python"},
+                 {MT_HEAP_RUBY, "ruby"},
+                 {MT_HEAP_MMAP, "mmap"}};
+    const struct mt_profile *profile = terminal->report->profile;
+    if (profile->heaps[profile->heap].number != MT_HEAP_ALL || terminal->report->base ||
+        metric == MT_METRIC_CPU)
+        return;
+    double bytes[MT_FIRST_NAME] = {0};
+    for (size_t row = 0; row < profile->row_count; row++)
+        bytes[profile->rows[row].part] +=
+            mt_tally_row(profile, row, metric) ? profile->rows[row].amounts[metric].bytes : 0;
+    mt_terminal_add(terminal, "All heaps together, %s",
+                    metric == MT_METRIC_PEAK ? "at the peak" : mt_metric_names[metric]);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        unsigned number = parts[i].number;
+        if (i == 0 || bytes[number] > 0 || (number != MT_HEAP_MMAP && mt_wording_uses_heap(profile, number)))
+            mt_terminal_add(terminal, "%s %s %s", i ? " +" : ":", parts[i].name,
+                            mt_terminal_bytes(terminal, bytes[number]));
+    }
+    mt_terminal_add(terminal, "   " MT_DIM "(--heap shows one)");
+    mt_terminal_wrap(terminal);
 }
 
 static bool runs_python(struct mt_terminal *terminal, const struct mt_process *process)
@@ -104,7 +142,8 @@ void mt_summary_rss_advice(struct mt_terminal *terminal)
     double dominant_bytes = MAX(peaks.malloc_bytes, MIB);
     if (peaks.mmap_bytes < dominant_bytes)
         return;
-    if (peaks.arena_bytes >= MAX(dominant_bytes, peaks.mmap_bytes / 2) && runs_python(terminal, process))
+    if (peaks.arena_bytes >= MAX(dominant_bytes, peaks.mmap_bytes / 2) && runs_python(terminal, process) &&
+        !mt_process_heap(process, MT_HEAP_PYTHON))
         mt_terminal_add(
             terminal,
             "Python keeps its objects in arenas (%s at their peak); run it with PYTHONMALLOC=malloc to "
@@ -158,6 +197,16 @@ static const char *trend(const struct mt_profile *profile, double most)
            end = heap_bytes_at(profile, 1);
     if (end < most / 2)
         return end < most / 20 ? "released by the end" : "well below its peak";
+    /* Large mappings, which may never be touched, would make any change in the other heaps look small. */
+    double mapped = profile->heaps[profile->heap].mapped[MT_METRIC_RETAINED].bytes;
+    if (mapped < fmin(half, fmin(late, end))) {
+        half -= mapped;
+        late -= mapped;
+        end -= mapped;
+        most -= mapped;
+    }
+    if (end < most / 2)
+        return "apart from mappings, well below its peak";
     if (end > 0.9 * most && end - late > 0.03 * most && late - half > 0.01 * most)
         return "still growing";
     return fabs(end - late) <= 0.03 * most ? "level" : "";

@@ -35,6 +35,19 @@ static void add_figures(struct mt_terminal *terminal, const struct mt_tally *tal
     mt_terminal_add(terminal, "  ");
 }
 
+/* Among all heaps, a mapping that was never touched could pass for the largest user of memory. */
+static bool is_mostly_mapped(struct mt_places *places, const struct mt_place *place)
+{
+    enum mt_metric metric = places->report->metric;
+    const struct mt_profile *profile = places->report->profile;
+    double bytes = 0;
+    for (size_t row = 0; row < profile->row_count; row++)
+        if (profile->rows[row].part == MT_HEAP_MMAP && mt_tally_row(profile, row, metric) &&
+            mt_places_find(places, profile, row) == place)
+            bytes += profile->rows[row].amounts[metric].bytes;
+    return bytes > place->tally.now.bytes / 2;
+}
+
 static void print_table(struct mt_terminal *terminal, struct mt_places *places, unsigned limit)
 {
     const struct mt_report *report = terminal->report;
@@ -61,6 +74,8 @@ static void print_table(struct mt_terminal *terminal, struct mt_places *places, 
     for (guint i = 0; i < MIN(count, limit); i++) {
         const struct mt_place *place = places->list->pdata[i];
         add_figures(terminal, &place->tally, &total, has_ranges);
+        if (is_mostly_mapped(places, place))
+            mt_terminal_add(terminal, "(mapped) ");
         mt_terminal_add_place(terminal, places, place);
         mt_terminal_end(terminal);
     }
@@ -93,7 +108,8 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
         mt_terminal_wrap(&terminal);
     }
     print_table(&terminal, &places, limit);
-    const struct mt_place *largest = places.list->pdata[0];
+    bool skips_first = places.list->len > 1 && is_mostly_mapped(&places, places.list->pdata[0]);
+    const struct mt_place *largest = places.list->pdata[skips_first];
     for (size_t i = 0; i < MT_PLACE_FRAMES && largest->frames[i]; i++)
         if (largest->frames[i]->function)
             return g_strdup(largest->frames[i]->function);

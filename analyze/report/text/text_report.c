@@ -12,7 +12,7 @@ void mt_ask_text(const struct mt_report *report, struct mt_query *query)
         query->inner_functions = MT_PLACE_FRAMES;
     if (report->view == MT_VIEW_SUMMARY && report->metric == MT_METRIC_RETAINED && !report->base) {
         query->metrics |= 1 << MT_METRIC_PEAK;
-        query->all_heaps = true; /* for the advice about mappings */
+        query->all_heaps |= g_strcmp0(query->heap, MT_QUERY_ALL) != 0; /* for the advice about mappings */
         mt_suspects_ask(report, query);
     }
     if (report->view == MT_VIEW_HISTOGRAM) {

@@ -125,7 +125,9 @@ static void print_totals(const struct view *view)
                     mt_terminal_safe(terminal, state->heap), state->is_exact || range ? "" : "about ",
                     range ? range : mt_terminal_bytes(terminal, view->total.retained.bytes),
                     mt_terminal_count(terminal, view->total.retained.blocks), *rate ? ", " : "", rate);
-    double rss_bytes = 0;
+    double mapped_bytes = state->sampling.mapped[MT_METRIC_RETAINED].bytes, rss_bytes = 0;
+    if (mapped_bytes > 0)
+        mt_terminal_add(terminal, " (%s mapped)", mt_terminal_bytes(terminal, mapped_bytes));
     for (size_t i = 0; i < state->process_count; i++)
         rss_bytes += state->processes[i].rss_bytes;
     if (rss_bytes > 0)

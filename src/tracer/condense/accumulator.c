@@ -48,6 +48,7 @@ static void add_trend_point(struct mt_accumulator *accumulator)
     struct mt_checkpoint_trend *point = &checkpoint->trend[checkpoint->trend_count++];
     *point = (struct mt_checkpoint_trend){.time_ns = checkpoint->head.time_ns,
                                           .resident_bytes = checkpoint->rss.resident_bytes};
+    mt_checkpoint_state_sum_heaps(checkpoint);
     for (uint32_t i = 0; i < MT_TREND_HEAPS; i++) {
         struct mt_kept_heap *heap = MT_KEPT(checkpoint, heap, i + 1);
         point->last_bytes[i] = whole_bytes(heap->bytes);
@@ -111,7 +112,7 @@ static void on_rss(struct mt_accumulator *accumulator, const struct mt_event *ev
                                                  event->rss.file_bytes,
                                                  event->rss.tracer_bytes,
                                                  {0}};
-    for (uint32_t i = 0; i < MT_TREND_HEAPS; i++)
+    for (uint32_t i = 0; i < MT_TREND_ALL; i++)
         checkpoint->rss.heap_bytes[i] = whole_bytes(MT_KEPT(checkpoint, heap, i + 1)->bytes);
 }
 
@@ -124,7 +125,7 @@ static void on_other(struct mt_accumulator *accumulator, enum mt_event_kind kind
     if (kind == MT_EVENT_THREAD)
         on_thread(accumulator, source, event);
     else if (kind == MT_EVENT_SAMPLER && mt_tracer.config.mode != MT_MODE_CUSTOM)
-        mt_block_steps_note_sampler(MT_KEPT(checkpoint, heap, MT_HEAP_MALLOC + 1), context->sampler_kind,
+        mt_block_steps_note_sampler(MT_KEPT(checkpoint, heap, MT_TREND_MALLOC + 1), context->sampler_kind,
                                     context->interval);
     else if (kind == MT_EVENT_RSS)
         on_rss(accumulator, event);

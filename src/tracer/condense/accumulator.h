@@ -13,8 +13,8 @@ struct mt_block_step {
     uint64_t bytes;
     double weight;
     uint32_t account, born, from;
-    uint8_t kind; /* enum mt_sum_kind */
-    bool is_peak; /* set at the batch's end */
+    uint8_t kind;        /* enum mt_sum_kind */
+    uint16_t peaked_row; /* of a heap that peaked here, or 0; set at the batch's end */
 };
 
 struct mt_accumulator {

@@ -133,6 +133,25 @@ static MT_NOINLINE void count_details(struct mt_accumulator *accumulator, const 
     add_step(accumulator, (struct mt_block_step){event->cpu_ns, weight, account, .kind = MT_SUM_CPU});
 }
 
+MT_INLINE void check_peak(const struct mt_checkpoint_state *checkpoint, struct mt_kept_heap *heap)
+{
+    heap->trend_most_bytes = MT_MAX(heap->trend_most_bytes, heap->bytes);
+    if (heap->bytes > heap->peak_bytes) {
+        heap->peak_bytes = heap->bytes;
+        heap->peak_ns = checkpoint->head.time_ns;
+        heap->peak_allocations = checkpoint->head.allocations;
+        heap->peak_end_step = checkpoint->step;
+    }
+}
+
+MT_INLINE void check_union_peaks(struct mt_checkpoint_state *checkpoint, uint32_t grown_row)
+{
+    mt_checkpoint_state_sum_heaps(checkpoint);
+    check_peak(checkpoint, MT_KEPT(checkpoint, heap, MT_TREND_ALL + 1));
+    if (grown_row != MT_TREND_MMAP + 1)
+        check_peak(checkpoint, MT_KEPT(checkpoint, heap, MT_ROW_OF_ALLOCATORS));
+}
+
 /* Returns false if the id is in use. */
 MT_INLINE bool on_allocate(struct mt_accumulator *accumulator, const struct mt_event *event,
                            const struct mt_event_state *state)
@@ -161,13 +180,9 @@ MT_INLINE bool on_allocate(struct mt_accumulator *accumulator, const struct mt_e
 
     struct mt_kept_heap *heap = MT_KEPT(checkpoint, heap, context->heap_row);
     heap->bytes += (double)(int64_t)event->bytes * weight;
-    heap->trend_most_bytes = MT_MAX(heap->trend_most_bytes, heap->bytes);
-    if (heap->bytes > heap->peak_bytes) {
-        heap->peak_bytes = heap->bytes;
-        heap->peak_ns = checkpoint->head.time_ns;
-        heap->peak_allocations = checkpoint->head.allocations;
-        heap->peak_end_step = checkpoint->step;
-    }
+    check_peak(checkpoint, heap);
+    if (context->heap_row <= MT_TREND_ALL)
+        check_union_peaks(checkpoint, context->heap_row);
     if (MT_UNLIKELY(was_awaited))
         catch_up(accumulator, event->id, &early, event->bytes);
     return true;
@@ -222,9 +237,9 @@ MT_INLINE void add_to_sums(struct mt_checkpoint_state *checkpoint, const struct 
     mt_checkpoint_state_add_sum(&checkpoint->sums, key, &amount);
 }
 
-static void add_peak_moment(struct mt_checkpoint_state *checkpoint, uint32_t account, uint32_t end_step)
+static void add_peak_moment(struct mt_checkpoint_state *checkpoint, uint32_t heap_row, uint32_t end_step)
 {
-    const struct mt_kept_heap *heap = heap_of(checkpoint, account);
+    const struct mt_kept_heap *heap = MT_KEPT(checkpoint, heap, heap_row);
     struct mt_checkpoint_moment moment = {heap->peak_ns, 0, heap->peak_allocations, false, checkpoint->rss};
     mt_checkpoint_state_add_moment(checkpoint, &moment, end_step);
 }
@@ -235,12 +250,13 @@ void mt_block_steps_flush(struct mt_accumulator *accumulator)
     uint32_t first = checkpoint->step - (uint32_t)accumulator->step_count;
     for (uint32_t row = 1; row <= checkpoint->heaps.count; row++)
         if (MT_KEPT(checkpoint, heap, row)->peak_end_step > first)
-            accumulator->steps[MT_KEPT(checkpoint, heap, row)->peak_end_step - 1 - first].is_peak = true;
+            accumulator->steps[MT_KEPT(checkpoint, heap, row)->peak_end_step - 1 - first].peaked_row =
+                (uint16_t)row;
     uint32_t open_step = MT_KEPT(checkpoint, moment, checkpoint->moments.count)->end_step;
     for (uint32_t i = 0; i < accumulator->step_count; i++) {
         add_to_sums(checkpoint, &accumulator->steps[i], open_step);
-        if (MT_UNLIKELY(accumulator->steps[i].is_peak))
-            add_peak_moment(checkpoint, accumulator->steps[i].account, open_step = first + i + 1);
+        if (MT_UNLIKELY(accumulator->steps[i].peaked_row))
+            add_peak_moment(checkpoint, accumulator->steps[i].peaked_row, open_step = first + i + 1);
     }
     accumulator->step_count = 0;
 }

@@ -20,7 +20,7 @@ static void load_position(struct mt_sources *sources, struct mt_cursor *fields)
 static void load_moment(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
     struct mt_checkpoint_moment moment;
-    MT_TAKE_NUMBERS(fields, &moment);
+    mt_checkpoint_take_moment(fields, &moment);
     mt_checkpoint_state_add_moment(checkpoint, &moment, ++checkpoint->step);
     checkpoint->rss = moment.rss;
 }
@@ -119,7 +119,7 @@ static void load_head(struct mt_checkpoint_state *checkpoint, struct mt_cursor *
 static void load_trend(struct mt_checkpoint_state *checkpoint, struct mt_cursor *fields)
 {
     if (checkpoint->trend_count < MT_TREND_POINTS)
-        MT_TAKE_NUMBERS(fields, &checkpoint->trend[checkpoint->trend_count]);
+        mt_checkpoint_take_trend(fields, &checkpoint->trend[checkpoint->trend_count]);
     checkpoint->trend_count = MT_MIN(checkpoint->trend_count + 1, MT_TREND_POINTS);
 }
 

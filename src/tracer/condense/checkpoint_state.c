@@ -15,9 +15,9 @@ void mt_checkpoint_state_init(struct mt_checkpoint_state *checkpoint, struct mt_
                   sizeof(struct mt_account_key));
     mt_table_init(&checkpoint->sums, arena, sizeof(struct mt_kept_sum), sizeof(struct mt_sum_key));
     mt_kept_blocks_init(&checkpoint->kept_blocks, arena);
-    /* The heaps of the trend come first, in rows that are one more than their numbers. */
-    for (uint64_t heap = 0; heap < MT_TREND_HEAPS && !arena->failed; heap++)
-        mt_checkpoint_state_heap(checkpoint, heap);
+    for (unsigned row = 1; row <= MT_ROW_OF_ALLOCATORS && !arena->failed; row++)
+        mt_checkpoint_state_heap(checkpoint, row == MT_ROW_OF_ALLOCATORS ? MT_HEAP_ALLOCATORS
+                                                                         : mt_trend_heap_number(row - 1));
 }
 
 uint32_t mt_checkpoint_state_heap(struct mt_checkpoint_state *checkpoint, uint64_t heap)

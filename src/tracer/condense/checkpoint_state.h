@@ -15,6 +15,10 @@ struct mt_kept_moment {
     bool is_peak;
 };
 
+/* The first rows are those of enum mt_trend_heap, plus one, and then this. */
+enum { MT_ROW_OF_ALLOCATORS = MT_TREND_HEAPS + 1 };
+
+/* A union's `bytes` are brought up to date only by mt_checkpoint_state_sum_heaps(). */
 struct mt_kept_heap {
     uint64_t heap;
     double bytes, peak_bytes, unseen_cpu_ns;
@@ -121,6 +125,14 @@ MT_INLINE struct mt_checkpoint_sum mt_checkpoint_state_entry(const struct mt_kep
 
 /* A row of one of the tables, by its kind: MT_KEPT(checkpoint, heap, row). */
 #define MT_KEPT(checkpoint, kind, row) ((struct mt_kept_##kind *)mt_table_row(&(checkpoint)->kind##s, row))
+
+MT_INLINE void mt_checkpoint_state_sum_heaps(struct mt_checkpoint_state *checkpoint)
+{
+    struct mt_kept_heap *heaps = MT_KEPT(checkpoint, heap, 1);
+    double bytes = heaps[MT_TREND_MALLOC].bytes + heaps[MT_TREND_PYTHON].bytes + heaps[MT_TREND_RUBY].bytes;
+    heaps[MT_ROW_OF_ALLOCATORS - 1].bytes = bytes;
+    heaps[MT_TREND_ALL].bytes = bytes + heaps[MT_TREND_MMAP].bytes;
+}
 
 /* The account itself, or the one that it has been merged into. */
 static inline uint32_t mt_checkpoint_state_final_account(const struct mt_checkpoint_state *checkpoint,

@@ -69,6 +69,7 @@ static bool put_heap(struct mt_store *store)
     const struct mt_kept_heap *heap = next_row(store, &store->checkpoint->heaps);
     if (!heap)
         return false;
+    mt_checkpoint_state_sum_heaps(store->checkpoint);
     struct mt_checkpoint_heap facts = {
         .heap = heap->heap,
         .peak_moment = heap->peak_end_step
@@ -89,8 +90,8 @@ static bool put_trend(struct mt_store *store)
 {
     if (store->done == store->checkpoint->trend_count)
         return false;
-    PUT(store, MT_RECORD_CHECKPOINT_TREND, &store->checkpoint->trend[store->done]);
-    store->done++;
+    open_record(store, MT_RECORD_CHECKPOINT_TREND);
+    store->at = mt_checkpoint_put_trend(store->at, &store->checkpoint->trend[store->done++]);
     return true;
 }
 

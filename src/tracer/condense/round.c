@@ -230,7 +230,7 @@ static int accumulate(struct mt_round *round)
 
 static uint64_t bytes_per_sum(const struct mt_round *round)
 {
-    const struct mt_kept_heap *heap = MT_KEPT(&round->checkpoint, heap, MT_HEAP_MALLOC + 1);
+    const struct mt_kept_heap *heap = MT_KEPT(&round->checkpoint, heap, MT_TREND_MALLOC + 1);
     return heap->byte_interval || heap->object_interval ? BYTES_PER_WEIGHTED_SUM : BYTES_PER_EXACT_SUM;
 }
 

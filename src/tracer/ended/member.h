@@ -7,6 +7,9 @@
 #include "tracer/ended/stacks.h"
 #include "tracer/sample/estimate.h"
 
+/* The moments at which estimates are cut: each peak, by enum mt_trend_heap, and then these. */
+enum { MT_CUT_AT_END = MT_TREND_HEAPS, MT_CUT_NEVER, MT_CUT_COUNT };
+
 struct mt_member;
 typedef int mt_member_phase_fn(struct mt_member *member);
 
@@ -21,10 +24,9 @@ struct mt_member {
     uint32_t coarsened_sums, coarsened_moments;
     bool is_being_added; /* the totals have a part of it, so it can no longer be left out */
     uint32_t group;
-    /* Of the malloc heap, by enum mt_merged_holding: a first pass measures, and the second cuts by these
-     * shares. */
-    struct mt_estimate estimates[MT_HELD_AT_PEAK + 1];
-    double cuts[MT_HELD_AT_PEAK + 1];
+    /* Of the sampled heaps: a first pass measures, and the second cuts by these shares. */
+    struct mt_estimate estimates[MT_CUT_COUNT];
+    double cuts[MT_CUT_COUNT];
     struct mt_table accounts; /* struct mt_total_account, in the rows of the checkpoint's */
     struct mt_status status;
     struct mt_sources sources;

@@ -91,11 +91,11 @@ static void find_cuts(struct mt_member *member)
         const struct mt_checkpoint_rss *rss = &MT_KEPT(checkpoint, moment, row)->facts.rss;
         room_bytes = MT_MAX(room_bytes, rss->resident_bytes - rss->file_bytes);
     }
-    for (int holding = MT_HELD_AT_END; holding <= MT_HELD_AT_PEAK; holding++) {
-        const struct mt_estimate *estimate = &member->estimates[holding];
+    for (int when = 0; when < MT_CUT_NEVER; when++) {
+        const struct mt_estimate *estimate = &member->estimates[when];
         if (room_bytes && member->description.mode != MT_MODE_OBJECT && mt_estimate_is_rough(estimate) &&
             estimate->unseen_bytes > 0)
-            member->cuts[holding] =
+            member->cuts[when] =
                 mt_estimate_excess_bytes(estimate, room_bytes, UINT64_MAX) / estimate->unseen_bytes;
     }
 }
@@ -126,9 +126,7 @@ static int add_process(struct mt_member *member)
     struct mt_total_slice *last =
         mt_totals_slice(totals, member->group, member->end_ns >> totals->head.slice_bits);
     for (uint32_t heap = 0; heap < MT_TREND_HEAPS; heap++) {
-        double cut_bytes = heap == MT_HEAP_MALLOC ? member->cuts[MT_HELD_AT_PEAK] *
-                                                        member->estimates[MT_HELD_AT_PEAK].unseen_bytes
-                                                  : 0;
+        double cut_bytes = member->cuts[heap] * member->estimates[heap].unseen_bytes;
         last->ended_peak_bytes[heap] +=
             (uint64_t)MT_MAX(MT_KEPT(checkpoint, heap, heap + 1)->peak_bytes - cut_bytes, 0);
     }
@@ -141,21 +139,33 @@ static const struct mt_kept_context *context_of(const struct mt_member *member, 
     return MT_KEPT(checkpoint, context, MT_KEPT(checkpoint, account, account)->key.context);
 }
 
-static void take_sum(struct mt_member *member, struct mt_total_key key, bool is_malloc,
+static void take_sum(struct mt_member *member, struct mt_total_key key, unsigned when,
                      struct mt_checkpoint_amount amount)
 {
-    unsigned holding = is_malloc && key.kind == MT_SUM_HELD && key.bucket <= MT_HELD_AT_PEAK
-                           ? key.bucket
-                           : MT_HELD_UNTIL_FREED;
+    when = mt_heap_is_allocator(key.account.heap) ? when : MT_CUT_NEVER;
     if (!member->is_being_added) {
-        mt_estimate_add(&member->estimates[holding], &amount);
+        mt_estimate_add(&member->estimates[when], &amount);
         return;
     }
-    double cut = member->cuts[holding];
+    double cut = member->cuts[when];
     amount.bytes -= cut * (amount.bytes - amount.seen_bytes);
     amount.blocks -= cut * (amount.blocks - amount.samples);
     amount.variance *= (1 - cut) * (1 - cut);
     mt_totals_add_sum(member->stacks->totals, key, &amount);
+}
+
+static void take_if_at_peak(struct mt_member *member, struct mt_sum_key moments, struct mt_total_key key,
+                            uint32_t heap_row, const struct mt_checkpoint_amount *amount)
+{
+    const struct mt_kept_heap *heap = MT_KEPT(&member->checkpoint, heap, heap_row);
+    uint32_t peak = heap->peak_end_step
+                        ? mt_checkpoint_state_moment_after(&member->checkpoint, heap->peak_end_step - 1)
+                        : 0;
+    uint8_t holding = heap->heap == MT_HEAP_ALL ? MT_HELD_AT_PEAK_OF_ALL : MT_HELD_AT_PEAK;
+    if (moments.from <= peak && peak < moments.died)
+        take_sum(member,
+                 (struct mt_total_key){key.account, MT_SUM_HELD, holding, key.born, key.born, key.born},
+                 heap_row - 1, *amount);
 }
 
 /* Blocks that died after the last moment were held at the end. */
@@ -163,7 +173,6 @@ static void add_sum(struct mt_member *member, struct mt_sum_key moments,
                     const struct mt_checkpoint_amount *amount)
 {
     const struct mt_checkpoint_state *checkpoint = &member->checkpoint;
-    bool is_malloc = context_of(member, moments.account)->key.heap == MT_HEAP_MALLOC;
     struct mt_total_key key = {*(struct mt_total_account *)mt_table_row(&member->accounts, moments.account),
                                moments.kind,
                                (uint8_t)moments.bucket,
@@ -174,16 +183,13 @@ static void add_sum(struct mt_member *member, struct mt_sum_key moments,
     if (moments.died > checkpoint->moments.count)
         key.bucket = MT_HELD_AT_END;
     if (key.kind != MT_SUM_HELD || key.bucket == MT_HELD_AT_END || key.from < key.died)
-        take_sum(member, key, is_malloc, *amount);
+        take_sum(member, key, moments.died > checkpoint->moments.count ? MT_CUT_AT_END : MT_CUT_NEVER,
+                 *amount);
 
-    uint32_t peak_end_step =
-        MT_KEPT(checkpoint, heap, context_of(member, moments.account)->heap_row)->peak_end_step;
-    uint32_t peak = peak_end_step ? mt_checkpoint_state_moment_after(checkpoint, peak_end_step - 1) : 0;
-    if (moments.from <= peak && peak < moments.died)
-        take_sum(
-            member,
-            (struct mt_total_key){key.account, MT_SUM_HELD, MT_HELD_AT_PEAK, key.born, key.born, key.born},
-            is_malloc, *amount);
+    const struct mt_kept_context *context = context_of(member, moments.account);
+    take_if_at_peak(member, moments, key, context->heap_row, amount);
+    if (mt_heap_is_part(context->key.heap, MT_HEAP_ALL))
+        take_if_at_peak(member, moments, key, MT_TREND_ALL + 1, amount);
 }
 
 static int add_sums(struct mt_member *member)

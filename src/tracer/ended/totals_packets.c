@@ -66,7 +66,7 @@ static uint8_t *put_slice(uint8_t *at, const struct mt_totals *totals, uint32_t 
         slice.mean_bytes[heap] = (uint64_t)(kept->means[heap] + 0.5);
         slice.ended_peak_bytes[heap] = kept->ended_peak_bytes[heap];
     }
-    return put_numbers(at, MT_RECORD_MERGED_SLICE, &slice, sizeof slice);
+    return mt_record_end(at, mt_merged_put_slice(mt_record_begin(at, MT_RECORD_MERGED_SLICE), &slice));
 }
 
 static uint8_t *put_sums(uint8_t *record, const struct mt_totals *totals, uint32_t *row)
@@ -141,7 +141,7 @@ static void take_nodes(struct mt_totals *totals, struct mt_cursor *fields)
 static void take_slice(struct mt_totals *totals, struct mt_cursor *fields)
 {
     struct mt_merged_slice stored;
-    MT_TAKE_NUMBERS(fields, &stored);
+    mt_merged_take_slice(fields, &stored);
     uint64_t halvings = totals->head.slice_bits - totals->loaded_slice_bits;
     double share = 1 / (double)(UINT64_C(1) << halvings);
     struct mt_total_slice *slice = mt_totals_slice(totals, stored.group, stored.slice >> halvings);

@@ -69,6 +69,17 @@ class Screen(TopCase):
         child.stdout.readline()
         self.assertNotIn("damage", self.await_screen(r"LARGEST\n> +9\.8 KiB[^\n]*keep_step"))
 
+    @needs("/usr/bin/python3")
+    def test_opens_on_all_heaps_for_python(self):
+        script = ("import mmap; m = mmap.mmap(-1, 64 << 20); k = [b'x' * n for n in [400] * 20000];"
+                  "print(flush=True); input()")
+        child = self.start("/usr/bin/python3", "-ISc", script, env=traced_environment("mode=exact"))
+        child.stdout.readline()
+        self.open_top()
+        self.await_screen(r"Heap all: 7[34]\.\d MiB[^\n]*\(64\.0 MiB mapped\)")
+        self.tmux("send-keys", "Tab")
+        self.await_screen(r"Heap malloc: ")
+
     def test_an_idle_process_shows_its_present_rss(self):
         child = self.start(program("bounded/crowds"), "touch", env=traced_environment())
         child.stdout.readline()

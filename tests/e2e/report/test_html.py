@@ -12,6 +12,7 @@ PHASES = program("html_phases")
 CASES = program("html_cases")
 SAMPLED = "mode=bytes,interval=8k,seed=1"
 BROWSER_LIMIT_S = 600
+PYTHON_SCRIPT = "import mmap; bytearray(9 << 20); m = mmap.mmap(-1, 8 << 20); k = [str(n) for n in range(50000)]"
 
 
 class DefaultPage(Case):
@@ -70,6 +71,8 @@ class BrowserCase(CheckCase):
             self.trace(*command, options=f"{options},out={name}.bin")
             # The tests start from the end of the run, where the page might open on the peak.
             self.page(name, *([] if name == "marks" else ["--metric", "retained"]))
+        self.trace("/usr/bin/python3", "-ISc", PYTHON_SCRIPT, options=f"{SAMPLED},out=python.bin")
+        self.page("python")
         self.execute("strip", CASES, "-o", "stripped")
         self.trace("./stripped", "lines", options="mode=exact,out=stripped.bin")
         self.page("stripped")

@@ -26,6 +26,8 @@ class Format1(Case):
         heaps = "mmap", "arena", "custom"
         self.assertEqual([retained_by(self.json("--heap", heap), "map") for heap in heaps],
                          [(8192, 1), (500, 1), (7, 1)])
+        self.assertEqual(self.json("--heap", "all")["total"]["bytes"], report["total"]["bytes"] + 8192)
+        self.assertEqual(retained_by(self.json("--heap", "all", "--metric", "peak"), "swell"), (1 << 20, 1))
 
     def test_with_timings_and_leak_verdicts(self):
         self.unpack("leaks")

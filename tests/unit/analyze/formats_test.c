@@ -76,7 +76,8 @@ static void rss_is_split(void)
 {
     reset();
     CU_ASSERT(!summary_says("RSS"));
-    process.last_rss = (struct mt_rss){process.end_ns, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB, 0};
+    process.last_rss =
+        (struct mt_rss){process.end_ns, 60 * MIB, 9 * MIB, 1 * MIB, 44 * MIB, 2 * MIB, 0, 0, 0};
     CU_ASSERT(
         summary_says("RSS 60.0 MiB at the end = malloc 44.0 + mmap 2.0 + files 9.0 + tracer 1.0 + other 4.0 "
                      "(mapped is not resident)"));

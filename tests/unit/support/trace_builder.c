@@ -240,6 +240,15 @@ uint32_t builder_named_site(struct builder_process *process, const char *functio
     return process->next_definition++;
 }
 
+uint32_t builder_python_site(struct builder_process *process, const char *function)
+{
+    uint8_t record[RECORD_BYTES];
+    uint8_t *at = put_numbers(record, MT_RECORD_NAMED_SITE, (uint64_t[]){process->next_definition, 1}, 2);
+    at = mt_put_text(mt_put_text(at, function, MT_MAX_NAME_BYTES), "app.py", MT_MAX_NAME_BYTES);
+    append_record(definitions(process), record, mt_put_number(at, MT_LANGUAGE_PYTHON));
+    return process->next_definition++;
+}
+
 uint32_t builder_address_site(struct builder_process *process, const char *path, unsigned flags,
                               uint64_t offset)
 {

@@ -50,7 +50,7 @@ export function commandLine(state, { data: { facts }, compared, missing }, fn) {
     if (state.metric === 'leaked' && (facts.hasSuppressed || (compared && base?.hasSuppressed)))
         line.push('--unsuppressed');
     const isCustom = chosenProcesses(facts, state).every(({ custom }) => custom);
-    if (heaps[state.heap].name !== 'malloc' || (isCustom && facts.processes.length))
+    if (heaps[state.heap].name !== 'malloc' || facts.hasObjects || (isCustom && facts.processes.length))
         line.push('--heap', words.heaps[state.heap]);
     if (state.pid) line.push('--pid', String(state.pid));
     for (const [key, { word }] of Object.entries(chosenTimes(facts, state)))

@@ -108,6 +108,8 @@ interface Facts extends Run {
     largest: number;
     /** Names and build-ids of modules. */
     stripped: [string, string][];
+    /** An interpreter's, which makes `all` the default heap of a text view. */
+    hasObjects: boolean;
     /** The heap that the timeline shows. */
     heap: number;
     marks: { name: string; ns: number }[];
