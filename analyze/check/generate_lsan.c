@@ -61,7 +61,7 @@ static void count_stack(GHashTable *survey, GHashTable *by_frame, const struct m
     uint32_t node = row->node[MT_STACKS_SIMPLIFIED];
     for (uint32_t at = node; at; at = nodes[at].parent) {
         const struct mt_frame *frame = nodes[at].frame;
-        if (!frame->module)
+        if (!frame->module && !frame->language)
             continue;
         struct usage *usage = g_hash_table_lookup(by_frame, frame);
         if (!usage) {
@@ -124,7 +124,7 @@ static struct choice weigh(GHashTable *survey, const struct mt_leak_stack *stack
     const GPtrArray *frames = stack->frames;
     const struct mt_frame *frame = frames->pdata[depth],
                           *outermost = frames->pdata[MIN(test, frames->len - 1)];
-    if (!frame->module || mt_leak_stack_is_unloaded(stack, frame))
+    if ((!frame->module && !frame->language) || mt_leak_stack_is_unloaded(stack, frame))
         return (struct choice){g_strdup(MT_LSAN_UNKNOWN_MODULE), GENERIC, .depth = depth};
     struct choice choice = {pattern_for(frame), .in_library = frame->module != outermost->module,
                             .depth = depth};
@@ -160,7 +160,7 @@ char *mt_generate_lsan_entry(GHashTable *survey, const struct mt_leak_stack *sta
     guint test = find_test(stack->frames);
     for (guint depth = 0; depth < MIN(test + 1, stack->frames->len); depth++) {
         const struct mt_frame *frame = stack->frames->pdata[depth];
-        if (!frame->module && frame->function)
+        if (!frame->module && !frame->language && frame->function)
             continue;
         struct choice choice = weigh(survey, stack, depth, test);
         int order = best->len ? compare_breadth(&choice, &g_array_index(best, struct choice, 0)) : 0;

@@ -4,6 +4,7 @@
 
 #include "check/stack_line.h"
 #include "check/tool_names.h"
+#include "symbols/interpreted.h"
 #include "symbols/symbol_names.h"
 
 /* The calls that Valgrind records by default, and the lines that it accepts less the allocator's. */
@@ -46,6 +47,8 @@ static void append_function(GString *entry, const struct mt_frame *frame, char *
 
 static void append_frame(GString *entry, const struct mt_leak_stack *stack, const struct mt_frame *frame)
 {
+    if (mt_frame_is_interpreted(frame)) /* Valgrind does not see it */
+        return;
     g_autofree char *name = mt_tool_names_valgrind_function(frame);
     if (!frame->module || mt_leak_stack_is_unloaded(stack, frame))
         g_string_append(entry, frame->inlined ? "" : "   obj:" MT_VALGRIND_UNKNOWN "\n");

@@ -7,6 +7,7 @@
 #include "check/pattern_index.h"
 #include "check/tool_names.h"
 #include "common/glob.h"
+#include "symbols/interpreted.h"
 
 #define PRELOAD_PATH "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"
 
@@ -312,6 +313,8 @@ static unsigned try_view(struct mt_valgrind_matcher *matcher, const struct mt_le
         unsigned own = (mt_leak_stack_is_unloaded(stack, frame) ? UNLOADED_MODULES : 0) |
                        (frame->in_clang_dwarf5 ? CLANG_INLINES : 0);
         all |= own;
+        if (mt_frame_is_interpreted(frame)) /* Valgrind does not see it */
+            continue;
         if (!(own & unknown))
             view_frame(matcher, frame);
         else if (!frame->inlined)

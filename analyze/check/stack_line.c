@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "check/match.h"
+#include "model/interpreted_tests.h"
 
 enum { INNER_FRAMES = 6, OUTER_FRAMES = 2, MOST_FRAMES = INNER_FRAMES + OUTER_FRAMES };
 
@@ -53,6 +54,9 @@ static bool is_closure_of(const struct mt_frame *frame, const struct mt_frame *c
  * may allocate. */
 guint mt_stack_line_own_frames(const GPtrArray *frames)
 {
+    for (guint at = 1; at < frames->len; at++)
+        if (mt_interpreted_tests_is_runner(frames->pdata[at]))
+            return at;
     guint at = frames->len;
     while (at > 0 && !is_in(&runners, frames->pdata[at - 1]))
         at--;
@@ -63,9 +67,14 @@ guint mt_stack_line_own_frames(const GPtrArray *frames)
     return at > 0 ? at : frames->len;
 }
 
+static const char *name_beside_file(const struct mt_frame *frame)
+{
+    return frame->language && frame->line ? frame->function : frame->label;
+}
+
 static void append_frame(GString *line, const struct mt_frame *frame)
 {
-    g_string_append_printf(line, "%s%s", line->len ? " < " : "", frame->label);
+    g_string_append_printf(line, "%s%s", line->len ? " < " : "", name_beside_file(frame));
     if (frame->file && frame->line) {
         const char *slash = strrchr(frame->file, '/');
         g_string_append_printf(line, " %s:%u", slash ? slash + 1 : frame->file, frame->line);
@@ -114,7 +123,7 @@ char *mt_stack_line_whole(const struct mt_profile *profile, const struct mt_row 
     GString *lines = g_string_new(NULL);
     for (guint i = 0; i < stack.frames->len; i++) {
         const struct mt_frame *frame = stack.frames->pdata[i];
-        g_autoptr(GString) line = g_string_new(frame->label);
+        g_autoptr(GString) line = g_string_new(name_beside_file(frame));
         if (frame->file && frame->line)
             g_string_append_printf(line, " %s:%u", frame->file, frame->line);
         else if (frame->function && frame->module)

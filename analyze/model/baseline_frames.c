@@ -31,6 +31,25 @@ void mt_baseline_frames_clear(struct mt_baseline_frames *frames)
     g_hash_table_unref(frames->known);
 }
 
+static enum mt_language language_of(const json_t *item)
+{
+    const char *name = json_string_value(json_object_get(item, "language"));
+    enum mt_language language = MT_LANGUAGE_COUNT - 1;
+    while (language && g_strcmp0(name, mt_language_name(language)) != 0)
+        language--;
+    return language;
+}
+
+static void note_interpreter(const struct mt_baseline_frames *frames, const struct mt_module *module,
+                             const char *path)
+{
+    for (size_t i = 0; i < json_array_size(frames->listed_modules); i++) {
+        const json_t *listed = json_array_get(frames->listed_modules, i);
+        if (language_of(listed) && !g_strcmp0(json_string_value(json_object_get(listed, "path")), path))
+            mt_symbols_note_interpreter(frames->symbols, module, language_of(listed), module->version, true);
+    }
+}
+
 /* "" unless the path stands for just one build. */
 static const char *build_id_of(const json_t *modules, const char *path)
 {
@@ -70,6 +89,7 @@ static const struct baseline_module *module_at(struct mt_baseline_frames *frames
             *known = (struct baseline_module){frames->now->mappings[i].module, true};
     if (!known->module)
         known->module = other_build(frames, path, build_id);
+    note_interpreter(frames, known->module, path);
     g_array_append_vals(frames->builder->mappings, &(struct mt_mapping){.module = known->module}, 1);
     g_hash_table_insert(frames->modules, (void *)path, known);
     return known;
@@ -100,15 +120,6 @@ static const struct mt_frame *own_frame(struct mt_baseline_frames *frames, struc
     g_ptr_array_add(frames->builder->owned_arrays, known);
     g_hash_table_insert(frames->known, g_steal_pointer(&key), known);
     return known;
-}
-
-static enum mt_language language_of(const json_t *frame)
-{
-    const char *name = json_string_value(json_object_get(frame, "language"));
-    enum mt_language language = MT_LANGUAGE_COUNT - 1;
-    while (language && g_strcmp0(name, mt_language_name(language)) != 0)
-        language--;
-    return language;
 }
 
 bool mt_baseline_frames_add(struct mt_baseline_frames *frames, json_t *frame, GPtrArray *stack)

@@ -43,6 +43,18 @@ static void name_programs(struct mt_runs *runs)
     g_hash_table_foreach(names, rename_module, runs->symbols);
 }
 
+static void expect_named_sites(struct mt_symbols *symbols, const struct mt_trace *trace)
+{
+    for (guint i = 0; i < trace->images->len; i++) {
+        const GArray *sites = ((const struct mt_image *)trace->images->pdata[i])->definitions.sites;
+        for (guint k = 0; k < sites->len; k++) {
+            const struct mt_site_definition *site = &g_array_index(sites, struct mt_site_definition, k);
+            if (site->language && *site->file)
+                mt_symbols_expect_named(symbols, site->language, site->function, site->file);
+        }
+    }
+}
+
 int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symbols, struct mt_runs **out,
                  struct mt_error *err)
 {
@@ -58,6 +70,7 @@ int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symb
             return rc;
         }
         g_ptr_array_add(runs->traces, trace);
+        expect_named_sites(symbols, trace);
     }
     name_programs(runs);
     *out = runs;

@@ -2,6 +2,7 @@
  * known by its frames; a leak outside any test goes by its program's name. */
 #include "model/profile_builder.h"
 
+#include "model/interpreted_tests.h"
 #include "symbols/elf_file.h"
 
 /* TEST(Suite, Name) and similar macros define the class Suite_Name_Test. Its body, constructor and destructor
@@ -149,6 +150,11 @@ void mt_profile_builder_name_tests(struct mt_profile_builder *builder)
         struct mt_row *row = &g_array_index(builder->rows, struct mt_row, i);
         if (!row->test)
             row->test = names[row->node[MT_STACKS_RAW]];
+        if (!row->test && row->leak_kind != MT_LEAK_NONE) {
+            g_autofree char *name =
+                mt_interpreted_tests_name(builder->profile.nodes[MT_STACKS_RAW], row->node[MT_STACKS_RAW]);
+            row->test = name ? g_string_chunk_insert_const(builder->strings, name) : NULL;
+        }
         if (!row->test && row->leak_kind != MT_LEAK_NONE)
             row->test = g_array_index(builder->processes, struct mt_process, row->process).name;
     }

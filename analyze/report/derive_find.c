@@ -14,8 +14,8 @@ static enum closeness closeness(const struct mt_label *label, const char *wanted
         g_strcmp0(label->frame->symbol, wanted) == 0)
         return WHOLE;
     for (const char *at = label->text; (at = strstr(at, wanted)); at++) {
-        bool starts = at == label->text || strchr(": ", at[-1]);
-        if (starts && strchr("(<[. ", at[strlen(wanted)]) &&
+        bool starts = at == label->text || strchr(label->frame->language ? ".#" : ": ", at[-1]);
+        if (starts && strchr(label->frame->language ? " " : "(<[. ", at[strlen(wanted)]) &&
             !memchr(label->text, '(', (size_t)(at - label->text)))
             return at == label->text ? WITHOUT_PARAMETERS : WITHOUT_SCOPE;
     }

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "symbols/interpreted.h"
 
 #include <string.h>
 
@@ -77,6 +78,8 @@ static char *label_of(const struct mt_labels *names, const struct mt_frame *fram
 {
     if (!names->comparing)
         return g_strdup(frame->label);
+    if (mt_frame_is_interpreted(frame))
+        return mt_frame_label_across_runs(frame);
     if (frame->function)
         return without_build_marks(frame->function);
     if (!frame->module)

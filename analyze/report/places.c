@@ -1,5 +1,6 @@
 #include "report/places.h"
 
+#include "symbols/interpreted.h"
 #include "symbols/roles.h"
 
 #include <string.h>
@@ -28,6 +29,73 @@ static uint32_t title_node(const struct mt_node *nodes, uint32_t at)
     return caller && nodes[caller].frame->line && mt_frame_is_in_runtime(nodes[at].frame) ? caller : at;
 }
 
+static bool is_users_own(struct mt_places *places, const struct mt_frame *frame)
+{
+    if (!mt_frame_is_interpreted(frame) || !frame->file)
+        return false;
+    uint64_t *known = mt_map_claim(&places->own_files, (uintptr_t)frame->file);
+    if (!*known)
+        *known = 1 + mt_frame_is_users_own(frame);
+    return *known > 1;
+}
+
+/* Takes the user's own frames, or else starts from any interpreted one. Returns the first node taken, or 0.
+ */
+static uint32_t find_interpreted(struct mt_places *places, const struct mt_node *nodes, uint32_t at,
+                                 struct mt_place *place)
+{
+    uint32_t innermost = 0, first_own = 0, last_own = 0;
+    for (size_t count = 0; at && count < MT_PLACE_FRAMES; at = nodes[at].parent) {
+        if (!innermost && mt_frame_is_interpreted(nodes[at].frame) && nodes[at].frame->file)
+            innermost = at;
+        if (!is_users_own(places, nodes[at].frame))
+            continue;
+        place->after_gap[count] = count > 0 && nodes[last_own].parent != at;
+        place->frames[count++] = nodes[at].frame;
+        first_own = first_own ? first_own : at;
+        last_own = at;
+    }
+    if (!first_own)
+        find_frames(nodes, innermost, place);
+    return first_own ? first_own : innermost;
+}
+
+static bool has_interpreter(const struct mt_profile *profile)
+{
+    for (size_t i = 0; profile && i < profile->mapping_count; i++)
+        if (profile->mappings[i].module->has_frames)
+            return true;
+    return false;
+}
+
+/* What tells most about the frames inside `title`: the innermost with a line, or else the call that was made.
+ */
+static const struct mt_frame *callee_of(const struct mt_node *nodes, uint32_t at, uint32_t title)
+{
+    const struct mt_frame *call = NULL;
+    for (; at != title; at = nodes[at].parent) {
+        const struct mt_frame *frame = nodes[at].frame;
+        if (frame->line && !mt_frame_is_in_runtime(frame))
+            return frame;
+        call = frame->function || !call || !call->function ? frame : call;
+    }
+    return call;
+}
+
+static void weigh_callee(struct mt_places *places, struct mt_place *place, const struct mt_frame *callee,
+                         double bytes)
+{
+    place->bytes += bytes;
+    if (callee) {
+        uint64_t key = (uintptr_t)place * UINT64_C(0x9e3779b97f4a7c15) + mt_labels_id(places->labels, callee);
+        double sum = (double)(*mt_map_claim(&places->callee_bytes, key) += (uint64_t)bytes);
+        if (sum > place->callee_bytes) {
+            place->callee = callee;
+            place->callee_bytes = sum;
+        }
+    }
+}
+
 static guint hash_place(const void *item)
 {
     const struct mt_place *place = item;
@@ -45,15 +113,20 @@ static gboolean equal_places(const void *a, const void *b)
 
 struct mt_places mt_places_new(const struct mt_report *report)
 {
-    return (struct mt_places){report, mt_labels_new(report, MT_BY_FUNCTION),
-                              g_hash_table_new_full(hash_place, equal_places, g_free, NULL),
-                              g_ptr_array_new()};
+    return (struct mt_places){.report = report,
+                              .labels = mt_labels_new(report, MT_BY_FUNCTION),
+                              .known = g_hash_table_new_full(hash_place, equal_places, g_free, NULL),
+                              .is_interpreted =
+                                  has_interpreter(report->profile) || has_interpreter(report->base),
+                              .list = g_ptr_array_new()};
 }
 
 void mt_places_clear(struct mt_places *places)
 {
     g_ptr_array_unref(places->list);
     g_hash_table_unref(places->known);
+    mt_map_clear(&places->callee_bytes);
+    mt_map_clear(&places->own_files);
     mt_labels_free(places->labels);
 }
 
@@ -63,7 +136,11 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
     struct mt_place wanted = {0};
     const struct mt_node *nodes = profile->nodes[report->stacks];
     uint32_t at = profile->rows[row].node[report->stacks];
-    find_frames(nodes, report->stacks == MT_STACKS_SIMPLIFIED ? title_node(nodes, at) : at, &wanted);
+    bool is_simplified = report->stacks == MT_STACKS_SIMPLIFIED;
+    uint32_t interpreted =
+        is_simplified && places->is_interpreted ? find_interpreted(places, nodes, at, &wanted) : 0;
+    if (!interpreted)
+        find_frames(nodes, is_simplified ? title_node(nodes, at) : at, &wanted);
     for (size_t i = 0; i < MT_PLACE_FRAMES && wanted.frames[i]; i++)
         wanted.key.names[i] = mt_labels_id(places->labels, wanted.frames[i]) + 1;
     if (!report->base && wanted.frames[0])
@@ -76,5 +153,8 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
         g_hash_table_add(places->known, place);
         g_ptr_array_add(places->list, place);
     }
+    if (interpreted && profile == report->profile)
+        weigh_callee(places, place, callee_of(nodes, at, interpreted),
+                     profile->rows[row].amounts[report->metric].bytes);
     return place;
 }

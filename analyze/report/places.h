@@ -1,7 +1,9 @@
 /* places.h: stacks grouped by how the summary shows them: where they allocate, and two callers. Only the
- * inner end of each stack is read, so the cost does not follow the size of the call tree. */
+ * inner end of each stack is read, so the cost does not follow the size of the call tree. Under an
+ * interpreter, a place is a line of the user's own code. */
 #pragma once
 
+#include "base/map.h"
 #include "report/labels.h"
 #include "report/tally.h"
 
@@ -15,12 +17,20 @@ struct mt_place {
     const struct mt_frame *frames[MT_PLACE_FRAMES]; /* innermost first; NULL beyond the stack's end */
     bool after_gap[MT_PLACE_FRAMES];
     struct mt_tally tally;
+
+    /* Where the first frame is interpreted code that calls a library or an extension: the function in there
+     * that has the most bytes, or NULL. */
+    const struct mt_frame *callee;
+    double bytes, callee_bytes;
 };
 
 typedef struct mt_places {
     const struct mt_report *report;
     struct mt_labels *labels;
     GHashTable *known;
+    struct mt_map callee_bytes; /* by place and callee */
+    struct mt_map own_files;    /* 1 + whether it is the user's own */
+    bool is_interpreted;
     GPtrArray *list; /* the caller may sort it and remove places */
 } mt_places;
 

@@ -236,6 +236,24 @@ bool mt_wording_sums_ends(const struct mt_profile *profile)
     return profile->at_own_ends && holders > 1 && ended > 0;
 }
 
+static void add_interpreter_caveats(GStrvBuilder *lines, const struct mt_profile *profile)
+{
+    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < profile->mapping_count; i++) {
+        const struct mt_module *module = profile->mappings[i].module;
+        if (!module->language || module->has_frames || !g_hash_table_add(said, (void *)module->version))
+            continue;
+        bool is_python = module->language == MT_LANGUAGE_PYTHON;
+        g_autofree char *version = mt_text_printable(module->version);
+        g_autofree char *line =
+            g_strdup_printf("%s %s has only native stacks: memtrace reads the frames of one standard build "
+                            "of %s in a process.",
+                            is_python ? "Python" : "Ruby", version,
+                            is_python ? "CPython 3.9 to 3.14, or free-threaded 3.14," : "Ruby 3.1 to 4.0");
+        g_strv_builder_add(lines, line);
+    }
+}
+
 char **mt_wording_caveats(const struct mt_report *report)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
@@ -247,6 +265,7 @@ char **mt_wording_caveats(const struct mt_report *report)
     if (report->metric == MT_METRIC_RETAINED && mt_wording_sums_ends(profile))
         g_strv_builder_add(lines, "Retained is a sum of several processes, each at its own end.");
     add_merging_caveat(lines, profile);
+    add_interpreter_caveats(lines, profile);
     if (strcmp(profile->heaps[profile->heap].name, "mmap") == 0)
         g_strv_builder_add(lines, "Mapped is not resident: pages that were never touched take no memory.");
     const char *emptiness = mt_wording_emptiness(profile);

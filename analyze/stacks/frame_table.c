@@ -65,6 +65,7 @@ void mt_frame_table_clear(struct mt_frame_table *frames)
 static bool matches(const struct mt_frame_table *frames, const GRegex *regex, const struct mt_frame *frame)
 {
     return regex && (g_regex_match(regex, frame->label, 0, NULL) ||
+                     (frame->language && g_regex_match(regex, frame->function, 0, NULL)) ||
                      g_regex_match(regex, mt_symbols_simplify(frames->symbols, frame)->label, 0, NULL));
 }
 

@@ -25,7 +25,7 @@ static uint32_t append(struct mt_prefix_tree *tree, uint32_t parent, uint32_t fr
     tree->nodes[tree->count] = (struct mt_prefix_node){
         .parent = parent,
         .frame = frame,
-        .depth = tree->nodes[parent].depth + !facts->frame->inlined,
+        .depth = tree->nodes[parent].depth + (!facts->frame->inlined && facts->role != MT_ROLE_MACHINERY),
         .matches = tree->nodes[parent].matches | facts->matches,
     };
     return tree->count++;

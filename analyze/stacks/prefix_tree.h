@@ -6,7 +6,7 @@
 struct mt_prefix_node {
     uint32_t parent, frame;
     uint32_t first_child; /* most nodes have no other, and so need no place in the map */
-    uint32_t depth : 29;  /* the frames on the way here that are not inlined */
+    uint32_t depth : 29;  /* the frames on the way here that are neither inlined nor machinery */
     uint32_t matches : 3; /* of any frame on the way here */
 };
 

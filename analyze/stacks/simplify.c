@@ -4,7 +4,8 @@
 
 /* What a raw stack has become. */
 struct simplified_stack {
-    uint32_t node : 29;
+    uint32_t node : 28;
+    uint32_t in_interpreter : 1;
     uint32_t in_libc : 1;
     uint32_t in_main : 1;
     uint32_t has_code : 1; /* it holds more than markers */
@@ -28,14 +29,15 @@ static struct simplified_stack step(struct mt_frame_table *frames, struct mt_pre
     /* This also cuts a stripped program's unnamed _start, and the C main above Rust's. */
     if (facts->role == MT_ROLE_STARTUP)
         return (struct simplified_stack){0};
-    if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_LIBRARY ||
+    stack.in_interpreter |= facts->role == MT_ROLE_MACHINERY;
+    if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_MACHINERY || facts->role == MT_ROLE_LIBRARY ||
         (facts->role == MT_ROLE_LIBC_CALL && stack.in_libc))
         return stack;
     stack.in_libc = facts->role == MT_ROLE_LIBC_CALL;
     if (facts->role == MT_ROLE_MAIN && !stack.in_main)
         stack = (struct simplified_stack){.in_main = true};
     bool is_wrapper = facts->role == MT_ROLE_FOUND_WRAPPER && stack.has_code;
-    stack.has_code |= facts->frame->module || facts->frame->label[0] != '[';
+    stack.has_code |= facts->frame->module || facts->frame->language || facts->frame->label[0] != '[';
     stack.node = push(frames, tree, stack.node, raw_frame);
     stack.caller = is_wrapper ? stack.caller : stack.node;
     return stack;
@@ -53,8 +55,11 @@ void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree
     for (guint i = 0; i < rows->len; i++) {
         struct mt_row *row = &g_array_index(rows, struct mt_row, i);
         struct simplified_stack stack = stacks[row->node[MT_STACKS_RAW]];
-        /* With no caller to fold into, the frame that allocated stays. */
-        uint32_t innermost = raw->nodes[row->node[MT_STACKS_RAW]].frame;
+        /* With no caller to fold into, the frame that allocated stays, or one frame for all machinery. */
+        uint32_t innermost =
+            stack.in_interpreter && !stack.has_code
+                ? mt_frame_table_number(frames, mt_symbols_marker(frames->symbols, "[interpreter]"))
+                : raw->nodes[row->node[MT_STACKS_RAW]].frame;
         row->node[MT_STACKS_SIMPLIFIED] =
             stack.has_code ? stack.caller : push(frames, simplified, stack.node, innermost);
     }

@@ -5,7 +5,7 @@
 enum {
     BASE_NODES = 4 << 20,
     NODES_PER_FILE_BYTE = 16,
-    MOST_NODES = 1 << 28,
+    MOST_NODES = 1 << 27,
     BASE_STEPS = 64 << 20,
     STEPS_PER_FILE_BYTE = 256,
 };
@@ -62,7 +62,11 @@ const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
 {
     struct mt_module_identity identity = {module->path, module->build_id, module->file_bytes,
                                           module->mtime_ns};
-    return mt_symbols_module(symbols, &identity);
+    const struct mt_module *known = mt_symbols_module(symbols, &identity);
+    if (module->language)
+        mt_symbols_note_interpreter(symbols, known, module->language, module->version,
+                                    module->flags & MT_MODULE_FRAMES_READ);
+    return known;
 }
 
 const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,

@@ -1,5 +1,6 @@
 #include "stacks/trim.h"
 
+#include "symbols/interpreted.h"
 #include "symbols/roles.h"
 
 #define KEPT_WHOLE UINT32_MAX
@@ -36,9 +37,10 @@ static void add_new_nodes(struct mt_trimmer *trimmer)
         const struct mt_frame_facts *facts = mt_frame_table_facts(trimmer->frames, own->frame);
         if (facts->role == MT_ROLE_MAIN || facts->role == MT_ROLE_STARTUP)
             info_at(trimmer, node)->outer_end = node;
+        else if (!facts->frame->function || mt_frame_is_interpreted(facts->frame))
+            info_at(trimmer, node)->outer_end = KEPT_WHOLE; /* the summary may look far for the user's line */
         else
-            info_at(trimmer, node)->outer_end =
-                facts->frame->function ? info_at(trimmer, own->parent)->outer_end : KEPT_WHOLE;
+            info_at(trimmer, node)->outer_end = info_at(trimmer, own->parent)->outer_end;
     }
 }
 

@@ -27,6 +27,11 @@ struct mt_module {
     const char *name; /* the path's last part, or the name that a program was started by */
     enum mt_module_state state;
     const char *problem; /* why some of its debug information cannot be read, or NULL */
+
+    /* Of an interpreter */
+    enum mt_language language;
+    const char *version;
+    bool has_frames; /* stacks have the frames of the code that it runs */
 };
 
 /* Strings are raw bytes from the traced program: a writer must escape them. */
@@ -41,7 +46,7 @@ struct mt_frame {
     const struct mt_module *module; /* NULL for generated code and for markers such as "[cut]" */
     uint64_t offset;                /* the recorded address, less the module's load bias */
     uint64_t function_start; /* like offset, for a function with no name whose bounds are known; else 0 */
-    const char *label;       /* function, or "module+0xOFFSET"; never NULL */
+    const char *label;       /* function, perhaps with its file, or "module+0xOFFSET"; never NULL */
 
     /* The names that other tools use, and so their suppressions. Each may be NULL. */
     const char *source_name; /* DWARF's, as declared: no scope or parameters */
@@ -73,6 +78,7 @@ enum mt_frame_role {
     MT_ROLE_FOUND_WRAPPER, /* by the evidence of a trace: folds only at the inner end of a stack */
     MT_ROLE_STARTUP,       /* runs before main or a thread's start function */
     MT_ROLE_MAIN,
+    MT_ROLE_MACHINERY, /* runs or imports interpreted code, which is shown instead */
     MT_ROLE_LIBC_CALL, /* such as fopen: shown, unless another of its kind called it */
 };
 

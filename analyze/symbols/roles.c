@@ -2,6 +2,7 @@
  * allocate what its caller asks for; users name their own with --alloc-fn. */
 #include "symbols/roles.h"
 
+#include "symbols/interpreted.h"
 #include "symbols/symbol_names.h"
 
 #include <glib.h>
@@ -122,6 +123,8 @@ static bool is_public_call(const struct mt_frame *frame, const char *name)
 
 enum mt_frame_role mt_role_of(const struct mt_frame *frame, const char *short_name)
 {
+    if (mt_frame_is_machinery(frame, short_name))
+        return MT_ROLE_MACHINERY;
     if (!frame->module)
         return MT_ROLE_PROGRAM;
     bool in_runtime = mt_frame_is_in_runtime(frame);

@@ -72,6 +72,7 @@ struct mt_symbols *mt_symbols_new(const struct mt_symbols_options *options)
     symbols->modules_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     symbols->outside_modules = new_resolution_set();
     symbols->named = g_hash_table_new_full(hash_named, is_same_named, g_free, NULL);
+    symbols->namesakes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     symbols->unnamed_functions = g_hash_table_new_full(hash_unnamed, is_same_unnamed, g_free, NULL);
     symbols->simplified_frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     symbols->short_names = g_hash_table_new(NULL, NULL);
@@ -88,6 +89,7 @@ void mt_symbols_free(struct mt_symbols *symbols)
     g_hash_table_unref(symbols->simplified_frames);
     g_hash_table_unref(symbols->unnamed_functions);
     g_hash_table_unref(symbols->named);
+    g_hash_table_unref(symbols->namesakes);
     g_hash_table_unref(symbols->outside_modules);
     g_hash_table_unref(symbols->modules_by_key);
     g_ptr_array_unref(symbols->modules);
@@ -120,6 +122,15 @@ const struct mt_module *mt_symbols_module(struct mt_symbols *symbols,
 void mt_symbols_rename(struct mt_symbols *symbols, const struct mt_module *module, const char *name)
 {
     ((struct mt_module_entry *)module)->module.name = mt_symbol_names_intern(symbols->names, name);
+}
+
+void mt_symbols_note_interpreter(struct mt_symbols *symbols, const struct mt_module *module,
+                                 enum mt_language language, const char *version, bool has_frames)
+{
+    struct mt_module *own = &((struct mt_module_entry *)module)->module;
+    own->language = language;
+    own->version = mt_symbol_names_intern(symbols->names, version);
+    own->has_frames |= has_frames;
 }
 
 static struct mt_module_reader *reader_of(struct mt_symbols *symbols, struct mt_module_entry *entry)
@@ -216,27 +227,6 @@ const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const stru
     }
     *count = resolution->count;
     return resolution->frames;
-}
-
-const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, enum mt_language language,
-                                        const char *function, const char *file, uint32_t line)
-{
-    struct mt_frame wanted = {.function = mt_symbol_names_intern(symbols->names, function),
-                              .file = mt_symbol_names_intern(symbols->names, file),
-                              .line = line,
-                              .language = language};
-    wanted.label = wanted.function;
-    struct mt_frame *frame = g_hash_table_lookup(symbols->named, &wanted);
-    if (!frame) {
-        frame = g_memdup2(&wanted, sizeof wanted);
-        g_hash_table_add(symbols->named, frame);
-    }
-    return frame;
-}
-
-const struct mt_frame *mt_symbols_marker(struct mt_symbols *symbols, const char *label)
-{
-    return mt_symbols_named(symbols, MT_LANGUAGE_NATIVE, label, NULL, 0);
 }
 
 static const char *short_name_of(struct mt_symbols *symbols, const struct mt_frame *frame)

@@ -25,6 +25,14 @@ void mt_symbols_rename(struct mt_symbols *symbols, const struct mt_module *modul
 const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,
                                           uint64_t offset, bool interrupted, size_t *count);
 
+void mt_symbols_note_interpreter(struct mt_symbols *symbols, const struct mt_module *module,
+                                 enum mt_language language, const char *version, bool has_frames);
+
+/* Announces a frame that mt_symbols_named() may be asked for, so that its namesakes get labels of their own.
+ */
+void mt_symbols_expect_named(struct mt_symbols *symbols, enum mt_language language, const char *function,
+                             const char *file);
+
 /* A frame that stands for no code, such as "[cut]". */
 const struct mt_frame *mt_symbols_marker(struct mt_symbols *symbols, const char *label);
 

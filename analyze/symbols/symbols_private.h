@@ -29,6 +29,7 @@ struct mt_symbols {
     GHashTable *modules_by_key;    /* text made of the identity to struct mt_module_entry */
     GHashTable *outside_modules;   /* set of struct mt_resolution */
     GHashTable *named;             /* set of struct mt_frame */
+    GHashTable *namesakes;         /* by interned function: see named_frames.c */
     GHashTable *unnamed_functions; /* set of struct mt_frame, each for a whole function */
     GHashTable *simplified_frames; /* frame to frame */
     GHashTable *short_names;       /* interned name to interned name */

@@ -54,6 +54,13 @@ static uint32_t take_id(struct mt_cursor *fields)
     return (uint32_t)id;
 }
 
+/* It may be absent. */
+static enum mt_language take_language(struct mt_cursor *fields)
+{
+    uint64_t language = fields->at < fields->end ? mt_take_number(fields) : 0;
+    return language < MT_LANGUAGE_COUNT ? (enum mt_language)language : MT_LANGUAGE_NATIVE;
+}
+
 static const char *take_hex(struct mt_cursor *fields, GStringChunk *strings)
 {
     struct mt_cursor bytes = mt_take_bytes(fields);
@@ -87,6 +94,8 @@ static void add_module(struct mt_definition_table *definitions, struct mt_cursor
     module.mtime_ns = mt_take_number(fields);
     module.build_id = take_hex(fields, strings);
     module.path = mt_take_string(fields, strings);
+    module.language = take_language(fields);
+    module.version = module.language ? mt_take_string(fields, strings) : NULL;
     if (define(definitions, MT_ID_MODULE, id, definitions->modules->len, fields))
         g_array_append_val(definitions->modules, module);
 }
@@ -100,8 +109,7 @@ static void add_site(struct mt_definition_table *definitions, bool named, struct
         site.line = (uint32_t)mt_take_number(fields);
         site.function = mt_take_string(fields, strings);
         site.file = mt_take_string(fields, strings);
-        uint64_t language = fields->at < fields->end ? mt_take_number(fields) : 0;
-        site.language = language < MT_LANGUAGE_COUNT ? (enum mt_language)language : MT_LANGUAGE_NATIVE;
+        site.language = take_language(fields);
     } else {
         site.module = take_id(fields);
         site.offset = mt_take_number(fields);

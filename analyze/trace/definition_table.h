@@ -13,6 +13,8 @@ struct mt_module_definition {
     unsigned flags;
     uint64_t bias, start, end, file_bytes, mtime_ns;
     const char *build_id, *path; /* the build-id is in lower-case hex */
+    enum mt_language language;   /* of an interpreter, which has a version */
+    const char *version;
 };
 
 struct mt_site_definition {

@@ -64,8 +64,8 @@ static uint32_t function_number(struct mt_firefox *firefox, struct frame_tables 
         add_row(tables->sources, json_pack("[ni]", file));
     uint32_t number = mt_string_table_add_pair(&tables->function_numbers, name, file, &is_new);
     if (is_new)
-        add_row(tables->functions, json_pack("[ibbionn]", name, false, false, -1,
-                                             frame->file ? json_integer(source) : json_null()));
+        add_row(tables->functions, json_pack("[ibbionn]", name, frame->language != MT_LANGUAGE_NATIVE, false,
+                                             -1, frame->file ? json_integer(source) : json_null()));
     return number;
 }
 

@@ -85,10 +85,13 @@ static json_t *modules_json(const struct mt_profile *profile)
     json_t *modules = json_array();
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < profile->mapping_count; i++) {
-        const struct mt_module_identity *identity = &profile->mappings[i].module->identity;
+        const struct mt_module *module = profile->mappings[i].module;
+        const struct mt_module_identity *identity = &module->identity;
         if (g_hash_table_add(listed, (void *)identity))
-            json_array_append_new(modules, json_pack("{so so}", "path", mt_json_text(identity->path),
-                                                     "build_id", mt_json_text(identity->build_id)));
+            json_array_append_new(modules,
+                                  json_pack("{so so ss*}", "path", mt_json_text(identity->path), "build_id",
+                                            mt_json_text(identity->build_id), "language",
+                                            module->has_frames ? mt_language_name(module->language) : NULL));
     }
     return modules;
 }

@@ -73,7 +73,7 @@ static void put_mapping(struct pprof_encoder *encoder, const struct mt_mapping *
 static uint64_t function_id(struct pprof_encoder *encoder, const struct mt_frame *frame)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
-    function.name = text_id(encoder, frame->label);
+    function.name = text_id(encoder, frame->language ? frame->function : frame->label);
     function.filename = text_id(encoder, frame->file);
     gboolean is_new;
     function.id =

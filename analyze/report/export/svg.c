@@ -56,7 +56,10 @@ static unsigned colour_of(const struct canvas *canvas, uint32_t node)
     if (!node)
         return 0xd8d8d8;
     unsigned hash = g_str_hash(mt_call_tree_text(tree, node)) * 2654435761U;
-    if (!mt_labels_get(tree->names, tree->nodes[node].name)->frame->function)
+    const struct mt_frame *frame = mt_labels_get(tree->names, tree->nodes[node].name)->frame;
+    if (frame->language) /* greens, beside native code's oranges */
+        return (110 + (hash >> 26)) << 16 | (200 + (hash >> 16 & 0x1f)) << 8 | (120 + (hash >> 10 & 0x3f));
+    if (!frame->function)
         return 0xcfc4b4 + 0x010101 * (hash >> 28);
     return (240 + (hash >> 28)) << 16 | (135 + (hash >> 16 & 0xff) * 85 / 255) << 8 |
            (70 + (hash >> 10 & 0x1f));

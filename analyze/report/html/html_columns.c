@@ -3,7 +3,9 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "report/html/html.h"
+
 #include "report/wording.h"
+#include "symbols/interpreted.h"
 
 #include <math.h>
 #include <string.h>
@@ -180,6 +182,15 @@ static void put_tree(struct column_encoder *encoder, int style, const char *grou
     g_array_unref(tree.last_callee);
 }
 
+/* A language stands in for the module, which gives its frames their colour. palette.js knows these names. */
+static const char *module_of(const struct mt_frame *frame)
+{
+    static const char *const languages[MT_LANGUAGE_COUNT] = {NULL, "Python", "Ruby", "Generated code"};
+    if (mt_frame_is_interpreted(frame) && !mt_frame_is_users_own(frame))
+        return frame->language == MT_LANGUAGE_PYTHON ? "Python libraries" : "Ruby libraries";
+    return frame->language || !frame->module ? languages[frame->language] : frame->module->name;
+}
+
 static void put_frames(struct column_encoder *encoder)
 {
     struct column *names = add_column(encoder, "text", "names"), *name = add_column(encoder, "frame", "name");
@@ -196,7 +207,7 @@ static void put_frames(struct column_encoder *encoder)
         const struct mt_label *label = mt_labels_get(labels, mt_labels_id(labels, frame));
         put_step(name, put_text(names, name_lines, label->text, true));
         put(file, put_text(paths, path_lines, frame->file, false));
-        put(module, put_text(paths, path_lines, frame->module ? frame->module->name : NULL, false));
+        put(module, put_text(paths, path_lines, module_of(frame), false));
         put(line, frame->line);
         put(inlined, frame->inlined);
         put(stripped, !frame->function && frame->module && frame->module->state == MT_MODULE_STRIPPED);

@@ -96,7 +96,7 @@ char *mt_summary_places(FILE *out, const struct mt_report *report, unsigned limi
     const struct mt_place *largest = places.list->pdata[0];
     for (size_t i = 0; i < MT_PLACE_FRAMES && largest->frames[i]; i++)
         if (largest->frames[i]->function)
-            return g_strdup(largest->frames[i]->function);
+            return g_strdup(largest->frames[i]->label);
     return NULL;
 }
 

@@ -271,14 +271,28 @@ static const char *text_of(struct mt_places *places, const struct mt_frame *fram
     return mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->text;
 }
 
+/* The line's file says what the label may add to the function. */
+static void add_frame(struct mt_terminal *terminal, struct mt_places *places, const struct mt_frame *frame,
+                      const char *style)
+{
+    /* A comparison merges all the lines of a function, so it cannot name one. */
+    const char *line = places->report->base ? "" : mt_terminal_file_line(terminal, frame);
+    mt_terminal_add(terminal, "%s%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN, style,
+                    *line && frame->language ? mt_terminal_safe(terminal, frame->function)
+                                             : text_of(places, frame),
+                    line);
+}
+
 void mt_terminal_add_place(struct mt_terminal *terminal, struct mt_places *places,
                            const struct mt_place *place)
 {
-    /* A comparison merges all the lines of a function, so it cannot name one. */
-    mt_terminal_add(terminal, "%s" MT_BOLD "%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN,
-                    place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "",
-                    text_of(places, place->frames[0]),
-                    places->report->base ? "" : mt_terminal_file_line(terminal, place->frames[0]));
+    mt_terminal_add(terminal, "%s", place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "");
+    bool has_callee = place->callee && place->callee_bytes > place->bytes / 2;
+    if (has_callee) {
+        add_frame(terminal, places, place->callee, "");
+        mt_terminal_add(terminal, MT_DIM " < " MT_PLAIN);
+    }
+    add_frame(terminal, places, place->frames[0], MT_BOLD);
     for (size_t i = 1; i < MT_PLACE_FRAMES && place->frames[i]; i++)
         mt_terminal_add(terminal, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
                         text_of(places, place->frames[i]));

@@ -1,4 +1,4 @@
-// Colours. A module has a hue, and a function's name varies it a little so that neighbours stand apart.
+// Colours. A module or a language has a hue, and a function's name varies it a little so that neighbours stand apart.
 // A change runs from blue to vermilion, which every common kind of colour blindness tells apart.
 import { isDark } from './dom.js';
 
@@ -6,6 +6,15 @@ import { isDark } from './dom.js';
 /** @import { Box } from './boxes.js' */
 
 const MODULE_HUES = [62, 240, 150, 305, 100, 195, 15, 272, 125];
+/** Beside a language, native code keeps to warm hues. */
+const NATIVE_HUES = [62, 15, 95, 40];
+const LANGUAGE_HUES = new Map([
+    ['Python', 150],
+    ['Python libraries', 235],
+    ['Ruby', 330],
+    ['Ruby libraries', 280],
+    ['Generated code', 190],
+]);
 const GREW_HUE = 35,
     SHRANK_HUE = 250;
 
@@ -25,7 +34,10 @@ export class Palette {
         for (const module of data.frames.module) frameCounts[module]++;
         const modules = [...frameCounts.keys()].filter((module) => module && frameCounts[module]);
         modules.sort((a, b) => frameCounts[b] - frameCounts[a]);
-        this.hues = new Map(modules.map((module, rank) => [module, MODULE_HUES[rank % MODULE_HUES.length]]));
+        const native = modules.filter((module) => !LANGUAGE_HUES.has(data.paths[module]));
+        const hues = native.length < modules.length ? NATIVE_HUES : MODULE_HUES;
+        this.hues = new Map(modules.map((module) => [module, LANGUAGE_HUES.get(data.paths[module])]));
+        native.forEach((module, rank) => this.hues.set(module, hues[rank % hues.length]));
         this.dark = isDark();
     }
 

@@ -1,0 +1,78 @@
+#include "model/interpreted_tests.h"
+
+#include "symbols/interpreted.h"
+
+#include <glib.h>
+
+enum naming { PYTEST, UNITTEST };
+
+static const struct runner {
+    const char *file, *function; /* the ends of both */
+    enum naming naming;
+} runners[] = {
+    {"/_pytest/python.py", "pytest_pyfunc_call", PYTEST},
+    {"/_pytest/fixtures.py", "call_fixture_func", PYTEST},
+    {"/_pytest/fixtures.py", "_teardown_yield_fixture", PYTEST},
+    {"/unittest/case.py", "_callTestMethod", UNITTEST},
+    {"/unittest/case.py", "_callSetUp", UNITTEST},
+    {"/unittest/case.py", "_callTearDown", UNITTEST},
+    {"/unittest/async_case.py", "_callTestMethod", UNITTEST},
+    {"/unittest/async_case.py", "_callSetUp", UNITTEST},
+    {"/unittest/async_case.py", "_callTearDown", UNITTEST},
+    {"/unittest/suite.py", "_handleClassSetUp", UNITTEST},
+    {"/unittest/suite.py", "_tearDownPreviousClass", UNITTEST},
+    {"/unittest/suite.py", "_handleModuleFixture", UNITTEST},
+};
+
+static const struct runner *runner_of(const struct mt_frame *frame)
+{
+    for (size_t i = 0; mt_frame_is_interpreted(frame) && frame->file && i < G_N_ELEMENTS(runners); i++)
+        if (g_str_has_suffix(frame->function, runners[i].function) &&
+            g_str_has_suffix(frame->file, runners[i].file))
+            return &runners[i];
+    return NULL;
+}
+
+bool mt_interpreted_tests_is_runner(const struct mt_frame *frame)
+{
+    return runner_of(frame);
+}
+
+static bool is_named_as_test(const struct mt_frame *frame)
+{
+    const char *dot = strrchr(frame->function, '.');
+    return g_str_has_prefix(dot ? dot + 1 : frame->function, "test");
+}
+
+static char *spell(enum naming naming, const struct mt_frame *test)
+{
+    g_autofree char *file = g_path_get_basename(test->file);
+    g_autoptr(GString) function = g_string_new(test->function);
+    if (naming == PYTEST) {
+        g_string_replace(function, ".", "::", 0);
+        return g_strconcat(file, "::", function->str, NULL);
+    }
+    if (g_str_has_suffix(file, ".py"))
+        file[strlen(file) - strlen(".py")] = '\0';
+    return g_strconcat(file, ".", function->str, NULL);
+}
+
+/* Decorators and event loops may lie between the runner and the test. pytest runs unittest's tests too. */
+char *mt_interpreted_tests_name(const struct mt_node *nodes, uint32_t node)
+{
+    const struct mt_frame *named = NULL, *own = NULL;
+    for (; node && !runner_of(nodes[node].frame); node = nodes[node].parent) {
+        const struct mt_frame *frame = nodes[node].frame;
+        if (!mt_frame_is_interpreted(frame) || !frame->file)
+            continue;
+        named = is_named_as_test(frame) ? frame : named;
+        own = mt_frame_is_users_own(frame) ? frame : own;
+    }
+    if (!node || !(named || own))
+        return NULL;
+    enum naming naming = runner_of(nodes[node].frame)->naming;
+    for (; node; node = nodes[node].parent)
+        if (nodes[node].frame->file && g_str_has_suffix(nodes[node].frame->file, "/_pytest/unittest.py"))
+            naming = PYTEST;
+    return spell(naming, named ? named : own);
+}

@@ -1,0 +1,58 @@
+#include "symbols/interpreted.h"
+
+#include <glib.h>
+
+static bool matches(GRegex **regex, const char *pattern, const char *text)
+{
+    if (g_once_init_enter(regex))
+        g_once_init_leave(regex, g_regex_new(pattern, G_REGEX_RAW, 0, NULL));
+    return text && g_regex_match(*regex, text, 0, NULL);
+}
+
+/* A program that has the interpreter linked in keeps its own functions, and any that cannot be told apart. */
+static bool is_interpreters_code(const struct mt_frame *frame, const char *name)
+{
+    static GRegex *whole_module, *function, *source;
+    const char *slash = strrchr(frame->module->identity.path, '/');
+    return matches(&whole_module, "^/(lib)?(python|ruby)[-.\\d]*[dt]*(\\.so[.\\d]*)?$", slash) ||
+           matches(&function, "^(_?Py[A-Z_]|rb_|ruby_|vm_)", name) ||
+           matches(&source, "(^|/)(Objects|Python|Modules|Parser|Include)/", frame->file);
+}
+
+bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name)
+{
+    static GRegex *importer;
+    if (frame->language == MT_LANGUAGE_PYTHON)
+        return matches(&importer, "^<frozen (importlib\\._bootstrap|zipimport)", frame->file);
+    return frame->module && frame->module->has_frames && is_interpreters_code(frame, short_name);
+}
+
+bool mt_frame_is_users_own(const struct mt_frame *frame)
+{
+    static GRegex *installed;
+    return frame->file && !matches(&installed,
+                                   "^<(?!stdin>)|/(site|dist)-packages/|/lib(64)?/python\\d\\.\\d+t?/|"
+                                   "/lib(64)?/python\\d+t?\\.zip/|/bin/[^./]+[.\\d]*$",
+                                   frame->file);
+}
+
+static const char *path_end(const char *path, int parts)
+{
+    const char *at = path + strlen(path);
+    while (at > path && (at[-1] != '/' || --parts > 0))
+        at--;
+    return at;
+}
+
+char *mt_frame_label_with_file(const struct mt_frame *frame)
+{
+    return g_strdup_printf("%s (%s)", frame->function, path_end(frame->file, 2));
+}
+
+char *mt_frame_label_across_runs(const struct mt_frame *frame)
+{
+    if (!frame->file || (mt_frame_is_users_own(frame) && *frame->function != '<'))
+        return g_strdup(frame->function);
+    return g_strdup_printf("%s (%s)", frame->function,
+                           path_end(frame->file, g_str_has_suffix(frame->file, "/__init__.py") ? 2 : 1));
+}

@@ -1,0 +1,24 @@
+/* interpreted.h: what we know about interpreters' C code, and about the files of the code that they run. */
+#pragma once
+
+#include "symbols/frame.h"
+
+/* Whether the frame is of Python or Ruby code. */
+static inline bool mt_frame_is_interpreted(const struct mt_frame *frame)
+{
+    return frame->language == MT_LANGUAGE_PYTHON || frame->language == MT_LANGUAGE_RUBY;
+}
+
+/* Whether it only runs or imports such code, which the stack shows instead. */
+bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name);
+
+/* Of an interpreted frame: it is not in the standard library, an installed package, or a package's launcher,
+ * and it was not generated. */
+bool mt_frame_is_users_own(const struct mt_frame *frame);
+
+/* For g_free(): the function with the end of its file's path, as in "index (polls/views.py)". */
+char *mt_frame_label_with_file(const struct mt_frame *frame);
+
+/* The same, for matching two runs whose folders may differ. The user's named functions match by name alone.
+ */
+char *mt_frame_label_across_runs(const struct mt_frame *frame);
