@@ -72,9 +72,9 @@ MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int fl
                                                           : MT_MAPPING_RESERVED;
     if (kind != MT_MAPPING_FOREIGN && is_allocator(MT_CALLER()))
         kind = MT_MAPPING_FOREIGN;
-    if (kind == MT_MAPPING_USABLE &&
-        mt_python_heap_note_mapping(mt_loader_module_at((const void *)(MT_CALLER() - 1)), bytes, flags))
-        kind = MT_MAPPING_UNRECORDED;
+    if (kind == MT_MAPPING_USABLE)
+        kind =
+            mt_python_heap_note_mapping(mt_loader_module_at((const void *)(MT_CALLER() - 1)), bytes, flags);
     if (kind != MT_MAPPING_FOREIGN) {
         mt_next_start_if_safe();
         if (mt_tracer.config.leaks)

@@ -1,4 +1,5 @@
 #include "next.h"
+#include "python_heap.h"
 
 #include "tracer/leaks/watch.h"
 #include "tracer/libc/exports.h"
@@ -98,6 +99,7 @@ __attribute__((constructor)) static void construct(void)
     mt_next_start();
     int saved_errno = errno;
     mt_lifecycle_construct();
+    mt_python_heap_start();
     errno = saved_errno;
 }
 

@@ -8,6 +8,7 @@
 #include "hook.h"
 #include "tracer/interpreters/interpreters.h"
 #include "tracer/interpreters/python.h"
+#include "tracer/leaks/barrier.h"
 #include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
 #include "tracer/state/after_fork.h"
@@ -42,11 +43,13 @@ static struct arena_allocator next_arenas;
 /* The sizes that the allocator serves itself. */
 static size_t least_bytes, byte_span;
 static bool is_mimalloc;
+static bool is_debug; /* it fills new blocks itself */
 
 static MT_THREAD_LOCAL const char *raw_resized; /* the block of the last resize that went on to realloc */
 static MT_THREAD_LOCAL bool is_mapping_arena;
 
-MT_KEPT_AFTER_FORK(next, next_arenas, least_bytes, byte_span, is_mimalloc, raw_resized, is_mapping_arena);
+MT_KEPT_AFTER_FORK(next, next_arenas, least_bytes, byte_span, is_mimalloc, is_debug, raw_resized,
+                   is_mapping_arena);
 
 MT_INLINE bool is_served(size_t size)
 {
@@ -58,28 +61,51 @@ MT_INLINE bool skips(size_t size)
     return !is_served(size) || mt_sampler_skips(size);
 }
 
-#define RECORDED(call, size)                                                                     \
-    __extension__({                                                                              \
-        uint64_t cpu_clock = mt_timing_begin();                                                  \
-        void *recorded = (call);                                                                 \
-        mt_record_object(MT_HEAP_PYTHON, recorded, size, MT_ORIGIN(), mt_timing_end(cpu_clock)); \
-        mt_keep_frame(recorded);                                                                 \
+static void record_watched(char *block, size_t size, size_t dirty_bytes, const struct mt_origin *origin,
+                           uint64_t cpu_time)
+{
+    mt_barrier_pass();
+    if (block)
+        memset(block + size - dirty_bytes, 0, dirty_bytes);
+    mt_record_object(MT_HEAP_PYTHON, block, size, origin, cpu_time);
+}
+
+/* The last `dirty_bytes` may hold old pointers, which would hide leaks. */
+MT_INLINE void record(void *block, size_t size, size_t dirty_bytes, const struct mt_origin *origin,
+                      uint64_t cpu_time)
+{
+    if (mt_watch_covers_all())
+        mt_arch_call_and_wipe((uintptr_t)block, size, dirty_bytes, (uintptr_t)origin, cpu_time,
+                              record_watched);
+    else
+        mt_record_object(MT_HEAP_PYTHON, block, size, origin, cpu_time);
+}
+
+#define RECORDED(call, size, dirty_bytes)                                           \
+    __extension__({                                                                 \
+        uint64_t cpu_clock = mt_timing_begin();                                     \
+        void *recorded = (call);                                                    \
+        record(recorded, size, dirty_bytes, MT_ORIGIN(), mt_timing_end(cpu_clock)); \
+        mt_keep_frame(recorded);                                                    \
     })
 
 static MT_NOINLINE void *malloc_slow(void *context, size_t size, const struct allocator *real)
 {
-    return RECORDED(real->malloc(context, size), size);
+    return RECORDED(real->malloc(context, size), size, is_debug ? 0 : size);
 }
 
 static MT_NOINLINE void *calloc_slow(void *context, size_t count, size_t size, const struct allocator *real)
 {
-    return RECORDED(real->calloc(context, count, size), count * size);
+    return RECORDED(real->calloc(context, count, size), count * size, 0);
 }
 
 /* A block from malloc stays there, however small it becomes. */
 static MT_NOINLINE void *realloc_slow(void *context, void *block, size_t size, const struct allocator *real)
 {
     void *key = (void *)mt_live_object_key(block);
+    bool is_watched = mt_watch_covers_all();
+    if (is_watched)
+        mt_barrier_begin_move();
     struct mt_live_block taken =
         block && mt_free_filter_may_hold(block) ? mt_record_resize_begin(key) : (struct mt_live_block){0};
     uint64_t cpu_clock = mt_timing_begin();
@@ -88,8 +114,11 @@ static MT_NOINLINE void *realloc_slow(void *context, void *block, size_t size, c
     uint64_t cpu_time = mt_timing_end(cpu_clock);
     mt_record_resize_end(key, &taken, resized);
     bool is_mallocs = raw_resized && (size_t)((const char *)block - raw_resized) <= DEBUG_BYTES;
+    size_t kept_bytes = is_debug ? size : !block ? 0 : taken.id ? MT_MIN(taken.size, size) : size;
     if (!is_mallocs && !skips(size))
-        mt_record_object(MT_HEAP_PYTHON, resized, size, MT_ORIGIN(), cpu_time);
+        record(resized, size, size - kept_bytes, MT_ORIGIN(), cpu_time);
+    if (is_watched)
+        mt_barrier_end_move();
     return mt_keep_frame(resized);
 }
 
@@ -147,7 +176,7 @@ static bool wrap(const struct link_map *module, const char *name)
     void (*set)(enum domain, struct allocator *) = mt_exports_find_in(module, "PyMem_SetAllocator");
     void (*get_arenas)(struct arena_allocator *) = mt_exports_find_in(module, "PyObject_GetArenaAllocator");
     void (*set_arenas)(struct arena_allocator *) = mt_exports_find_in(module, "PyObject_SetArenaAllocator");
-    bool is_debug = strchr(name, '_');
+    is_debug = strchr(name, '_');
     is_mimalloc = strncmp(name, "mimalloc", strlen("mimalloc")) == 0;
     if (!get || !set || !get_arenas || !set_arenas ||
         (!is_mimalloc && strncmp(name, "pymalloc", strlen("pymalloc")) != 0))
@@ -182,17 +211,29 @@ static bool wrap_if_starting(const struct link_map *module)
     return name && wrap(module, name);
 }
 
-bool mt_python_heap_note_mapping(const struct link_map *module, size_t bytes, int flags)
+static bool is_read(const struct link_map *module)
 {
-    if (bytes < LEAST_ARENA_BYTES || !(flags & MAP_PRIVATE) || !module)
-        return false;
-    if (is_mapping_arena)
-        return true;
-    if (!mt_exports_find_in(module, "Py_GetVersion"))
+    if (!module || !mt_exports_find_in(module, "Py_GetVersion"))
         return false;
     mt_next_start_if_safe();
     mt_interpreters_meet(module);
-    if (!mt_interpreters_are_in_use() || module != mt_python_runtime.module)
-        return false;
-    return wrap_if_starting(module) || (is_mimalloc && flags & MAP_NORESERVE);
+    return mt_interpreters_are_in_use() && module == mt_python_runtime.module;
+}
+
+void mt_python_heap_start(void)
+{
+    const struct link_map *module = mt_exports_find_first("Py_GetVersion").module;
+    if (is_read(module))
+        wrap_if_starting(module);
+}
+
+enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, size_t bytes, int flags)
+{
+    if (bytes < LEAST_ARENA_BYTES || !(flags & MAP_PRIVATE) || !is_read(module))
+        return MT_MAPPING_USABLE;
+    /* The block that is on its way has passed the wrappers, so a leak scan must read all of its mapping. */
+    if (wrap_if_starting(module))
+        return MT_MAPPING_UNRECORDED;
+    return is_mapping_arena || (is_mimalloc && flags & MAP_NORESERVE) ? MT_MAPPING_FOREIGN
+                                                                      : MT_MAPPING_USABLE;
 }

@@ -96,12 +96,12 @@ uint64_t mt_runs_duration_ns(const struct mt_runs *runs)
 bool mt_runs_outlast_processes(const struct mt_runs *runs)
 {
     const struct mt_trace *trace = mt_runs_trace(runs, 0);
-    bool has_ended = false, is_unfinished = trace->alive;
+    bool has_ended = false, is_unfinished = false;
     for (guint i = 0; i < trace->images->len; i++) {
         const struct mt_image *image = trace->images->pdata[i];
         bool was_killed = !image->group && image->state == MT_STATE_RUNNING && !image->alive;
         has_ended |= image->group || image->state == MT_STATE_EXIT || (was_killed && trace->alive);
-        is_unfinished |= was_killed && !image->forked;
+        is_unfinished |= image->alive || (was_killed && !image->forked);
     }
     return runs->traces->len == 1 && has_ended && is_unfinished;
 }

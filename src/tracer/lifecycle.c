@@ -13,7 +13,6 @@
 #include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
 #include "tracer/leaks/wipe.h"
-#include "tracer/libc/exports.h"
 #include "tracer/libc/loader.h"
 #include "tracer/libc/own_functions.h"
 #include "tracer/live/live.h"
@@ -230,10 +229,8 @@ void mt_lifecycle_construct(void)
     /* Not at the first call: that may come from atexit() itself, holding its lock. */
     if (mt_tracer.started)
         MT_LIBC(on_exit)(at_exit, NULL);
-    if (mt_tracer.started) {
+    if (mt_tracer.started)
         mt_unseen_check_imports();
-        mt_interpreters_meet(mt_exports_find_first("Py_GetVersion").module);
-    }
     if (mt_tracer.watched_bytes)
         mt_wipe_allocator_is_ready();
     if (mt_tracer.started && mt_tracer.config.leaks)

@@ -8,7 +8,7 @@ enum { SPANS = 1 << (MT_ADDRESS_BITS - MT_SPAN_BITS), TABLE_ENTRIES = MT_SPAN_GR
 enum { BLOCKS, IDENTITIES, SPAN_NUMBERS, TABLES };
 
 struct copied {
-    uintptr_t start : 62, is_root : 1, may_be_empty_array : 1;
+    uintptr_t start : 61, is_object : 1, is_root : 1, may_be_empty_array : 1;
     struct mt_block_identity identity;
 };
 
@@ -35,6 +35,8 @@ static bool add_span(struct copy *copy, uint32_t span)
 static bool copy_block(uintptr_t key, const struct mt_live_block *block, void *context)
 {
     struct copy *copy = context;
+    bool is_object = key & MT_LIVE_OBJECT;
+    key &= ~MT_LIVE_OBJECT;
     if (key >> MT_ADDRESS_BITS)
         return true;
     struct copied *place = mt_array_push(&copy->blocks, sizeof *place);
@@ -42,6 +44,7 @@ static bool copy_block(uintptr_t key, const struct mt_live_block *block, void *c
                    (!copy->index->spans[key >> MT_SPAN_BITS] && !add_span(copy, key >> MT_SPAN_BITS));
     if (place)
         *place = (struct copied){key,
+                                 is_object,
                                  block->level == MT_LIVE_ROOT,
                                  block->level == MT_LIVE_MAYBE_EMPTY_ARRAY,
                                  {block->id, block->size}};
@@ -78,6 +81,7 @@ static void place_blocks(struct mt_block_index *index, const struct copy *copy)
         }
         index->blocks[place] = (struct mt_indexed_block){.start = start,
                                                          .bytes = block->identity.size,
+                                                         .is_object = block->is_object,
                                                          .is_root = block->is_root,
                                                          .may_be_empty_array = block->may_be_empty_array};
         index->identities[place] = block->identity;
@@ -88,7 +92,7 @@ static void measure_blocks(struct mt_block_index *index, size_t (*reach)(void *)
 {
     for (struct mt_indexed_block *block = index->blocks; reach && block < index->blocks + index->count;
          block++) {
-        size_t bytes = reach((void *)block->start);
+        size_t bytes = block->is_object ? 0 : reach((void *)block->start);
         block->bytes = MT_MAX(bytes, (size_t)block->bytes);
     }
     const struct mt_indexed_block *last = &index->blocks[index->count - 1];

@@ -9,8 +9,9 @@ enum { MT_GRANULE_BITS = 8, MT_SPAN_BITS = 26, MT_SPAN_GRANULES = 1 << (MT_SPAN_
 
 struct mt_indexed_block {
     uintptr_t start;
-    uint64_t bytes : 48; /* how far the block reaches */
-    uint64_t colour : 8; /* for the scan's use; starts at 0 */
+    uint64_t bytes : 48;    /* how far the block reaches */
+    uint64_t colour : 8;    /* for the scan's use; starts at 0 */
+    uint64_t is_object : 1; /* from an interpreter's own allocator */
     uint64_t is_root : 1;
     uint64_t is_libcs : 1; /* never a leak, though what only it holds is */
     uint64_t may_be_empty_array : 1;
