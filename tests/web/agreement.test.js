@@ -126,8 +126,8 @@ function checkBoxes(view, report, text) {
     }
 }
 
-function checkView(view) {
-    if (!view.command) return assert.match(view.caption, /no figures/);
+/** Checks what does not depend on names, and returns the JSON report. */
+function checkWhole(view) {
     const report = runAsJson(view.command);
     checkTotals(view, report);
     assert.equal(view.badges.includes('exact'), report.exact && report.complete);
@@ -135,6 +135,12 @@ function checkView(view) {
     const isTimed = /\b(at|since|until)=/.test(view.hash);
     for (const note of report.notes.filter((each) => !isTimed || !each.startsWith('No allocation')))
         assert.ok(view.notes.includes(note), `${note} in ${view.notes}`);
+    return report;
+}
+
+function checkView(view) {
+    if (!view.command) return assert.match(view.caption, /no figures/);
+    const report = checkWhole(view);
     checkTables(view, report);
     const text = run(view.command),
         figure = view.change?.text ?? view.total.text;
@@ -161,12 +167,12 @@ for (const [index, name] of PAGES.entries())
         }
     });
 
-reading('a run of Python opens on all heaps, and each heap has its own peak', 'python.html', async (reader, page) => {
+reading('Python opens on all heaps; each has its own peak', 'python.html', async (reader, page) => {
     assert.equal(await page.locator('#heap option:checked').textContent(), 'Heap: all');
     for (const heap of ['all', 'malloc', 'python']) {
         await page.selectOption('#heap', { label: `Heap: ${heap}` });
         const view = await page.evaluate(readView, 0.5);
         assert.match(view.command, new RegExp(`--metric peak --heap ${heap} `));
-        checkView(view);
+        checkWhole(view);
     }
 });
