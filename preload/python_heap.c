@@ -1,5 +1,5 @@
-/* python_heap.c: wraps Python's allocator through its own interface.
- * Start-up chooses the allocator, and drops any wrapper while it does. So the wrappers go in when the
+/* python_heap.c: puts wrappers around Python's allocator, through its own interface.
+ * Start-up may choose another allocator, which drops them. So they also go in when the
  * allocator first maps memory, which also serves a library that is loaded later. They pass `context` on as it
  * is, so a thread that sees only some of them comes to no harm. Large requests go on to malloc, and are
  * recorded there alone. */
@@ -207,7 +207,11 @@ static bool wrap_if_starting(const struct link_map *module)
 {
     int (*is_initialized)(void) = mt_exports_find_in(module, "Py_IsInitialized");
     const char *(*allocator_name)(void) = mt_exports_find_in(module, "_PyMem_GetCurrentAllocatorName");
-    const char *name = is_initialized && allocator_name && !is_initialized() ? allocator_name() : NULL;
+    void *(*main_interpreter)(void) = mt_exports_find_in(module, "PyInterpreterState_Main");
+    if (!is_initialized || !allocator_name || !main_interpreter || is_initialized())
+        return false;
+    /* 3.12 takes a lock here, which it makes just before its first interpreter. */
+    const char *name = mt_python_runtime.layout.minor != 12 || main_interpreter() ? allocator_name() : NULL;
     return name && wrap(module, name);
 }
 

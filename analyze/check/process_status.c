@@ -212,7 +212,8 @@ static void judge_untraced(struct checker *checker)
             mt_check_result_add_doubt(checker->result, name, "was started but not traced: it %s",
                                       mt_untraced_reason(program));
         else if (!has_obstacle && !was_killed &&
-                 mt_process_rules_may_start_tests(rules, &(struct mt_candidate){path, program->typed, false}))
+                 mt_process_rules_may_start_tests(
+                     rules, &(struct mt_candidate){path, program->typed, .is_command = false}))
             mt_check_result_add_doubt(checker->result, name,
                                       "may have run tests unseen (if not, pass --ignore %s): it %s", name,
                                       mt_untraced_reason(program));

@@ -27,6 +27,13 @@ static const char tools[] =
 static const char wrappers[] = "env\0nice\0ionice\0nohup\0setsid\0stdbuf\0taskset\0chrt\0setarch\0prlimit\0"
                                "numactl\0time\0timeout\0flock\0unshare\0setpriv\0";
 
+static const char interpreters[] = "python\0python[0-9]*\0";
+
+/* Modules and scripts. The last is how pytest-xdist starts a worker. */
+static const char test_commands[] =
+    "pytest\0py.test\0pytest-3\0-mpytest\0unittest\0-munittest\0test_*.py\0*_test.py\0"
+    "import sys;exec(eval(sys.stdin.readline()))\0";
+
 bool mt_process_rules_matches(const char *glob, const char *path)
 {
     bool has_folders = strchr(glob, '/');
@@ -67,6 +74,21 @@ bool mt_process_rules_is_installed(const char *path)
     return any_matches(system_places, path) && !any_matches(source_places, path);
 }
 
+/* Only what the interpreter is to run counts, and not that script's arguments, as in `pip install pytest`. */
+static bool runs_tests(const struct mt_candidate *candidate)
+{
+    if (!candidate->arguments || !candidate->arguments[0] ||
+        !any_matches(interpreters, candidate->executable))
+        return false;
+    for (char *const *word = candidate->arguments + 1; *word; word++) {
+        if (any_matches(test_commands, *word))
+            return true;
+        if (**word != '-' && !any_matches("-[WX]\0", word[-1]))
+            return false;
+    }
+    return false;
+}
+
 bool mt_process_rules_wants(const struct mt_config *config, const struct mt_candidate *candidate)
 {
     if (is_listed(config->ignore.text, candidate))
@@ -75,6 +97,7 @@ bool mt_process_rules_wants(const struct mt_config *config, const struct mt_cand
         return is_listed(config->only.text, candidate);
     bool is_tool = mt_process_rules_is_tool(candidate);
     if (mt_process_rules_is_installed(candidate->executable))
-        return candidate->is_command && !is_tool && !is_listed(wrappers, candidate);
+        return (candidate->is_command && !is_tool && !is_listed(wrappers, candidate)) ||
+               runs_tests(candidate);
     return !is_tool || !any_matches(tool_places, candidate->executable);
 }

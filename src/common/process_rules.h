@@ -7,10 +7,12 @@ struct mt_candidate {
     const char *executable; /* absolute, with symlinks resolved */
     const char *started_as; /* the path that exec was given: perhaps a symlink, or a script */
     bool is_command;        /* the process that `check` started, and no tool has run in it before */
+    char *const *arguments; /* ends in NULL; or NULL if they are unknown */
 };
 
 /* In order: never if `ignore` matches; if there is an `only`, exactly if it matches; not a tool that is
- * installed anywhere; not a program that is installed on the system, unless it is the command. */
+ * installed anywhere; not a program that is installed on the system, unless it is the command or an
+ * interpreter that runs tests. */
 bool mt_process_rules_wants(const struct mt_config *config, const struct mt_candidate *candidate);
 
 /* Whether a file belongs to the system or to a package manager. */

@@ -91,21 +91,21 @@ static bool is_python_itself(void)
     return strncmp(slash ? slash + 1 : path, "python3", strlen("python3")) == 0;
 }
 
-static struct mt_range code_of(const struct link_map *module)
+static struct mt_range segments_with(const struct link_map *module, unsigned flag)
 {
-    struct mt_range code = {UINTPTR_MAX, 0};
+    struct mt_range all = {UINTPTR_MAX, 0};
     size_t count;
     for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++)
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            code = (struct mt_range){MT_MIN(code.start, module->l_addr + segment->p_vaddr),
-                                     MT_MAX(code.end, module->l_addr + segment->p_vaddr + segment->p_memsz)};
-    return code;
+        if (segment->p_type == PT_LOAD && segment->p_flags & flag)
+            all = (struct mt_range){MT_MIN(all.start, module->l_addr + segment->p_vaddr),
+                                    MT_MAX(all.end, module->l_addr + segment->p_vaddr + segment->p_memsz)};
+    return all;
 }
 
 static void adopt(struct mt_python_runtime *runtime)
 {
     const struct link_map *module = runtime->module;
-    runtime->code = code_of(module);
+    runtime->code = segments_with(module, PF_X);
     if (module == mt_loader_executable())
         runtime->proof = is_python_itself() ? (struct mt_range){0} : runtime->evaluate;
     else
@@ -145,6 +145,27 @@ static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may
     if (may_adopt)
         adopt(&runtime);
     return MT_KNOWN_VERSION;
+}
+
+bool mt_python_is_immortal(const char *block, size_t bytes)
+{
+    enum {
+        MOST_BEFORE_OBJECT = 32,
+        STEP = 16,
+        LOCAL_COUNT = 12
+    }; /* the collector's header, and a dictionary's */
+    const struct mt_python_layout *layout = &mt_python_runtime.layout;
+    for (size_t at = 0; layout->minor >= 12 && at <= MOST_BEFORE_OBJECT && at + layout->object.size <= bytes;
+         at += STEP) {
+        const void *type = MT_PYTHON_FIELD(void *, block + at, layout->object.type);
+        const struct link_map *owner =
+            MT_PYTHON_FIELD(int32_t, block + at, layout->is_free_threaded ? LOCAL_COUNT : 0) < 0
+                ? mt_loader_module_at(type)
+                : NULL;
+        if (owner && (owner == mt_python_runtime.module || owner == mt_loader_executable()))
+            return true;
+    }
+    return false;
 }
 
 const struct mt_interpreter mt_python = {MT_LANGUAGE_PYTHON, recognize, mt_python_read, mt_python_describe};

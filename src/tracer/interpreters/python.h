@@ -54,6 +54,9 @@ MT_INLINE const char *mt_python_code_of(const struct mt_python_layout *layout, c
 /* Values of a frame's `owner`. The interpreter's own are the last two. */
 enum { MT_PYTHON_OWNER_GENERATOR = 1, MT_PYTHON_OWNER_C_STACK = 3 };
 
+/* Whether a block holds an object of a built-in type that Python never frees. It forgets those as it ends. */
+bool mt_python_is_immortal(const char *block, size_t bytes);
+
 /* python_frames.c */
 uint32_t mt_python_read(const struct mt_native_frames *native, struct mt_interpreted *frames,
                         uint32_t capacity);

@@ -1,5 +1,6 @@
 #include "tracer/leaks/roots.h"
 
+#include "tracer/interpreters/python.h"
 #include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
 #include "tracer/os/slot_list.h"
@@ -104,6 +105,7 @@ void mt_roots_mark(struct mt_marker *marker)
     }
     const struct mt_block_index *index = marker->index;
     for (struct mt_indexed_block *block = index->blocks; block < index->blocks + index->count; block++)
-        if (block->is_root)
+        if (block->is_root || (mt_python_runtime.module && !block->needs_care &&
+                               mt_python_is_immortal((const char *)block->start, block->bytes)))
             mt_marker_block(marker, block);
 }

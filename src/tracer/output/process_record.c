@@ -67,7 +67,8 @@ static void decide_whether_judged(void)
     char resolved[PATH_MAX];
     mt_proc_maps_module_path(mt_loader_executable(), resolved);
     struct mt_candidate self = {resolved, started_as ? started_as : resolved,
-                                mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid};
+                                mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid,
+                                mt_loader_arguments()};
     if (self.is_command && mt_process_rules_is_tool(&self))
         mt_tracer.header->command_pid = 0;
     if (!mt_process_rules_wants(config, &self)) {
