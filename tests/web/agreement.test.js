@@ -174,5 +174,6 @@ reading('Python opens on all heaps; each has its own peak', 'python.html', async
         const view = await page.evaluate(readView, 0.5);
         assert.match(view.command, new RegExp(`--metric peak --heap ${heap} `));
         checkWhole(view);
+        assert.equal(/% is mappings/.test(view.notes), heap === 'all', view.notes);
     }
 });

@@ -227,6 +227,7 @@ static void put_rows(struct column_encoder *encoder)
     struct column *side_of = add_column(encoder, "row", "side"), *heap = add_column(encoder, "row", "heap");
     struct column *process = add_column(encoder, "row", "process");
     struct column *leak = add_column(encoder, "row", "leak");
+    struct column *mapped = add_column(encoder, "row", "mapped");
     struct column *suppressed = add_column(encoder, "row", "suppressed");
     struct column *tests = add_column(encoder, "text", "tests"), *test = add_column(encoder, "row", "test");
     struct amount_columns amounts[MT_METRIC_COUNT];
@@ -241,6 +242,7 @@ static void put_rows(struct column_encoder *encoder)
             put(heap, row->heap);
             put(process, row->process);
             put(leak, row->leak_kind);
+            put(mapped, row->part == MT_HEAP_MMAP);
             put(suppressed, row->suppressed);
             put(test, put_text(tests, test_lines, test_of(profile, row), false));
             for (int metric = 0; metric < MT_METRIC_COUNT; metric++)

@@ -170,7 +170,8 @@ static gboolean same_row(gconstpointer first, gconstpointer second)
 {
     const struct mt_row *a = first, *b = second;
     return !memcmp(a->node, b->node, sizeof a->node) && a->process == b->process && a->heap == b->heap &&
-           a->leak_kind == b->leak_kind && a->suppressed == b->suppressed && a->test == b->test;
+           a->part == b->part && a->leak_kind == b->leak_kind && a->suppressed == b->suppressed &&
+           a->test == b->test;
 }
 
 /* Returns where each of the old rows went. */

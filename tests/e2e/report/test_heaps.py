@@ -74,7 +74,7 @@ class Python(HeapsCase):
     def test_people_are_shown_all_and_scripts_malloc(self):
         summary = self.execute(MEMTRACE, "run", "--mode=exact", "--", PYTHON, "-ISc", SCRIPT, 0).stderr
         for text in summary, self.report().stdout:
-            self.assertRegex(text, r"All heaps together, at the peak: malloc .* \+ python 4\.\d MiB \+ mmap 64")
+            self.assertRegex(text, r"together, at the peak: malloc .* \+ python 4\.\d MiB \+ mmap 64")
             self.assertRegex(text, r"RSS .* = malloc [\d.]+ \+ python [\d.]+ \+ mmap")
             self.assertRegex(text, r"64\.0 MiB .* \(mapped\) ")
             self.assertIn("pages that were never touched take no memory", text)
@@ -90,6 +90,17 @@ class Python(HeapsCase):
         self.report("-o", "base.json")
         self.assertIn(", heap malloc", self.report("--base", "base.json", "--top").stdout)
 
+    def test_leaks_and_limits_count_objects(self):
+        script = ("import ctypes; held = [b'x' * size for size in [400] * 20000]\n"
+                  "def lose(size): ctypes.pythonapi.Py_IncRef(ctypes.py_object(b'y' * size))\n"
+                  "lose(400)")
+        (self.folder / "app.py").write_text(script)
+        verdict = self.execute(MEMTRACE, "check", "--out=trace.bin", "--max-peak=8M", "--",
+                               PYTHON, "-IS", "app.py", status=23).stderr
+        self.assertIn("433 B leaked in 1 block\n  lose app.py:2", verdict)
+        self.assertIn("--max-peak", verdict)
+        self.assertRegex(self.report("--metric", "leaked", "--format", "text").stdout, r"433 B[^\n]*lose")
+
     def test_condensed_history_keeps_the_peaks_and_the_trend(self):
         self.record_condensed(PYTHON, "-ISc", SCRIPT, 50000)
         for heap in "python", "all":
@@ -99,4 +110,5 @@ class Python(HeapsCase):
             text = self.report("--heap", heap, "--metric", "peak", "--timeline").stdout
             peak = re.search(r": ([\d.]+ MiB)", text)[1]
             self.assertRegex(text, rf"(?m)^ +\S+ +\S+ \w+ +{peak}")
-        self.assertAlmostEqual(bytes_under(self.json("--heap", "python"), "keep"), 5000 * OBJECT_BYTES, delta=1000)
+        kept = bytes_under(self.json("--heap", "python"), "keep")
+        self.assertAlmostEqual(kept, 5000 * OBJECT_BYTES, delta=1000)

@@ -12,7 +12,7 @@ PHASES = program("html_phases")
 CASES = program("html_cases")
 SAMPLED = "mode=bytes,interval=8k,seed=1"
 BROWSER_LIMIT_S = 600
-PYTHON_SCRIPT = "import mmap; bytearray(9 << 20); m = mmap.mmap(-1, 8 << 20); k = [str(n) for n in range(50000)]"
+PYTHON_SCRIPT = "import mmap; bytearray(9 << 20); m = mmap.mmap(-1, 8 << 20); list(map(str, range(50000)))"
 
 
 class DefaultPage(Case):

@@ -7,7 +7,8 @@
 //   STYLE.rowNode (+)     each row's node
 //   frame.*               name (+), file, module: lines of text.names and text.paths, from 1; line; inlined;
 //                         stripped (it has no name because its module has none)
-//   row.*                 side (1 for the base), heap, process, leak, suppressed, test (a line of text.tests)
+//   row.*                 side (1 for the base), heap, process, leak, suppressed,
+//                         test (a line of text.tests), mapped (1 for mappings in the heap `all`)
 //   METRIC.*, cohort.*    the fields of Amount; only bytes and blocks if nothing was sampled
 //   cohort.*              row (+), born, from, died, as in struct mt_cohort
 //   bucket.*              row (+), slot (65 * kind + bucket), count

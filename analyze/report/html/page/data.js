@@ -80,7 +80,7 @@ export class Data {
             stripped: columns.integers('frame.stripped', 1),
         };
         this.placeIds = numberPlaces(this.frames.file, this.frames.line);
-        /** @type {(field: 'side' | 'heap' | 'process' | 'leak' | 'suppressed' | 'test') => Int32Array} */
+        /** @type {(field: RowField) => Int32Array} */
         this.rows = remembered((field) => columns.integers(`row.${field}`));
         /** @type {(style: StackStyle) => Tree} */
         this.tree = remembered((style) => new Tree(columns, style, this.frames.name));

@@ -1,6 +1,6 @@
 // What a reader must know before trusting the view: the command line's caveats, and what is missing.
 import { byId, fill, span } from './dom.js';
-import { formatCount } from './format.js';
+import { formatCount, formatShare } from './format.js';
 import { chosenEndNs } from './moments.js';
 import { whyNotCompared } from './scope.js';
 
@@ -40,6 +40,17 @@ function isMuchUnnamed({ data, tree, rows, sums: [sum], total }) {
     return unnamed > total * URGENT_SHARE;
 }
 
+/** Among all heaps, a mapping that was never touched could pass for the largest user of memory.
+ * @param {Selection} selection */
+function mappingsNote({ data, rows, sums: [sum], total, compared }) {
+    const isMapped = data.rows('mapped');
+    let mapped = 0;
+    for (let i = 0; i < rows.length; i++) if (isMapped[rows[i]]) mapped += sum[i + 1] - sum[i];
+    return !compared && mapped > total * URGENT_SHARE
+        ? `Of all heaps together, ${formatShare(mapped, total)} is mappings; the menu has each heap alone.`
+        : '';
+}
+
 /** @param {State} state @param {Selection} selection */
 function baseNote(state, { data: { facts }, baseHeap }) {
     const reason = whyNotCompared(facts, state);
@@ -61,7 +72,7 @@ export function showNotes(state, selection) {
     const caveats = sets[byPid[state.pid] ?? 0][state.heap][state.metric];
     const advice = symbolsAdvice(selection),
         needsSymbols = isMuchUnnamed(selection);
-    const urgent = [baseNote(state, selection), needsSymbols ? advice : ''];
+    const urgent = [baseNote(state, selection), needsSymbols ? advice : '', mappingsNote(selection)];
     const others = [
         // A moment on the page may reach past the command line's --at, up to which nothing was allocated.
         ...caveats.filter((text) => !selection.total || !text.startsWith('No allocation')),

@@ -14,6 +14,8 @@ interface Amount {
 }
 type AmountColumns = Record<keyof Amount, Float64Array>;
 
+type RowField = 'side' | 'heap' | 'process' | 'leak' | 'mapped' | 'suppressed' | 'test';
+
 interface Heap {
     name: string;
     /** An allocation was recorded in it. */
