@@ -68,18 +68,20 @@ static bool has_interpreter(const struct mt_profile *profile)
     return false;
 }
 
-/* What tells most about the frames inside `title`: the innermost with a line, or else the call that was made.
- */
+/* What tells most about the frames inside `title`: the innermost that is interpreted, or else the innermost
+ * with a line, or else the call that was made. */
 static const struct mt_frame *callee_of(const struct mt_node *nodes, uint32_t at, uint32_t title)
 {
-    const struct mt_frame *call = NULL;
+    const struct mt_frame *call = NULL, *with_line = NULL;
     for (; at != title; at = nodes[at].parent) {
         const struct mt_frame *frame = nodes[at].frame;
-        if (frame->line && !mt_frame_is_in_runtime(frame))
+        if (frame->line && mt_frame_is_interpreted(frame))
             return frame;
+        if (frame->line && !with_line && !mt_frame_is_in_runtime(frame))
+            with_line = frame;
         call = frame->function || !call || !call->function ? frame : call;
     }
-    return call;
+    return with_line ? with_line : call;
 }
 
 static void weigh_callee(struct mt_places *places, struct mt_place *place, const struct mt_frame *callee,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/wording.h"
+#include "symbols/interpreted.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -295,5 +296,7 @@ void mt_terminal_add_place(struct mt_terminal *terminal, struct mt_places *place
     add_frame(terminal, places, place->frames[0], MT_BOLD);
     for (size_t i = 1; i < MT_PLACE_FRAMES && place->frames[i]; i++)
         mt_terminal_add(terminal, MT_DIM " < %s" MT_PLAIN "%s", place->after_gap[i] ? "… < " : "",
-                        text_of(places, place->frames[i]));
+                        mt_frame_is_interpreted(place->frames[i])
+                            ? mt_terminal_safe(terminal, place->frames[i]->function)
+                            : text_of(places, place->frames[i]));
 }
