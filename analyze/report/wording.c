@@ -238,6 +238,24 @@ bool mt_wording_sums_ends(const struct mt_profile *profile)
     return profile->at_own_ends && holders > 1 && ended > 0;
 }
 
+static void add_interpreter_caveats(GStrvBuilder *lines, const struct mt_profile *profile)
+{
+    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < profile->mapping_count; i++) {
+        const struct mt_module *module = profile->mappings[i].module;
+        if (!module->language || module->has_frames || !g_hash_table_add(said, (void *)module->version))
+            continue;
+        bool is_python = module->language == MT_LANGUAGE_PYTHON;
+        g_autofree char *version = mt_text_printable(module->version);
+        g_autofree char *line =
+            g_strdup_printf("%s %s has only native stacks: memtrace reads the frames of one standard build "
+                            "of %s in a process.",
+                            is_python ? "Python" : "Ruby", version,
+                            is_python ? "CPython 3.9 to 3.14, or free-threaded 3.14," : "Ruby 3.1 to 4.0");
+        g_strv_builder_add(lines, line);
+    }
+}
+
 bool mt_wording_uses_heap(const struct mt_profile *profile, unsigned number)
 {
     for (size_t i = 0; i < profile->process_count; i++)
@@ -272,24 +290,6 @@ static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report
         g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
     if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_RUBY))
         g_strv_builder_add(lines, "Ruby's objects are not in the heap malloc; see --heap all.");
-}
-
-static void add_interpreter_caveats(GStrvBuilder *lines, const struct mt_profile *profile)
-{
-    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < profile->mapping_count; i++) {
-        const struct mt_module *module = profile->mappings[i].module;
-        if (!module->language || module->has_frames || !g_hash_table_add(said, (void *)module->version))
-            continue;
-        bool is_python = module->language == MT_LANGUAGE_PYTHON;
-        g_autofree char *version = mt_text_printable(module->version);
-        g_autofree char *line =
-            g_strdup_printf("%s %s has only native stacks: memtrace reads the frames of one standard build "
-                            "of %s in a process.",
-                            is_python ? "Python" : "Ruby", version,
-                            is_python ? "CPython 3.9 to 3.14, or free-threaded 3.14," : "Ruby 3.1 to 4.0");
-        g_strv_builder_add(lines, line);
-    }
 }
 
 char **mt_wording_caveats(const struct mt_report *report)

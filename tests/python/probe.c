@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 static void *volatile lost;
-static void *kept[1 << 16];
+static void *volatile kept[1 << 16];
 static _Atomic size_t kept_count;
 
 __attribute__((noinline)) static void keep_block(size_t bytes)
