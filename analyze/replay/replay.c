@@ -235,7 +235,7 @@ static void read_events(struct mt_replay *replay)
     mt_event_reader_resume(&replay->events);
     struct mt_merge *merge = &replay->events.merge;
     uint64_t cut_ns = replay->image->cut_ns ? replay->image->cut_ns : UINT64_MAX;
-    struct mt_event event;
+    struct mt_event event = {0};
     for (enum mt_event_kind kind = mt_event_reader_catch_up(&replay->events);
          replay->stop_reason == MT_STOP_NONE && kind != MT_EVENT_END;
          kind = mt_replay_block_events(replay, &event)) {

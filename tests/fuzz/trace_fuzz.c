@@ -8,6 +8,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
 static const struct mt_query queries[] = {
+    {.heap = "all", .all_heaps = true, .moments = 4},
     {0},
     {.all_heaps = true, .histograms = true, .moments = 8},
     {.at = "peak", .thread_glob = "*", .metrics = 1 << MT_METRIC_RETAINED},

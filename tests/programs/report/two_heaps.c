@@ -8,11 +8,11 @@
 
 enum { MIB = 1 << 20 };
 
-#define ALLOCATOR(name, call)                              \
-    __attribute__((noipa)) static void *name(size_t bytes) \
-    {                                                      \
-        void *volatile block = call;                       \
-        return block;                                      \
+#define ALLOCATOR(name, call)                                \
+    __attribute__((noipa)) static void *(name)(size_t bytes) \
+    {                                                        \
+        void *volatile block = (call);                       \
+        return block;                                        \
     }
 #define MAP mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
 ALLOCATOR(take_alone, malloc(bytes))

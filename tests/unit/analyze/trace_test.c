@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct mt_query everything = {.all_heaps = true, .histograms = true, .moments = 4};
+static const struct mt_query everything = {
+    .all_heaps = true, .offers_all = true, .histograms = true, .moments = 4};
 
 static bool is_refused(const char *path, const char *words)
 {

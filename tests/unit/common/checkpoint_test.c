@@ -81,6 +81,7 @@ static void a_missing_block_is_damage(void)
 static void a_hostile_one_gives_a_profile_that_holds_together(void)
 {
     static const struct mt_query queries[] = {
+        {.heap = "all", .at = "peak", .moments = 4},
         {.all_heaps = true, .histograms = true, .moments = 8},
         {.at = "m", .since = "peak", .thread_glob = "*"},
     };
@@ -92,7 +93,7 @@ static void a_hostile_one_gives_a_profile_that_holds_together(void)
             changes[i] = (uint8_t)g_rand_int_range(random, 0, i % 2 && round % 4 ? 16 : 256);
         struct reading reading;
         read_run(&reading, changes, 2 + 2 * (size_t)round % sizeof changes);
-        if (reading_query(&reading, &queries[round % 2])) {
+        if (reading_query(&reading, &queries[round / 3 % G_N_ELEMENTS(queries)])) {
             profile_check(reading.profile);
             refused += reading.profile->damaged;
         }
