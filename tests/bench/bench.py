@@ -8,11 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from measure import (BUILD, REPORT, ROOT, TOOLS, WORKLOADS, Tool, churn, interleaved, memtrace, paired, ratio,
-                     spread, table, under)
+from measure import (BUILD, REPORT, ROOT, SOURCES, TOOLS, WORKLOADS, Tool, churn, interleaved, memtrace,
+                     paired, ratio, spread, table, under)
 
 MIB = 1 << 20
 PLAIN = TOOLS["untraced"]
@@ -79,6 +80,28 @@ def forks(runs):
             ratios = paired(tools[name], PLAIN, command, 2 * runs)
             rows.setdefault(f"{name} / untraced", []).append(spread(ratios))
     table("CPU time of workers forked in turn, with 100,000 pairs each", [*map(str, counts)], rows)
+
+
+def python(runs):
+    """With Python's own allocator. Every tool runs the interpreter that memray is installed in."""
+    memray = shutil.which("memray")
+    interpreter = Path(memray).resolve().with_name("python3") if memray else "/usr/bin/python3"
+    tools = {name: TOOLS[name] for name in ("untraced", "untraced again", "auto", "exact")}
+    if memray:
+        for name, flags in (("memray", []), ("memray, native and small objects", ["--native", "--trace-python-allocators"])):
+            tools[name] = Tool(output="memray.bin", flags=("-m", "memray", "run", "-q", *flags, "-o", "memray.bin"))
+    else:
+        print("\nmemray is not in PATH, so it is left out")
+    tools = {name: replace(tool, environment={**tool.environment, "PYTHONMALLOC": ""}) for name, tool in tools.items()}
+    scripts, rows = ("parse.py", "objects.py"), {}
+    for script in scripts:
+        command = [interpreter, SOURCES / script]
+        seconds = interleaved({name: (tool, command) for name, tool in tools.items()}, runs)
+        for name in list(tools)[1:]:
+            rows.setdefault(f"{name}, wall time", []).append(ratio(seconds[name], seconds["untraced"]))
+        rows.setdefault("auto, CPU time on a shared core", []).append(
+            spread(paired(tools["auto"], tools["untraced"], command, runs + runs % 2), 3))
+    table(f"Python, as a multiple of the untraced time of {interpreter}", scripts, rows)
 
 
 def instruction_count(tool, command):
@@ -229,8 +252,8 @@ def redis(runs):
 
 
 PARTS = {part.__name__: part
-         for part in (peers, cpu, forks, instructions, threads, startup, memory, limit, analyzer, html,
-                      redis)}
+         for part in (peers, cpu, forks, python, instructions, threads, startup, memory, limit, analyzer,
+                      html, redis)}
 
 
 def main():

@@ -32,6 +32,7 @@ class Tool:
     environment: dict = field(default_factory=dict)
     prefix: tuple = ()
     output: str = ""
+    flags: tuple = ()  # for an interpreter, before its script
 
     def variables(self):
         return {**os.environ, "PYTHONMALLOC": "malloc", **self.environment}
@@ -43,7 +44,7 @@ class Tool:
         """Removes the last run's file, and returns the words to run."""
         for old in Path().glob(self.output) if self.output else ():
             old.unlink()
-        return [str(word) for word in (*self.prefix, *command)]
+        return [str(word) for word in (*self.prefix, command[0], *self.flags, *command[1:])]
 
     def run(self, command):
         """Returns the wall time in seconds and what was printed."""

@@ -46,9 +46,9 @@ MT_INLINE uint64_t mt_python_code_identity(const void *code)
 }
 
 /* From 3.14 the pointer has flags in its low bits. */
-MT_INLINE const char *mt_python_code_of(const struct mt_python_layout *layout, const void *frame)
+MT_INLINE const char *mt_python_code_of(struct mt_python_frame_layout at, const void *frame)
 {
-    return (const char *)(MT_PYTHON_FIELD(uintptr_t, frame, layout->frame.code) & -sizeof(void *));
+    return (const char *)(MT_PYTHON_FIELD(uintptr_t, frame, at.code) & -sizeof(void *));
 }
 
 /* Values of a frame's `owner`. The interpreter's own are the last two. */

@@ -31,57 +31,57 @@ MT_INLINE uintptr_t next_anchor(uintptr_t last, const void *record)
     return (uintptr_t)record >= last ? (uintptr_t)record : MT_ANCHOR_OUTERMOST;
 }
 
-MT_INLINE uint64_t key_of(const char *frame, char owner)
+/* The offsets are passed by value, so that they stay in registers. */
+MT_INLINE uint64_t key_of(struct mt_python_frame_layout at, const char *frame, char owner)
 {
-    return mt_python_code_identity(mt_python_code_of(layout, frame)) ^
-           (MT_PYTHON_FIELD(uintptr_t, frame, layout->frame.instruction) |
-            (owner == MT_PYTHON_OWNER_GENERATOR));
+    return mt_python_code_identity(mt_python_code_of(at, frame)) ^
+           (MT_PYTHON_FIELD(uintptr_t, frame, at.instruction) | (owner == MT_PYTHON_OWNER_GENERATOR));
 }
 
 static uint32_t read_since_3_12(const char *frame, uintptr_t anchor, struct mt_interpreted *frames,
                                 uint32_t capacity)
 {
-    uint32_t count = 0, anchored = 0;
-    for (; frame; frame = POINTER(frame, layout->frame.previous)) {
-        char owner = MT_PYTHON_FIELD(char, frame, layout->frame.owner);
+    const struct mt_python_frame_layout at = layout->frame;
+    struct mt_interpreted *next = frames, *unanchored = frames;
+    for (; frame; frame = POINTER(frame, at.previous)) {
+        char owner = MT_PYTHON_FIELD(char, frame, at.owner);
         if (owner >= MT_PYTHON_OWNER_C_STACK) {
-            for (anchor = next_anchor(anchor, frame); anchored < count; anchored++)
-                frames[anchored].anchor = anchor;
-        } else if (count < capacity) {
-            frames[count++] = (struct mt_interpreted){key_of(frame, owner), MT_ANCHOR_OUTERMOST, {frame}};
-        } else if (anchored == count) {
+            for (anchor = next_anchor(anchor, frame); unanchored < next; unanchored++)
+                unanchored->anchor = anchor;
+        } else if (next < frames + capacity) {
+            *next++ = (struct mt_interpreted){key_of(at, frame, owner), MT_ANCHOR_OUTERMOST, {frame}};
+        } else if (unanchored == next) {
             break;
         }
     }
-    return count;
+    return (uint32_t)(next - frames);
 }
 
 static uint32_t read_3_11(const char *call, const char *frame, uintptr_t anchor,
                           struct mt_interpreted *frames, uint32_t capacity)
 {
-    uint32_t count = 0;
-    for (; call && frame; call = POINTER(call, layout->call.previous)) {
-        const char *outer_call = POINTER(call, layout->call.previous),
-                   *outer_frame = outer_call ? POINTER(outer_call, layout->call.frame) : NULL;
+    const struct mt_python_frame_layout at = layout->frame;
+    struct mt_interpreted *next = frames, *end = frames + capacity;
+    while (call && frame && next < end) {
         anchor = next_anchor(anchor, call);
-        for (; frame && frame != outer_frame; frame = POINTER(frame, layout->frame.previous)) {
-            if (count == capacity)
-                return count;
-            frames[count++] = (struct mt_interpreted){
-                key_of(frame, MT_PYTHON_FIELD(char, frame, layout->frame.owner)), anchor, {frame}};
-        }
+        call = POINTER(call, layout->call.previous);
+        const char *outer = call ? POINTER(call, layout->call.frame) : NULL;
+        for (; frame && frame != outer && next < end; frame = POINTER(frame, at.previous))
+            *next++ = (struct mt_interpreted){
+                key_of(at, frame, MT_PYTHON_FIELD(char, frame, at.owner)), anchor, {frame}};
     }
-    return count;
+    return (uint32_t)(next - frames);
 }
 
 /* Each frame is one call of the interpreter. */
 static uint32_t read_until_3_10(const char *call, const char *frame, uintptr_t anchor,
                                 struct mt_interpreted *frames, uint32_t capacity)
 {
+    const struct mt_python_frame_layout at = layout->frame;
     uint32_t count = 0;
-    for (; frame && count < capacity; frame = POINTER(frame, layout->frame.previous)) {
-        uint64_t key = mt_python_code_identity(mt_python_code_of(layout, frame)) ^
-                       MT_PYTHON_FIELD(uint32_t, frame, layout->frame.instruction);
+    for (; frame && count < capacity; frame = POINTER(frame, at.previous)) {
+        uint64_t key = mt_python_code_identity(mt_python_code_of(at, frame)) ^
+                       MT_PYTHON_FIELD(uint32_t, frame, at.instruction);
         anchor = next_anchor(anchor, call);
         frames[count++] = (struct mt_interpreted){key, anchor, {frame}};
         call = call ? POINTER(call, layout->call.previous) : NULL;

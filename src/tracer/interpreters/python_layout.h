@@ -21,7 +21,7 @@ struct mt_python_layout {
     struct {
         uint16_t previous, frame;
     } call;
-    struct {
+    struct mt_python_frame_layout {
         uint16_t previous, code, instruction, owner;
         uint16_t bytecode_index; /* free-threaded: which of `code.bytecodes` it runs */
     } frame;

@@ -88,7 +88,7 @@ static uint32_t line_of(const char *code, int64_t offset, struct last_line *last
 enum mt_description mt_python_describe(const struct mt_interpreted *frame,
                                        struct mt_interpreter_scratch *scratch, struct mt_named_site *site)
 {
-    const char *code = mt_python_code_of(layout, frame->handle);
+    const char *code = mt_python_code_of(layout->frame, frame->handle);
     if (!code || POINTER(code, layout->object.type) != mt_python_runtime.code_type)
         return MT_FRAME_HIDDEN;
     int64_t offset = offset_of(frame->handle, code);
