@@ -12,6 +12,7 @@
 #include "tracer/process/mappings.h"
 #include "tracer/process/own_break.h"
 #include "tracer/process/resident_mappings.h"
+#include "tracer/stack/executable.h"
 #include "tracer/state/after_fork.h"
 
 #include <fcntl.h>
@@ -67,6 +68,8 @@ MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int fl
 {
     if (mapping == MAP_FAILED || mt_thread.on_private_stack)
         return mapping;
+    if (protection & PROT_EXEC)
+        mt_executable_changes++;
     enum mt_mapping_kind kind = !(flags & MAP_ANONYMOUS)  ? kind_of_file(protection, flags, fd)
                                 : protection & ANY_ACCESS ? MT_MAPPING_USABLE
                                                           : MT_MAPPING_RESERVED;
@@ -152,6 +155,8 @@ MT_EXPORT int madvise(void *address, size_t bytes, int advice)
 
 MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protection)
 {
+    if (protection & PROT_EXEC)
+        mt_executable_changes++;
     if (rc != 0 || !mt_mappings_are_kept())
         return rc;
     if (protection & ANY_ACCESS)

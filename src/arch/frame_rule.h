@@ -8,6 +8,8 @@
 enum mt_rule_kind {
     MT_RULE_GENERAL = 3, /* needs all the registers, and libunwind */
     MT_RULE_OUTERMOST,
+
+    /* These two have the other bits of MT_RULE_FRAME_POINTER, which is how a walk may go on from them. */
     MT_RULE_NO_TABLES,
     MT_RULE_GENERATED, /* in no module; that can change */
 };

@@ -25,6 +25,7 @@ enum {
     MT_MAX_NAME_BYTES = 255,
     MT_RECENT_MARKS = 64,
     MT_OWNER_TABLES = 24,
+    MT_MAP_TAIL_BYTES = 512, /* of a perf map, that a MAP_SIZE record's checksum covers */
 };
 
 /* A 48-bit value that changes in place, under a 16-bit check of its own. */
@@ -244,6 +245,8 @@ enum mt_record_kind {
     MT_RECORD_EXEC,
     MT_RECORD_SPAWN,
     MT_RECORD_KILL,
+    MT_RECORD_GENERATED_CODE,
+    MT_RECORD_MAP_SIZE,
 
     /* In PROCESS blocks */
     MT_RECORD_PROCESS = 0xc0,
@@ -264,6 +267,7 @@ enum mt_record_kind {
     MT_RECORD_SYMBOL_MODULE = 0xe0,
     MT_RECORD_SYMBOL_TEXT,
     MT_RECORD_SYMBOL_ADDRESS,
+    MT_RECORD_GENERATED_NAME,
 
     /* In MERGED packets, with definitions and marks */
     MT_RECORD_MERGED_HEAD = 0xf0,
@@ -287,6 +291,15 @@ enum mt_language {
     MT_LANGUAGE_RUBY,
     MT_LANGUAGE_JIT,
     MT_LANGUAGE_COUNT
+};
+
+/* What generates a process's code. */
+enum mt_runtime {
+    MT_RUNTIME_OTHER,
+    MT_RUNTIME_NODE,
+    MT_RUNTIME_JAVA, /* the tracer names its frames */
+    MT_RUNTIME_JAVA_NO_FRAME_POINTERS,
+    MT_RUNTIME_JAVA_UNTESTED,
 };
 
 /* Nodes that need no definition: the three ways in which a stack's outer end can look. */

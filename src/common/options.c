@@ -267,6 +267,7 @@ const struct mt_option mt_options[] = {
     BOOLEAN(timing, "off", "also record lifetimes and on-CPU time in the allocator"),
     BOOLEAN(mmap, "on", "also record the program's own anonymous mappings"),
     BOOLEAN(interpreters, "on", "Python and Ruby frames in stacks, and the heap python"),
+    BOOLEAN(jit, "off", "make node and java name their generated code"),
     BOOLEAN(paused, "off", "record no allocations until started"),
     {"signal", "SIGNAL", "none", "a signal that can be caught and is no fault, such as USR2",
      "a signal that toggles recording", parse_signal, AT(signal), 0, 0},

@@ -9,6 +9,7 @@
 #include "tracer/frameworks/current_test.h"
 #include "tracer/frameworks/lsan_options.h"
 #include "tracer/interpreters/interpreters.h"
+#include "tracer/jit/node.h"
 #include "tracer/leaks/at_exit.h"
 #include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
@@ -232,6 +233,7 @@ void mt_lifecycle_construct(void)
         MT_LIBC(on_exit)(at_exit, NULL);
     if (mt_tracer.started) {
         mt_unseen_check_imports();
+        mt_node_start();
         mt_interpreters_meet(mt_exports_find_first("Py_GetVersion").module);
     }
     if (mt_tracer.watched_bytes)

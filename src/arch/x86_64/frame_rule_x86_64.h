@@ -11,6 +11,9 @@ enum {
 /* After the kind come the offset, a multiple of 8, and how many words below the base bp is saved. */
 enum { MT_RULE_OFFSET_MASK = 0x7ffff8, MT_RULE_BP_SHIFT = 23 };
 
+/* After `push rbp; mov rbp, rsp`. */
+enum { MT_RULE_FRAME_POINTER = MT_RULE_BP | 2 * sizeof(uintptr_t) | 2 << MT_RULE_BP_SHIFT };
+
 /* Moves `*slot` and `*bp` to the caller's frame. Returns false if that leaves the readable stack. */
 MT_INLINE bool mt_rule_apply(uint32_t rule, uintptr_t *slot, uintptr_t *bp, mt_is_outside_fn *is_outside,
                              void *window)

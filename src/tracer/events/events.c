@@ -4,6 +4,7 @@
 #include "common/syscall.h"
 #include "tracer/events/control.h"
 #include "tracer/events/rss.h"
+#include "tracer/jit/code_files.h"
 #include "tracer/live/live.h"
 #include "tracer/output/fault.h"
 #include "tracer/output/marks.h"
@@ -15,6 +16,7 @@ enum {
     IDS_AT_ONCE = 1 << 16,
     STATE_BYTES = 128 + MT_RSS_RECORD_BYTES,
     EAGER_STAMPS_PER_TICK = 64,
+    EAGER_LOOKS_PER_TICK = 16, /* at a perf map */
     PATIENCE = 256,
     NAME_READS_AT_THREAD_START = 4,         /* a thread is often named just after it starts */
     NAME_WAIT_WHEN_SAMPLING_NS = 100000000, /* asking at each tick would cost more than the samples do */
@@ -99,9 +101,10 @@ static void raise_to(_Atomic uint64_t *word, uint64_t value)
     }
 }
 
-static void stamp(struct mt_writer *writer)
+static void stamp(struct mt_writer *writer, bool is_new_tick)
 {
-    uint64_t now = mt_tracer_now_ns();
+    bool must_look = is_new_tick || (mt_code_files_watch == MT_CODE_HAS_FILES && writer->stamps_this_tick < EAGER_LOOKS_PER_TICK);
+    uint64_t now = mt_code_files_now_ns(&writer->definitions, must_look);
     if (now > writer->written.time_ns) {
         MT_EVENT(writer, MT_RECORD_TIME, now - writer->written.time_ns);
         writer->written.time_ns = now;
@@ -163,7 +166,7 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
         reset_state(writer);
     if (tick > noticed_tick)
         announce_tick(tick);
-    stamp(writer);
+    stamp(writer, is_new_tick);
     if (is_reset)
         MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
     bool is_young = writer->stamps_this_thread < NAME_READS_AT_THREAD_START;
@@ -179,7 +182,8 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
     writer->patience = writer->stamps_this_tick < EAGER_STAMPS_PER_TICK ? 0 : PATIENCE;
     writer->tick = tick;
     /* A value that never matches brings the next event here too. */
-    writer->changes = mt_tracer.config.timing || is_young ? changes - 1 : changes;
+    bool stamps_all = mt_tracer.config.timing || is_young || mt_code_files_watch == MT_CODE_HAS_FILES;
+    writer->changes = stamps_all ? changes - 1 : changes;
     return true;
 }
 

@@ -20,6 +20,7 @@ static struct mt_proc_mapping parse(const char *line)
     line++;
     map.readable = line[0] == 'r';
     map.writable = line[1] == 'w';
+    map.executable = line[2] == 'x';
     map.shared = line[3] == 's';
     for (int field = 0; field < 4; field++) {
         if (field == 3)

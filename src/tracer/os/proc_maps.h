@@ -9,7 +9,7 @@
 struct mt_proc_mapping {
     uintptr_t start, end;
     uint64_t inode;
-    bool readable, writable, shared;
+    bool readable, writable, executable, shared;
     const char *path; /* "" for anonymous memory; valid during the visit */
 };
 

@@ -1,5 +1,6 @@
 #include "tracer/stack/sites.h"
 
+#include "tracer/jit/code_files.h"
 #include "tracer/output/definitions.h"
 #include "tracer/stack/unwind.h"
 #include "tracer/state/after_fork.h"
@@ -12,7 +13,22 @@ struct mt_lossy_map mt_sites;
 
 static struct mt_lossy_map unloaded; /* from lasting_key() to id; started at the first unload */
 
+/* All sites of generated code lie between these. */
+static _Atomic uintptr_t lowest_generated = UINTPTR_MAX, highest_generated;
+
 MT_KEPT_AFTER_FORK(unloaded, mt_sites);
+
+/* A child may put other code at its parent's addresses, so it takes its names from its own files. */
+static void reset_after_fork(void)
+{
+    if (!mt_code_files_were_found || !highest_generated)
+        return;
+    mt_lossy_map_erase(&mt_sites, MT_KEY_ADDRESS_MASK, lowest_generated, highest_generated + 1, NULL, NULL);
+    lowest_generated = UINTPTR_MAX;
+    highest_generated = 0;
+    mt_tracer.unloads++;
+}
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);
 
 int mt_sites_start(void)
 {
@@ -44,6 +60,23 @@ static uint32_t learn_rule(uintptr_t return_address)
     }
 }
 
+bool mt_sites_has_tables(uintptr_t return_address)
+{
+    return learn_rule(return_address) != MT_RULE_NO_TABLES;
+}
+
+static uint32_t define_generated(struct mt_stream *definitions, uintptr_t address, enum mt_entry entry,
+                                 unsigned flags)
+{
+    for (uintptr_t seen = lowest_generated;
+         address < seen && !atomic_compare_exchange_weak(&lowest_generated, &seen, address);) {
+    }
+    for (uintptr_t seen = highest_generated;
+         address > seen && !atomic_compare_exchange_weak(&highest_generated, &seen, address);) {
+    }
+    return mt_define_dated_site(definitions, address, entry, flags, mt_code_files_now_ns(definitions, true));
+}
+
 /* The key with the module's id and an offset in place of its address; 0 if those do not fit. */
 static uint64_t lasting_key(const struct mt_loaded *module, uint64_t key)
 {
@@ -69,15 +102,18 @@ uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key)
     int rc = mt_modules_find(definitions, address - !interrupted, &module);
     if (rc == -ENOSPC)
         return 0;
-    uint64_t id = earlier_id(&module, key);
-    if (!id)
-        id = mt_define_site(definitions, module.id, address - module.bias, entry,
-                            interrupted ? MT_SITE_INTERRUPTED : 0);
+    uint32_t rule = rc < 0 ? MT_RULE_GENERATED : interrupted ? MT_RULE_GENERAL : learn_rule(address);
+    if (rule == MT_RULE_GENERATED || rule == MT_RULE_NO_TABLES) {
+        mt_code_files_meet(definitions, rule == MT_RULE_GENERATED);
+        rule |= MT_RULE_FRAME_POINTER & ~MT_RULE_KIND_MASK;
+    }
+    unsigned flags = interrupted ? MT_SITE_INTERRUPTED : 0;
+    uint64_t id = rc < 0 ? define_generated(definitions, address, entry, flags) : earlier_id(&module, key);
+    if (!id && rc == 0)
+        id = mt_define_site(definitions, module.id, address - module.bias, entry, flags);
     if (!id)
         return 0;
-    uint64_t value = id << 32 | (rc < 0        ? MT_RULE_GENERATED
-                                 : interrupted ? MT_RULE_GENERAL
-                                               : learn_rule(address));
+    uint64_t value = id << 32 | rule;
     mt_lossy_map_put(&mt_sites, key, value);
     return value;
 }

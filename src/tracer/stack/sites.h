@@ -19,6 +19,9 @@ int mt_sites_start(void);
 /* Returns the value, or 0 if the trace has no room for the definition. Must run on the private stack. */
 uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key);
 
+/* Must run on the private stack. */
+bool mt_sites_has_tables(uintptr_t return_address);
+
 /* Whether a module has been loaded where a site of generated code was. */
 bool mt_sites_is_outdated(uint64_t key);
 

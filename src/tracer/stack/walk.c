@@ -4,14 +4,20 @@
 #include "tracer/stack/walk.h"
 
 #include "common/page_size.h"
+#include "tracer/jit/hotspot.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/private_stack.h"
 #include "tracer/os/stack_bounds.h"
+#include "tracer/stack/frame_pointers.h"
+#include "tracer/stack/java_frames.h"
 #include "tracer/stack/stack_tree.h"
 #include "tracer/stack/unwind.h"
 #include "tracer/state/tracer.h"
 
-enum outcome { DONE, UNKNOWN_SITE, NEEDS_REGISTERS };
+enum outcome { DONE, UNKNOWN_SITE, NEEDS_REGISTERS, GOES_ON };
+
+/* A walk that the depth limit cuts keeps its steps by frame pointer if it has come so far from the first. */
+enum { LEAST_UNSURE_FRAMES = 16 };
 
 struct walk {
     struct mt_last_stack *last_stack;
@@ -20,6 +26,8 @@ struct walk {
     uint64_t key;
     uint32_t node;                      /* the result */
     const struct mt_remembered *joined; /* the frame at which it met the remembered stack, if it did */
+    uint32_t sure_count;                /* frames up to the first without tables; 0 if there is none */
+    bool has_java;
 };
 
 /* The part of the stack that is known to be readable ends at `limit`. A coroutine's is tested as the walk
@@ -28,6 +36,12 @@ struct window {
     uintptr_t limit;
     bool own;
 };
+
+MT_INLINE struct window window_at(uintptr_t slot)
+{
+    bool own = mt_stack_bounds_contain(slot);
+    return (struct window){own ? mt_thread.stack_high : (slot | (mt_page_bytes() - 1)) + 1, own};
+}
 
 static MT_NOINLINE bool widen(struct window *window, uintptr_t address)
 {
@@ -47,22 +61,76 @@ MT_INLINE bool is_outside(void *argument, uintptr_t slot, uintptr_t address)
 
 static enum outcome finish(struct walk *walk, uint32_t root, uint32_t count, bool remember)
 {
+    if (walk->sure_count && root == MT_NODE_CUT && count - walk->sure_count < LEAST_UNSURE_FRAMES)
+        root = MT_NODE_NO_TABLES;
+    if (walk->sure_count && root == MT_NODE_NO_TABLES) {
+        remember &= count == walk->sure_count; /* no check would cover the frames that are dropped */
+        count = walk->sure_count;
+    }
     if (root == MT_NODE_CUT)
         count = (uint32_t)mt_tracer.config.depth;
     walk->node = mt_last_stack_extend(walk->last_stack, walk->definitions,
                                       mt_last_stack_restart(walk->last_stack, root), count);
-    if (!remember || root == MT_NODE_CUT)
+    if (!remember || walk->has_java || root == MT_NODE_CUT)
         mt_last_stack_forget(walk->last_stack);
     return DONE;
 }
 
-static MT_NOINLINE enum outcome meet_last_frame(struct walk *walk, uint32_t count, bool remember)
+/* How far a walk has come. */
+struct position {
+    struct mt_walked next; /* all but its site */
+    uint32_t count;
+};
+
+/* Steps from the last frame walked, which has no tables. Returns DONE if the walk cannot go on. */
+static enum outcome follow_frame_pointer(struct walk *walk, struct position *at, struct window *window,
+                                         bool learn)
 {
-    const struct mt_walked *last = &walk->last_stack->walked[count - 1];
+    struct mt_walked *callee = &walk->last_stack->walked[at->count - 1], *caller = &at->next;
+    walk->sure_count = walk->sure_count ? walk->sure_count : at->count;
+    *caller = *callee;
+    /* Interrupted code may not have set up its frame yet. */
+    if ((callee->key & MT_KEY_INTERRUPTED) || callee->bp % sizeof callee->bp ||
+        !mt_rule_apply(MT_RULE_FRAME_POINTER, &caller->slot, &caller->bp, is_outside, window))
+        return DONE;
+    caller->key = mt_rule_return_address(caller->slot);
+    enum mt_step_verdict verdict =
+        mt_frame_pointers_judge(callee->key & MT_KEY_ADDRESS_MASK, caller->key, learn);
+    if (verdict != MT_STEP_TAKEN)
+        return verdict == MT_STEP_UNKNOWN ? UNKNOWN_SITE : DONE;
+    /* The innermost site stays, since it has the entry point. */
+    if (at->count == 1 || (callee->site & MT_RULE_KIND_MASK) != MT_RULE_GENERATED ||
+        mt_hotspot_runtime() != MT_RUNTIME_JAVA)
+        return GOES_ON;
+    walk->has_java = true;
+    uint32_t methods = mt_java_frames_name(callee, walk->last_stack->capacity - at->count + 1,
+                                           learn ? walk->definitions : NULL);
+    at->count += methods - 1;
+    return methods ? GOES_ON : UNKNOWN_SITE;
+}
+
+/* For a frame that has no rule of its own. */
+static MT_NOINLINE enum outcome meet_odd_frame(struct walk *walk, struct position *at, struct window *window,
+                                               bool learn)
+{
+    const struct mt_walked *last = &walk->last_stack->walked[at->count - 1];
     uint32_t kind = last->site & MT_RULE_KIND_MASK;
     if (kind == MT_RULE_GENERAL || (kind == MT_RULE_GENERATED && mt_sites_is_outdated(last->key)))
         return NEEDS_REGISTERS;
-    return finish(walk, kind == MT_RULE_OUTERMOST ? MT_NODE_ROOT : MT_NODE_NO_TABLES, count, remember);
+    if (kind == MT_RULE_OUTERMOST)
+        return finish(walk, MT_NODE_ROOT, at->count, window->own);
+    enum outcome outcome = follow_frame_pointer(walk, at, window, learn);
+    return outcome == DONE ? finish(walk, MT_NODE_NO_TABLES, at->count, window->own) : outcome;
+}
+
+MT_INLINE enum outcome join(struct walk *walk, struct mt_remembered *known, uint32_t count)
+{
+    walk->node = mt_last_stack_extend(walk->last_stack, walk->definitions, known, count);
+    if (MT_UNLIKELY(walk->has_java))
+        mt_last_stack_forget(walk->last_stack);
+    else
+        walk->joined = known;
+    return DONE;
 }
 
 MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
@@ -70,8 +138,7 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
     struct mt_last_stack *last_stack = walk->last_stack;
     struct mt_walked frame = {
         .slot = (uintptr_t)&walk->origin->return_address, .key = walk->key, .bp = walk->origin->bp};
-    struct window window = {.own = mt_stack_bounds_contain(frame.slot)};
-    window.limit = window.own ? mt_thread.stack_high : (frame.slot | (mt_page_bytes() - 1)) + 1;
+    struct window window = window_at(frame.slot);
     struct mt_remembered *known = window.own ? last_stack->innermost : last_stack->frames;
     uint32_t good_checks = UINT32_MAX; /* not verified yet */
     mt_lossy_map_table sites = mt_lossy_map_current(&mt_sites);
@@ -86,11 +153,8 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
             if (good_checks == UINT32_MAX)
                 good_checks = mt_last_stack_verify(last_stack, known->check_count);
             if (known->check_count <= good_checks &&
-                (uint32_t)(known - last_stack->frames) + count <= last_stack->capacity) {
-                walk->node = mt_last_stack_extend(last_stack, walk->definitions, known, count);
-                walk->joined = known;
-                return DONE;
-            }
+                (uint32_t)(known - last_stack->frames) + count <= last_stack->capacity)
+                return join(walk, known, count);
         }
         if (MT_UNLIKELY(count == last_stack->capacity))
             return finish(walk, MT_NODE_CUT, count, false);
@@ -104,13 +168,22 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
             sites = mt_lossy_map_current(&mt_sites);
         }
         last_stack->walked[count++] = frame;
-        if (MT_UNLIKELY((frame.site & MT_RULE_KIND_MASK) >= MT_RULE_GENERAL))
-            return meet_last_frame(walk, count, window.own);
+        if (MT_UNLIKELY((frame.site & MT_RULE_KIND_MASK) >= MT_RULE_GENERAL)) {
+            struct position at = {.count = count};
+            enum outcome outcome = meet_odd_frame(walk, &at, &window, learn);
+            if (outcome != GOES_ON)
+                return outcome;
+            frame = at.next;
+            count = at.count;
+            /* Only a stack that reaches the thread's start can vouch for that step. */
+            known = last_stack->frames->node == MT_NODE_ROOT ? known : last_stack->frames;
+            continue;
+        }
         if (MT_UNLIKELY(!mt_rule_apply((uint32_t)frame.site, &frame.slot, &frame.bp, is_outside, &window)))
             return NEEDS_REGISTERS;
         frame.key = mt_rule_return_address(frame.slot);
         if (MT_UNLIKELY(frame.key - 1 >= UINT64_C(1) << MT_ADDRESS_BITS))
-            return finish(walk, frame.key ? MT_NODE_NO_TABLES : MT_NODE_ROOT, count, false);
+            return finish(walk, frame.key || walk->sure_count ? MT_NODE_NO_TABLES : MT_NODE_ROOT, count, false);
     }
 }
 
@@ -133,6 +206,22 @@ static uint64_t current_site(struct mt_stream *definitions, uint64_t key)
     return mt_sites_learn(definitions, key);
 }
 
+/* The other registers are lost in code without tables. */
+static enum mt_unwind_result step_without_tables(struct walk *walk, uint32_t *count,
+                                                 struct mt_registers *registers)
+{
+    struct position at = {.count = *count};
+    struct mt_walked *last = &walk->last_stack->walked[*count - 1];
+    struct window window = window_at(last->slot);
+    if (follow_frame_pointer(walk, &at, &window, true) != GOES_ON)
+        return MT_UNWIND_NO_TABLES;
+    *count = at.count;
+    *registers = (struct mt_registers){{[MT_REGISTER_IP] = at.next.key,
+                                        [MT_REGISTER_SP] = at.next.slot + sizeof(uintptr_t),
+                                        [MT_REGISTER_BP] = at.next.bp}};
+    return MT_UNWIND_CALLER;
+}
+
 static enum outcome walk_by_registers(struct walk *walk, struct mt_registers *registers)
 {
     /* The registers were captured inside the tracer: first step out of its frames. */
@@ -146,16 +235,19 @@ static enum outcome walk_by_registers(struct walk *walk, struct mt_registers *re
         if (!site)
             return DONE;
         walk->last_stack->walked[count++] = (struct mt_walked){
-            .slot = registers->value[MT_REGISTER_SP] - sizeof(uintptr_t), .key = key, .site = site};
-        if (step <= MT_UNWIND_INTERRUPTED)
+            .slot = registers->value[MT_REGISTER_SP] - sizeof(uintptr_t), .key = key, .bp = registers->value[MT_REGISTER_BP], .site = site};
+        if (step <= MT_UNWIND_INTERRUPTED) {
             step =
                 mt_unwind_step(registers, step == MT_UNWIND_INTERRUPTED, read_checked, (void *)walk->origin);
+            if (step == MT_UNWIND_NO_TABLES)
+                step = step_without_tables(walk, &count, registers);
+        }
         key = registers->value[MT_REGISTER_IP];
         if (step > MT_UNWIND_INTERRUPTED || !key || key >> MT_ADDRESS_BITS)
             return finish(walk, step == MT_UNWIND_OUTERMOST ? MT_NODE_ROOT : MT_NODE_NO_TABLES, count, false);
         key |= step == MT_UNWIND_INTERRUPTED ? MT_KEY_INTERRUPTED : 0;
     }
-    return finish(walk, MT_NODE_CUT, 0, false);
+    return finish(walk, MT_NODE_CUT, walk->last_stack->capacity, false);
 }
 
 struct slow_walk {
@@ -166,8 +258,11 @@ struct slow_walk {
 static void walk_on_private_stack(void *argument)
 {
     struct slow_walk *slow = argument;
-    if (walk_by_rules(slow->walk, true) != DONE)
-        walk_by_registers(slow->walk, &slow->registers);
+    slow->walk->sure_count = 0;
+    if (walk_by_rules(slow->walk, true) == DONE)
+        return;
+    slow->walk->sure_count = 0;
+    walk_by_registers(slow->walk, &slow->registers);
 }
 
 static MT_NOINLINE void switch_stacks(struct walk *walk)

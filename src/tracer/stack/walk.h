@@ -1,4 +1,5 @@
-/* walk.h: finds the caller's stack. Every read is checked, and code without unwind tables ends the stack. */
+/* walk.h: finds the caller's stack. Every read is checked. Code without unwind tables ends the stack, unless
+ * frame pointers lead through it (frame_pointers.h). */
 #pragma once
 
 #include "arch/cpu.h"
