@@ -2,6 +2,7 @@
  * so an interruption leaves only a gap. */
 #include "base/text.h"
 #include "common/run_file.h"
+#include "jit/generated_names.h"
 #include "model/runs.h"
 #include "stacks/stack_resolver.h"
 
@@ -17,7 +18,7 @@ static void resolve_all(struct mt_symbols *symbols, const struct mt_trace *trace
         for (guint site = 0; site < own->sites->len; site++) {
             size_t count;
             mt_stack_resolver_site_frames(
-                symbols, own, &g_array_index(own->sites, struct mt_site_definition, site), &count);
+                symbols, own, &g_array_index(own->sites, struct mt_site_definition, site), 0, &count);
         }
     }
 }
@@ -89,7 +90,10 @@ int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err)
         resolve_all(runs->symbols, mt_runs_trace(runs, i));
     g_autoptr(GPtrArray) payloads = mt_symbols_save(runs->symbols);
     int rc = 0;
-    for (guint i = 0; i < runs->traces->len && rc == 0; i++)
+    for (guint i = 0, shared = payloads->len; i < runs->traces->len && rc == 0; i++) {
+        g_ptr_array_set_size(payloads, (gint)shared);
+        mt_generated_names_save(mt_runs_trace(runs, i), payloads);
         rc = mt_runs_embed_notes(mt_runs_trace(runs, i), payloads, "symbols", err);
+    }
     return rc;
 }

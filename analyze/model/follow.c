@@ -2,6 +2,7 @@
  * two updates is never read. Growth is measured from the oldest of a few readings of what every
  * stack held. */
 #include "model/follow.h"
+#include "jit/generated_names.h"
 
 #include "base/resident.h"
 #include "model/wrappers.h"
@@ -223,6 +224,7 @@ void mt_follower_update(struct mt_follower *follower, uint64_t now_ns)
     if (follower->has_ended)
         return;
     mt_trace_refresh(follower->trace);
+    mt_generated_names_read(follower->trace);
     follower->now_ns = now_ns;
     follower->has_ended = !follower->trace->alive;
     if (has_running_process(follower->trace))

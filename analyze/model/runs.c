@@ -1,7 +1,10 @@
 #include "model/runs.h"
 
 #include "base/program_name.h"
+#include "jit/generated_names.h"
 #include "stacks/stack_resolver.h"
+#include "symbols/generated_frames.h"
+#include "trace/generated_code.h"
 
 #include <errno.h>
 
@@ -43,10 +46,22 @@ static void name_programs(struct mt_runs *runs)
     g_hash_table_foreach(names, rename_module, runs->symbols);
 }
 
+static void expect_spans(G_GNUC_UNUSED void *address, void *value, void *symbols)
+{
+    const GArray *spans = value;
+    for (guint i = 0; i < spans->len; i++)
+        if (g_array_index(spans, struct mt_name_span, i).name)
+            mt_generated_frame_expect(symbols, g_array_index(spans, struct mt_name_span, i).name);
+}
+
 static void expect_named_sites(struct mt_symbols *symbols, const struct mt_trace *trace)
 {
     for (guint i = 0; i < trace->images->len; i++) {
-        const GArray *sites = ((const struct mt_image *)trace->images->pdata[i])->definitions.sites;
+        const struct mt_image *image = trace->images->pdata[i];
+        const struct mt_generated_code *code = image->definitions.generated;
+        if (code)
+            g_hash_table_foreach(code->from_file ? code->from_file : code->embedded, expect_spans, symbols);
+        const GArray *sites = image->definitions.sites;
         for (guint k = 0; k < sites->len; k++) {
             const struct mt_site_definition *site = &g_array_index(sites, struct mt_site_definition, k);
             if (site->language && *site->file)
@@ -70,6 +85,7 @@ int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symb
             return rc;
         }
         g_ptr_array_add(runs->traces, trace);
+        mt_generated_names_read(trace);
         expect_named_sites(symbols, trace);
     }
     name_programs(runs);

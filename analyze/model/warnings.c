@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "common/run_file.h"
 #include "model/obstacles.h"
+#include "trace/generated_code.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -309,6 +310,24 @@ static void about_size(struct mt_warnings *warnings, const struct mt_trace *trac
          who, cap, excess);
 }
 
+/* No process is named, so that a run of many says it once. */
+static void about_generated_code(struct mt_warnings *warnings, const struct mt_replay *replay)
+{
+    const struct mt_generated_code *code = replay->image->definitions.generated;
+    if (!code || code->from_file || g_hash_table_size(code->embedded))
+        return;
+    if (code->runtime == MT_RUNTIME_NODE)
+        warn(warnings, replay->trace, "JavaScript functions have no names; %s",
+             code->asked_for_names ? "node could not write its map in /tmp, or the map is gone"
+                                   : "to see them, use `memtrace run --jit`");
+    else if (code->runtime == MT_RUNTIME_JAVA_NO_FRAME_POINTERS)
+        warn(warnings, replay->trace, "stacks end at the first Java method; to see the methods, %s",
+             code->asked_for_names ? "drop -XX:-PreserveFramePointer" : "use `memtrace run --jit`");
+    else if (code->runtime == MT_RUNTIME_JAVA_UNTESTED)
+        warn(warnings, replay->trace,
+             "stacks end at the first Java method; `memtrace run --jit` names those of Java 17, 21 and 25");
+}
+
 enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay)
 {
     enum mt_integrity earlier = swap_integrity(warnings, warnings->of_trace);
@@ -322,6 +341,7 @@ enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const 
     about_size(warnings, replay->trace, replay->image, who);
     about_scan(warnings, replay, who);
     about_losses(warnings, replay->trace, replay->image, who);
+    about_generated_code(warnings, replay);
     if (replay->paused_ns || replay->paused) {
         g_autofree char *time = mt_text_duration((double)replay->paused_ns);
         warn(warnings, replay->trace,

@@ -99,7 +99,7 @@ static const GPtrArray *frames_at(struct search *search, struct mt_definition si
     g_hash_table_insert(search->sites, (void *)definition, kept = g_ptr_array_new());
     size_t count;
     const struct mt_frame *frames =
-        mt_stack_resolver_site_frames(search->symbols, site.owner, definition, &count);
+        mt_stack_resolver_site_frames(search->symbols, site.owner, definition, 0, &count);
     for (size_t i = 0; i < count; i++) {
         enum mt_frame_role role = mt_symbols_role(search->symbols, &frames[i]);
         if (role != MT_ROLE_ENTRY && role != MT_ROLE_LIBRARY)

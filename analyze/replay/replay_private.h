@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/replay.h"
+#include "trace/generated_code.h"
 
 /* replay.c: time, threads and RSS samples */
 
@@ -89,6 +90,8 @@ static inline uint32_t mt_replay_account(struct mt_replay *replay, const struct 
         return mt_ledger_heap(&replay->ledger, context->heap_index)->unselected;
     /* No node has the largest id, so larger ones stay undefined. */
     uint32_t node = (uint32_t)MIN(state->node, UINT32_MAX);
+    if (G_UNLIKELY(replay->image->definitions.generated))
+        node = mt_generated_code_date(&replay->image->definitions, node, state->time_ns);
     uint32_t found = mt_pair_map_get(&replay->accounts, node, context->group);
     return found ? found - 1 : mt_replay_open_account(replay, node);
 }

@@ -65,6 +65,9 @@ static bool has_interpreter(const struct mt_profile *profile)
     for (size_t i = 0; profile && i < profile->mapping_count; i++)
         if (profile->mappings[i].module->has_frames)
             return true;
+    for (size_t i = 1; profile && i < profile->node_count[MT_STACKS_SIMPLIFIED]; i++)
+        if (profile->nodes[MT_STACKS_SIMPLIFIED][i].frame->language == MT_LANGUAGE_JIT)
+            return true;
     return false;
 }
 

@@ -1,6 +1,7 @@
 #include "stacks/frame_table.h"
 
 #include "base/text.h"
+#include "symbols/generated_frames.h"
 
 #include <errno.h>
 
@@ -89,7 +90,9 @@ uint32_t mt_frame_table_number(struct mt_frame_table *frames, const struct mt_fr
     uint64_t *number = mt_map_claim(&frames->numbers, (uintptr_t)frame);
     if (*number)
         return (uint32_t)*number;
-    struct mt_frame_facts facts = {.frame = frame, .role = role_of(frames, frame)};
+    struct mt_frame_facts facts = {
+        .frame = frame, .role = role_of(frames, frame), .is_in_engine = mt_frame_is_in_engine(frame)};
+    facts.is_script = frame->language == MT_LANGUAGE_JIT && !facts.is_in_engine;
     facts.matches |= matches(frames, frames->focus, frame) ? MT_MATCH_FOCUS : 0;
     facts.matches |= matches(frames, frames->ignore, frame) ? MT_MATCH_IGNORE : 0;
     for (guint i = 0; i < frames->wrappers->len; i++)

@@ -9,7 +9,8 @@ struct simplified_stack {
     uint32_t in_libc : 1;
     uint32_t in_main : 1;
     uint32_t has_code : 1; /* it holds more than markers */
-    uint32_t caller;       /* the node, without the found wrappers at its inner end */
+    uint32_t caller : 31;  /* the node, without the found wrappers at its inner end */
+    uint32_t in_script : 1;
 };
 
 static uint32_t push(struct mt_frame_table *frames, struct mt_prefix_tree *tree, uint32_t node,
@@ -22,6 +23,16 @@ static uint32_t push(struct mt_frame_table *frames, struct mt_prefix_tree *tree,
     return mt_prefix_tree_child(tree, node, frame);
 }
 
+/* Drops the frames by which node or the JVM came to run a script. */
+static struct simplified_stack enter_script(const struct mt_frame_table *frames,
+                                            const struct mt_prefix_tree *tree, struct simplified_stack stack)
+{
+    while (stack.node && mt_frame_table_facts(frames, tree->nodes[stack.node].frame)->is_in_engine)
+        stack.node = tree->nodes[stack.node].parent;
+    stack.in_script = true;
+    return stack;
+}
+
 static struct simplified_stack step(struct mt_frame_table *frames, struct mt_prefix_tree *tree,
                                     struct simplified_stack stack, uint32_t raw_frame)
 {
@@ -29,6 +40,10 @@ static struct simplified_stack step(struct mt_frame_table *frames, struct mt_pre
     /* This also cuts a stripped program's unnamed _start, and the C main above Rust's. */
     if (facts->role == MT_ROLE_STARTUP)
         return (struct simplified_stack){0};
+    if (facts->is_in_engine && stack.in_script)
+        return stack;
+    if (facts->is_script && !stack.in_script)
+        stack = enter_script(frames, tree, stack);
     stack.in_interpreter |= facts->role == MT_ROLE_MACHINERY;
     if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_MACHINERY || facts->role == MT_ROLE_LIBRARY ||
         (facts->role == MT_ROLE_LIBC_CALL && stack.in_libc))

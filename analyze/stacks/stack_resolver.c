@@ -1,6 +1,8 @@
 #include "stacks/stack_resolver.h"
 
+#include "symbols/generated_frames.h"
 #include "symbols/roles.h"
+#include "trace/generated_code.h"
 
 enum {
     BASE_NODES = 4 << 20,
@@ -71,12 +73,16 @@ const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
 
 const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
                                                      const struct mt_definition_table *owner,
-                                                     const struct mt_site_definition *site, size_t *count)
+                                                     const struct mt_site_definition *site, uint64_t time_ns,
+                                                     size_t *count)
 {
     *count = 1;
     if (site->function)
         return mt_symbols_named(symbols, site->language, site->function, *site->file ? site->file : NULL,
                                 site->line);
+    const char *name = mt_generated_code_name(owner, site, time_ns);
+    if (name)
+        return mt_generated_frame(symbols, name);
     const struct mt_module_definition *module =
         site->module ? mt_definition_table_module(owner, site->module) : NULL;
     if (module && (module->flags & MT_MODULE_TRACER)) {
@@ -148,7 +154,7 @@ static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct resolv
     if (!*start) {
         size_t count;
         const struct mt_frame *frames =
-            mt_stack_resolver_site_frames(stacks->frames->symbols, site.owner, site_at(site), &count);
+            mt_stack_resolver_site_frames(stacks->frames->symbols, site.owner, site_at(site), 0, &count);
         *start = stacks->site_frames->len;
         while (count > 0 && may_step(stacks)) {
             uint32_t number = mt_frame_table_number(stacks->frames, &frames[--count]);
@@ -160,7 +166,7 @@ static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct resolv
 }
 
 static uint32_t extend(struct mt_stack_resolver *stacks, uint32_t node, struct pending_node next,
-                       struct mt_resolved_stack *stack)
+                       uint64_t time_ns, struct mt_resolved_stack *stack)
 {
     struct mt_definition site = site_of(next.cache->owner, next.index);
     if (!may_step(stacks))
@@ -169,8 +175,15 @@ static uint32_t extend(struct mt_stack_resolver *stacks, uint32_t node, struct p
         stack->undefined = true;
         return unknown_marker(stacks, node);
     }
-    for (const uint32_t *frame = frames_of(stacks, next.cache, site); *frame; frame++)
-        node = mt_prefix_tree_child(&stacks->tree, node, *frame);
+    if (time_ns && mt_site_is_generated(site_at(site))) {
+        size_t count;
+        const struct mt_frame *frame = mt_stack_resolver_site_frames(stacks->frames->symbols, site.owner,
+                                                                     site_at(site), time_ns, &count);
+        node = mt_prefix_tree_child(&stacks->tree, node, mt_frame_table_number(stacks->frames, frame));
+    } else {
+        for (const uint32_t *frame = frames_of(stacks, next.cache, site); *frame; frame++)
+            node = mt_prefix_tree_child(&stacks->tree, node, *frame);
+    }
     return stacks->trimmer.functions ? mt_trimmer_trim(&stacks->trimmer, node) : node;
 }
 
@@ -207,7 +220,7 @@ static bool is_recorded(const struct mt_stack_resolver *stacks, uint32_t node)
 
 /* Lists the nodes from `id` outwards that are not yet resolved, and returns the raw node above them. */
 static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_definition_table *definitions,
-                             uint32_t id, struct mt_resolved_stack *stack)
+                             uint32_t id, bool is_dated, struct mt_resolved_stack *stack)
 {
     g_array_set_size(stacks->pending, 0);
     for (bool innermost = true; id >= MT_FIRST_NODE; innermost = false) {
@@ -223,7 +236,7 @@ static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_d
         struct resolved_ids *cache = cache_for(stacks, node.owner);
         for (uint32_t index = node.index + 1; index-- > node.run->index;) {
             uint32_t known = g_array_index(cache->nodes, uint32_t, index);
-            if (known)
+            if (known && !is_dated)
                 return known - 1;
             g_array_append_val(stacks->pending, ((struct pending_node){cache, index}));
         }
@@ -236,11 +249,14 @@ static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_d
 static uint32_t resolve_chain(struct mt_stack_resolver *stacks, const struct mt_definition_table *definitions,
                               uint32_t id, struct mt_resolved_stack *stack)
 {
-    uint32_t node = list_pending(stacks, definitions, id, stack);
+    /* What is known of nodes holds for their sites' first names only. */
+    struct mt_dated_node dated = mt_generated_code_undate(definitions, id);
+    uint32_t node = list_pending(stacks, definitions, dated.node, dated.from_ns, stack);
     for (guint i = stacks->pending->len; i-- > 0;) {
         struct pending_node next = g_array_index(stacks->pending, struct pending_node, i);
-        node = extend(stacks, node, next, stack);
-        g_array_index(next.cache->nodes, uint32_t, next.index) = node + 1;
+        node = extend(stacks, node, next, dated.from_ns, stack);
+        if (!dated.from_ns)
+            g_array_index(next.cache->nodes, uint32_t, next.index) = node + 1;
     }
     return node;
 }

@@ -39,7 +39,8 @@ struct mt_resolved_stack mt_stack_resolver_from_frames(struct mt_stack_resolver 
 const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
                                                  const struct mt_module_definition *module);
 
-/* A site's frames, innermost first. The tracer's own sites have none. */
+/* A site's frames, innermost first. The tracer's own sites have none. `time_ns` is a dated node's, or 0. */
 const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
                                                      const struct mt_definition_table *owner,
-                                                     const struct mt_site_definition *site, size_t *count);
+                                                     const struct mt_site_definition *site, uint64_t time_ns,
+                                                     size_t *count);

@@ -1,5 +1,7 @@
 #include "symbols/interpreted.h"
 
+#include "symbols/generated_frames.h"
+
 #include <glib.h>
 
 static bool matches(GRegex **regex, const char *pattern, const char *text)
@@ -30,6 +32,8 @@ bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name)
 bool mt_frame_is_users_own(const struct mt_frame *frame)
 {
     static GRegex *installed;
+    if (frame->language == MT_LANGUAGE_JIT)
+        return frame->file && !mt_frame_is_in_engine(frame) && !strstr(frame->file, "/node_modules/");
     return frame->file && !matches(&installed,
                                    "^<(?!stdin>)|/(site|dist)-packages/|/lib(64)?/python\\d\\.\\d+t?/|"
                                    "/lib(64)?/python\\d+t?\\.zip/|/bin/[^./]+[.\\d]*$",

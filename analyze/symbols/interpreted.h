@@ -3,10 +3,10 @@
 
 #include "symbols/frame.h"
 
-/* Whether the frame is of Python or Ruby code. */
+/* Whether the frame is of Python or Ruby code, or names generated code. */
 static inline bool mt_frame_is_interpreted(const struct mt_frame *frame)
 {
-    return frame->language == MT_LANGUAGE_PYTHON || frame->language == MT_LANGUAGE_RUBY;
+    return frame->language != MT_LANGUAGE_NATIVE;
 }
 
 /* Whether it only runs or imports such code, which the stack shows instead. */

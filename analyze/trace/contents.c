@@ -2,6 +2,7 @@
 
 #include "common/event.h"
 #include "common/mark_ring.h"
+#include "trace/generated_code.h"
 
 enum { DEFAULT_DEPTH = 256, EXPANDED_BASE_BYTES = 8 << 20, EXPANDED_PER_FILE_BYTE = 64 };
 
@@ -251,6 +252,10 @@ static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *ima
         take_mark(trace, fields);
     } else if (kind == MT_RECORD_JUDGED || kind == MT_RECORD_SUPPRESSED) {
         mt_judgements_take(trace->judgements, kind, fields, trace->strings);
+    } else if (kind == MT_RECORD_GENERATED_NAME) {
+        struct mt_image *owner = mt_map_pointer(mt_map_get(&trace->by_number, mt_take_number(fields)));
+        if (owner)
+            mt_generated_code_take(mt_generated_code_of(&owner->definitions), kind, fields, trace->strings);
     } else if (kind == MT_RECORD_LAUNCH) {
         struct mt_trace_launch launch = {.pid = (int)take_up_to(fields, INT_MAX)};
         launch.wait_status = (int)take_up_to(fields, INT_MAX);

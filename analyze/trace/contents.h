@@ -89,7 +89,8 @@ struct mt_image {
     uint64_t end_ns; /* of a killed process, its last event's, unless the launcher saw it die; of a running
                         one, the snapshot's */
     uint64_t cut_ns; /* events from this time on wait for the next snapshot; 0 if none do */
-    uint64_t old_cut_ns; /* the status's, as this snapshot began */
+    uint64_t old_cut_ns;   /* the status's, as this snapshot began */
+    uint64_t last_tick_ns; /* the same, as it is now */
     const char *exec_path, *exec_folder;
     struct mt_lsan_settings lsan;
     uint64_t mapped_resident_bytes, most_mapped_resident_bytes; /* of its own mappings, at its leak scan */

@@ -50,7 +50,8 @@ static bool is_recording(const struct mt_image *image)
 
 void mt_cut_choose(const struct mt_trace *trace, struct mt_image *image)
 {
-    uint64_t cut_ns = is_recording(image) ? published_cut_ns(trace, image) : 0;
+    image->last_tick_ns = image->status_offset ? published_cut_ns(trace, image) : 0;
+    uint64_t cut_ns = is_recording(image) ? image->last_tick_ns : 0;
     image->cut_ns = cut_ns == image->old_cut_ns ? 0 : cut_ns;
 }
 

@@ -1,5 +1,7 @@
 #include "trace/definition_table.h"
 
+#include "trace/generated_code.h"
+
 #include <errno.h>
 
 void mt_definition_table_init(struct mt_definition_table *definitions)
@@ -25,6 +27,7 @@ void mt_definition_table_clear(struct mt_definition_table *definitions)
     g_array_unref(definitions->runs);
     g_array_unref(definitions->node_sites);
     g_free(definitions->search_index);
+    mt_generated_code_free(definitions->generated);
 }
 
 void mt_definition_table_inherit(struct mt_definition_table *definitions,
@@ -116,6 +119,7 @@ static void add_site(struct mt_definition_table *definitions, bool named, struct
         uint64_t entry = mt_take_number(fields);
         site.entry = entry < MT_ENTRY_COUNT ? (enum mt_entry)entry : MT_ENTRY_NONE;
         site.flags = (unsigned)mt_take_number(fields);
+        site.first_seen_ns = fields->at < fields->end ? mt_take_number(fields) & INT64_MAX : 0;
     }
     if (define(definitions, MT_ID_SITE, id, definitions->sites->len, fields))
         g_array_append_val(definitions->sites, site);
@@ -164,6 +168,8 @@ int mt_definition_table_add(struct mt_definition_table *definitions, uint8_t kin
         add_module(definitions, fields, strings);
     else if (kind == MT_RECORD_NAME)
         add_name(definitions, fields, strings);
+    else if (kind == MT_RECORD_GENERATED_CODE || kind == MT_RECORD_MAP_SIZE)
+        mt_generated_code_take(mt_generated_code_of(definitions), kind, fields, strings);
     else if (kind == MT_RECORD_UNLOAD)
         g_array_append_vals(definitions->unloads, &(uint32_t){take_id(fields)}, 1);
     return fields->overrun ? -EBADMSG : 0;

@@ -20,6 +20,7 @@ struct mt_module_definition {
 struct mt_site_definition {
     uint32_t module, line;
     uint64_t offset;
+    uint64_t first_seen_ns; /* of generated code; else 0 */
     enum mt_entry entry;
     unsigned flags;
     enum mt_language language;
@@ -46,6 +47,7 @@ struct mt_definition_table {
     GArray *runs;       /* struct mt_node_run: by id, once settled */
     GArray *node_sites; /* uint32_t */
     bool unsorted;
+    struct mt_generated_code *generated; /* or NULL */
 
     /* Narrows the search among the first `indexed_runs` runs: for each span of 2^index_shift ids from the
      * lowest, the last run that starts no later than that span. */

@@ -1,5 +1,6 @@
 #include "cli/memtrace/copies_folder.h"
 
+#include "cli/memtrace/perf_maps.h"
 #include "cli/memtrace/run_flags.h"
 #include "common/copy_name.h"
 
@@ -42,6 +43,7 @@ void mt_copies_folder_remove(char *folder)
         g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
         for (const char *name; files && (name = g_dir_read_name(files));) {
             g_autofree char *path = g_build_filename(folder, name, NULL);
+            mt_perf_maps_remove_listed(folder, name);
             unlink(path);
         }
     }

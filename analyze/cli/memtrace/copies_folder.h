@@ -9,5 +9,5 @@ char *mt_copies_folder_make(struct mt_check_request *request);
 /* The same for `memtrace run`, which names it in the environment. */
 char *mt_copies_folder_export(void);
 
-/* Also frees `folder`, which may be NULL. */
+/* Also removes the perf maps that it lists, and frees `folder`, which may be NULL. */
 void mt_copies_folder_remove(char *folder);

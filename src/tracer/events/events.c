@@ -103,7 +103,8 @@ static void raise_to(_Atomic uint64_t *word, uint64_t value)
 
 static void stamp(struct mt_writer *writer, bool is_new_tick)
 {
-    bool must_look = is_new_tick || (mt_code_files_watch == MT_CODE_HAS_FILES && writer->stamps_this_tick < EAGER_LOOKS_PER_TICK);
+    bool must_look = is_new_tick || (mt_code_files_watch == MT_CODE_HAS_FILES &&
+                                     writer->stamps_this_tick < EAGER_LOOKS_PER_TICK);
     uint64_t now = mt_code_files_now_ns(&writer->definitions, must_look);
     if (now > writer->written.time_ns) {
         MT_EVENT(writer, MT_RECORD_TIME, now - writer->written.time_ns);

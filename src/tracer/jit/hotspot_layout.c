@@ -113,7 +113,10 @@ bool mt_hotspot_layout_read(const struct link_map *jvm, struct mt_hotspot_layout
     if (!look_up(&fields, "Abstract_VM_Version", "_vm_major_version", &version))
         return false;
     layout->version = (int)mt_hotspot_int(version);
-    unsigned own = layout->version == 17 ? V17 : layout->version == 21 ? V21 : layout->version == 25 ? V25 : 0;
+    unsigned own = layout->version == 17   ? V17
+                   : layout->version == 21 ? V21
+                   : layout->version == 25 ? V25
+                                           : 0;
     for (const struct row *row = rows; row < rows + MT_COUNT(rows); row++)
         if ((row->versions & own) && !look_up(row->field ? &fields : &types, row->type, row->field,
                                               (uintptr_t *)((char *)layout + row->member)))

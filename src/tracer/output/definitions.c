@@ -68,13 +68,14 @@ uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t off
     return id;
 }
 
-uint32_t mt_define_dated_site(struct mt_stream *stream, uintptr_t address, enum mt_entry entry, unsigned flags,
-                              uint64_t time_ns)
+uint32_t mt_define_dated_site(struct mt_stream *stream, uintptr_t address, enum mt_entry entry,
+                              unsigned flags, uint64_t time_ns)
 {
     uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES);
     uint32_t id = record ? take_ids(&mt_next_ids.site, 1) : 0;
     if (id)
-        mt_stream_commit(stream, MT_PUT_RECORD(record, MT_RECORD_SITE, id, 0, address, entry, flags, time_ns));
+        mt_stream_commit(stream,
+                         MT_PUT_RECORD(record, MT_RECORD_SITE, id, 0, address, entry, flags, time_ns));
     return id;
 }
 

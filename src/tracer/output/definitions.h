@@ -35,8 +35,8 @@ uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t off
                         unsigned flags);
 
 /* For generated code, whose name may depend on the time. */
-uint32_t mt_define_dated_site(struct mt_stream *stream, uintptr_t address, enum mt_entry entry, unsigned flags,
-                              uint64_t time_ns);
+uint32_t mt_define_dated_site(struct mt_stream *stream, uintptr_t address, enum mt_entry entry,
+                              unsigned flags, uint64_t time_ns);
 uint32_t mt_define_named_site(struct mt_stream *stream, const struct mt_named_site *site);
 
 /* A chain of nodes under `parent`, outermost first. Returns the first one's id; the others follow it. */

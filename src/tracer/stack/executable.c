@@ -2,9 +2,9 @@
 
 #include "common/page_size.h"
 #include "tracer/libc/loader.h"
-#include "tracer/stack/lossy_map.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/proc_maps.h"
+#include "tracer/stack/lossy_map.h"
 #include "tracer/state/after_fork.h"
 
 enum { FIRST_BITS = 10, MOST_BITS = 17, EXECUTABLE = 1, NEIGHBOURS_BYTES = 1 << 20 };

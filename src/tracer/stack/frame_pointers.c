@@ -2,9 +2,9 @@
 
 #include "arch/machine_code.h"
 #include "common/page_size.h"
-#include "tracer/stack/executable.h"
 #include "tracer/jit/hotspot.h"
 #include "tracer/os/memory.h"
+#include "tracer/stack/executable.h"
 #include "tracer/stack/sites.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"

@@ -48,8 +48,8 @@ static void add_method(const struct mt_named_site *site, void *context)
 
 static void learn(const struct mt_java_frame *frame, uint32_t unnamed_site, struct methods *methods)
 {
-    bool has_memory =
-        cache.table || (mt_named_sites_start() == 0 && mt_lossy_map_start(&cache, FIRST_BITS, MOST_BITS) == 0);
+    bool has_memory = cache.table ||
+                      (mt_named_sites_start() == 0 && mt_lossy_map_start(&cache, FIRST_BITS, MOST_BITS) == 0);
     methods->count = 0;
     if (has_memory)
         mt_hotspot_describe(frame, add_method, methods);

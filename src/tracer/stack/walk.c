@@ -183,7 +183,8 @@ MT_INLINE enum outcome walk_by_rules(struct walk *walk, bool learn)
             return NEEDS_REGISTERS;
         frame.key = mt_rule_return_address(frame.slot);
         if (MT_UNLIKELY(frame.key - 1 >= UINT64_C(1) << MT_ADDRESS_BITS))
-            return finish(walk, frame.key || walk->sure_count ? MT_NODE_NO_TABLES : MT_NODE_ROOT, count, false);
+            return finish(walk, frame.key || walk->sure_count ? MT_NODE_NO_TABLES : MT_NODE_ROOT, count,
+                          false);
     }
 }
 
@@ -234,8 +235,11 @@ static enum outcome walk_by_registers(struct walk *walk, struct mt_registers *re
         uint64_t site = current_site(walk->definitions, key);
         if (!site)
             return DONE;
-        walk->last_stack->walked[count++] = (struct mt_walked){
-            .slot = registers->value[MT_REGISTER_SP] - sizeof(uintptr_t), .key = key, .bp = registers->value[MT_REGISTER_BP], .site = site};
+        walk->last_stack->walked[count++] =
+            (struct mt_walked){.slot = registers->value[MT_REGISTER_SP] - sizeof(uintptr_t),
+                               .key = key,
+                               .bp = registers->value[MT_REGISTER_BP],
+                               .site = site};
         if (step <= MT_UNWIND_INTERRUPTED) {
             step =
                 mt_unwind_step(registers, step == MT_UNWIND_INTERRUPTED, read_checked, (void *)walk->origin);
