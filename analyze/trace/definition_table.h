@@ -49,6 +49,10 @@ struct mt_definition_table {
     bool unsorted;
     struct mt_generated_code *generated; /* or NULL */
 
+    /* Of its own sites and, once settled, its ancestors' */
+    unsigned languages; /* a bit for each */
+    bool has_object_sites;
+
     /* Narrows the search among the first `indexed_runs` runs: for each span of 2^index_shift ids from the
      * lowest, the last run that starts no later than that span. */
     uint32_t *search_index;

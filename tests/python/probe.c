@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 static void *volatile lost;
-static void *kept[1 << 16];
+static void *volatile kept[1 << 16];
 static _Atomic size_t kept_count;
 
 __attribute__((noinline)) static void keep_block(size_t bytes)
@@ -105,7 +105,8 @@ static PyModuleDef_Slot slots[] = {
     {0},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "probe", .m_methods = functions, .m_slots = slots};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "probe", .m_methods = functions,
+                                 .m_slots = slots};
 
 PyMODINIT_FUNC PyInit_probe(void);
 PyMODINIT_FUNC PyInit_probe(void)
