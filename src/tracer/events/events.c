@@ -16,7 +16,8 @@ enum {
     IDS_AT_ONCE = 1 << 16,
     STATE_BYTES = 128 + MT_RSS_RECORD_BYTES,
     EAGER_STAMPS_PER_TICK = 64,
-    EAGER_LOOKS_PER_TICK = 16, /* at a perf map */
+    EAGER_LOOKS_PER_TICK = 16,
+    BYTES_WORTH_A_LOOK = 512,
     PATIENCE = 256,
     NAME_READS_AT_THREAD_START = 4,         /* a thread is often named just after it starts */
     NAME_WAIT_WHEN_SAMPLING_NS = 100000000, /* asking at each tick would cost more than the samples do */
@@ -101,11 +102,15 @@ static void raise_to(_Atomic uint64_t *word, uint64_t value)
     }
 }
 
-static void stamp(struct mt_writer *writer, bool is_new_tick)
+/* A function often allocates just after it is compiled, and has no name until the perf map is looked at. */
+static bool must_look_at_map(const struct mt_writer *writer, bool is_new_tick, uint64_t size)
 {
-    bool must_look = is_new_tick || (mt_code_files_watch == MT_CODE_HAS_FILES &&
-                                     writer->stamps_this_tick < EAGER_LOOKS_PER_TICK);
-    uint64_t now = mt_code_files_now_ns(&writer->definitions, must_look);
+    return is_new_tick || (mt_code_files_watch == MT_CODE_HAS_FILES &&
+                           (size >= BYTES_WORTH_A_LOOK || writer->stamps_this_tick < EAGER_LOOKS_PER_TICK));
+}
+
+static void stamp(struct mt_writer *writer, uint64_t now)
+{
     if (now > writer->written.time_ns) {
         MT_EVENT(writer, MT_RECORD_TIME, now - writer->written.time_ns);
         writer->written.time_ns = now;
@@ -148,7 +153,7 @@ static void follow_changes(struct mt_writer *writer)
         MT_EVENT(writer, MT_RECORD_PAUSE, writer->paused);
 }
 
-static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
+static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick, uint64_t size)
 {
     /* Read before the clock, so that an event after a mark has a later time. */
     uint64_t changes = mt_tracer.header->changes;
@@ -167,7 +172,7 @@ static bool bring_up_to_date(struct mt_writer *writer, uint64_t tick)
         reset_state(writer);
     if (tick > noticed_tick)
         announce_tick(tick);
-    stamp(writer, is_new_tick);
+    stamp(writer, mt_code_files_now_ns(&writer->definitions, must_look_at_map(writer, is_new_tick, size)));
     if (is_reset)
         MT_EVENT(writer, MT_RECORD_NEXT_ID, writer->next_id);
     bool is_young = writer->stamps_this_thread < NAME_READS_AT_THREAD_START;
@@ -194,7 +199,7 @@ static bool write_if_postponed(uintptr_t key, const struct mt_live_block *block,
     if (key >> MT_LIVE_POOL_SHIFT != MT_LIVE_POSTPONED)
         return true;
     if (!mt_stream_has_room(&writer->events, 2 * (size_t)MT_EVENT_ROOM_BYTES) &&
-        !bring_up_to_date(writer, writer->tick))
+        !bring_up_to_date(writer, writer->tick, 0))
         return false;
     if (mt_hashed_revise(key, block, 0) && block->id >= mt_tracer.first_id) {
         mt_events_free(writer, block->id, false);
@@ -203,9 +208,9 @@ static bool write_if_postponed(uintptr_t key, const struct mt_live_block *block,
     return true;
 }
 
-bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick)
+bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick, uint64_t size)
 {
-    if (!bring_up_to_date(writer, tick))
+    if (!bring_up_to_date(writer, tick, size))
         return false;
     if (has_postponed && atomic_exchange(&has_postponed, false) &&
         !mt_hashed_visit(write_if_postponed, writer)) {

@@ -11,7 +11,8 @@
 /* What mt_events_ready() leaves room for: an allocation, a free, and the records that set their state. */
 enum { MT_EVENT_ROOM_BYTES = 128 };
 
-bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick);
+/* `size` is that of the allocation that follows, or 0. */
+bool mt_events_catch_up(struct mt_writer *writer, uint64_t tick, uint64_t size);
 
 MT_INLINE uint64_t mt_events_tick(void)
 {
@@ -21,7 +22,7 @@ MT_INLINE uint64_t mt_events_tick(void)
 
 /* Returns false if the trace has no room. The relaxed loads may see a change late only if nothing orders this
  * event after it. */
-MT_INLINE bool mt_events_ready(struct mt_writer *writer)
+MT_INLINE bool mt_events_ready_to_allocate(struct mt_writer *writer, uint64_t size)
 {
     uint64_t tick = mt_events_tick();
     if (MT_LIKELY(tick == writer->tick &&
@@ -30,7 +31,12 @@ MT_INLINE bool mt_events_ready(struct mt_writer *writer)
                   (atomic_load_explicit(&mt_tracer.unforked->last_to_stamp, memory_order_relaxed) == writer ||
                    --writer->patience > 0)))
         return true;
-    return mt_events_catch_up(writer, tick);
+    return mt_events_catch_up(writer, tick, size);
+}
+
+MT_INLINE bool mt_events_ready(struct mt_writer *writer)
+{
+    return mt_events_ready_to_allocate(writer, 0);
 }
 
 void mt_events_put_numbers(struct mt_writer *writer, enum mt_record_kind kind, const uint64_t *numbers,

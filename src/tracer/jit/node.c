@@ -94,8 +94,9 @@ void mt_node_start(void)
         mt_private_stack_run(make_map, &has_map);
     if (!has_map)
         return;
-    /* A map cannot tell which function was inlined at an address. */
-    set_flags("--perf-basic-prof --interpreted-frames-native-stack --no-turbo-inlining");
+    /* A map tells neither which function was inlined at an address, nor of V8's copy of its builtins. */
+    set_flags(
+        "--perf-basic-prof --interpreted-frames-native-stack --no-turbo-inlining --no-short-builtin-calls");
     if (major >= FIRST_V8_WITH_MAGLEV)
         set_flags("--no-maglev-inlining");
     /* Any kind of profiling also starts a log in the working directory. This makes it a file without a name:

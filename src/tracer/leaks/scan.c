@@ -124,7 +124,7 @@ static void scan_on_private_stack(void *argument)
         mt_resident_mappings_write(&writer->definitions);
         if (scan->occasion == MT_SCAN_AT_EXIT && mt_tracer.config.judge)
             mt_children_note_unreaped(&writer->definitions);
-        if (mt_events_catch_up(writer, mt_events_tick()))
+        if (mt_events_catch_up(writer, mt_events_tick(), 0))
             MT_EVENT(writer, MT_RECORD_SCAN, scan->occasion, work->flags, scan->failure,
                      work->classification.reachable_bytes, work->classification.reachable_blocks,
                      scan->leaked_blocks);

@@ -31,7 +31,7 @@ static bool catch_up_now(struct mt_writer *writer)
 {
     writer->events.retry_at_ns = 0;
     mt_file_space_retry_now();
-    return mt_events_catch_up(writer, mt_events_tick());
+    return mt_events_catch_up(writer, mt_events_tick(), 0);
 }
 
 void mt_ending_exit(int status)

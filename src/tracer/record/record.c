@@ -61,7 +61,7 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
     if (MT_UNLIKELY((allocation->sampling & 3) == MT_SAMPLER_BYTES) && !writer->paused &&
         mt_rss_is_outgrown(allocation->sampling >> 2))
         writer->tick = 0; /* so that it catches up */
-    bool ready = mt_events_ready(writer);
+    bool ready = mt_events_ready_to_allocate(writer, allocation->size);
     if (MT_UNLIKELY(writer->paused))
         return keep_unrecorded(writer, allocation->key >> MT_LIVE_POOL_SHIFT ? 0 : allocation->key,
                                allocation->size);

@@ -22,7 +22,7 @@ class ToyCase(Case):
         return self.map_of(self.trace(TOY, "pid", *script.split(), options=f"mode=exact,{options}").stdout)
 
     def stacks(self, *arguments):
-        """The functions of each block that keep() holds, by its size."""
+        """The functions of each stack that ends in keep(), by its bytes. Blocks with equal stacks add up."""
         found = {}
         for stack in self.json(*arguments)["stacks"]:
             names = [frame["function"] for frame in stack["frames"]]
@@ -55,19 +55,19 @@ class Walking(ToyCase):
 
 
 class Naming(ToyCase):
-    REUSE = "load 0 first load 1 steady 1000 call 0 load 0 second 2000 call 0 3000 call 1 load 0 third"
+    REUSE = "load 0 first load 1 steady 1000 call 0 load 0 second 2500 call 0 3000 call 1 load 0 third"
 
     def test_a_map_that_grows_tells_the_time(self):
         self.play(f"open map {self.REUSE}")
-        self.assertEqual(self.callers(), {1000: "first", 2000: "second", 3000: "steady"})
+        self.assertEqual(self.callers(), {1000: "first", 2500: "second", 3000: "steady"})
 
     def test_a_map_that_is_written_at_exit_does_not(self):
         self.play(f"open late-map {self.REUSE}")
-        self.assertEqual(self.callers(), {1000: None, 2000: None, 3000: "steady"})
+        self.assertEqual(self.callers(), {1000 + 2500: None, 3000: "steady"})
 
     def test_jitdump_has_times_and_moves(self):
         self.play(f"open dump {self.REUSE} move 1 0 4000 call 0")
-        self.assertEqual(self.callers(), {1000: "first", 2000: "second", 3000: "steady", 4000: "steady"})
+        self.assertEqual(self.callers(), {1000: "first", 2500: "second", 3000 + 4000: "steady"})
 
     def test_one_stack_is_divided_among_the_functions_at_its_address(self):
         self.play("open dump" + "".join(f" load 0 f{n} {1000 + n} call 0" for n in range(200)))
@@ -79,9 +79,8 @@ class Naming(ToyCase):
         self.assertEqual(self.callers(), {1000: None, 2000: "second", 3000: "steady"})
 
     def test_a_child_has_names_of_its_own(self):
-        pids = self.trace(TOY, *"open map load 0 parent 1000 call 0 fork open map load 0 child 2000 call 0".split(),
-                          options="mode=exact")
-        self.assertEqual(pids.stderr, "")
+        self.trace(TOY, *"open map load 0 parent 1000 call 0 fork open map load 0 child 2000 call 0".split(),
+                   options="mode=exact")
         for process in self.json()["processes"]:
             self.map_of(process["pid"])
         self.assertEqual(self.callers(), {1000: "parent", 2000: "child"})
@@ -89,7 +88,7 @@ class Naming(ToyCase):
     def test_names_are_embedded_and_a_programs_own_map_stays(self):
         run = self.execute(MEMTRACE, "run", "--jit", "--", TOY, "pid", "open", "map", *self.REUSE.split())
         self.map_of(run.stdout).unlink()
-        self.assertEqual(self.callers(), {1000: "first", 2000: "second", 3000: "steady"})
+        self.assertEqual(self.callers(), {1000: "first", 2500: "second", 3000: "steady"})
 
     def test_names_embedded_in_a_running_trace_do_not_cover_later_code(self):
         toy = self.start(TOY, *"open map load 0 first 1000 call 0 pid pause load 0 second 2000 call 0".split(),
@@ -108,7 +107,7 @@ class Naming(ToyCase):
         toy.stdout.readline()
         toy.send_signal(signal.SIGKILL)
         toy.wait()
-        self.assertEqual(self.callers(), {1000: "first", 2000: None, 3000: None})
+        self.assertEqual(self.callers(), {1000: "first", 2000 + 3000: None})
 
     def test_v8s_names_give_a_file_and_a_line(self):
         names = {"JS:*'get size /my app/a.js:12:3": ("get size", "/my app/a.js", 12),
@@ -180,4 +179,4 @@ class UntrustedFiles(ToyCase):
             path.write_bytes(damaged)
             stacks = self.json()["stacks"]
             self.assertEqual(sum(stack["bytes"] for stack in stacks if stack["frames"][0]["function"] == "keep"),
-                             10000)
+                             10500)

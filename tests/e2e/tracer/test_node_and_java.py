@@ -59,7 +59,16 @@ class Node(RuntimeCase):
 
     def test_without_the_flag_stacks_are_whole_and_the_summary_says_what_to_do(self):
         self.assertIn("memtrace run --jit", self.run_traced("--", self.node, SCRIPT).stderr)
-        self.assertEqual(self.json()["stacks"][0]["frames"][-1]["function"], "_start")
+        self.assertRegex(self.json()["stacks"][0]["frames"][-2]["function"], "^__libc_start_main")
+
+    def test_functions_that_take_each_others_addresses_keep_their_names(self):
+        self.run_traced("--jit", "--", self.node, "--expose-gc", SOURCES / "reuse.js")
+        named = {}
+        for stack in self.json("--focus", "keep_")["stacks"]:
+            if stack["bytes"] >= 100000:
+                [name] = [frame["function"] for frame in stack["frames"] if (frame["function"] or "")[:5] == "keep_"]
+                named[name] = stack["bytes"]
+        self.assertEqual(named, {f"keep_{n}": 100000 + n for n in range(300)})
 
     def test_files_that_the_user_asked_for_stay(self):
         run = self.run_traced("--jit", "--", self.node, "--prof", "-p", "process.pid",
