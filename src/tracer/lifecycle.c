@@ -9,6 +9,7 @@
 #include "tracer/frameworks/current_test.h"
 #include "tracer/frameworks/lsan_options.h"
 #include "tracer/interpreters/interpreters.h"
+#include "tracer/jit/node.h"
 #include "tracer/leaks/at_exit.h"
 #include "tracer/leaks/unseen.h"
 #include "tracer/leaks/watch.h"
@@ -231,6 +232,8 @@ void mt_lifecycle_construct(void)
         MT_LIBC(on_exit)(at_exit, NULL);
     if (mt_tracer.started)
         mt_unseen_check_imports();
+    if (mt_tracer.started)
+        mt_node_start();
     if (mt_tracer.watched_bytes)
         mt_wipe_allocator_is_ready();
     if (mt_tracer.started && mt_tracer.config.leaks)

@@ -105,7 +105,8 @@ static PyModuleDef_Slot slots[] = {
     {0},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "probe", .m_methods = functions, .m_slots = slots};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "probe", .m_methods = functions,
+                                 .m_slots = slots};
 
 PyMODINIT_FUNC PyInit_probe(void);
 PyMODINIT_FUNC PyInit_probe(void)
