@@ -1,5 +1,6 @@
 /* malloc.c: hooks for the C allocation functions. */
 #include "hook.h"
+#include "tracer/interpreters/interpreters.h"
 #include "tracer/state/after_fork.h"
 
 #include <errno.h>
@@ -68,6 +69,8 @@ static MT_NOINLINE void *realloc_slow(void *block, size_t size, enum mt_entry en
     /* Valgrind's suppressions tell a resize from realloc(NULL). */
     if (block && mt_tracer.config.leaks)
         entry = entry == MT_ENTRY_REALLOC ? MT_ENTRY_REALLOC_OF_BLOCK : MT_ENTRY_REALLOCARRAY_OF_BLOCK;
+    if (mt_interpreters_are_in_use() && block && mt_sampler_may_take(size))
+        mt_interpreters_before_resize(MT_ORIGIN(), entry);
     struct mt_resize resize;
     mt_resize_begin(&resize, block, entry);
     void *resized = mt_next.realloc(block, size);

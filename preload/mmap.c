@@ -3,6 +3,7 @@
  * starts the tracer. */
 #include "hook.h"
 #include "python_heap.h"
+#include "ruby_heap.h"
 
 #include "common/syscall.h"
 #include "tracer/leaks/barrier.h"
@@ -64,6 +65,15 @@ static enum mt_mapping_kind kind_of_file(int protection, int flags, int fd)
     return !is_memory ? MT_MAPPING_FOREIGN : is_reserved ? MT_MAPPING_RESERVED : MT_MAPPING_UNRECORDED;
 }
 
+/* An interpreter's objects are recorded in place of the memory that holds them. */
+static enum mt_mapping_kind kind_of_anonymous(const struct link_map *module, size_t bytes, int protection,
+                                              int flags)
+{
+    return mt_ruby_heap_has_mapping(module, bytes, protection)
+               ? MT_MAPPING_UNRECORDED
+               : mt_python_heap_note_mapping(module, bytes, flags);
+}
+
 MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags, int fd)
 {
     if (mapping == MAP_FAILED || mt_thread.on_private_stack)
@@ -77,7 +87,7 @@ MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int fl
         kind = MT_MAPPING_FOREIGN;
     if (kind == MT_MAPPING_USABLE)
         kind =
-            mt_python_heap_note_mapping(mt_loader_module_at((const void *)(MT_CALLER() - 1)), bytes, flags);
+            kind_of_anonymous(mt_loader_module_at((const void *)(MT_CALLER() - 1)), bytes, protection, flags);
     if (kind != MT_MAPPING_FOREIGN) {
         mt_next_start_if_safe();
         if (mt_tracer.config.leaks)

@@ -8,6 +8,7 @@
 #include "hook.h"
 #include "tracer/interpreters/interpreters.h"
 #include "tracer/interpreters/python.h"
+#include "tracer/interpreters/ruby.h"
 #include "tracer/leaks/barrier.h"
 #include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
@@ -221,7 +222,8 @@ static bool is_read(const struct link_map *module)
         return false;
     mt_next_start_if_safe();
     mt_interpreters_meet(module);
-    return mt_interpreters_are_in_use() && module == mt_python_runtime.module;
+    /* The keys of Python's blocks and of Ruby's would be alike. */
+    return module == mt_python_runtime.module && !mt_ruby_runtime.has_objects;
 }
 
 void mt_python_heap_start(void)

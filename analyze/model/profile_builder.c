@@ -240,6 +240,7 @@ void mt_profile_builder_add_process(struct mt_profile_builder *builder, const st
         .lost_events = image->lost_allocations + image->lost_frees,
         .damaged = replay->stop_reason != MT_STOP_NONE || image->lost_stream,
         .title = judgement && judgement->title ? keep(builder, judgement->title) : NULL,
+        .collected = image->collected,
         .lacks_scan = mt_warnings_lacks_scan(replay),
         .scan = replay->scan_results.scan,
         .thread_count = replay->threads->len + replay->merged_threads,

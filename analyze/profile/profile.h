@@ -126,6 +126,7 @@ struct mt_process {
     bool damaged;                /* some of its events cannot be read */
     enum mt_integrity integrity; /* of a profile of it alone */
     const char *title;           /* the test that `memtrace check` took it for; else NULL */
+    bool collected;              /* Ruby's garbage, at its end */
     bool lacks_scan;             /* it should have had a leak scan, and had none */
     struct mt_scan_summary scan;
     uint32_t thread_count;

@@ -276,6 +276,21 @@ static bool maps_much(const struct mt_profile *profile)
     return false;
 }
 
+static bool includes_garbage(const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile;
+    unsigned number = profile->heaps[profile->heap].number;
+    if (report->metric > MT_METRIC_PEAK || (number != MT_HEAP_RUBY && number != MT_HEAP_ALL))
+        return false;
+    for (const struct mt_process *process = profile->processes;
+         process < profile->processes + profile->process_count; process++)
+        if (mt_process_heap(process, MT_HEAP_RUBY) &&
+            (report->metric == MT_METRIC_PEAK || !process->collected || profile->at_peak ||
+             profile->at_ns < process->end_ns))
+            return true;
+    return false;
+}
+
 static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report)
 {
     const struct mt_profile *profile = report->profile;
@@ -286,6 +301,9 @@ static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report
     if (has_mappings)
         g_strv_builder_add(lines,
                            "Mappings count in full, though pages that were never touched take no memory.");
+    if (includes_garbage(report))
+        g_strv_builder_add(lines,
+                           "Ruby's uncollected garbage is included: it is left out only at a normal exit.");
     if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
         g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
     if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_RUBY))

@@ -23,7 +23,9 @@ static bool is_interpreters_code(const struct mt_frame *frame, const char *name)
 
 bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name)
 {
-    static GRegex *importer;
+    static GRegex *importer, *loader;
+    if (frame->language == MT_LANGUAGE_RUBY)
+        return matches(&loader, "/(rubygems/core_ext/kernel_require|bundled_gems)\\.rb>?$", frame->file);
     if (frame->language == MT_LANGUAGE_PYTHON)
         return matches(&importer, "^<frozen (importlib\\._bootstrap|zipimport)", frame->file);
     return frame->module && frame->module->has_frames && is_interpreters_code(frame, short_name);
@@ -34,10 +36,13 @@ bool mt_frame_is_users_own(const struct mt_frame *frame)
     static GRegex *installed;
     if (frame->language == MT_LANGUAGE_JIT)
         return frame->file && !mt_frame_is_in_engine(frame) && !strstr(frame->file, "/node_modules/");
-    return frame->file && !matches(&installed,
-                                   "^<(?!stdin>)|/(site|dist)-packages/|/lib(64)?/python\\d\\.\\d+t?/|"
-                                   "/lib(64)?/python\\d+t?\\.zip/|/bin/[^./]+[.\\d]*$",
-                                   frame->file);
+    return frame->file &&
+           !matches(
+               &installed,
+               "^<(?!stdin>)|^\\(eval|/gems/|/lib(64)?/([-\\w]+-linux-gnu/)?ruby/|/rubygems-integration/|"
+               "/(site|dist)-packages/|/lib(64)?/python\\d\\.\\d+t?/|"
+               "/lib(64)?/python\\d+t?\\.zip/|/bin/[^./]+[.\\d]*$",
+               frame->file);
 }
 
 static const char *path_end(const char *path, int parts)

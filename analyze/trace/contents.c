@@ -185,6 +185,8 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
         mt_take_number(fields);
         image->exec_path = mt_take_string(fields, trace->strings);
         image->exec_folder = take_folder(trace, fields);
+    } else if (kind == MT_RECORD_COLLECTED) {
+        image->collected = true;
     } else if (kind == MT_RECORD_OBSTACLE) {
         image->obstacle = take_obstacle(trace, fields);
     } else if (!take_check_record(trace, image, kind, fields) &&

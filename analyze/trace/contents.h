@@ -86,6 +86,7 @@ struct mt_image {
     uint64_t chunk_count, lost_allocations, lost_frees, fault;
     uint64_t outgrown_bytes; /* what it had claimed of the file, if that came near max_size */
     bool alive;
+    bool collected;  /* its garbage, at its end */
     uint64_t end_ns; /* of a killed process, its last event's, unless the launcher saw it die; of a running
                         one, the snapshot's */
     uint64_t cut_ns; /* events from this time on wait for the next snapshot; 0 if none do */

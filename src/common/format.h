@@ -247,6 +247,7 @@ enum mt_record_kind {
     MT_RECORD_KILL,
     MT_RECORD_GENERATED_CODE,
     MT_RECORD_MAP_SIZE,
+    MT_RECORD_COLLECTED,
 
     /* In PROCESS blocks */
     MT_RECORD_PROCESS = 0xc0,

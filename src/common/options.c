@@ -268,6 +268,7 @@ const struct mt_option mt_options[] = {
     BOOLEAN(mmap, "on", "also record the program's own anonymous mappings"),
     BOOLEAN(interpreters, "on", "Python and Ruby frames in stacks, and the heap python"),
     BOOLEAN(jit, "off", "make node and java name their generated code"),
+    BOOLEAN(ruby_objects, "off", "also record Ruby objects, as the heap ruby"),
     BOOLEAN(paused, "off", "record no allocations until started"),
     {"signal", "SIGNAL", "none", "a signal that can be caught and is no fault, such as USR2",
      "a signal that toggles recording", parse_signal, AT(signal), 0, 0},

@@ -20,7 +20,7 @@ struct mt_config {
     uint64_t seed;
     bool seeded;
     uint64_t depth;
-    bool timing, mmap, interpreters, jit, paused, leaks, report;
+    bool timing, mmap, interpreters, ruby_objects, jit, paused, leaks, report;
     int signal;
     uint64_t max_size;
     char suppressions[PATH_MAX];

@@ -16,7 +16,10 @@ struct mt_interpreter_scratch {
 
 enum mt_recognition { MT_NO_INTERPRETER, MT_UNKNOWN_VERSION, MT_KNOWN_VERSION };
 
-enum mt_description { MT_FRAME_NAMED, MT_FRAME_HIDDEN };
+enum mt_frame_visibility { MT_FRAME_NAMED, MT_FRAME_HIDDEN };
+
+/* Whether the program is the interpreter itself, and not one that embeds it: its name starts like this. */
+bool mt_interpreters_is_program(const char *name);
 
 struct mt_interpreter {
     enum mt_language language;
@@ -31,6 +34,6 @@ struct mt_interpreter {
     uint32_t (*read)(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t capacity);
 
     /* Likewise, for a frame that has just been read and whose key is new. */
-    enum mt_description (*describe)(const struct mt_interpreted *frame,
+    enum mt_frame_visibility (*describe)(const struct mt_interpreted *frame,
                                     struct mt_interpreter_scratch *scratch, struct mt_named_site *site);
 };

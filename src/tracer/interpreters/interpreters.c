@@ -1,14 +1,18 @@
 #include "tracer/interpreters/interpreters.h"
 
+#include "tracer/events/events.h"
 #include "tracer/interpreters/python.h"
+#include "tracer/interpreters/ruby.h"
 #include "tracer/libc/exports.h"
 #include "tracer/os/private_stack.h"
+#include "tracer/os/proc_maps.h"
+#include "tracer/stack/stack_tree.h"
 #include "tracer/state/after_fork.h"
 
 /* Keys of code that is gone stay until others take their places, so the table is small. */
 enum { FIRST_BITS = 10, MOST_BITS = 16 };
 
-static const struct mt_interpreter *const interpreters[] = {&mt_python};
+static const struct mt_interpreter *const interpreters[] = {&mt_python, &mt_ruby};
 
 _Atomic unsigned mt_interpreters_in_use;
 
@@ -19,6 +23,14 @@ static uintptr_t adopted_starts[MT_COUNT(interpreters)];
 static struct mt_lossy_map sites; /* from a frame's key to its site */
 
 MT_KEPT_AFTER_FORK(mt_interpreters_in_use, adopted, adopted_starts, sites);
+
+bool mt_interpreters_is_program(const char *name)
+{
+    char path[PATH_MAX];
+    mt_proc_maps_module_path(mt_loader_executable(), path);
+    const char *slash = strrchr(path, '/');
+    return strncmp(slash ? slash + 1 : path, name, strlen(name)) == 0;
+}
 
 static void look_at(const struct mt_loaded_span *module, struct mt_module_facts *facts)
 {
@@ -80,6 +92,13 @@ struct reading {
     struct mt_interpreter_scratch scratch;
 };
 
+static uint32_t keep_site(const struct mt_stream *definitions, uint64_t key, uint32_t site)
+{
+    if (site && !definitions->orphaned)
+        mt_lossy_map_put(&sites, key, site);
+    return site;
+}
+
 static MT_NOINLINE uint32_t learn_site(struct mt_stream *definitions, const struct mt_interpreted *frame,
                                        struct reading *reading)
 {
@@ -87,9 +106,7 @@ static MT_NOINLINE uint32_t learn_site(struct mt_stream *definitions, const stru
     uint32_t site = reading->interpreter->describe(frame, &reading->scratch, &named) == MT_FRAME_HIDDEN
                         ? MT_HIDDEN_SITE
                         : mt_named_sites_id(definitions, &named);
-    if (site && !definitions->orphaned)
-        mt_lossy_map_put(&sites, frame->key, site);
-    return site;
+    return keep_site(definitions, frame->key, site);
 }
 
 static uint32_t find_site(struct mt_stream *definitions, const struct mt_interpreted *frame, void *reading)
@@ -119,4 +136,33 @@ uint32_t mt_interpreters_walk(struct mt_writer *writer, const struct mt_origin *
             count = interpreters[i]->read(&native, stack->read, stack->native.capacity);
     }
     return mt_mixed_stack_node(stack, &writer->definitions, native, count, find_site);
+}
+
+uint32_t mt_interpreters_add_class(struct mt_writer *writer, uint32_t node, const void *object)
+{
+    struct mt_stream *definitions = &writer->definitions;
+    uint64_t key = mt_ruby_class_key((mt_ruby_value)object);
+    uint32_t site = (uint32_t)mt_lossy_map_get(mt_lossy_map_current(&sites), key);
+    if (MT_UNLIKELY(!site) && writer->mixed_stack) {
+        struct mt_named_site named;
+        mt_ruby_describe_class((mt_ruby_value)object,
+                               &((struct reading *)writer->mixed_stack->scratch)->scratch, &named);
+        site = keep_site(definitions, key, mt_named_sites_id(definitions, &named));
+    }
+    uint32_t child = site ? mt_stack_tree_child(node, site) : 0;
+    if (child || !site)
+        return child;
+    return (mt_stack_tree_is_full() ? mt_stack_tree_find_segment : mt_stack_tree_add)(definitions, node,
+                                                                                      &site, 1);
+}
+
+void mt_interpreters_before_resize(const struct mt_origin *origin, enum mt_entry entry)
+{
+    struct mt_writer *writer =
+        mt_tracer_is_tracing() && mt_ruby_runtime.module ? mt_writer_enter(origin) : NULL;
+    if (!writer)
+        return;
+    if (mt_events_ready(writer) && !writer->paused)
+        mt_interpreters_walk(writer, origin, entry);
+    mt_writer_leave(writer);
 }

@@ -24,3 +24,11 @@ void mt_interpreters_forget(const struct mt_loaded *module);
 
 /* As mt_walk(), with the interpreter's frames. */
 uint32_t mt_interpreters_walk(struct mt_writer *writer, const struct mt_origin *origin, enum mt_entry entry);
+
+/* Adds the class of a new Ruby object to the stack that was just walked. Returns 0 if the trace has no room.
+ */
+uint32_t mt_interpreters_add_class(struct mt_writer *writer, uint32_t node, const void *object);
+
+/* Before a resize that may be recorded. Until Ruby has stored its result, the table of method names may be
+ * the block that has just been freed. So the frames are named now, and found again afterwards. */
+void mt_interpreters_before_resize(const struct mt_origin *origin, enum mt_entry entry);

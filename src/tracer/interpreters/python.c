@@ -3,10 +3,7 @@
 
 #include "common/line.h"
 #include "tracer/libc/exports.h"
-#include "tracer/os/proc_maps.h"
 #include "tracer/state/after_fork.h"
-
-#include <limits.h>
 
 struct mt_python_runtime mt_python_runtime;
 _Atomic uint32_t mt_python_deaths[1 << MT_PYTHON_DEATH_BITS];
@@ -21,13 +18,6 @@ struct debug_offsets {
     uint64_t version, is_free_threaded;
     uint64_t offsets[64];
 };
-
-/* An executable that uses a library's variable has the copy that counts. */
-static char *variable_of(const struct link_map *module, const char *name)
-{
-    char *copy = mt_exports_is_lasting(module) ? mt_exports_find_in(mt_loader_executable(), name) : NULL;
-    return copy ? copy : mt_exports_find_in(module, name);
-}
 
 #define ANY UINT64_MAX
 
@@ -61,7 +51,8 @@ static const struct mt_python_layout *layout_for(const struct link_map *module, 
     const char *at = text;
     uint64_t major = mt_scan_number(&at, 10), minor = *at++ == '.' ? mt_scan_number(&at, 10) : 0;
     mt_line_add_printable(version, text, (size_t)(strchrnul(text, ' ') - text));
-    const struct debug_offsets *debug = minor >= 13 ? (const void *)variable_of(module, "_PyRuntime") : NULL;
+    const struct debug_offsets *debug =
+        minor >= 13 ? (const void *)mt_exports_find_variable(module, "_PyRuntime") : NULL;
     bool is_free_threaded = debug && debug->is_free_threaded;
     mt_line_add(version, is_free_threaded ? " free-threaded" : "");
     if (major != 3 || *at++ != '.')
@@ -71,8 +62,8 @@ static const struct mt_python_layout *layout_for(const struct link_map *module, 
     const struct mt_python_layout *layout = mt_python_layout_find((unsigned)minor, is_free_threaded);
     /* Some debug builds, and forks of CPython, have other sizes. */
     return is_settled && layout && (minor < 13 || (debug && agrees(debug, layout))) &&
-                   MT_PYTHON_FIELD(size_t, variable_of(module, "PyCode_Type"), layout->object.type_bytes) ==
-                       layout->code.bytes
+                   MT_PYTHON_FIELD(size_t, mt_exports_find_variable(module, "PyCode_Type"),
+                                   layout->object.type_bytes) == layout->code.bytes
                ? layout
                : NULL;
 }
@@ -83,34 +74,16 @@ static void note_death(void *code)
     free_code(code);
 }
 
-static bool is_python_itself(void)
-{
-    char path[PATH_MAX];
-    mt_proc_maps_module_path(mt_loader_executable(), path);
-    const char *slash = strrchr(path, '/');
-    return strncmp(slash ? slash + 1 : path, "python3", strlen("python3")) == 0;
-}
-
-static struct mt_range segments_with(const struct link_map *module, unsigned flag)
-{
-    struct mt_range all = {UINTPTR_MAX, 0};
-    size_t count;
-    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++)
-        if (segment->p_type == PT_LOAD && segment->p_flags & flag)
-            all = (struct mt_range){MT_MIN(all.start, module->l_addr + segment->p_vaddr),
-                                    MT_MAX(all.end, module->l_addr + segment->p_vaddr + segment->p_memsz)};
-    return all;
-}
-
 static void adopt(struct mt_python_runtime *runtime)
 {
     const struct link_map *module = runtime->module;
-    runtime->code = segments_with(module, PF_X);
+    runtime->code = mt_loader_code_of(module);
     if (module == mt_loader_executable())
-        runtime->proof = is_python_itself() ? (struct mt_range){0} : runtime->evaluate;
+        runtime->proof = mt_interpreters_is_program("python3") ? (struct mt_range){0} : runtime->evaluate;
     else
-        runtime->proof =
-            is_python_itself() && mt_exports_is_lasting(module) ? (struct mt_range){0} : runtime->code;
+        runtime->proof = mt_interpreters_is_program("python3") && mt_exports_is_lasting(module)
+                             ? (struct mt_range){0}
+                             : runtime->code;
     mt_python_runtime = *runtime;
     void (**slot)(void *) = (void (**)(void *))(runtime->code_type + runtime->layout.object.type_dealloc);
     if (*slot != note_death)
@@ -124,7 +97,7 @@ static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may
 {
     const struct link_map *module = span->module;
     const char *(*get_version)(void) = mt_exports_find_in(module, "Py_GetVersion");
-    if (!get_version || !variable_of(module, "PyCode_Type"))
+    if (!get_version || !mt_exports_find_variable(module, "PyCode_Type"))
         return MT_NO_INTERPRETER;
     struct mt_line line = mt_line_over(version, MT_VERSION_BYTES);
     const struct mt_python_layout *layout = layout_for(module, get_version(), &line);
@@ -134,7 +107,7 @@ static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may
     struct mt_python_runtime runtime = {
         .layout = *layout,
         .module = module,
-        .code_type = variable_of(module, "PyCode_Type"),
+        .code_type = mt_exports_find_variable(module, "PyCode_Type"),
         .thread_state = mt_exports_find_in(module, "PyGILState_GetThisThreadState"),
         .is_finalizing =
             mt_exports_find_in(module, layout->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing"),

@@ -85,7 +85,7 @@ static uint32_t line_of(const char *code, int64_t offset, struct last_line *last
     return line;
 }
 
-enum mt_description mt_python_describe(const struct mt_interpreted *frame,
+enum mt_frame_visibility mt_python_describe(const struct mt_interpreted *frame,
                                        struct mt_interpreter_scratch *scratch, struct mt_named_site *site)
 {
     const char *code = mt_python_code_of(layout->frame, frame->handle);

@@ -1,5 +1,6 @@
 #include "tracer/leaks/block_index.h"
 
+#include "tracer/interpreters/ruby.h"
 #include "tracer/live/live.h"
 
 #include <errno.h>
@@ -37,7 +38,8 @@ static bool copy_block(uintptr_t key, const struct mt_live_block *block, void *c
     struct copy *copy = context;
     bool is_object = key & MT_LIVE_OBJECT;
     key &= ~MT_LIVE_OBJECT;
-    if (key >> MT_ADDRESS_BITS)
+    /* Ruby's collector judges its objects, and their pages are roots. */
+    if (key >> MT_ADDRESS_BITS || (is_object && mt_ruby_runtime.has_objects))
         return true;
     struct copied *place = mt_array_push(&copy->blocks, sizeof *place);
     copy->failed = !place || copy->blocks.count == UINT32_MAX ||

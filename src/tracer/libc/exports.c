@@ -103,6 +103,12 @@ void *mt_exports_find_in(const struct link_map *module, const char *name)
     return address;
 }
 
+void *mt_exports_find_variable(const struct link_map *module, const char *name)
+{
+    void *copy = mt_exports_is_lasting(module) ? mt_exports_find_in(mt_loader_executable(), name) : NULL;
+    return copy ? copy : mt_exports_find_in(module, name);
+}
+
 size_t mt_exports_bytes_of(const struct link_map *module, const char *name)
 {
     const ElfW(Sym) *symbol = symbol_in(module, name);

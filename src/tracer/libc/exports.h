@@ -15,6 +15,9 @@ struct mt_export {
 
 void *mt_exports_find_in(const struct link_map *module, const char *name);
 
+/* An executable that uses a library's variable has the copy that counts. */
+void *mt_exports_find_variable(const struct link_map *module, const char *name);
+
 /* The size of what it defines by that name, or 0. */
 size_t mt_exports_bytes_of(const struct link_map *module, const char *name);
 

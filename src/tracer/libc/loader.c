@@ -52,6 +52,17 @@ const ElfW(Phdr) * mt_loader_segments(const struct link_map *module, size_t *cou
     return (const ElfW(Phdr) *)(span.start + elf->e_phoff);
 }
 
+struct mt_range mt_loader_code_of(const struct link_map *module)
+{
+    struct mt_range code = {UINTPTR_MAX, 0};
+    size_t count;
+    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            code = (struct mt_range){MT_MIN(code.start, module->l_addr + segment->p_vaddr),
+                                     MT_MAX(code.end, module->l_addr + segment->p_vaddr + segment->p_memsz)};
+    return code;
+}
+
 bool mt_loader_has_text(const struct link_map *module, const char *text)
 {
     size_t count;

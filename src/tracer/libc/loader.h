@@ -2,6 +2,8 @@
  * Nothing here locks or allocates. */
 #pragma once
 
+#include "arch/cpu.h"
+
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,6 +30,9 @@ const struct link_map *mt_loader_executable(void);
 
 /* Its program headers. `*count` is 0 if they are not mapped. */
 const ElfW(Phdr) * mt_loader_segments(const struct link_map *module, size_t *count);
+
+/* From its first executable segment to its last. */
+struct mt_range mt_loader_code_of(const struct link_map *module);
 
 /* Whether its read-only segments contain this text. It reads all of them. */
 bool mt_loader_has_text(const struct link_map *module, const char *text);

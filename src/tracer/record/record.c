@@ -49,8 +49,12 @@ MT_INLINE uint8_t level_of(mt_sampling sampling)
 
 MT_INLINE uint32_t walk(struct mt_writer *writer, const struct allocation *allocation)
 {
-    if (mt_interpreters_are_in_use())
-        return mt_interpreters_walk(writer, allocation->origin, allocation->entry);
+    if (mt_interpreters_are_in_use()) {
+        uint32_t node = mt_interpreters_walk(writer, allocation->origin, allocation->entry);
+        return node && allocation->heap == MT_HEAP_RUBY
+                   ? mt_interpreters_add_class(writer, node, (const void *)(allocation->key ^ MT_LIVE_OBJECT))
+                   : node;
+    }
     return mt_walk(&writer->last_stack, &writer->recent_stacks, &writer->definitions, allocation->origin,
                    allocation->entry);
 }
@@ -199,6 +203,15 @@ void mt_record_free_object(void *block)
     uint64_t id = mt_live_take(mt_live_object_key(block)).id;
     if (id)
         write_free(id);
+}
+
+void mt_record_move_object(void *from, void *to)
+{
+    struct mt_live_block block = mt_live_take(mt_live_object_key(from));
+    if (!block.id)
+        return;
+    mt_record_free_object(to); /* its end went unseen */
+    mt_record_resize_end((void *)mt_live_object_key(to), &block, false);
 }
 
 void mt_record_free_key(uintptr_t key)

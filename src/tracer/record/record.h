@@ -23,6 +23,7 @@ void mt_record_allocation(void *block, uint64_t size, enum mt_entry entry, const
 void mt_record_object(uint32_t heap, void *block, uint64_t size, const struct mt_origin *origin,
                       uint64_t cpu_time);
 void mt_record_free_object(void *block);
+void mt_record_move_object(void *from, void *to);
 
 /* Before the real free. `caller` is the hook's return address. */
 void mt_record_free(void *block, uintptr_t caller);

@@ -21,6 +21,13 @@ MT_INLINE void mt_sampler_skip_all(void)
     mt_thread.left = (struct mt_countdown){UINT64_MAX, INT64_MAX};
 }
 
+/* False if the next allocation, of this size, is sure not to be sampled. */
+MT_INLINE bool mt_sampler_may_take(uint64_t size)
+{
+    return mt_thread.interval ? size >= mt_thread.left.bytes + mt_thread.gap_beyond
+                              : mt_thread.calls_left <= 1;
+}
+
 mt_sampling mt_sampler_decide_slow(uint64_t size);
 
 /* For an allocation that mt_sampler_skips() did not let by. */

@@ -55,6 +55,19 @@ static const struct index_row *row_before(const struct frame_index *index, uintp
     return row;
 }
 
+struct mt_range mt_unwind_function_at(uintptr_t address)
+{
+    struct mt_loaded_span module;
+    const struct index_row *row =
+        mt_loader_find(address, &module) ? row_before(module.frame_index, address) : NULL;
+    if (!row)
+        return (struct mt_range){0};
+    const struct frame_index *index = module.frame_index;
+    return (struct mt_range){(uintptr_t)index + row->function, row + 1 < index->rows + index->count
+                                                                   ? (uintptr_t)index + row[1].function
+                                                                   : module.end};
+}
+
 /* Never fails with UNW_ENOINFO, on which libunwind would start guessing from the frame pointer. */
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need_unwind_info,
                           void *context)

@@ -23,6 +23,9 @@ mt_read_fn mt_unwind_read_checked;
 /* Call once, while the process has one thread and malloc is the tracer's own. */
 int mt_unwind_start(void);
 
+/* The function that holds `address`, up to the next that has tables; or zeros. It may run on any stack. */
+struct mt_range mt_unwind_function_at(uintptr_t address);
+
 /* `interrupted` says that the instruction pointer is an instruction's own, not a return address. */
 enum mt_unwind_result mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
                                      void *context);

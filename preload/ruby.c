@@ -1,0 +1,93 @@
+/* ruby.c: hooks for the two calls with which the `ruby` program starts its VM's work. They let us run code
+ * where an extension's may run: before the script, and after its last `at_exit` block. */
+#include "hook.h"
+#include "ruby_heap.h"
+
+#include "tracer/interpreters/interpreters.h"
+#include "tracer/interpreters/python.h"
+#include "tracer/interpreters/ruby.h"
+#include "tracer/leaks/at_exit.h"
+#include "tracer/libc/exports.h"
+#include "tracer/state/after_fork.h"
+
+#include <stdio.h>
+
+MT_EXPORT void *ruby_options(int count, char **words);
+MT_EXPORT int ruby_run_node(void *node);
+
+static bool has_started, is_whole_program;
+
+MT_KEPT_AFTER_FORK(has_started, is_whole_program);
+
+#define RUBY(type, name) ((type)mt_exports_find_in(mt_ruby_runtime.module, name))
+
+/* A swept slot keeps its object's pointers, but for the first two words. */
+static int wipe_free_slots(char *slot, const char *end, size_t bytes, void *unused)
+{
+    (void)unused;
+    for (; slot < end; slot += bytes)
+        if (!((const struct mt_ruby_object *)slot)->flags)
+            memset(slot + sizeof(struct mt_ruby_object), 0, bytes - sizeof(struct mt_ruby_object));
+    return 0;
+}
+
+/* The second collection frees what the first one's finalizers let go. */
+static void collect_at_end(mt_ruby_value unused)
+{
+    (void)unused;
+    bool was_off = RUBY(mt_ruby_value(*)(void), "rb_gc_enable")() != 0;
+    for (int round = 0; round < 2; round++)
+        RUBY(mt_ruby_value(*)(void), "rb_gc_start")();
+    if (was_off)
+        RUBY(mt_ruby_value(*)(void), "rb_gc_disable")();
+    if (mt_tracer.config.leaks)
+        RUBY(void (*)(__typeof__(wipe_free_slots) *, void *), "rb_objspace_each_objects")
+        (wipe_free_slots, NULL);
+    mt_ruby_heap_stop();
+    struct mt_writer *writer = mt_tracer_is_tracing() ? mt_writer_enter(&writer) : NULL;
+    if (writer) {
+        mt_define_numbers(&writer->definitions, MT_RECORD_COLLECTED, NULL, 0);
+        mt_writer_leave(writer);
+    }
+}
+
+/* Extensions have freed their data by now. Ruby is about to drop its pages, but not what its objects hold. */
+static void scan_before_teardown(void *vm)
+{
+    (void)vm;
+    if (!is_whole_program)
+        return;
+    (void)fflush(NULL); /* a leak may end the process */
+    mt_report_leaks_now(true);
+}
+
+static void start(const struct link_map *module)
+{
+    mt_next_start();
+    mt_interpreters_meet(module);
+    if (has_started || !module || module != mt_ruby_runtime.module || !*mt_ruby_runtime.last_core_class)
+        return;
+    has_started = true;
+    if (mt_tracer.config.ruby_objects || mt_tracer.config.leaks)
+        RUBY(void (*)(void (*)(mt_ruby_value), mt_ruby_value), "rb_set_end_proc")(collect_at_end, 0);
+    if (mt_tracer.config.leaks)
+        RUBY(void (*)(void (*)(void *)), "ruby_vm_at_exit")(scan_before_teardown);
+    if (mt_tracer.config.ruby_objects && !mt_python_runtime.module) /* their keys would be alike */
+        mt_ruby_heap_start();
+}
+
+void *ruby_options(int count, char **words)
+{
+    struct mt_export next = mt_exports_find_next("ruby_options");
+    start(next.module);
+    return ((__typeof__(ruby_options) *)next.address)(count, words);
+}
+
+/* A program that embeds Ruby may go on afterwards, and is scanned at its exit. */
+int ruby_run_node(void *node)
+{
+    struct mt_export next = mt_exports_find_next("ruby_run_node");
+    start(next.module);
+    is_whole_program = mt_interpreters_is_program("ruby");
+    return ((__typeof__(ruby_run_node) *)next.address)(node);
+}
