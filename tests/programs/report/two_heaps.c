@@ -8,28 +8,39 @@
 
 enum { MIB = 1 << 20 };
 
-#define ALLOCATOR(name, call)                                \
-    __attribute__((noipa)) static void *(name)(size_t bytes) \
-    {                                                        \
-        void *volatile block = (call);                       \
-        return block;                                        \
-    }
-#define MAP mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-ALLOCATOR(take_alone, malloc(bytes))
-ALLOCATOR(take_together, malloc(bytes))
-ALLOCATOR(churn, malloc(bytes))
-ALLOCATOR(map_alone, MAP)
-ALLOCATOR(map_together, MAP)
+__attribute__((noipa)) static void *take(size_t bytes)
+{
+    void *volatile block = malloc(bytes);
+    return block;
+}
+
+__attribute__((noipa)) static void *take_together(size_t bytes)
+{
+    void *volatile block = malloc(bytes);
+    return block;
+}
+
+__attribute__((noipa)) static void *map(size_t bytes)
+{
+    void *volatile block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block;
+}
+
+__attribute__((noipa)) static void *map_together(size_t bytes)
+{
+    void *volatile block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block;
+}
 
 static void work(int steps)
 {
-    free(take_alone(3 * MIB));
+    free(take(3 * MIB));
     void *block = take_together(2 * MIB);
     munmap(map_together(2 * MIB), MIB);
     free(block);
-    munmap(map_alone(2 * MIB), 2 * MIB);
+    munmap(map(2 * MIB), 2 * MIB);
     for (unsigned random = 1; steps-- > 0; random = random * 1103515245 + 12345)
-        free(churn(random >> 20));
+        free(take(random >> 20));
 }
 
 int main(int count, char **words)
