@@ -15,23 +15,49 @@ static bool starts_or_ends_python(const struct mt_frame *frame)
                                 frame->function, G_REGEX_RAW, 0);
 }
 
+/* Ruby's own losses are many, and no test's. So a block counts only if an extension asked for it, other than
+ * while it was being loaded. */
+static bool is_rubys(const struct mt_frame *const *frames, guint count)
+{
+    bool has_ruby = false, has_extension = false;
+    for (guint at = 0; at < count; at++) {
+        const struct mt_frame *frame = frames[at];
+        bool is_in_ruby = frame->module && frame->module->language == MT_LANGUAGE_RUBY && is_machinery(frame);
+        if (frame->language == MT_LANGUAGE_RUBY)
+            return !has_extension ||
+                   g_regex_match_simple("^(Kernel[#.])?require(_relative)?$", frame->function, 0, 0);
+        if (is_in_ruby && frame->function && !has_extension &&
+            g_regex_match_simple("^ruby_(init|setup|options|process_options|run_node|cleanup)$",
+                                 frame->function, 0, 0))
+            return true;
+        has_ruby |= is_in_ruby;
+        has_extension |= frame->module && !is_in_ruby && !mt_frame_is_in_runtime(frame);
+    }
+    return has_ruby && !has_extension;
+}
+
 /* An extension's own blocks are passed over only in its initialization. Python's are while any module is
  * being imported, and outside all Python code. */
-bool mt_interpreter_leaks_are_harmless(const GPtrArray *frames)
+static bool is_pythons(const struct mt_frame *const *all, guint count)
 {
-    const struct mt_frame *const *all = (const struct mt_frame *const *)frames->pdata;
     guint at = 0;
-    while (at + 1 < frames->len && mt_frame_is_in_runtime(all[at]))
+    while (at + 1 < count && mt_frame_is_in_runtime(all[at]))
         at++;
-    bool is_pythons = frames->len > 0 && is_machinery(all[at]), is_in_code = false, is_in_start = false;
-    for (; at < frames->len; at++) {
+    bool is_own = count > 0 && is_machinery(all[at]), is_in_code = false, is_in_start = false;
+    for (; at < count; at++) {
         if (all[at]->language != MT_LANGUAGE_PYTHON) {
-            is_in_start |= is_pythons && is_machinery(all[at]) && starts_or_ends_python(all[at]);
+            is_in_start |= is_own && is_machinery(all[at]) && starts_or_ends_python(all[at]);
             continue;
         }
-        if (is_machinery(all[at]) && (is_pythons || !is_in_code))
+        if (is_machinery(all[at]) && (is_own || !is_in_code))
             return true;
         is_in_code = true;
     }
     return is_in_start && !is_in_code;
+}
+
+bool mt_interpreter_leaks_are_harmless(const GPtrArray *frames)
+{
+    const struct mt_frame *const *all = (const struct mt_frame *const *)frames->pdata;
+    return is_pythons(all, frames->len) || is_rubys(all, frames->len);
 }

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-enum naming { PYTEST, UNITTEST };
+enum naming { PYTEST, UNITTEST, MINITEST, RSPEC };
 
 static const struct runner {
     const char *file, *function; /* the ends of both */
@@ -22,6 +22,10 @@ static const struct runner {
     {"/unittest/suite.py", "_handleClassSetUp", UNITTEST},
     {"/unittest/suite.py", "_tearDownPreviousClass", UNITTEST},
     {"/unittest/suite.py", "_handleModuleFixture", UNITTEST},
+    {"/minitest/test.rb", "run", MINITEST},
+    {"/test/unit/testcase.rb", "run_test", MINITEST},
+    {"/rspec/core/example.rb", "run", RSPEC},
+    {"/rspec/core/hooks.rb", "run", RSPEC},
 };
 
 static const struct runner *runner_of(const struct mt_frame *frame)
@@ -40,13 +44,18 @@ bool mt_interpreted_tests_is_runner(const struct mt_frame *frame)
 
 static bool is_named_as_test(const struct mt_frame *frame)
 {
-    const char *dot = strrchr(frame->function, '.');
-    return g_str_has_prefix(dot ? dot + 1 : frame->function, "test");
+    const char *dot = strrchr(frame->function, frame->language == MT_LANGUAGE_RUBY ? '#' : '.');
+    return g_str_has_prefix(dot ? dot + 1 : frame->function, "test") && !strchr(frame->function, ' ');
 }
 
 static char *spell(enum naming naming, const struct mt_frame *test)
 {
     g_autofree char *file = g_path_get_basename(test->file);
+    /* A test that is a block has no name in the stack. Any of its lines selects it. */
+    if (naming == RSPEC || (naming == MINITEST && strchr(test->function, ' ')))
+        return g_strdup_printf("%s:%u", file, test->line);
+    if (naming == MINITEST)
+        return g_strdup(test->function);
     g_autoptr(GString) function = g_string_new(test->function);
     if (naming == PYTEST) {
         g_string_replace(function, ".", "::", 0);

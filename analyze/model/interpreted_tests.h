@@ -1,4 +1,4 @@
-/* interpreted_tests.h: names the tests of Python's frameworks from their frames alone. */
+/* interpreted_tests.h: names the tests of Python's and Ruby's frameworks from their frames alone. */
 #pragma once
 
 #include "profile/profile.h"

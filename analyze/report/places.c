@@ -39,6 +39,17 @@ static bool is_users_own(struct mt_places *places, const struct mt_frame *frame)
     return *known > 1;
 }
 
+/* Whether the node is of interpreted code, with a line of its own. */
+static bool is_interpreted_line(const struct mt_node *nodes, uint32_t at)
+{
+    const struct mt_frame *frame = nodes[at].frame;
+    uint32_t caller = nodes[at].parent;
+    while (frame->language == MT_LANGUAGE_RUBY && caller && !mt_frame_is_interpreted(nodes[caller].frame))
+        caller = nodes[caller].parent;
+    return mt_frame_is_interpreted(frame) && frame->file &&
+           !mt_frame_has_callers_line(frame, nodes[caller].frame);
+}
+
 /* Takes the user's own frames, or else starts from any interpreted one. Returns the first node taken, or 0.
  */
 static uint32_t find_interpreted(struct mt_places *places, const struct mt_node *nodes, uint32_t at,
@@ -46,8 +57,9 @@ static uint32_t find_interpreted(struct mt_places *places, const struct mt_node 
 {
     uint32_t innermost = 0, first_own = 0, last_own = 0;
     for (size_t count = 0; at && count < MT_PLACE_FRAMES; at = nodes[at].parent) {
-        if (!innermost && mt_frame_is_interpreted(nodes[at].frame) && nodes[at].frame->file)
-            innermost = at;
+        if (!is_interpreted_line(nodes, at))
+            continue;
+        innermost = innermost ? innermost : at;
         if (!is_users_own(places, nodes[at].frame))
             continue;
         place->after_gap[count] = count > 0 && nodes[last_own].parent != at;
@@ -76,11 +88,13 @@ static bool has_interpreter(const struct mt_profile *profile)
 static const struct mt_frame *callee_of(const struct mt_node *nodes, uint32_t at, uint32_t title)
 {
     const struct mt_frame *call = NULL, *with_line = NULL;
+    if (at != title && nodes[at].frame->language == MT_LANGUAGE_RUBY && !nodes[at].frame->file)
+        return nodes[at].frame; /* an object's class */
     for (; at != title; at = nodes[at].parent) {
         const struct mt_frame *frame = nodes[at].frame;
-        if (frame->line && mt_frame_is_interpreted(frame))
+        if (is_interpreted_line(nodes, at))
             return frame;
-        if (frame->line && !with_line && !mt_frame_is_in_runtime(frame))
+        if (frame->line && frame->module && !with_line && !mt_frame_is_in_runtime(frame))
             with_line = frame;
         call = frame->function || !call || !call->function ? frame : call;
     }

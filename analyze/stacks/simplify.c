@@ -1,6 +1,7 @@
 #include "stacks/simplify.h"
 
 #include "base/huge_pages.h"
+#include "symbols/interpreted.h"
 
 /* What a raw stack has become. */
 struct simplified_stack {
@@ -44,6 +45,9 @@ static struct simplified_stack step(struct mt_frame_table *frames, struct mt_pre
         return stack;
     if (facts->is_script && !stack.in_script)
         stack = enter_script(frames, tree, stack);
+    if (facts->role == MT_ROLE_MACHINERY && !stack.in_interpreter &&
+        mt_frame_is_launcher(mt_frame_table_facts(frames, tree->nodes[stack.node].frame)->frame))
+        stack = (struct simplified_stack){0};
     stack.in_interpreter |= facts->role == MT_ROLE_MACHINERY;
     if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_MACHINERY || facts->role == MT_ROLE_LIBRARY ||
         (facts->role == MT_ROLE_LIBC_CALL && stack.in_libc))

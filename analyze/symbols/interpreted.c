@@ -31,6 +31,19 @@ bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name)
     return frame->module && frame->module->has_frames && is_interpreters_code(frame, short_name);
 }
 
+bool mt_frame_is_launcher(const struct mt_frame *frame)
+{
+    static GRegex *program;
+    return frame && frame->module &&
+           matches(&program, "/(python|ruby)[.\\d]*t?$", frame->module->identity.path);
+}
+
+bool mt_frame_has_callers_line(const struct mt_frame *frame, const struct mt_frame *caller)
+{
+    return frame->language == MT_LANGUAGE_RUBY && caller && frame->line == caller->line &&
+           g_strcmp0(frame->file, caller->file) == 0 && !strchr(frame->function, ' ');
+}
+
 bool mt_frame_is_users_own(const struct mt_frame *frame)
 {
     static GRegex *installed;

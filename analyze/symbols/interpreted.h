@@ -12,6 +12,12 @@ static inline bool mt_frame_is_interpreted(const struct mt_frame *frame)
 /* Whether it only runs or imports such code, which the stack shows instead. */
 bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name);
 
+/* Whether it is in the small program that only calls an interpreter's library. */
+bool mt_frame_is_launcher(const struct mt_frame *frame);
+
+/* Ruby shows a method in C with the file and line of its caller. `caller` is the next interpreted frame. */
+bool mt_frame_has_callers_line(const struct mt_frame *frame, const struct mt_frame *caller);
+
 /* Of an interpreted frame: it is not in the standard library, an installed package, or a package's launcher,
  * and it was not generated. */
 bool mt_frame_is_users_own(const struct mt_frame *frame);

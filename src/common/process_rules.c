@@ -27,11 +27,12 @@ static const char tools[] =
 static const char wrappers[] = "env\0nice\0ionice\0nohup\0setsid\0stdbuf\0taskset\0chrt\0setarch\0prlimit\0"
                                "numactl\0time\0timeout\0flock\0unshare\0setpriv\0";
 
-static const char interpreters[] = "python\0python[0-9]*\0";
+static const char interpreters[] = "python\0python[0-9]*\0ruby\0ruby[0-9]*\0";
 
 /* Modules and scripts. The last is how pytest-xdist starts a worker. */
 static const char test_commands[] =
     "pytest\0py.test\0pytest-3\0-mpytest\0unittest\0-munittest\0test_*.py\0*_test.py\0"
+    "rspec\0rake_test_loader.rb\0test_*.rb\0*_test.rb\0*_spec.rb\0test.rb\0*minitest/autorun*\0"
     "import sys;exec(eval(sys.stdin.readline()))\0";
 
 bool mt_process_rules_matches(const char *glob, const char *path)
@@ -83,7 +84,7 @@ static bool runs_tests(const struct mt_candidate *candidate)
     for (char *const *word = candidate->arguments + 1; *word; word++) {
         if (any_matches(test_commands, *word))
             return true;
-        if (**word != '-' && !any_matches("-[WX]\0", word[-1]))
+        if (**word != '-' && !any_matches("-[WXIr]\0", word[-1]))
             return false;
     }
     return false;

@@ -8,7 +8,7 @@ $(PYTHONS_FOLDER)/%/bin/python:
 	    $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*) pytest
 
 .PHONY: test-pythons test-cpython-suite
-test-pythons: all $(PYTHONS:%=$(PYTHONS_FOLDER)/%/bin/python)
+test-pythons: all $(BUILD)/programs/tracer/future_interpreters $(PYTHONS:%=$(PYTHONS_FOLDER)/%/bin/python)
 	@failed=; for version in $(PYTHONS); do echo "Python $$version"; \
 	    MEMTRACE_BUILD=$(BUILD) MEMTRACE_PYTHON=$(abspath $(PYTHONS_FOLDER))/$$version/bin/python \
 	        python3 tests/run.py test_python. || failed="$$failed $$version"; \

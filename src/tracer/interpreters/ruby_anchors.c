@@ -80,12 +80,12 @@ bool mt_ruby_may_be_running(const struct mt_native_frames *native)
             return true;
         has_ruby |= is_in(mt_ruby_runtime.code, &native->frames[at]);
     }
-    if (!has_ruby || !loop.end)
+    if (!loop.end)
         return has_ruby && *mt_ruby_runtime.last_core_class;
     for (uint32_t at = native->count; at > 0; at--)
         if (is_generated(&native->frames[at]))
             return true;
-    return native->frames[0].node != MT_NODE_ROOT;
+    return has_ruby && native->frames[0].node != MT_NODE_ROOT;
 }
 
 /* The native frame after `at` that runs frames, or the one past the innermost. */

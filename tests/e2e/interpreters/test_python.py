@@ -119,7 +119,7 @@ class OtherVersions(harness.Case):
     def test_an_unknown_version_gets_native_stacks_and_a_note(self):
         command, said = [PYTHON, "-c", "print([0] * 100000 and 'fine')"], f"Python {version().rstrip('t')}"
         if version() in SUPPORTED:
-            command, said = [harness.program("tracer/future_python")], "Python 3.99.0"
+            command, said = [harness.program("tracer/future_interpreters")], "Python 3.99.0"
         self.assertEqual(self.trace(*command).stdout, "fine\n")
         report = self.json("trace.bin", "--metric", "allocated")
         self.assertEqual({frame["language"] for stack in report["stacks"] for frame in stack["frames"]}, {None})

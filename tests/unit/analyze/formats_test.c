@@ -9,7 +9,7 @@
 #define MINUTE_NS UINT64_C(60000000000)
 
 static const struct mt_module stripped = {
-    {"/opt/app", "3f9a0b1c2d3e", 0, 0}, "app", MT_MODULE_STRIPPED, NULL};
+    .identity = {"/opt/app", "3f9a0b1c2d3e", 0, 0}, .name = "app", .state = MT_MODULE_STRIPPED};
 static const struct mt_frame cache = {.function = "cache", .label = "cache"};
 static const struct mt_frame drip = {.function = "drip", .label = "drip"};
 static const struct mt_frame unnamed = {.module = &stripped, .offset = 0x1234, .label = "app+0x1234"};

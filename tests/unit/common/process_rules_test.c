@@ -15,7 +15,7 @@ static bool is_judged(const char *options, const char *executable, const char *s
     g_autofree struct mt_config *config = g_new(struct mt_config, 1);
     mt_options_parse(options, config, complain, NULL);
     return mt_process_rules_wants(
-        config, &(struct mt_candidate){executable, started_as ? started_as : executable, is_command});
+        config, &(struct mt_candidate){executable, started_as ? started_as : executable, is_command, NULL});
 }
 
 static void the_system_is_judged_only_as_the_command(void)

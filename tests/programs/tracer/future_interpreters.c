@@ -1,8 +1,10 @@
-/* Exports what marks an interpreter as CPython, with a version that nobody knows. */
+/* Exports what marks a module as CPython or, in its library, as Ruby. Nobody knows their versions. */
 #include <stdio.h>
 #include <stdlib.h>
 
 char PyCode_Type[512];
+
+int rb_profile_frames(void);
 
 const char *Py_GetVersion(void);
 const char *Py_GetVersion(void)
@@ -15,5 +17,5 @@ int main(void)
     void *volatile block = malloc(100);
     free(block);
     puts("fine");
-    return 0;
+    return rb_profile_frames();
 }
