@@ -3,6 +3,8 @@
 #include "hook.h"
 #include "ruby_heap.h"
 
+#include "tracer/events/events.h"
+#include "tracer/events/rss.h"
 #include "tracer/interpreters/interpreters.h"
 #include "tracer/interpreters/python.h"
 #include "tracer/interpreters/ruby.h"
@@ -42,13 +44,17 @@ static void collect_at_end(mt_ruby_value unused)
         RUBY(mt_ruby_value(*)(void), "rb_gc_disable")();
     if (mt_tracer.config.leaks)
         RUBY(void (*)(__typeof__(wipe_free_slots) *, void *), "rb_objspace_each_objects")
-        (wipe_free_slots, NULL);
+    (wipe_free_slots, NULL);
     mt_ruby_heap_stop();
     struct mt_writer *writer = mt_tracer_is_tracing() ? mt_writer_enter(&writer) : NULL;
-    if (writer) {
-        mt_define_numbers(&writer->definitions, MT_RECORD_COLLECTED, NULL, 0);
-        mt_writer_leave(writer);
+    if (!writer)
+        return;
+    mt_define_numbers(&writer->definitions, MT_RECORD_COLLECTED, NULL, 0);
+    if (mt_ruby_runtime.has_objects && is_whole_program && mt_events_ready(writer)) {
+        mt_rss_sample(&writer->events);
+        mt_rss_stop();
     }
+    mt_writer_leave(writer);
 }
 
 /* Extensions have freed their data by now. Ruby is about to drop its pages, but not what its objects hold. */

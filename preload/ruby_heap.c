@@ -4,13 +4,12 @@
 
 #include "common/page_size.h"
 #include "hook.h"
+#include "tracer/interpreters/interpreters.h"
 #include "tracer/interpreters/ruby.h"
 #include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
 #include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
-
-#include <sys/mman.h>
 
 enum { EVENT_NEW = 0x100000, EVENT_FREE = 0x200000, HOOK_IS_SAFE = 1, HOOK_IS_RAW = 4, ONLY_SLOT_BYTES = 40 };
 
@@ -100,9 +99,13 @@ void mt_ruby_heap_stop(void)
     is_recording = false;
 }
 
-/* A page of objects is mapped at twice its size, and trimmed until it is aligned. */
-bool mt_ruby_heap_has_mapping(const struct link_map *module, size_t bytes, int protection)
+/* Ruby is then an allocator like any other, whose mappings are not shown. Besides its pages they are mostly
+ * address space that it reserves. */
+bool mt_ruby_heap_has_mappings_of(const struct link_map *module)
 {
-    return is_recording && module == mt_ruby_runtime.module && protection == (PROT_READ | PROT_WRITE) &&
-           bytes == (size_t)2 * (mt_ruby_runtime.version == 31 ? 16 << 10 : 64 << 10);
+    if (!mt_tracer.config.ruby_objects || !module || module == mt_loader_executable() ||
+        !mt_exports_find_in(module, "ruby_options"))
+        return false;
+    mt_interpreters_meet(module);
+    return module == mt_ruby_runtime.module;
 }

@@ -55,17 +55,19 @@ static bool is_interpreted_line(const struct mt_node *nodes, uint32_t at)
 static uint32_t find_interpreted(struct mt_places *places, const struct mt_node *nodes, uint32_t at,
                                  struct mt_place *place)
 {
-    uint32_t innermost = 0, first_own = 0, last_own = 0;
+    uint32_t innermost = 0, first_own = 0;
+    bool is_in_library = false;
     for (size_t count = 0; at && count < MT_PLACE_FRAMES; at = nodes[at].parent) {
         if (!is_interpreted_line(nodes, at))
             continue;
         innermost = innermost ? innermost : at;
-        if (!is_users_own(places, nodes[at].frame))
+        bool follows_library = is_in_library;
+        is_in_library = !is_users_own(places, nodes[at].frame);
+        if (is_in_library)
             continue;
-        place->after_gap[count] = count > 0 && nodes[last_own].parent != at;
+        place->after_gap[count] = count > 0 && follows_library;
         place->frames[count++] = nodes[at].frame;
         first_own = first_own ? first_own : at;
-        last_own = at;
     }
     if (!first_own)
         find_frames(nodes, innermost, place);

@@ -132,12 +132,27 @@ static struct peaks peaks_of(const struct mt_profile *profile, const struct mt_p
     return peaks;
 }
 
+static bool reads_ruby(const struct mt_profile *profile)
+{
+    for (size_t i = 0; i < profile->mapping_count; i++)
+        if (profile->mappings[i].module->has_frames &&
+            profile->mappings[i].module->language == MT_LANGUAGE_RUBY)
+            return true;
+    return false;
+}
+
 void mt_summary_rss_advice(struct mt_terminal *terminal)
 {
     const struct mt_profile *profile = terminal->report->profile;
     const struct mt_process *process = mt_wording_main_process(profile);
     if (!process || profile->heap)
         return;
+    if (reads_ruby(profile) && !mt_process_heap(process, MT_HEAP_RUBY)) {
+        mt_terminal_add(terminal,
+                        "Ruby's objects themselves are not recorded; add --ruby-objects to see them.");
+        mt_terminal_wrap(terminal);
+        return;
+    }
     struct peaks peaks = peaks_of(profile, process);
     double dominant_bytes = MAX(peaks.malloc_bytes, MIB);
     if (peaks.mmap_bytes < dominant_bytes)

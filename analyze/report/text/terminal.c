@@ -289,7 +289,10 @@ void mt_terminal_add_place(struct mt_terminal *terminal, struct mt_places *place
 {
     mt_terminal_add(terminal, "%s", place->key.leak_kind == MT_LEAK_INDIRECT ? "(indirect) " : "");
     bool has_callee = place->callee && place->callee_bytes > place->bytes / 2;
-    if (has_callee) {
+    if (has_callee && mt_frame_has_callers_line(place->callee, place->frames[0])) {
+        mt_terminal_add(terminal, "%s" MT_DIM " < " MT_PLAIN,
+                        mt_terminal_safe(terminal, place->callee->function));
+    } else if (has_callee) {
         add_frame(terminal, places, place->callee, "");
         mt_terminal_add(terminal, MT_DIM " < " MT_PLAIN);
     }

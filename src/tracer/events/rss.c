@@ -65,6 +65,10 @@ bool mt_rss_is_outgrown(uint64_t interval_bytes)
     return true;
 }
 
+static _Atomic bool is_stopped;
+
+MT_KEPT_AFTER_FORK(is_stopped);
+
 static uint64_t field_bytes(const char *status, const char *label)
 {
     return mt_proc_field(status, label, 10) << 10;
@@ -142,7 +146,13 @@ static void sample_on_private_stack(void *events)
 
 void mt_rss_sample(struct mt_stream *events)
 {
-    mt_private_stack_run(sample_on_private_stack, events);
+    if (!is_stopped)
+        mt_private_stack_run(sample_on_private_stack, events);
+}
+
+void mt_rss_stop(void)
+{
+    is_stopped = true;
 }
 
 static void read_room(void *room)

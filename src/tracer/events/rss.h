@@ -15,6 +15,9 @@ bool mt_rss_is_outgrown(uint64_t interval_bytes);
 /* The stream must have room for MT_RSS_RECORD_BYTES. */
 void mt_rss_sample(struct mt_stream *events);
 
+/* Makes the last sample stand for the end, as a heap's figures do from here on. */
+void mt_rss_stop(void);
+
 /* The anonymous RSS with swap, and the program's mapped data. */
 struct mt_rss_room {
     uint64_t resident_bytes, mapped_bytes;

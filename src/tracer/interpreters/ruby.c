@@ -48,7 +48,6 @@ static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may
         .current_thread = need(module, "rb_thread_current", &has_all),
         .path = need(module, "rb_profile_frame_path", &has_all),
         .label = need(module, "rb_profile_frame_label", &has_all),
-        .base_label = need(module, "rb_profile_frame_base_label", &has_all),
         .method_name = need(module, "rb_profile_frame_method_name", &has_all),
         .module_name = need(module, "rb_mod_name", &has_all),
         .real_class = need(module, "rb_class_real", &has_all),

@@ -20,7 +20,7 @@ struct mt_ruby_runtime {
     int (*is_ruby_thread)(void), (*has_gvl)(void), (*is_during_gc)(void);
     size_t (*gc_count)(void);
     mt_ruby_value (*current_thread)(void);
-    mt_ruby_value (*path)(mt_ruby_value), (*label)(mt_ruby_value), (*base_label)(mt_ruby_value);
+    mt_ruby_value (*path)(mt_ruby_value), (*label)(mt_ruby_value);
     mt_ruby_value (*method_name)(mt_ruby_value), (*module_name)(mt_ruby_value), (*real_class)(mt_ruby_value);
     mt_ruby_value (*attached_object)(mt_ruby_value); /* from 3.2 */
     unsigned (*line_at)(mt_ruby_value code, size_t position);
@@ -117,7 +117,7 @@ void mt_ruby_anchor(const struct mt_native_frames *native, struct mt_interpreted
 
 /* ruby_names.c */
 enum mt_frame_visibility mt_ruby_describe(const struct mt_interpreted *frame,
-                                     struct mt_interpreter_scratch *scratch, struct mt_named_site *site);
+                                          struct mt_interpreter_scratch *scratch, struct mt_named_site *site);
 
 /* NULL unless the value is a string. */
 const char *mt_ruby_text(mt_ruby_value string);

@@ -37,46 +37,70 @@ static void add_owner(struct mt_line *label, const struct mt_ruby_method *method
     mt_line_add(label, !name ? "" : is_singleton ? "." : "#");
 }
 
-static bool skip(const char **text, const char *prefix)
+/* The start of what a frame's `code` describes. */
+struct body {
+    uint32_t kind, length;
+    const uintptr_t *instructions;
+};
+
+enum { METHOD = 1, BLOCK = 2, RESCUE = 4, ENSURE = 5, EVAL = 6, PLAIN = 8 };
+
+static const struct body *body_of(mt_ruby_value code)
 {
-    bool has_it = strncmp(*text, prefix, strlen(prefix)) == 0;
-    *text += has_it ? strlen(prefix) : 0;
-    return has_it;
+    return ((const struct body *const *)code)[2];
+}
+
+/* From 3.4: the code that this is written in. */
+static mt_ruby_value parent_of(mt_ruby_value code)
+{
+    return ((const mt_ruby_value *)body_of(code))[runtime->version == 34 ? 20 : 21];
+}
+
+static bool is_nested(mt_ruby_value code)
+{
+    uint32_t kind = body_of(code)->kind;
+    return (kind == BLOCK || kind == PLAIN || (kind >= RESCUE && kind <= EVAL)) && parent_of(code);
+}
+
+/* From 3.4 a label is put together when it is asked for. Returns the code that gives its last part. */
+static mt_ruby_value add_blocks(struct mt_line *label, mt_ruby_value code)
+{
+    unsigned levels = 0;
+    bool is_in_block = false;
+    for (; is_nested(code); code = parent_of(code)) {
+        levels += body_of(code)->kind == BLOCK;
+        is_in_block |= body_of(code)->kind == BLOCK || body_of(code)->kind == PLAIN;
+    }
+    if (levels > 1) {
+        mt_line_add(label, "block (");
+        mt_line_add_number(label, levels, 10, 1);
+        mt_line_add(label, " levels) in ");
+    } else if (is_in_block) {
+        mt_line_add(label, "block in ");
+    }
+    return code;
 }
 
 /* Such as "block (2 levels) in Cache#fill". */
 static void add_label(struct mt_line *label, const struct mt_ruby_frame *frame)
 {
     const struct mt_ruby_method *method = mt_ruby_method_of(frame);
+    const char *name;
     if (mt_ruby_frame_kind(frame) == MT_RUBY_FRAME_IN_C) {
-        const char *name = method ? mt_ruby_text(runtime->method_name((mt_ruby_value)method)) : NULL;
+        name = method ? mt_ruby_text(runtime->method_name((mt_ruby_value)method)) : NULL;
         add_owner(label, method);
-        mt_line_add(label, name ? name : "");
-        return;
+    } else {
+        mt_ruby_value code = runtime->version >= 34 ? add_blocks(label, frame->code) : frame->code;
+        name = mt_ruby_text(runtime->label(code));
+        add_owner(label, body_of(code)->kind == METHOD ? method : NULL);
     }
-    const char *whole = mt_ruby_text(runtime->label(frame->code)),
-               *base = mt_ruby_text(runtime->base_label(frame->code));
-    while (whole && runtime->version >= 34 && (skip(&whole, "rescue in ") || skip(&whole, "ensure in "))) {
-    }
-    if (!whole || !base || strlen(base) > strlen(whole)) {
-        mt_line_add(label, whole ? whole : "");
-        return;
-    }
-    size_t prefix_bytes = strlen(whole) - strlen(base);
-    bool is_method =
-        (*base != '<' || !(base[1] >= 'a' && base[1] <= 'z')) && strcmp(base, "singleton class") != 0;
-    mt_line_add_span(label, whole, prefix_bytes);
-    add_owner(label, is_method ? method : NULL);
-    mt_line_add(label, whole + prefix_bytes);
+    mt_line_add(label, name ? name : "");
 }
 
 /* Compiled code stores its position only before calls that need it, so it may be another method's. */
 static uint32_t line_of(const struct mt_ruby_frame *frame)
 {
-    const struct body {
-        uint32_t type, length;
-        const uintptr_t *instructions;
-    } *body = ((const struct body *const *)frame->code)[2];
+    const struct body *body = body_of(frame->code);
     size_t position = (size_t)(frame->pc - body->instructions);
     int line = position <= body->length ? (int)runtime->line_at(frame->code, position - (position > 0)) : 0;
     return line > 0 ? (uint32_t)line : 0;
@@ -88,7 +112,7 @@ static enum mt_ruby_showing showing_of(const struct mt_interpreted *frame)
 }
 
 enum mt_frame_visibility mt_ruby_describe(const struct mt_interpreted *frame,
-                                     struct mt_interpreter_scratch *scratch, struct mt_named_site *site)
+                                          struct mt_interpreter_scratch *scratch, struct mt_named_site *site)
 {
     const void *handle = (const char *)frame->handle - showing_of(frame);
     if (showing_of(frame) == MT_RUBY_LEFT_OUT)

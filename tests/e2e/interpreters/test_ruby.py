@@ -97,7 +97,7 @@ class Frames(Case):
         self.assertIn("keep_without_gvl", [frame["function"] for frame in stacks[0]["frames"]])
 
     def test_the_summary_leads_with_the_users_line(self):
-        (self.folder / "app.rb").write_text("require 'probe'\ndef handle\n  Probe.keep(30_000)\nend\n"
+        (self.folder / "app.rb").write_text("require 'probe'\ndef handle\n  Probe.keep(60_000)\nend\n"
                                             "1000.times { handle }\n")
         summary = self.execute(MEMTRACE, "run", "--", RUBY, "app.rb", env=self.env).stderr
         self.assertRegex(summary, r"WHERE\n.* keep_block probe.c:\d+ < (Object#)?handle app.rb:3 < block in")
