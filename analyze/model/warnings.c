@@ -318,7 +318,7 @@ static void about_generated_code(struct mt_warnings *warnings, const struct mt_r
         return;
     if (code->runtime == MT_RUNTIME_NODE)
         warn(warnings, replay->trace, "JavaScript functions have no names; %s",
-             code->asked_for_names ? "node could not write its map in /tmp, or the map is gone"
+             code->asked_for_names ? "node's perf map is gone, or /tmp or node's options allowed none"
                                    : "to see them, use `memtrace run --jit`");
     else if (code->runtime == MT_RUNTIME_JAVA_NO_FRAME_POINTERS)
         warn(warnings, replay->trace, "stacks end at the first Java method; to see the methods, %s",

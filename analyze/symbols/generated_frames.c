@@ -7,8 +7,8 @@
     "(?|(.*?) (?:file://)?((?:/|[a-z]+:).*?)|(.*) (\\S*?)):(\\d{1,9})(?::\\d+)?$"
 
 #define ENGINE_MODULES "/(node|nodejs|java|lib(node|uv|jvm|java|jli|jimage|nio|verify)\\.so[.\\d]*)$"
-#define ENGINE_FUNCTIONS                                                                       \
-    "^((Builtin|BytecodeHandler|Stub|Handler):|(java|javax|jdk|sun|com\\.sun)\\.[\\w.$]+\\.)|" \
+#define ENGINE_FUNCTIONS                                                             \
+    "^((Builtin|BytecodeHandler|Stub|Handler):|(java|javax|jdk|sun)\\.[\\w.$]+\\.)|" \
     "\\$\\$Lambda\\b"
 
 static const GRegex *compiled(GRegex **regex, const char *pattern)

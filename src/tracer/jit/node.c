@@ -15,7 +15,7 @@
 #define V8_GET_VERSION "_ZN2v82V810GetVersionEv"
 #define V8_SET_FLAGS "_ZN2v82V818SetFlagsFromStringEPKc"
 
-enum { FIRST_V8 = 9, FIRST_V8_WITH_MAGLEV = 11 };
+enum { FIRST_V8 = 9, V8_OF_NODE_20 = 11 };
 
 bool mt_node_is_present;
 
@@ -46,6 +46,14 @@ static bool is_given(const char *flag)
             break;
     }
     return false;
+}
+
+/* Giving each interpreted function a frame of its own takes code of its own. V8 aborts if it is to generate
+ * none, and its old CPU profiler can deadlock when a sample interrupts that work. */
+static bool forbids_function_frames(uint64_t major)
+{
+    return is_given("--jitless") || is_given("--lite-mode") ||
+           (major < V8_OF_NODE_20 && (is_given("--prof") || is_given("--cpu-prof")));
 }
 
 /* The launcher removes each map that has a link in its folder. The link's text is the map's inode. */
@@ -86,8 +94,7 @@ void mt_node_start(void)
     void (*set_flags)(const char *) = mt_exports_find_first(V8_SET_FLAGS).address;
     const char *version = get_version();
     uint64_t major = mt_scan_number(&version, 10);
-    /* Without a compiler, V8 refuses to give each interpreted function a frame of its own. */
-    if (!set_flags || major < FIRST_V8 || is_given("--jitless") || is_given("--lite-mode"))
+    if (!set_flags || major < FIRST_V8 || forbids_function_frames(major))
         return;
     bool has_map = is_given("--perf-basic-prof");
     if (!has_map)
@@ -97,7 +104,7 @@ void mt_node_start(void)
     /* A map tells neither which function was inlined at an address, nor of V8's copy of its builtins. */
     set_flags(
         "--perf-basic-prof --interpreted-frames-native-stack --no-turbo-inlining --no-short-builtin-calls");
-    if (major >= FIRST_V8_WITH_MAGLEV)
+    if (major >= V8_OF_NODE_20)
         set_flags("--no-maglev-inlining");
     /* Any kind of profiling also starts a log in the working directory. This makes it a file without a name:
      * with /dev/null, V8 would write to stdout. */

@@ -65,8 +65,7 @@ enum mt_step_verdict mt_frame_pointers_judge(uintptr_t callee, uintptr_t caller,
 {
     if (caller <= mt_page_bytes() || caller >> MT_ADDRESS_BITS)
         return MT_STEP_REFUSED;
-    const uintptr_t ends[] = {callee, caller};
-    uint64_t key = mt_lossy_map_hash(mt_tracer.unloads, ends, sizeof ends);
+    uint64_t key = ((uint64_t)mt_tracer.unloads << MT_ADDRESS_BITS | callee) * MT_GOLDEN ^ caller;
     uint64_t refusal = MT_STEP_REFUSED + (uint64_t)mt_executable_changes;
     mt_lossy_map_table table = mt_lossy_map_current(&verdicts);
     uint64_t known = table ? mt_lossy_map_get(table, key) : 0;

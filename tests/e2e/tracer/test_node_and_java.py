@@ -71,7 +71,7 @@ class Node(RuntimeCase):
         self.assertEqual(named, {f"keep_{n}": 100000 + n for n in range(300)})
 
     def test_files_that_the_user_asked_for_stay(self):
-        run = self.run_traced("--jit", "--", self.node, "--prof", "-p", "process.pid",
+        run = self.run_traced("--jit", "--", self.node, "--log-deopt", "-p", "process.pid",
                               env={"NODE_OPTIONS": "--perf-basic-prof"})
         self.assertTrue(self.map_of(run.stdout).exists())
         self.assertEqual(len(list(self.folder.glob("isolate-*-v8.log"))), 1)
