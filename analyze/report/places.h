@@ -17,6 +17,7 @@ struct mt_place {
     const struct mt_frame *frames[MT_PLACE_FRAMES]; /* innermost first; NULL beyond the stack's end */
     bool after_gap[MT_PLACE_FRAMES];
     struct mt_tally tally;
+    double mapped_bytes; /* of the tally, under the heap `all` */
 
     /* Where the first frame is interpreted code that calls a library or an extension: the function in there
      * that has the most bytes, or NULL. */
