@@ -187,6 +187,8 @@ static void take_definition(struct mt_trace *trace, struct mt_image *image, uint
         image->exec_folder = take_folder(trace, fields);
     } else if (kind == MT_RECORD_OBSTACLE) {
         image->obstacle = take_obstacle(trace, fields);
+    } else if (kind == MT_RECORD_GENERATED_CODE || kind == MT_RECORD_MAP_SIZE) {
+        mt_generated_code_take(mt_generated_code_of(&image->definitions), kind, fields, trace->strings);
     } else if (!take_check_record(trace, image, kind, fields) &&
                mt_definition_table_add(&image->definitions, kind, fields, trace->strings) < 0) {
         mt_trace_damage(trace, "a definition is malformed");

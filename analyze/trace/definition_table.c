@@ -1,7 +1,5 @@
 #include "trace/definition_table.h"
 
-#include "trace/generated_code.h"
-
 #include <errno.h>
 
 void mt_definition_table_init(struct mt_definition_table *definitions)
@@ -27,7 +25,6 @@ void mt_definition_table_clear(struct mt_definition_table *definitions)
     g_array_unref(definitions->runs);
     g_array_unref(definitions->node_sites);
     g_free(definitions->search_index);
-    mt_generated_code_free(definitions->generated);
 }
 
 void mt_definition_table_inherit(struct mt_definition_table *definitions,
@@ -170,8 +167,6 @@ int mt_definition_table_add(struct mt_definition_table *definitions, uint8_t kin
         add_module(definitions, fields, strings);
     else if (kind == MT_RECORD_NAME)
         add_name(definitions, fields, strings);
-    else if (kind == MT_RECORD_GENERATED_CODE || kind == MT_RECORD_MAP_SIZE)
-        mt_generated_code_take(mt_generated_code_of(definitions), kind, fields, strings);
     else if (kind == MT_RECORD_UNLOAD)
         g_array_append_vals(definitions->unloads, &(uint32_t){take_id(fields)}, 1);
     return fields->overrun ? -EBADMSG : 0;

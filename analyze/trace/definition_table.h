@@ -47,7 +47,7 @@ struct mt_definition_table {
     GArray *runs;       /* struct mt_node_run: by id, once settled */
     GArray *node_sites; /* uint32_t */
     bool unsorted;
-    struct mt_generated_code *generated; /* or NULL */
+    struct mt_generated_code *generated; /* or NULL; its image frees it */
 
     /* Of its own sites and, once settled, its ancestors' */
     unsigned languages; /* a bit for each */

@@ -1,6 +1,7 @@
 #include "trace/image.h"
 
 #include "trace/checkpoint_reader.h"
+#include "trace/generated_code.h"
 
 static void free_writer(void *pointer)
 {
@@ -16,6 +17,7 @@ void mt_image_free(void *pointer)
     g_ptr_array_unref(image->command);
     g_ptr_array_unref(image->meta);
     g_ptr_array_unref(image->writers);
+    mt_generated_code_free(image->definitions.generated);
     mt_definition_table_clear(&image->definitions);
     mt_lsan_settings_clear(&image->lsan);
     mt_checkpoint_reader_clear(&image->checkpoint);

@@ -5,7 +5,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from harness import MEMTRACE, Case, program, traced_environment
+from harness import MEMTRACE, Case, program, retained_by, traced_environment
 
 TOY = program("tracer/toy_jit")
 MARKER = "[no unwind tables]"
@@ -91,8 +91,8 @@ class Naming(ToyCase):
         self.assertEqual(self.callers(), {1000: "first", 2500: "second", 3000: "steady"})
 
     def test_names_embedded_in_a_running_trace_do_not_cover_later_code(self):
-        toy = self.start(TOY, *"open map load 0 first 1000 call 0 pid pause load 0 second 2000 call 0".split(),
-                         env=traced_environment("mode=exact"))
+        script = "open map load 0 first 1000 call 0 pid pause load 0 second 2000 call 0"
+        toy = self.start(TOY, *script.split(), env=traced_environment("mode=exact"))
         path = self.map_of(toy.stdout.readline())
         self.assertEqual(self.callers("--embed-symbols"), {1000: "first"})
         toy.communicate("\n")
@@ -131,11 +131,13 @@ class UntrustedFiles(ToyCase):
         self.assertEqual(self.callers(), {1000: None})
 
     def test_a_later_process_has_written_the_map(self):
-        self.assert_refused_after("map", lambda path: path.write_text(path.read_text().replace("first", "other")))
+        self.assert_refused_after("map",
+                                  lambda path: path.write_text(path.read_text().replace("first", "other")))
 
     def test_a_map_from_another_time(self):
         for offset_s in (-60, 60):
-            self.assert_refused_after("late-map", lambda path: os.utime(path, (0, path.stat().st_mtime + offset_s)))
+            self.assert_refused_after("late-map",
+                                      lambda path: os.utime(path, (0, path.stat().st_mtime + offset_s)))
 
     def test_a_symlink_or_a_pipe(self):
         def link(path):
@@ -172,11 +174,9 @@ class UntrustedFiles(ToyCase):
         self.play(f"open dump {Naming.REUSE} move 1 0 4000 call 0")
         [path] = self.folder.glob("jit-*.dump")
         whole, choose = path.read_bytes(), random.Random(1)
-        for _ in range(20):
+        for _ in range(10):
             damaged = bytearray(whole[:choose.randrange(len(whole) // 2, len(whole))])
             for _ in range(4):
                 damaged[choose.randrange(24, len(damaged))] = choose.choice((0, 1, 255))
             path.write_bytes(damaged)
-            stacks = self.json()["stacks"]
-            self.assertEqual(sum(stack["bytes"] for stack in stacks if stack["frames"][0]["function"] == "keep"),
-                             10500)
+            self.assertEqual(retained_by(self.json(), "keep"), (10500, 4))

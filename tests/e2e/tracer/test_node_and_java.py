@@ -11,6 +11,7 @@ from harness import MEMTRACE, ROOT, Case, traced_environment
 
 SOURCES = ROOT / "tests/projects/runtimes"
 SCRIPT = SOURCES / "keep.js"
+OWN_FILES = ("keep.js", "Keep.java")
 
 
 class RuntimeCase(Case):
@@ -21,11 +22,11 @@ class RuntimeCase(Case):
         return self.execute(MEMTRACE, "run", "--mode", "exact", *words, **rest)
 
     def blocks_by_stack(self, function):
-        """Blocks of over 1,000 bytes under the function, by the user's own frames with their lines."""
+        """The kept buffers under the function, by the user's own frames with their lines."""
         found = {}
         for stack in self.json("--focus", function)["stacks"]:
             own = tuple(f"{frame['function']}:{frame['line']}" for frame in stack["frames"]
-                        if frame["language"] == "jit" and re.search(r"(keep\.js|Keep\.java)$", frame["file"] or ""))
+                        if frame["language"] == "jit" and (frame["file"] or "").endswith(OWN_FILES))
             if stack["bytes"] / stack["blocks"] in (4099, 1032, 8 << 20):
                 found[own] = found.get(own, 0) + stack["blocks"]
         return found
@@ -47,7 +48,8 @@ class Node(RuntimeCase):
         return path
 
     def test_the_summary_names_the_function_and_no_file_is_left(self):
-        run = self.run_traced("--jit", "--", "sh", "-c", f"NODE_OPTIONS=--title=own '{self.node}' '{SCRIPT}'; true")
+        command = f"NODE_OPTIONS=--title=own '{self.node}' '{SCRIPT}'; true"
+        run = self.run_traced("--jit", "--", "sh", "-c", command)
         self.assertRegex(run.stdout, r"^\d+ own\n$")
         self.assertRegex(self.first_place(run.stderr), r"^keepBuffers keep\.js:4 < handle")
         self.assertNotIn("warning", run.stderr)
@@ -66,7 +68,7 @@ class Node(RuntimeCase):
         named = {}
         for stack in self.json("--focus", "keep_")["stacks"]:
             if stack["bytes"] >= 100000:
-                [name] = [frame["function"] for frame in stack["frames"] if (frame["function"] or "")[:5] == "keep_"]
+                [name] = re.findall(r"keep_\d+", str([frame["function"] for frame in stack["frames"]]))
                 named[name] = stack["bytes"]
         self.assertEqual(named, {f"keep_{n}": 100000 + n for n in range(300)})
 
@@ -90,7 +92,8 @@ class Node(RuntimeCase):
 
 
 class Java(RuntimeCase):
-    KEPT = {("Keep.keepOnce:10", "Keep.main:22"): 1, ("Keep.keepOften:14", "Keep.handle:18", "Keep.main:24"): 20000}
+    KEPT = {("Keep.keepOnce:10", "Keep.main:22"): 1,
+            ("Keep.keepOften:14", "Keep.handle:18", "Keep.main:24"): 20000}
 
     def setUp(self):
         super().setUp()
