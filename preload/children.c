@@ -99,20 +99,20 @@ static int open_child(pid_t child, int *pidfd)
     return (int)-fd;
 }
 
-#define PIDFD_SPAWN_HOOK(name, by_pid)                                                                      \
-    MT_EXPORT pidfd_spawn_fn name;                                                                          \
-    int name(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                       \
-             const posix_spawnattr_t *attributes, char *const arguments[], char *const variables[])         \
-    {                                                                                                       \
-        static struct mt_binding binding;                                                                   \
-        mt_next_start();                                                                                    \
-        pidfd_spawn_fn *real = mt_exports_bind(&binding, #name);                                            \
-        pid_t child;                                                                                        \
-        int rc =                                                                                            \
-            (real ? real : by_pid)(real ? pidfd : &child, path, actions, attributes, arguments, variables); \
-        if (rc == 0 && real)                                                                                \
-            mt_children_note_spawn_by_pidfd(*pidfd, path);                                                  \
-        return rc == 0 && !real ? open_child(child, pidfd) : rc;                                            \
+#define PIDFD_SPAWN_HOOK(name, by_pid)                                                                 \
+    MT_EXPORT pidfd_spawn_fn name;                                                                     \
+    int name(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,                  \
+             const posix_spawnattr_t *attributes, char *const arguments[], char *const variables[])    \
+    {                                                                                                  \
+        static struct mt_binding binding;                                                              \
+        mt_next_start();                                                                               \
+        pidfd_spawn_fn *real = mt_exports_bind(&binding, #name);                                       \
+        pid_t child;                                                                                   \
+        int rc = (real ? real : (by_pid))(real ? pidfd : &child, path, actions, attributes, arguments, \
+                                          variables);                                                  \
+        if (rc == 0 && real)                                                                           \
+            mt_children_note_spawn_by_pidfd(*pidfd, path);                                             \
+        return rc == 0 && !real ? open_child(child, pidfd) : rc;                                       \
     }
 
 PIDFD_SPAWN_HOOK(pidfd_spawn, posix_spawn)

@@ -1,5 +1,4 @@
 #include "next.h"
-#include "python_heap.h"
 
 #include "tracer/leaks/watch.h"
 #include "tracer/libc/exports.h"
@@ -99,7 +98,6 @@ __attribute__((constructor)) static void construct(void)
     mt_next_start();
     int saved_errno = errno;
     mt_lifecycle_construct();
-    mt_python_heap_start();
     errno = saved_errno;
 }
 

@@ -226,7 +226,8 @@ static bool is_read(const struct link_map *module)
     return module == mt_python_runtime.module && !mt_ruby_runtime.has_objects;
 }
 
-void mt_python_heap_start(void)
+/* For a Python that came with the program. */
+__attribute__((constructor)) static void start(void)
 {
     const struct link_map *module = mt_exports_find_first("Py_GetVersion").module;
     if (is_read(module))
@@ -237,9 +238,12 @@ enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, 
 {
     if (bytes < LEAST_ARENA_BYTES || !(flags & MAP_PRIVATE) || !is_read(module))
         return MT_MAPPING_USABLE;
-    /* The block that is on its way has passed the wrappers, so a leak scan must read all of its mapping. */
-    if (wrap_if_starting(module))
-        return MT_MAPPING_UNRECORDED;
-    return is_mapping_arena || (is_mimalloc && flags & MAP_NORESERVE) ? MT_MAPPING_FOREIGN
-                                                                      : MT_MAPPING_USABLE;
+    bool is_first = wrap_if_starting(module);
+    if (!is_first && !is_mapping_arena && !(is_mimalloc && flags & MAP_NORESERVE))
+        return MT_MAPPING_USABLE;
+    if (!mt_tracer.config.leaks)
+        return MT_MAPPING_ARENA;
+    /* A leak scan reads the objects, not their arenas. But the block that is on its way has passed the
+     * wrappers. */
+    return is_first ? MT_MAPPING_UNRECORDED : MT_MAPPING_FOREIGN;
 }

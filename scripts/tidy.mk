@@ -8,6 +8,8 @@ TIDY_INPUTS := .clang-tidy $(shell find $(wildcard analyze include preload src t
 TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=8000 -fno-caret-diagnostics
 $(BUILD)/tidy/%.c.ok: TIDY_LANGUAGE = $(ANALYZER_FLAGS) -I. -Itests/unit/support
 $(BUILD)/tidy/tests/programs/%.c.ok: TIDY_LANGUAGE = -std=c11 -Iinclude $(UNWIND_FLAGS)
+$(BUILD)/tidy/tests/python/%.c.ok: TIDY_LANGUAGE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3))
+$(BUILD)/tidy/tests/ruby/%.c.ok: TIDY_LANGUAGE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ruby))
 $(BUILD)/tidy/%.cpp.ok: TIDY_LANGUAGE = -std=c++17 -fsized-deallocation -Iinclude
 
 $(BUILD)/tidy/%.ok: % $(TIDY_INPUTS) | $(GENERATED_HEADERS)

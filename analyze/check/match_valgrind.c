@@ -59,7 +59,7 @@ static guint number_of(struct mt_valgrind_matcher *matcher, GHashTable *places,
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, key));
     if (!place) {
         g_ptr_array_add(lines, (void *)line);
-        place = lines->len;
+        place = lines->len; // NOLINT(clang-analyzer-core.NullDereference): every set has its array
         g_hash_table_insert(places, g_steal_pointer(&key), GUINT_TO_POINTER(place));
     }
     return (place - 1) * NAMING_KINDS + line->kind;

@@ -76,7 +76,7 @@ static void measure_input(struct build *build)
     build->heap = mt_heaps_typed_name(heaps, build->query->heap ? build->query->heap : usual);
     if (mt_heap_is_union(mt_heaps_number(build->heap)))
         build->union_name = build->heap;
-    else if (build->query->offers_all)
+    else if (build->query->offers_all && !heaps->joins_arenas)
         build->union_name = mt_heaps_union_name(heaps, MT_HEAP_ALL);
 }
 

@@ -3,10 +3,10 @@
 #include "base/choices.h"
 
 static const char *const built_in[MT_FIRST_NAME] = {
-    [MT_HEAP_MALLOC] = "malloc", [MT_HEAP_MMAP] = "mmap", [MT_HEAP_CUSTOM] = "custom",
-    [MT_HEAP_PYTHON] = "python", [MT_HEAP_RUBY] = "ruby", [MT_HEAP_ALLOCATORS] = MT_QUERY_ALLOCATORS,
-    [MT_HEAP_ALL] = "all"};
-static const char all_in_full[] = MT_QUERY_ALL, pool_prefix[] = "pool:";
+    [MT_HEAP_MALLOC] = "malloc",      [MT_HEAP_MMAP] = "mmap", [MT_HEAP_CUSTOM] = "custom",
+    [MT_HEAP_PYTHON] = "python",      [MT_HEAP_RUBY] = "ruby", [MT_HEAP_ALLOCATORS] = MT_QUERY_ALLOCATORS,
+    [MT_HEAP_ARENAS] = "mmap:arenas", [MT_HEAP_ALL] = "all"};
+static const char all_in_full[] = MT_QUERY_ALL, other_mappings[] = "mmap:other", pool_prefix[] = "pool:";
 
 void mt_heaps_init(struct mt_heaps *heaps)
 {
@@ -15,6 +15,7 @@ void mt_heaps_init(struct mt_heaps *heaps)
     heaps->strings = g_string_chunk_new(MT_MAX_NAME_BYTES);
     heaps->plain_pools = g_hash_table_new(g_str_hash, g_str_equal);
     heaps->interpreters = 0;
+    heaps->joins_arenas = false;
     mt_heaps_index(heaps, built_in[MT_HEAP_MALLOC]);
 }
 
@@ -41,7 +42,7 @@ unsigned mt_heaps_number(const char *name)
     for (unsigned i = 0; i < MT_FIRST_NAME; i++)
         if (name == built_in[i])
             return i;
-    return name == all_in_full ? MT_HEAP_ALL : MT_FIRST_NAME;
+    return name == other_mappings ? MT_HEAP_MMAP : name == all_in_full ? MT_HEAP_ALL : MT_FIRST_NAME;
 }
 
 unsigned mt_heaps_later_namesake(const char *pool)
@@ -57,7 +58,11 @@ void mt_heaps_keep_pool_name(struct mt_heaps *heaps, const char *pool)
 
 const char *mt_heaps_name(struct mt_heaps *heaps, uint64_t number, const char *pool)
 {
-    if (number <= MT_HEAP_RUBY)
+    if (number == MT_HEAP_ARENAS && heaps->joins_arenas)
+        return built_in[MT_HEAP_MMAP];
+    if (number == MT_HEAP_MMAP && !heaps->joins_arenas && heaps->interpreters >> MT_HEAP_PYTHON & 1)
+        return other_mappings;
+    if (number <= MT_HEAP_ARENAS)
         return built_in[number];
     if (!pool)
         return g_string_chunk_insert_const(heaps->strings, "[unknown]");
@@ -79,6 +84,9 @@ const char *mt_heaps_typed_name(struct mt_heaps *heaps, const char *typed)
     if (pool)
         return pool;
     unsigned number = spelled_like(typed);
+    heaps->joins_arenas |= number == MT_HEAP_MMAP && heaps->interpreters >> MT_HEAP_PYTHON & 1;
+    if (g_str_equal(typed, other_mappings))
+        return mt_heaps_name(heaps, MT_HEAP_MMAP, NULL);
     if (number == MT_FIRST_NAME)
         return g_string_chunk_insert_const(heaps->strings, typed);
     return mt_heap_is_union(number) ? mt_heaps_union_name(heaps, number) : built_in[number];

@@ -10,6 +10,10 @@ struct mt_heaps {
     GStringChunk *strings;
     GHashTable *plain_pools; /* those that keep a name which is otherwise reserved */
     unsigned interpreters;   /* a bit for python and for ruby, if the run has that heap */
+
+    /* Python's arenas are mappings, but `all` must leave them out. So they and the other mappings are two
+     * heaps, unless `mmap` is what the user has asked for. */
+    bool joins_arenas;
 };
 
 void mt_heaps_init(struct mt_heaps *heaps);

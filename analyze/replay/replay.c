@@ -172,7 +172,7 @@ void mt_replay_split_rss(const struct mt_replay *replay, struct mt_rss *rss)
 {
     rss->malloc_bytes = held_in(replay, MT_HEAP_MALLOC);
     rss->mmap_bytes = held_in(replay, MT_HEAP_MMAP);
-    rss->python_bytes = held_in(replay, MT_HEAP_PYTHON);
+    rss->python_bytes = replay->plan.heaps->joins_arenas ? 0 : held_in(replay, MT_HEAP_PYTHON);
     rss->ruby_bytes = held_in(replay, MT_HEAP_RUBY);
 }
 

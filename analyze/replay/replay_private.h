@@ -63,7 +63,8 @@ static inline unsigned mt_plan_trend_heap(const struct mt_plan *plan)
 {
     bool is_whole = !plan->threads && !plan->filter && plan->since.allocations == 0 &&
                     (plan->until.time_ns & plan->until.allocations) == UINT64_MAX;
-    return is_whole ? mt_trend_of_heap(mt_heaps_number(plan->heap)) : MT_TREND_HEAPS;
+    return is_whole && !plan->heaps->joins_arenas ? mt_trend_of_heap(mt_heaps_number(plan->heap))
+                                                  : MT_TREND_HEAPS;
 }
 
 /* unions.c: what a union takes from its parts */

@@ -1,7 +1,7 @@
 #include "stacks/frame_table.h"
 
 #include "base/text.h"
-#include "symbols/generated_frames.h"
+#include "symbols/interpreted.h"
 
 #include <errno.h>
 

@@ -6,24 +6,14 @@
     "^(?:JS|Function|LazyCompile|InterpretedFunction|Script|Eval):(?:[~^+*]'?)?" \
     "(?|(.*?) (?:file://)?((?:/|[a-z]+:).*?)|(.*) (\\S*?)):(\\d{1,9})(?::\\d+)?$"
 
-#define ENGINE_MODULES "/(node|nodejs|java|lib(node|uv|jvm|java|jli|jimage|nio|verify)\\.so[.\\d]*)$"
-#define ENGINE_FUNCTIONS                                                             \
-    "^((Builtin|BytecodeHandler|Stub|Handler):|(java|javax|jdk|sun)\\.[\\w.$]+\\.)|" \
-    "\\$\\$Lambda\\b"
-
-static const GRegex *compiled(GRegex **regex, const char *pattern)
-{
-    if (g_once_init_enter(regex))
-        g_once_init_leave(regex, g_regex_new(pattern, G_REGEX_RAW, 0, NULL));
-    return *regex;
-}
-
 /* Returns the line. `*file` is NULL if the name has none. */
 static uint32_t split(const char *name, char **function, char **file)
 {
     static GRegex *v8_function;
+    if (g_once_init_enter(&v8_function))
+        g_once_init_leave(&v8_function, g_regex_new(V8_FUNCTION, G_REGEX_RAW, 0, NULL));
     g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match(compiled(&v8_function, V8_FUNCTION), name, 0, &match)) {
+    if (!g_regex_match(v8_function, name, 0, &match)) {
         *function = g_strdup(name);
         return 0;
     }
@@ -46,14 +36,4 @@ const struct mt_frame *mt_generated_frame(struct mt_symbols *symbols, const char
     g_autofree char *function = NULL, *file = NULL;
     uint32_t line = split(name, &function, &file);
     return mt_symbols_named(symbols, MT_LANGUAGE_JIT, function, file, line);
-}
-
-bool mt_frame_is_in_engine(const struct mt_frame *frame)
-{
-    static GRegex *modules, *functions;
-    if (frame->module)
-        return g_regex_match(compiled(&modules, ENGINE_MODULES), frame->module->identity.path, 0, NULL);
-    return frame->language == MT_LANGUAGE_JIT && frame->function &&
-           ((frame->file && g_str_has_prefix(frame->file, "node:")) ||
-            g_regex_match(compiled(&functions, ENGINE_FUNCTIONS), frame->function, 0, NULL));
 }

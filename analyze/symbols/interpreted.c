@@ -1,7 +1,5 @@
 #include "symbols/interpreted.h"
 
-#include "symbols/generated_frames.h"
-
 #include <glib.h>
 
 static bool matches(GRegex **regex, const char *pattern, const char *text)
@@ -31,6 +29,21 @@ bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name)
     return frame->module && frame->module->has_frames && is_interpreters_code(frame, short_name);
 }
 
+bool mt_frame_is_in_engine(const struct mt_frame *frame)
+{
+    static GRegex *module, *function;
+    if (frame->module)
+        return matches(&module,
+                       "/(node|nodejs|java|lib(node|uv|jvm|java|jli|jimage|nio|verify)\\.so[.\\d]*)$",
+                       frame->module->identity.path);
+    return frame->language == MT_LANGUAGE_JIT && frame->function &&
+           ((frame->file && g_str_has_prefix(frame->file, "node:")) ||
+            matches(&function,
+                    "^((Builtin|BytecodeHandler|Stub|Handler):|(java|javax|jdk|sun)\\.[\\w.$]+\\.)|"
+                    "\\$\\$Lambda\\b",
+                    frame->function));
+}
+
 bool mt_frame_is_launcher(const struct mt_frame *frame)
 {
     static GRegex *program;
@@ -49,13 +62,12 @@ bool mt_frame_is_users_own(const struct mt_frame *frame)
     static GRegex *installed;
     if (frame->language == MT_LANGUAGE_JIT)
         return frame->file && !mt_frame_is_in_engine(frame) && !strstr(frame->file, "/node_modules/");
-    return frame->file &&
-           !matches(
-               &installed,
-               "^<(?!stdin>)|^\\(eval|/gems/|/lib(64)?/([-\\w]+-linux-gnu/)?ruby/|/rubygems-integration/|"
-               "/(site|dist)-packages/|/lib(64)?/python\\d\\.\\d+t?/|"
-               "/lib(64)?/python\\d+t?\\.zip/|/bin/[^./]+[.\\d]*$",
-               frame->file);
+    return frame->file && !matches(&installed,
+                                   "^<(?!stdin>)|^\\(eval|/gems/[^/]+-[\\da-f][^/]*/|/lib(64)?/"
+                                   "([-\\w]+-linux-gnu/)?ruby/|/rubygems-integration/|"
+                                   "/(site|dist)-packages/|/lib(64)?/python\\d\\.\\d+t?/|"
+                                   "/lib(64)?/python\\d+t?\\.zip/|/bin/[^./]+[.\\d]*$",
+                                   frame->file);
 }
 
 static const char *path_end(const char *path, int parts)

@@ -12,6 +12,10 @@ static inline bool mt_frame_is_interpreted(const struct mt_frame *frame)
 /* Whether it only runs or imports such code, which the stack shows instead. */
 bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name);
 
+/* Whether it is part of node or the JVM: their native code, their stubs, or the library that comes
+ * with them. */
+bool mt_frame_is_in_engine(const struct mt_frame *frame);
+
 /* Whether it is in the small program that only calls an interpreter's library. */
 bool mt_frame_is_launcher(const struct mt_frame *frame);
 

@@ -283,7 +283,15 @@ enum mt_mode { MT_MODE_AUTO, MT_MODE_EXACT, MT_MODE_BYTES, MT_MODE_OBJECT, MT_MO
 enum mt_sampler_kind { MT_SAMPLER_EXACT, MT_SAMPLER_BYTES, MT_SAMPLER_OBJECT };
 
 /* A pool's heap is the id of its name, and names start at MT_FIRST_NAME. */
-enum { MT_HEAP_MALLOC, MT_HEAP_MMAP, MT_HEAP_CUSTOM, MT_HEAP_PYTHON, MT_HEAP_RUBY, MT_FIRST_NAME = 16 };
+enum {
+    MT_HEAP_MALLOC,
+    MT_HEAP_MMAP,
+    MT_HEAP_CUSTOM,
+    MT_HEAP_PYTHON,
+    MT_HEAP_RUBY,
+    MT_HEAP_ARENAS,
+    MT_FIRST_NAME = 16
+};
 
 /* Of a frame that is named at run time. */
 enum mt_language {

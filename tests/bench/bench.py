@@ -88,11 +88,14 @@ def python(runs):
     interpreter = Path(memray).resolve().with_name("python3") if memray else "/usr/bin/python3"
     tools = {name: TOOLS[name] for name in ("untraced", "untraced again", "auto", "exact")}
     if memray:
-        for name, flags in (("memray", []), ("memray, native and small objects", ["--native", "--trace-python-allocators"])):
-            tools[name] = Tool(output="memray.bin", flags=("-m", "memray", "run", "-q", *flags, "-o", "memray.bin"))
+        run = ("-m", "memray", "run", "-q", "-o", "memray.bin")
+        tools["memray"] = Tool(output="memray.bin", flags=run)
+        tools["memray, native and small objects"] = Tool(
+            output="memray.bin", flags=(*run, "--native", "--trace-python-allocators"))
     else:
         print("\nmemray is not in PATH, so it is left out")
-    tools = {name: replace(tool, environment={**tool.environment, "PYTHONMALLOC": ""}) for name, tool in tools.items()}
+    tools = {name: replace(tool, environment={**tool.environment, "PYTHONMALLOC": ""})
+             for name, tool in tools.items()}
     scripts, rows = ("parse.py", "objects.py"), {}
     for script in scripts:
         command = [interpreter, SOURCES / script]
@@ -102,6 +105,27 @@ def python(runs):
         rows.setdefault("auto, CPU time on a shared core", []).append(
             spread(paired(tools["auto"], tools["untraced"], command, runs + runs % 2), 3))
     table(f"Python, as a multiple of the untraced time of {interpreter}", scripts, rows)
+
+
+def ruby(runs):
+    """stackprof's object mode counts allocations only. Ours also follows each object to its end."""
+    script = SOURCES / "objects.rb"
+    rows = {"auto": [spread(paired(TOOLS["auto"], PLAIN, ["ruby", script], 2 * runs), 3)]}
+    table("Ruby's CPU time over untraced, of two runs that share one core", ["objects.rb"], rows)
+    tools, intervals = {"untraced": PLAIN}, (1, 100, 1000)
+    for interval in intervals:
+        ours = memtrace("exact")
+        ours.environment["MEMTRACE_OPTS"] += f",ruby_objects=1,mode=object,interval={interval}"
+        start = (f"StackProf.run(mode: :object, interval: {interval}, out: 'stackprof.dump') "
+                 "{ load ARGV[0] }")
+        tools.update({("ours", interval): ours, ("peer", interval): Tool(flags=("-rstackprof", "-e", start))})
+    seconds = interleaved({name: (tool, ["ruby", script]) for name, tool in tools.items()}, runs)
+    rows = {}
+    for interval in intervals:
+        ours, peer, base = seconds["ours", interval], seconds["peer", interval], seconds["untraced"]
+        rows[f"interval {interval}"] = [ratio(ours, base), ratio(peer, base), ratio(ours, peer)]
+    table("Recording Ruby's objects, wall time", ["ours / untraced", "stackprof / untraced", "ours / its"],
+          rows)
 
 
 def instruction_count(tool, command):
@@ -252,8 +276,8 @@ def redis(runs):
 
 
 PARTS = {part.__name__: part
-         for part in (peers, cpu, forks, python, instructions, threads, startup, memory, limit, analyzer,
-                      html, redis)}
+         for part in (peers, cpu, forks, python, ruby, instructions, threads, startup, memory, limit,
+                      analyzer, html, redis)}
 
 
 def main():

@@ -30,6 +30,7 @@ if sys.argv[1:] == ["tracemalloc"]:
 kept = fill()
 if tracemalloc.is_tracing():
     lines = tracemalloc.take_snapshot().statistics("lineno")
-    print(json.dumps({line.traceback[0].lineno: line.size for line in lines if line.traceback[0].filename == __file__}))
+    own = [line for line in lines if line.traceback[0].filename == __file__]
+    print(json.dumps({line.traceback[0].lineno: line.size for line in own}))
 sys.stdout.flush()
 os._exit(0)

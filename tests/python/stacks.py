@@ -106,10 +106,12 @@ def compiled(go):
 
 
 def far_apart(go):
-    exec(compile("x = [" + "0,\n" * 300 + "]\nprobe.keep(note())\ngo()", "<far apart>", "exec"), {**globals(), "go": go})
+    source = "x = [" + "0,\n" * 300 + "]\nprobe.keep(note())\ngo()"
+    exec(compile(source, "<far apart>", "exec"), {**globals(), "go": go})
 
 
-WAYS = [plain, without_gil, through_c, generator, comprehension, coroutine, method, handler, compiled, far_apart]
+WAYS = [plain, without_gil, through_c, generator, comprehension, coroutine, method, handler, compiled,
+        far_apart]
 
 
 def descend(dice, depth):

@@ -19,7 +19,7 @@ def fill(round)
 end
 
 Wide.new # its class learns how wide its objects are
-KEPT = [] # rubocop:disable Style/MutableConstant
+KEPT = []
 Thread.new do # no stack is left to hold garbage
   3.times do |round|
     KEPT.concat(fill(round).grep_v(Dropped).select { rand < 0.2 })
@@ -28,5 +28,6 @@ Thread.new do # no stack is left to hold garbage
   end
 end.join
 2.times { GC.start }
-puts JSON.generate(moved: GC.stat(:total_moved_objects), kept_bytes: ObjectSpace.memsize_of(KEPT.grep(Kept).first),
+puts JSON.generate(moved: GC.stat(:total_moved_objects),
+                   kept_bytes: ObjectSpace.memsize_of(KEPT.grep(Kept).first),
                    counts: [Kept, Wide, Pair, Dropped].to_h { [_1, ObjectSpace.each_object(_1).count] })

@@ -83,7 +83,7 @@ WAYS = [
   ->(rest) { { a: 1 }.each_with_index { Probe.keep(note) && rest.call } },
   ->(rest) { Fiber.new { Probe.keep(note) && rest.call }.resume },
   ->(rest) { Class.new { def run = Probe.keep(note) && yield }.new.run(&rest) },
-  ->(rest) { eval("Probe.keep(note)\nrest.call", binding, "made up #{rand(5)}.rb", rand(1..40)) } # rubocop:disable Security/Eval
+  ->(rest) { eval("Probe.keep(note)\nrest.call", binding, "made up #{rand(5)}.rb", rand(1..40)) }
 ].freeze
 
 def descend(dice, depth)

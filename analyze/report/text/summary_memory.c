@@ -122,7 +122,7 @@ static struct peaks peaks_of(const struct mt_profile *profile, const struct mt_p
             continue;
         if (row->heap == 0)
             peaks.malloc_bytes += peak->bytes;
-        if (strcmp(profile->heaps[row->heap].name, "mmap") != 0)
+        if (profile->heaps[row->heap].number != MT_HEAP_MMAP)
             continue;
         peaks.mmap_bytes += peak->bytes;
         /* Python may be stripped, so its arenas are known by their size. */
@@ -203,7 +203,10 @@ static double heap_bytes_at(const struct mt_profile *profile, double fraction)
                         process->end_ns < profile->duration_ns;
     while (is_outlasted && last > 0 && profile->timeline[last].time_ns >= process->end_ns)
         last--;
-    return profile->timeline[(size_t)(fraction * (double)last)].heap_bytes;
+    size_t at = (size_t)(fraction * (double)last);
+    /* A server that is between two short-lived workers has not shrunk for good. */
+    bool is_serving = process && process->ending == MT_ENDING_RUNNING && profile->process_count > 1;
+    return is_serving ? profile->timeline[at].heap_max_bytes : profile->timeline[at].heap_bytes;
 }
 
 static const char *trend(const struct mt_profile *profile, double most)

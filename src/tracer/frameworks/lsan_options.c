@@ -70,7 +70,7 @@ static void define_suppressions(const char *text)
  */
 static long copy_file(const char *path)
 {
-    struct stat status;
+    struct stat status = {0};
     long rc = MT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status, 0);
     if (rc < 0 || S_ISCHR(status.st_mode))
         return rc;

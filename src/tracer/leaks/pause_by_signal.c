@@ -104,7 +104,8 @@ static struct sleeper look_at_sleeper(int tid)
     }
     struct sleeper sleeper = {tid, .sp = words[SYSTEM_CALL_ARGUMENTS]};
     if (call == SYS_rt_sigtimedwait)
-        sleeper.awaited = mt_memory_is_readable(words[0]) ? *(const uint64_t *)words[0] : UINT64_MAX;
+        sleeper.awaited =
+            words[0] && mt_memory_is_readable(words[0]) ? *(const uint64_t *)words[0] : UINT64_MAX;
     return sleeper;
 }
 

@@ -88,7 +88,7 @@ bool mt_readable_covers(const struct mt_readable *readable, uintptr_t start, siz
 static uintptr_t visit_touched(int pagemap, struct mt_range range, bool is_shared, mt_range_visitor *visit,
                                void *context)
 {
-    uint64_t entries[PAGES_AT_ONCE];
+    uint64_t entries[PAGES_AT_ONCE] = {0};
     uint8_t cached[PAGES_AT_ONCE] = {0}; /* written through an earlier mapping, or by another process */
     while (range.start < range.end) {
         uintptr_t page = range.start / mt_page_bytes();

@@ -44,6 +44,7 @@ static bool is_allocator(const struct link_map *module)
 
 static bool has_any(const char *name, const char *parts)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): it cannot count a literal's inner zeros
     for (; *parts; parts += strlen(parts) + 1)
         if (strstr(name, parts))
             return true;

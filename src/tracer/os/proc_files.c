@@ -65,7 +65,7 @@ int mt_proc_visit_numbers(const char *folder, bool (*visit)(int number, void *co
     long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), got = 0;
     if (fd < 0)
         return (int)fd;
-    _Alignas(struct dirent64) char entries[16 << 10];
+    _Alignas(struct dirent64) char entries[16 << 10] = "";
     for (bool more = true; more && (got = MT_SYSCALL(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
         for (char *at = entries; more && at < entries + got; at += ((struct dirent64 *)at)->d_reclen) {
             const char *name = ((struct dirent64 *)at)->d_name;

@@ -145,10 +145,10 @@ static void clear(struct change *change)
         apply(replace_locked, change);
 }
 
-static uint64_t new_block(uint64_t bytes, enum mt_entry entry, const struct mt_origin *origin)
+static uint64_t new_block(uint32_t heap, uint64_t bytes, enum mt_entry entry, const struct mt_origin *origin)
 {
     bool is_wanted = mt_tracer.config.mmap && mt_tracer.config.mode != MT_MODE_CUSTOM;
-    return is_wanted ? mt_record_in_heap(MT_HEAP_MMAP, 0, bytes, false, entry, origin) : 0;
+    return is_wanted ? mt_record_in_heap(heap, 0, bytes, false, entry, origin) : 0;
 }
 
 uint64_t mt_mappings_ticket(void)
@@ -171,7 +171,9 @@ void mt_mappings_map(uintptr_t start, size_t bytes, enum mt_mapping_kind kind, e
     clear(&change); /* first, or the old and the new would count together in the peak */
     if (kind == MT_MAPPING_FOREIGN)
         return;
-    uint64_t id = kind == MT_MAPPING_USABLE ? new_block(bytes, entry, origin) : 0;
+    uint64_t id = kind == MT_MAPPING_USABLE  ? new_block(MT_HEAP_MMAP, bytes, entry, origin)
+                  : kind == MT_MAPPING_ARENA ? new_block(MT_HEAP_ARENAS, bytes, entry, origin)
+                                             : 0;
     change.set = kind == MT_MAPPING_RESERVED ? MT_RANGE_SET_RESERVED : MT_RANGE_SET_USABLE;
     change.added = (struct mt_mapped_range){start, start + bytes, id, .is_whole = true};
     apply(replace_locked, &change);
@@ -192,7 +194,7 @@ void mt_mappings_make_usable(uintptr_t start, size_t bytes, const struct mt_orig
     struct change change = change_of(start, bytes);
     if (!measure(&change, MT_RANGE_SET_RESERVED))
         return;
-    change.added.id = new_block(change.bytes, MT_ENTRY_MPROTECT, origin);
+    change.added.id = new_block(MT_HEAP_MMAP, change.bytes, MT_ENTRY_MPROTECT, origin);
     apply(commit_locked, &change);
     if (change.bytes)
         write_end(change.added.id, change.bytes, false);

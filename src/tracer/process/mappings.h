@@ -13,6 +13,7 @@ enum mt_mapping_kind {
     MT_MAPPING_FOREIGN, /* a file's, the allocator's, or unknown */
     MT_MAPPING_RESERVED,
     MT_MAPPING_USABLE,
+    MT_MAPPING_ARENA, /* usable, and its block is in a heap of its own, since Python's objects lie in it */
     MT_MAPPING_UNRECORDED, /* usable, but no block: shared memory, or /dev/zero */
 };
 

@@ -27,7 +27,8 @@ void mt_random_seed(uint64_t seed)
 
 uint64_t mt_random_new_state(void)
 {
-    return mt_random_mix(last_state += MT_GOLDEN);
+    uint64_t state = last_state += MT_GOLDEN;
+    return mt_random_mix(state);
 }
 
 double mt_random_uniform(uint64_t *state)

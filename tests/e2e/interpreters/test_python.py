@@ -39,6 +39,10 @@ def python_frames(stack):
             for frame in stack["frames"] if frame["language"] == "python" and frame["file"]]
 
 
+def languages(report):
+    return {frame["language"] for stack in report["stacks"] for frame in stack["frames"]}
+
+
 class Case(harness.Case):
     @classmethod
     def setUpClass(cls):
@@ -54,8 +58,10 @@ class Case(harness.Case):
 
     @classmethod
     def compile(cls, source, output, *flags):
-        headers = [f"-isystem{setting('INCLUDEPY')}/{folder}" for folder in ("", "internal", "internal/mimalloc")]
-        subprocess.run(["cc", "-O2", "-g", *headers, SOURCES / source, *flags, "-o", cls.built / output], check=True)
+        headers = [f"-isystem{setting('INCLUDEPY')}/{folder}"
+                   for folder in ("", "internal", "internal/mimalloc")]
+        subprocess.run(["cc", "-O2", "-g", *headers, SOURCES / source, *flags, "-o", cls.built / output],
+                       check=True)
         return cls.built / output
 
     def run_script(self, text, options="mode=exact", flags=(), env=None, **rest):
@@ -75,18 +81,21 @@ class Case(harness.Case):
 class Frames(Case):
     def test_the_layout_is_that_of_the_headers(self):
         row = self.execute(self.compile("print_layout.c", "print_layout")).stdout.strip()
-        self.assertIn(row, " ".join((ROOT / "src/tracer/interpreters/python_layout.c").read_text().split()))
+        table = (ROOT / "src/tracer/interpreters/python_layout.c").read_text()
+        self.assertIn(row, " ".join(table.split()))
 
     def test_stacks_equal_pythons_own(self):
-        noted = json.loads(self.trace(PYTHON, SOURCES / "stacks.py", options="mode=exact", env=self.env).stdout)
+        done = self.trace(PYTHON, SOURCES / "stacks.py", options="mode=exact", env=self.env)
+        noted = json.loads(done.stdout)
         self.assertGreater(len(noted), 3000)
         expected = Counter()
         for size, frames in noted:
             expected[json.dumps(frames)] += size
         found = Counter()
         for stack in self.json("trace.bin", "--stacks", "raw", "--focus", "^keep_block")["stacks"]:
-            frames = [[frame["function"], frame["file"], frame["line"]] if frame["language"] else ["call_back"]
-                      for frame in stack["frames"] if frame["language"] or frame["function"] == "call_back"]
+            frames = [[frame["function"], frame["file"], frame["line"]] if frame["language"]
+                      else ["call_back"] for frame in stack["frames"]
+                      if frame["language"] or frame["function"] == "call_back"]
             found[json.dumps(frames)] += stack["bytes"]
         self.assertEqual((list(expected - found)[:1], list(found - expected)[:1]), ([], []))
 
@@ -109,10 +118,15 @@ class Frames(Case):
     def test_interpreters_off(self):
         self.run_script("kept = [str(number) for number in range(100000)]\n", options="interpreters=off")
         report = self.json("trace.bin", "--metric", "allocated")
-        self.assertEqual({frame["language"] for stack in report["stacks"] for frame in stack["frames"]}, {None})
+        self.assertEqual(languages(report), {None})
         self.assertEqual(report["notes"], [])
         self.assertIn("no such heap", self.report("trace.bin", "--heap", "python", status=2).stderr)
-        self.assertGreater(self.json("trace.bin", "--heap", "mmap", "--metric", "peak")["total"]["bytes"], 4 << 20)
+
+    def test_arenas_are_in_the_heap_mmap_either_way(self):
+        for options in ("interpreters=off", ""):
+            self.run_script("kept = [str(number) for number in range(100000)]\n", options=options)
+            report = self.json("trace.bin", "--heap", "mmap", "--metric", "peak")
+            self.assertGreater(report["total"]["bytes"], 4 << 20)
 
 
 class OtherVersions(harness.Case):
@@ -122,7 +136,7 @@ class OtherVersions(harness.Case):
             command, said = [harness.program("tracer/future_interpreters")], "Python 3.99.0"
         self.assertEqual(self.trace(*command).stdout, "fine\n")
         report = self.json("trace.bin", "--metric", "allocated")
-        self.assertEqual({frame["language"] for stack in report["stacks"] for frame in stack["frames"]}, {None})
+        self.assertEqual(languages(report), {None})
         self.assertRegex(" ".join(report["notes"]), f"{said}.* has only native stacks")
 
 
@@ -193,7 +207,8 @@ os._exit(0)
                          ["keep_block", "keep", "handle", "main", "<module>"])
         frames = [frame for stack in stacks for frame in stack["frames"]]
         self.assertFalse([frame for frame in frames if "importlib._bootstrap" in (frame["file"] or "")])
-        self.assertFalse([frame for frame in frames if re.search(r"/(lib)?python3[^/]*$", frame["module"] or "")])
+        modules = {frame["module"] or "" for frame in frames}
+        self.assertFalse([module for module in modules if re.search(r"/(lib)?python3[^/]*$", module)])
 
     def test_namesakes_in_two_files_are_not_added_up(self):
         top = self.report("trace.bin", "--top", "--limit", "100").stdout
@@ -201,7 +216,8 @@ os._exit(0)
         self.assertRegex(top, r"MiB .* main \(.*app.py\)")
 
     def test_views_and_exports(self):
-        self.assertRegex(self.report("trace.bin", "--source", "handle").stdout, r"8\.6 MiB .* 4 +probe.keep\(3000\)")
+        self.assertRegex(self.report("trace.bin", "--source", "handle").stdout,
+                         r"8\.6 MiB .* 4 +probe.keep\(3000\)")
         self.assertIn("app.py:5", self.report("trace.bin", "--lines", "--sort", "total").stdout)
         for arguments in (["--tree"], ["--butterfly", "handle"], *(["--format", name] for name in (
                 "folded", "svg", "callgrind", "dot", "firefox"))):
@@ -248,8 +264,8 @@ probe.keep(12345)
 
     def test_daemon_threads_allocate_while_python_ends(self):
         for _ in range(5):
-            self.run_script("import probe, threading\nfor _ in range(3):\n"
-                            "    threading.Thread(target=lambda: probe.churn_without_gil(1 << 60), daemon=True).start()\n")
+            self.run_script("import probe, threading\ndef churn():\n    probe.churn_without_gil(1 << 60)\n"
+                            "for _ in range(3):\n    threading.Thread(target=churn, daemon=True).start()\n")
 
     def test_reference_counts_and_blocks_are_as_untraced(self):
         script = ("import sys, probe\ndef f():\n    before = sys.getallocatedblocks(); probe.keep(1)\n"
@@ -305,7 +321,8 @@ class Extensions(Case):
         self.check(PYTHON, "-m", "unittest", "test_clean", status=0)
         text = self.check("sh", "-c", f"{PYTHON} -m unittest test_leaky; true", status=23)
         self.assert_leaks(lambda name: f"test_leaky.{name}")
-        self.assertRegex(text, r"leak_block probe.c:\d+ < helper test_leaky.py:8 < (Leaky.)?test_block test_leaky.py:14")
+        self.assertRegex(text, r"leak_block probe.c:\d+ < helper test_leaky.py:8 < "
+                               r"(Leaky.)?test_block test_leaky.py:14")
 
     def test_pytest(self):
         self.check(*self.pytest("test_clean.py"), status=0)
@@ -316,6 +333,7 @@ class Extensions(Case):
         for style in ("lsan", "valgrind"):
             command = ["--", PYTHON, "-m", "unittest", "test_leaky"]
             env = {**self.env, "PYTHONPATH": f"{self.built}:{SOURCES / 'suite'}"}
-            made = self.execute(MEMTRACE, "check", f"--gen-suppressions={style}", *command, env=env, status=23)
+            made = self.execute(MEMTRACE, "check", f"--gen-suppressions={style}", *command, env=env,
+                                status=23)
             (self.folder / "known.supp").write_text(made.stdout)
             self.execute(MEMTRACE, "check", "--suppressions", "known.supp", *command, env=env)

@@ -103,8 +103,8 @@ class Frames(Case):
         self.assertRegex(summary, r"WHERE\n.* keep_block probe.c:\d+ < (Object#)?handle app.rb:3 < block in")
 
     def test_forked_workers(self):
-        self.run_script("require 'probe'\nclass Job; end\ndef work\n  Probe.keep(500)\n  $job = Job.new\nend\n"
-                        "work\n3.times { Process.wait(fork { work }) }\n", options=OBJECTS)
+        self.run_script("require 'probe'\nclass Job; end\ndef work\n  Probe.keep(500)\n  $job = Job.new\n"
+                        "end\nwork\n3.times { Process.wait(fork { work }) }\n", options=OBJECTS)
         stacks = self.json("trace.bin", "--focus", "^keep_block")["stacks"]
         self.assertEqual({ruby_frames(stack)[1] for stack in stacks}, {qualified("Object#work")})
         self.assertEqual((sum(stack["bytes"] for stack in stacks), self.by_class()[0]["[Job]"]), (2000, 4))
@@ -158,7 +158,9 @@ class Objects(Case):
         script = """GC.auto_compact = true
 GC.stress = true
 sums = Array.new(3) do |seed|
-  Thread.new { Array.new(6) { |n| Thread.pass; Fiber.new { eval("'#{seed}' * #{n * 50}").to_sym.size }.resume }.sum }
+  Thread.new do
+    6.times.sum { |n| Thread.pass || Fiber.new { eval("'#{seed}' * #{n * 50}").to_sym.size }.resume }
+  end
 end.map(&:value)
 GC.stress = false
 GC.compact

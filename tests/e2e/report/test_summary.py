@@ -1,5 +1,6 @@
 """The summary: its short cut through many stacks, the moment that it leads with, and its names."""
 import re
+import sys
 
 from harness import MEMTRACE, program, traced_environment
 from reporting import ReportCase
@@ -119,6 +120,11 @@ class Lead(ReportCase):
         summary = self.report("--format", "text").stdout
         self.assertIn("exit status 0; sh: exit status 3;", summary)
         self.assertRegex(summary, "Heap .* level")
+
+    def test_run_sees_a_heap_that_grew_until_the_end(self):
+        code = "import os, time\nkept = [(bytes(1 << 20), time.sleep(0.005)) for _ in range(60)]\nos._exit(0)"
+        summary = self.execute(MEMTRACE, "run", "--", sys.executable, "-c", code).stderr
+        self.assertRegex(summary, "Heap .* still growing")
 
     def test_run_leads_with_it_too(self):
         self.assertIn("At the peak, of", self.execute(MEMTRACE, "run", "--", LEFTOVERS, 6, 30).stderr)

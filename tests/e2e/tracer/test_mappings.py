@@ -50,7 +50,8 @@ class Interpreters(MappingCase):
         return self.report("--format", "text").stdout
 
     def test_python_arenas_explain_its_rss(self):
-        summary = self.summary(sys.executable, "-c", f"{STRINGS}; import os; os._exit(0)")
+        self.trace(sys.executable, "-c", f"{STRINGS}; import os; os._exit(0)")
+        summary = self.report("--format", "text", "--heap", "mmap").stdout
         mapped = self.json("--heap", "mmap")["total"]["bytes"]
         self.assertGreater(mapped, 600000 * 48)
         parts = re.search(r"RSS ([\d.]+) .* mmap ([\d.]+) .*(?:other|resident) ([\d.]+)", summary)
@@ -60,11 +61,14 @@ class Interpreters(MappingCase):
         self.assertIn("mapped is not resident", summary)
 
     def test_advice_is_given_only_when_arenas_dominate(self):
-        self.assertIn("PYTHONMALLOC=malloc", self.summary(sys.executable, "-c", STRINGS))
+        unread = "interpreters=off"
+        self.assertIn("PYTHONMALLOC=malloc", self.summary(sys.executable, "-c", STRINGS, options=unread))
+        self.assertNotIn("PYTHONMALLOC", self.summary(sys.executable, "-c", STRINGS))
         for code, env in ((STRINGS, {"PYTHONMALLOC": "malloc"}), ("blob = b'x' * 50000000", {})):
-            summary = self.summary(sys.executable, "-c", code, env=env)
+            summary = self.summary(sys.executable, "-c", code, env=env, options=unread)
             self.assertNotRegex(summary, "PYTHONMALLOC|--heap mmap")
-        summary = self.summary(sys.executable, "-c", "import mmap; own = mmap.mmap(-1, 1 << 28)")
+        code = "import mmap; own = mmap.mmap(-1, 1 << 28)"
+        summary = self.summary(sys.executable, "-c", code, options=unread)
         self.assertIn("see --heap mmap", summary)
         self.assertNotIn("PYTHONMALLOC", summary)
 

@@ -14,12 +14,14 @@
 
 enum { AT_ONCE = 3, NOBODY = 65534, LONG_STEPS = 250000 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a definition
 #define ALLOCATOR(name)                                    \
     __attribute__((noipa)) static void *name(size_t bytes) \
     {                                                      \
         void *volatile block = malloc(bytes);              \
         return block;                                      \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 ALLOCATOR(scratch)
 ALLOCATOR(spike)
 ALLOCATOR(kept)

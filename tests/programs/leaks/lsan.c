@@ -29,7 +29,7 @@ const char *__lsan_default_suppressions(void)
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-void *sbrk(long increment);
+void *sbrk(long increment); // NOLINT(readability-redundant-declaration): strict C11 hides it
 
 CASE void lost_and_known(void)
 {

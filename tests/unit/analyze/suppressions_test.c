@@ -100,7 +100,7 @@ static void many_entries_match_as_each_does_alone(void)
     static const struct mt_frame frames[] = {{.symbol = "a"}, {.symbol = "b"}, {.symbol = "c"}};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < ROUNDS; round++) {
-        char lines[ENTRIES][LONGEST], names[LONGEST];
+        char lines[ENTRIES][LONGEST] = {0}, names[LONGEST];
         bool used[ENTRIES] = {0};
         g_autoptr(GPtrArray) suppressions = mt_suppressions_new();
         for (int i = 0; i < ENTRIES; i++) {

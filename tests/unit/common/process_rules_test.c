@@ -47,6 +47,31 @@ static void the_system_is_judged_only_as_the_command(void)
     }
 }
 
+static void an_installed_interpreter_is_judged_when_it_runs_tests(void)
+{
+    static const struct {
+        const char *command;
+        bool is_judged;
+    } rows[] = {
+        {"/usr/bin/python3.11 -m pytest -q", true},
+        {"/usr/bin/python3.11 -W error -X dev -munittest", true},
+        {"/usr/bin/python3 /usr/bin/pytest-3", true},
+        {"/usr/bin/python3 tests/test_parser.py", true},
+        {"/usr/bin/ruby3.1 -I lib test/parser_test.rb", true},
+        {"/usr/bin/ruby3.1 /usr/bin/rspec", true},
+        {"/usr/bin/python3", false},
+        {"/usr/bin/python3 -m pip install pytest", false},
+        {"/usr/bin/python3 generate.py test_parser.py", false},
+        {"/usr/bin/cat test_parser.py", false},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_auto(GStrv) words = g_strsplit(rows[i].command, " ", -1);
+        struct mt_candidate child = {words[0], words[0], false, words};
+        static struct mt_config config;
+        CU_ASSERT_EQUAL(mt_process_rules_wants(&config, &child), rows[i].is_judged);
+    }
+}
+
 static void only_narrows_and_ignore_wins(void)
 {
     CU_ASSERT(is_judged("only=a,only=make", "/usr/bin/make", NULL, false));
@@ -72,5 +97,6 @@ static void names_match_as_in_the_shell(void)
 }
 
 const CU_TestInfo unit_tests[] = {UNIT_TEST(the_system_is_judged_only_as_the_command),
+                                  UNIT_TEST(an_installed_interpreter_is_judged_when_it_runs_tests),
                                   UNIT_TEST(only_narrows_and_ignore_wins),
                                   UNIT_TEST(names_match_as_in_the_shell), CU_TEST_INFO_NULL};

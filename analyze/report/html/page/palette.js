@@ -1,4 +1,4 @@
-// Colours. A module or a language has a hue, and a function's name varies it a little so that neighbours stand apart.
+// Colours. A module or a language has a hue. A function's name varies it so that neighbours stand apart.
 // A change runs from blue to vermilion, which every common kind of colour blindness tells apart.
 import { isDark } from './dom.js';
 
