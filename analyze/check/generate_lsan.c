@@ -33,7 +33,7 @@ static char *replace(char *text, const char *pattern, const char *replacement)
  * changes with each build. `frame` has its short name. */
 static char *pattern_for(const struct mt_frame *frame)
 {
-    if (!frame->function) {
+    if (!frame->function && frame->module) {
         g_autofree char *file = g_path_get_basename(frame->module->identity.path);
         g_autofree char *name = mt_generate_glob(file, "^$");
         return g_strconcat("/", name, NULL);

@@ -35,5 +35,5 @@ struct mt_interpreter {
 
     /* Likewise, for a frame that has just been read and whose key is new. */
     enum mt_frame_visibility (*describe)(const struct mt_interpreted *frame,
-                                    struct mt_interpreter_scratch *scratch, struct mt_named_site *site);
+                                         struct mt_interpreter_scratch *scratch, struct mt_named_site *site);
 };

@@ -63,4 +63,5 @@ uint32_t mt_python_read(const struct mt_native_frames *native, struct mt_interpr
 
 /* python_names.c */
 enum mt_frame_visibility mt_python_describe(const struct mt_interpreted *frame,
-                                       struct mt_interpreter_scratch *scratch, struct mt_named_site *site);
+                                            struct mt_interpreter_scratch *scratch,
+                                            struct mt_named_site *site);

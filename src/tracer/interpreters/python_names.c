@@ -86,7 +86,8 @@ static uint32_t line_of(const char *code, int64_t offset, struct last_line *last
 }
 
 enum mt_frame_visibility mt_python_describe(const struct mt_interpreted *frame,
-                                       struct mt_interpreter_scratch *scratch, struct mt_named_site *site)
+                                            struct mt_interpreter_scratch *scratch,
+                                            struct mt_named_site *site)
 {
     const char *code = mt_python_code_of(layout->frame, frame->handle);
     if (!code || POINTER(code, layout->object.type) != mt_python_runtime.code_type)

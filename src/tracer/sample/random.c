@@ -27,8 +27,7 @@ void mt_random_seed(uint64_t seed)
 
 uint64_t mt_random_new_state(void)
 {
-    uint64_t state = last_state += MT_GOLDEN;
-    return mt_random_mix(state);
+    return mt_random_mix(atomic_fetch_add(&last_state, MT_GOLDEN) + MT_GOLDEN);
 }
 
 double mt_random_uniform(uint64_t *state)
