@@ -15,8 +15,9 @@ test-pythons: all $(BUILD)/programs/tracer/future_interpreters $(PYTHONS:%=$(PYT
 	done; test -z "$$failed" || { echo "failed:$$failed"; false; }
 
 # A part of CPython's own tests, in exact mode. Debian has them in libpython3.X-testsuite.
+# Python prints no statistics of an allocator that is wrapped, as under tracemalloc, so one test cannot pass.
 CPYTHON_TESTS ?= asyncgen bytes code compile coroutines dict exceptions frame gc generators json list os pickle \
     re sys sys_settrace threading tracemalloc unicode weakref
 test-cpython-suite: all
 	$(BUILD)/memtrace run --mode exact --max-size 64M --out $(BUILD)/cpython-suite.bin -- \
-	    $(or $(MEMTRACE_PYTHON),/usr/bin/python3) -m test $(CPYTHON_TESTS:%=test_%)
+	    $(or $(MEMTRACE_PYTHON),/usr/bin/python3) -m test --ignore test_debugmallocstats $(CPYTHON_TESTS:%=test_%)
