@@ -141,23 +141,16 @@ static void add_rest(struct reading *reading)
 
 static void warn_of_other_selection(struct reading *reading, json_t *report)
 {
-    const struct mt_query *query = reading->request->query;
-    const char *const given[][2] = {{"at", query->at},
-                                    {"since", query->since},
-                                    {"until", query->until},
-                                    {"exe", query->exe_glob},
-                                    {"thread", query->thread_glob},
-                                    {"focus", query->focus_regex},
-                                    {"ignore", query->ignore_regex}};
-    enum { FIRST_BY_STACK = 5 }; /* these can still be applied */
-    for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
+    struct mt_query_selection given = mt_query_selection(reading->request->query);
+    for (size_t i = 0; i < G_N_ELEMENTS(given.flags); i++) {
+        struct mt_query_flag flag = given.flags[i];
         const char *used =
-            json_string_value(json_object_get(json_object_get(report, "selection"), given[i][0]));
-        if (g_strcmp0(used, given[i][1]) == 0 || (!used && i >= FIRST_BY_STACK))
+            json_string_value(json_object_get(json_object_get(report, "selection"), flag.name));
+        if (g_strcmp0(used, flag.value) == 0 || (!used && flag.is_by_stack))
             continue;
         g_autofree char *line =
             g_strdup_printf("the report was written with%s --%s %s, so it covers other blocks",
-                            used ? "" : "out", given[i][0], used ? used : given[i][1]);
+                            used ? "" : "out", flag.name, used ? used : flag.value);
         mt_warnings_add(&reading->builder->warnings, line);
     }
 }

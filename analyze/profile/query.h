@@ -34,3 +34,22 @@ struct mt_query {
     void (*progress)(double fraction, void *context); /* or NULL */
     void *progress_context;
 };
+
+/* The flags that choose among a heap's blocks, as JSON reports record them. */
+struct mt_query_selection {
+    struct mt_query_flag {
+        const char *name, *value; /* the value may be NULL */
+        bool is_by_stack;         /* it can still be applied to a finished report */
+    } flags[7];
+};
+
+static inline struct mt_query_selection mt_query_selection(const struct mt_query *query)
+{
+    return (struct mt_query_selection){{{"at", query->at, false},
+                                        {"since", query->since, false},
+                                        {"until", query->until, false},
+                                        {"exe", query->exe_glob, false},
+                                        {"thread", query->thread_glob, false},
+                                        {"focus", query->focus_regex, true},
+                                        {"ignore", query->ignore_regex, true}}};
+}

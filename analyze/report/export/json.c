@@ -100,17 +100,11 @@ static json_t *modules_json(const struct mt_profile *profile)
 static json_t *provenance_json(const struct mt_report *report)
 {
     const struct mt_query *query = report->query ? report->query : &(struct mt_query){0};
-    const char *const given[][2] = {{"at", query->at},
-                                    {"since", query->since},
-                                    {"until", query->until},
-                                    {"exe", query->exe_glob},
-                                    {"thread", query->thread_glob},
-                                    {"focus", query->focus_regex},
-                                    {"ignore", query->ignore_regex}};
+    struct mt_query_selection given = mt_query_selection(query);
     json_t *selection = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(given); i++)
-        if (given[i][1])
-            json_object_set_new(selection, given[i][0], mt_json_text(given[i][1]));
+    for (size_t i = 0; i < G_N_ELEMENTS(given.flags); i++)
+        if (given.flags[i].value)
+            json_object_set_new(selection, given.flags[i].name, mt_json_text(given.flags[i].value));
     const struct mt_heap *heap = &report->profile->heaps[report->profile->heap];
     json_t *most = !heap->exact && heap->most_bytes > 0 && heap->most_bytes < 0x1p62
                        ? json_integer(llround(heap->most_bytes))

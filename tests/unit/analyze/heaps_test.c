@@ -30,9 +30,7 @@ static void begin(void)
 static void open_built(void)
 {
     builder_end_process(process);
-    GByteArray *file = builder_finish(builder);
-    reading_open(&reading, file->data, file->len);
-    builder_free(builder);
+    reading_open_built(&reading, builder);
     CU_ASSERT_FATAL(ASK(.heap = MT_QUERY_ALL) != NULL);
 }
 

@@ -47,9 +47,7 @@ static void next_process(int pid, const char *executable)
 static void open_built(void)
 {
     builder_end_process(process);
-    GByteArray *file = builder_finish(builder);
-    reading_open(&reading, file->data, file->len);
-    builder_free(builder);
+    reading_open_built(&reading, builder);
     CU_ASSERT_FATAL(ASK(0) != NULL);
 }
 

@@ -17,6 +17,13 @@ void reading_open(struct reading *reading, const void *data, size_t bytes)
     reading->rc = mt_runs_open(&path, 1, reading->symbols, &reading->runs, &reading->error);
 }
 
+void reading_open_built(struct reading *reading, struct builder *builder)
+{
+    GByteArray *file = builder_finish(builder);
+    reading_open(reading, file->data, file->len);
+    builder_free(builder);
+}
+
 void reading_close(struct reading *reading)
 {
     mt_profile_free(reading->profile);

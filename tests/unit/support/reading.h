@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/analysis.h"
+#include "trace_builder.h"
 
 struct reading {
     int fd, rc;
@@ -13,6 +14,7 @@ struct reading {
 };
 
 void reading_open(struct reading *reading, const void *data, size_t bytes);
+void reading_open_built(struct reading *reading, struct builder *builder); /* which it frees */
 void reading_close(struct reading *reading);
 
 /* Replaces the reading's profile. Returns NULL after an error. */
