@@ -128,7 +128,7 @@ static void record_size(void *definitions)
     if (atomic_exchange(&is_recording, true))
         return;
     uint64_t before_ns = unchanged_ns, bytes = size_of(map_path);
-    char tail[MT_MAP_TAIL_BYTES];
+    char tail[MT_MAP_TAIL_BYTES] = "";
     long wanted = (long)MT_MIN(bytes, sizeof tail), got = 0;
     long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, map_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd >= 0) {

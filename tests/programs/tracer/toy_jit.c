@@ -111,7 +111,7 @@ FRAME static void call_with_data(const char *kind)
     static char data[16];
     volatile uintptr_t forged[64] = {0};
     forged[1] = strcmp(kind, "data") == 0     ? (uintptr_t)data + 8
-                : strcmp(kind, "heap") == 0   ? (uintptr_t)malloc(16) + 8
+                : strcmp(kind, "heap") == 0   ? 8 + (uintptr_t)malloc(16)
                 : strcmp(kind, "return") == 0 ? old_return_address()
                                               : (uintptr_t)area + 9;
     forged[0] = strcmp(kind, "loop") == 0 ? (uintptr_t)forged : 0;
