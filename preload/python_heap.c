@@ -203,17 +203,27 @@ static bool wrap(const struct link_map *module, const char *name)
     return true;
 }
 
+static void wrap_if_restarting(void);
+
 /* Python has no name for its allocator while any wrapper is in place, ours included. */
 static bool wrap_if_starting(const struct link_map *module)
 {
-    int (*is_initialized)(void) = mt_exports_find_in(module, "Py_IsInitialized");
     const char *(*allocator_name)(void) = mt_exports_find_in(module, "_PyMem_GetCurrentAllocatorName");
-    void *(*main_interpreter)(void) = mt_exports_find_in(module, "PyInterpreterState_Main");
-    if (!is_initialized || !allocator_name || !main_interpreter || is_initialized())
+    if (!allocator_name || mt_python_runtime.is_initialized())
         return false;
     /* 3.12 takes a lock here, which it makes just before its first interpreter. */
-    const char *name = mt_python_runtime.layout.minor != 12 || main_interpreter() ? allocator_name() : NULL;
+    const char *name = mt_python_runtime.layout.minor != 12 || mt_python_runtime.main_interpreter()
+                           ? allocator_name()
+                           : NULL;
+    mt_python_on_possible_start = wrap_if_restarting;
     return name && wrap(module, name);
+}
+
+/* A second start drops the wrappers, and may find all the arenas that it needs. */
+static void wrap_if_restarting(void)
+{
+    if (!mt_python_runtime.is_initialized() && !mt_python_runtime.is_finalizing())
+        wrap_if_starting(mt_python_runtime.module);
 }
 
 static bool is_read(const struct link_map *module)

@@ -11,6 +11,10 @@
 #include <internal/pycore_frame.h>
 #endif
 
+#if PY_MINOR_VERSION >= 10
+#include <internal/pycore_interp.h>
+#endif
+
 #define IN_THREAD(field) offsetof(PyThreadState, field)
 #define IN_CODE(field) offsetof(PyCodeObject, field)
 
@@ -59,6 +63,25 @@
 #define IF_FREE_THREADED(value) 0
 #endif
 
+#define IN_INTERPRETER(field) offsetof(PyInterpreterState, field)
+#define KEYS IN_INTERPRETER(dict_state.keys_free_list), IN_INTERPRETER(dict_state.keys_numfree)
+#ifdef Py_GIL_DISABLED
+#define IN_LISTS(field) offsetof(_PyThreadStateImpl, freelists.field)
+#else
+#define IN_LISTS(field) IN_INTERPRETER(object_state.freelists.field)
+#endif
+#if PY_MINOR_VERSION == 9
+#define FREE_LISTS 0, 0, 0
+#elif PY_MINOR_VERSION == 10
+#define FREE_LISTS 0, KEYS
+#elif PY_MINOR_VERSION <= 12
+#define FREE_LISTS IN_INTERPRETER(float_state), KEYS
+#elif PY_MINOR_VERSION == 13
+#define FREE_LISTS IN_LISTS(floats), IN_LISTS(dictkeys.items), IN_LISTS(dictkeys.numfree)
+#else
+#define FREE_LISTS IN_LISTS(floats), IN_LISTS(dictkeys), 0
+#endif
+
 static void print_group(const size_t *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -83,6 +106,7 @@ int main(void)
     GROUP(CODE, IF_FREE_THREADED(IN_CODE(co_tlbc)));
     GROUP(offsetof(PyASCIIObject, state), __builtin_ctz(state), sizeof(PyASCIIObject),
           sizeof(PyCompactUnicodeObject));
+    GROUP(FREE_LISTS, offsetof(PyDictObject, ma_keys));
     puts("},");
     return 0;
 }

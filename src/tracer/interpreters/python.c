@@ -2,15 +2,18 @@
 #include "tracer/interpreters/python.h"
 
 #include "common/line.h"
+#include "tracer/interpreters/python_free_lists.h"
 #include "tracer/libc/exports.h"
 #include "tracer/state/after_fork.h"
 
 struct mt_python_runtime mt_python_runtime;
 _Atomic uint32_t mt_python_deaths[1 << MT_PYTHON_DEATH_BITS];
 
+void (*mt_python_on_possible_start)(void);
+
 static void (*free_code)(void *);
 
-MT_KEPT_AFTER_FORK(mt_python_runtime, mt_python_deaths, free_code);
+MT_KEPT_AFTER_FORK(mt_python_runtime, mt_python_deaths, mt_python_on_possible_start, free_code);
 
 /* The start of `_PyRuntime`, from 3.13. */
 struct debug_offsets {
@@ -72,6 +75,8 @@ static void note_death(void *code)
 {
     atomic_fetch_add_explicit(mt_python_deaths_at(code), 1, memory_order_relaxed);
     free_code(code);
+    if (mt_python_on_possible_start)
+        mt_python_on_possible_start();
 }
 
 static void adopt(struct mt_python_runtime *runtime)
@@ -90,6 +95,7 @@ static void adopt(struct mt_python_runtime *runtime)
         free_code = *slot;
     __atomic_store_n(slot, note_death,
                      __ATOMIC_RELEASE); /* publishes `free_code` to the threads that call it */
+    mt_python_free_lists_bypass();
 }
 
 static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may_adopt,
@@ -109,11 +115,17 @@ static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may
         .module = module,
         .code_type = mt_exports_find_variable(module, "PyCode_Type"),
         .thread_state = mt_exports_find_in(module, "PyGILState_GetThisThreadState"),
+        .running_state =
+            layout->minor <= 11 ? mt_exports_find_in(module, "_PyThreadState_UncheckedGet") : NULL,
+        .newest_interpreter = mt_exports_find_in(module, "PyInterpreterState_Head"),
+        .main_interpreter = mt_exports_find_in(module, "PyInterpreterState_Main"),
+        .is_initialized = mt_exports_find_in(module, "Py_IsInitialized"),
         .is_finalizing =
             mt_exports_find_in(module, layout->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing"),
         .evaluate = {evaluate, evaluate + mt_exports_bytes_of(module, "_PyEval_EvalFrameDefault")},
     };
-    if (!evaluate || !runtime.thread_state || !runtime.is_finalizing)
+    if (!evaluate || !runtime.thread_state || !runtime.is_initialized || !runtime.is_finalizing ||
+        !runtime.newest_interpreter || !runtime.main_interpreter)
         return MT_UNKNOWN_VERSION;
     if (may_adopt)
         adopt(&runtime);

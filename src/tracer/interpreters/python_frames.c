@@ -3,10 +3,13 @@
  * it runs: a `cframe` in 3.10 and 3.11, and an entry frame since. 3.9 has none. */
 #include "tracer/interpreters/python.h"
 
+#include "common/syscall.h"
 #include "tracer/stack/sites.h"
 #include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
 #include <pthread.h>
+#include <sys/uio.h>
 
 #define POINTER(base, offset) MT_PYTHON_FIELD(const char *, base, offset)
 
@@ -38,9 +41,19 @@ MT_INLINE uint64_t key_of(struct mt_python_frame_layout at, const char *frame, c
            (MT_PYTHON_FIELD(uintptr_t, frame, at.instruction) | (owner == MT_PYTHON_OWNER_GENERATOR));
 }
 
-static uint32_t read_since_3_12(const char *frame, uintptr_t anchor, struct mt_interpreted *frames,
-                                uint32_t capacity)
+static MT_COLD uintptr_t next_call_of_loop(const struct mt_native_frames *native, uintptr_t anchor)
 {
+    for (const struct mt_remembered *frame = native->frames + native->count; frame > native->frames; frame--)
+        if (frame->slot + 1 >= anchor && is_in(mt_python_runtime.evaluate, frame))
+            return frame->slot + 1;
+    return MT_ANCHOR_OUTERMOST;
+}
+
+/* One call of the loop can run any number of frames, so the search for the last entry frame is limited. */
+static uint32_t read_since_3_12(const struct mt_native_frames *native, const char *frame, uintptr_t anchor,
+                                struct mt_interpreted *frames, uint32_t capacity)
+{
+    uint32_t passed = 0;
     const struct mt_python_frame_layout at = layout->frame;
     struct mt_interpreted *next = frames, *unanchored = frames;
     for (; frame; frame = POINTER(frame, at.previous)) {
@@ -50,7 +63,9 @@ static uint32_t read_since_3_12(const char *frame, uintptr_t anchor, struct mt_i
                 unanchored->anchor = anchor;
         } else if (next < frames + capacity) {
             *next++ = (struct mt_interpreted){key_of(at, frame, owner), MT_ANCHOR_OUTERMOST, {frame}};
-        } else if (unanchored == next) {
+        } else if (unanchored == next || ++passed > capacity) {
+            for (anchor = next_call_of_loop(native, anchor); unanchored < next; unanchored++)
+                unanchored->anchor = anchor;
             break;
         }
     }
@@ -125,13 +140,28 @@ static void anchor_3_9(const struct mt_native_frames *native, struct mt_interpre
 }
 MT_KEPT_AFTER_FORK(loop_bytes);
 
+/* Until 3.11, a thread's key knows nothing of its states in subinterpreters. The running state may be another
+ * thread's, which can be freed at any time, so the kernel reads it. */
+static const char *own_state(const struct mt_python_runtime *runtime)
+{
+    const char *known = runtime->thread_state();
+    if (!runtime->running_state || runtime->newest_interpreter() == runtime->main_interpreter())
+        return known;
+    const char *running = runtime->running_state();
+    pthread_t id = 0;
+    if (running && running != known)
+        MT_SYSCALL(SYS_process_vm_readv, mt_tracer.pid, &((struct iovec){&id, sizeof id}), 1,
+                   &((struct iovec){(char *)running + layout->thread.id, sizeof id}), 1, 0);
+    return id == pthread_self() && running == runtime->running_state() ? running : known;
+}
+
 uint32_t mt_python_read(const struct mt_native_frames *native, struct mt_interpreted *frames,
                         uint32_t capacity)
 {
     const struct mt_python_runtime *runtime = &mt_python_runtime;
     if (runtime->proof.end && !runs_python(native))
         return 0;
-    const char *thread = runtime->thread_state();
+    const char *thread = own_state(runtime);
     if (!thread || runtime->is_finalizing())
         return 0;
     bool is_own = MT_PYTHON_FIELD(pthread_t, thread, layout->thread.id) == pthread_self();
@@ -145,7 +175,7 @@ uint32_t mt_python_read(const struct mt_native_frames *native, struct mt_interpr
     if (!layout->thread.frame && call)
         frame = POINTER(call, layout->call.frame);
     if (layout->minor >= 12)
-        return read_since_3_12(frame, anchor, frames, capacity);
+        return read_since_3_12(native, frame, anchor, frames, capacity);
     if (layout->minor == 11)
         return read_3_11(call, frame, anchor, frames, capacity);
     uint32_t count = read_until_3_10(call, frame, anchor, frames, capacity);

@@ -33,6 +33,11 @@ struct mt_python_layout {
         uint16_t state, kind_bit; /* the bits for "compact" and "ASCII" follow the three of the kind */
         uint16_t ascii_text, wide_text;
     } string;
+    struct {
+        /* In an interpreter's state, or a free thread's. 0 where they are static, or not needed. */
+        uint32_t floats, keys, keys_count;
+        uint16_t keys_in_dict;
+    } free_lists;
 };
 
 /* NULL for a version that we do not know. */

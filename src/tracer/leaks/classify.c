@@ -96,6 +96,7 @@ int mt_classify_blocks(struct mt_classification *classification, struct mt_marke
 }
 
 struct edges {
+    const struct mt_marker *marker;
     const struct mt_block_index *index;
     struct mt_writer *writer;
     const struct mt_indexed_block *holder, *last_held;
@@ -119,7 +120,7 @@ static void write_edges(struct mt_range range, void *context)
 {
     struct edges *edges = context;
     for (const uintptr_t *word = mt_marker_first_word(range); word < mt_marker_end_of_words(range); word++) {
-        const struct mt_indexed_block *held = mt_block_index_find(edges->index, *word);
+        const struct mt_indexed_block *held = mt_marker_block_held_by(edges->marker, word);
         if (!held || held->colour < MT_LOST || held == edges->holder || held == edges->last_held)
             continue;
         edges->last_held = held;
@@ -133,7 +134,7 @@ int mt_classify_write(const struct mt_classification *classification, const stru
 {
     const struct mt_block_index *index = marker->index;
     const uint32_t *lost = classification->lost.items;
-    struct edges edges = {.index = index, .writer = writer, .has_room = true};
+    struct edges edges = {.marker = marker, .index = index, .writer = writer, .has_room = true};
     for (size_t i = 0; i < classification->lost.count && edges.has_room; i++) {
         bool is_indirect = index->blocks[lost[i]].colour == MT_LOST_INDIRECT;
         edges.has_room = write_pair(writer, MT_RECORD_VERDICT, index->identities[lost[i]].id,

@@ -6,7 +6,11 @@
 int mt_marker_start(struct mt_marker *marker, struct mt_block_index *index,
                     const struct mt_readable *readable)
 {
-    *marker = (struct mt_marker){.index = index, .readable = readable, .from = MT_UNSEEN, .to = MT_REACHABLE};
+    *marker = (struct mt_marker){.index = index,
+                                 .readable = readable,
+                                 .from = MT_UNSEEN,
+                                 .to = MT_REACHABLE,
+                                 .python_metatype = mt_python_links_begin()};
     const struct mt_region *region = NULL;
     for (struct mt_indexed_block *block = index->blocks; block < index->blocks + index->count; block++) {
         if (!region || block->start >= region->end)
@@ -34,11 +38,9 @@ void mt_marker_block(struct mt_marker *marker, struct mt_indexed_block *block)
 static void mark_words(struct mt_range range, void *context)
 {
     struct mt_marker *marker = context;
-    const struct mt_block_index *index = marker->index;
     for (const uintptr_t *word = mt_marker_first_word(range); word < mt_marker_end_of_words(range); word++) {
-        uintptr_t address = *word;
-        struct mt_indexed_block *block = mt_block_index_find(index, address);
-        if (block && !(marker->reading_libc && mt_libc_is_next_chunk(block->start, block->bytes, address)))
+        struct mt_indexed_block *block = mt_marker_block_held_by(marker, word);
+        if (block && !(marker->reading_libc && mt_libc_is_next_chunk(block->start, block->bytes, *word)))
             mt_marker_block(marker, block);
     }
 }

@@ -1,13 +1,15 @@
 #include "tracer/stack/named_sites.h"
 
 #include "common/line.h"
+#include "common/syscall.h"
 #include "tracer/stack/lossy_map.h"
 #include "tracer/state/after_fork.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 /* Each file has a limit of its own, so that generated code does not cost other files their names. All code
- * that has no file counts as one. */
+ * that has no file counts as one. The last names are kept for files that exist. */
 enum { MOST_FILES = 1 << 14, MOST_IN_A_FILE = 1 << 14, MOST_WITHOUT_FILE = 1 << 12, MOST_SITES = 1 << 19 };
 enum { FIRST_BITS = 8, MOST_BITS = 21 };
 
@@ -41,8 +43,9 @@ static bool admit(const char *file)
 {
     uint64_t key = hash_text(0, is_generated(file) ? "<" : file);
     uint64_t count = mt_lossy_map_get(mt_lossy_map_current(&counts), key);
+    bool is_scarce = site_count >= MOST_SITES / 2 || (!count && file_count >= MOST_FILES);
     if (site_count >= MOST_SITES || count >= (is_generated(file) ? MOST_WITHOUT_FILE : MOST_IN_A_FILE) ||
-        (!count && file_count >= MOST_FILES))
+        (is_scarce && MT_SYSCALL(SYS_faccessat, AT_FDCWD, file, F_OK) < 0))
         return false;
     file_count += !count;
     site_count++;

@@ -168,6 +168,28 @@ class Objects(Case):
                 else:
                     self.assertAlmostEqual(found, wanted, delta=4096)  # the table of arenas grows too
 
+    def test_a_recycled_object_is_not_shown_at_the_line_of_a_temporary(self):
+        record = "{'key': i}" if version() != "3.9" else "{}"  # it keeps their keys out of reach
+        self.run_script(f"""import gc, os
+def temporary(i):
+    made = ({record}, [], (i, i), i * 0.5 * 3.0 > 1.0, i + i + i > 1)
+def lasting(i):
+    kept[i] = ({record}, [], (i, i), i * 1.5, i + 1000)
+kept = [None] * 20000
+for i in range(20000):
+    temporary(i)
+    lasting(i)
+    i % 5000 or gc.collect()
+os._exit(0)
+""", flags=("-X", "dev"))
+        lines = self.by_line("--heap", "all")
+        self.assertGreater(lines[5], 20000 * 200)
+        self.assertLess(lines[3], 2000)
+
+    def test_deeply_nested_containers_are_freed_without_recursion(self):
+        self.run_script("for wrap in (lambda x: [x], lambda x: (x,), lambda x: {1: x}):\n    nest = None\n"
+                        "    for _ in range(300000):\n        nest = wrap(nest)\n", options="")
+
     def test_small_objects_are_sampled(self):
         self.run_script("import os\nkept = [bytes(200) for _ in range(200000)]\nos._exit(0)\n",
                         options="interval=16k,seed=1")
@@ -262,15 +284,35 @@ probe.keep(12345)
         self.assertEqual([python_frames(stack) for stack in stacks if stack["bytes"] == 12345],
                          [[("<module>", "app.py", 4)]])
 
+    def test_made_up_file_names_do_not_cost_real_files_their_names(self):
+        (self.folder / "late.py").write_text("import probe\nprobe.keep(12345)\n")
+        self.run_script("import probe\nfor number in range(17000):\n"
+                        "    exec(compile('probe.keep(10)', f'made/{number}.html', 'exec'))\nimport late\n")
+        self.assertEqual(self.by_line("--focus", "^keep_block", file="late.py"), {2: 12345})
+
+    def test_a_subinterpreter_has_its_lines(self):
+        module = "_interpreters" if version() >= "3.13" and version() != "3.9" else "_xxsubinterpreters"
+        if self.execute(PYTHON, "-c", f"import {module}", status=None).returncode:
+            self.skipTest(f"there is no module {module}")
+        self.run_script(f"import os, {module} as sub; inner = sub.create()\n"
+                        "sub.run_string(inner, '\\n\\nkept = bytes(1 << 22)')\nos._exit(0)")
+        largest = self.json("trace.bin", "--heap", "all")["stacks"][0]
+        self.assertEqual(python_frames(largest)[0][::2], ("<module>", 3))
+
     def test_daemon_threads_allocate_while_python_ends(self):
         for _ in range(5):
             self.run_script("import probe, threading\ndef churn():\n    probe.churn_without_gil(1 << 60)\n"
                             "for _ in range(3):\n    threading.Thread(target=churn, daemon=True).start()\n")
 
     def test_reference_counts_and_blocks_are_as_untraced(self):
-        script = ("import sys, probe\ndef f():\n    before = sys.getallocatedblocks(); probe.keep(1)\n"
-                  "    return sys.getallocatedblocks() - before, sys.getrefcount(f.__code__), "
-                  "sys.getrefcount(f.__code__.co_name)\nprint(f())\n")
+        script = """import sys, probe
+def added(call):
+    before = sys.getallocatedblocks()
+    call(1)
+    return sys.getallocatedblocks() - before
+counts = [added(call) for call in (abs, abs, probe.keep, abs)]
+print(counts[2] - counts[3], sys.getrefcount(added.__code__), sys.getrefcount(added.__code__.co_name))
+"""
         self.assertEqual(self.run_script(script).stdout, self.execute(PYTHON, "app.py", env=self.env).stdout)
 
 
@@ -284,7 +326,7 @@ class Embedded(Case):
                    env={**self.env, "PYTHONHOME": setting("prefix")})
 
     def test_a_library_that_is_loaded_late_and_again(self):
-        self.embed("twice", "def fill():\n    return [bytes(300) for _ in b'x' * 1000]\nfill()")
+        self.embed("twice", "def fill(n=300):\n    return [b'x' * n for _ in b'x' * 1000]\nfill()")
         stack = self.json("trace.bin", "--heap", "python", "--metric", "allocated", "--focus", "^fill$",
                           "--stacks", "simplified")["stacks"][0]
         self.assertEqual(stack["blocks"] // 100, 20)  # with the list's first arrays
@@ -312,9 +354,9 @@ class Extensions(Case):
     def assert_leaks(self, spell):
         header = 49 if version().endswith("t") else 33
         sizes = {"test_block": 101, "test_small_object": 300 + header, "test_large_object": 3000 + header,
-                 "test_reference": 400 + header, "test_wrapper": 505}
+                 "test_reference": 400 + header, "test_wrapper": 505, "test_container": 500 + header}
         stacks = self.json("trace.bin", "--metric", "leaked", "--heap", "all", "--unsuppressed")["stacks"]
-        self.assertEqual({stack["test"]: stack["bytes"] for stack in stacks},
+        self.assertEqual({stack["test"]: stack["bytes"] for stack in reversed(stacks)},
                          {spell(qualified(f"Leaky.{name}")): size for name, size in sizes.items()})
 
     def test_unittest(self):

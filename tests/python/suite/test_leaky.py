@@ -25,5 +25,9 @@ class Leaky(unittest.TestCase):
     def test_wrapper(self):
         probe.wrap_block(505)
 
+    def test_container(self):
+        held = bytes(500)
+        probe.leak_reference([held])
+
     def test_nothing(self):
         probe.keep(606)
