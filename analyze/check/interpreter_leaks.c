@@ -8,6 +8,11 @@ static bool is_machinery(const struct mt_frame *frame)
     return mt_frame_is_machinery(frame, frame->function);
 }
 
+static bool is_threading(const struct mt_frame *frame)
+{
+    return frame->file && g_str_has_suffix(frame->file, "/threading.py") && !mt_frame_is_users_own(frame);
+}
+
 static bool starts_or_ends_python(const struct mt_frame *frame)
 {
     return frame->function &&
@@ -37,7 +42,7 @@ static bool is_rubys(const struct mt_frame *const *frames, guint count)
 }
 
 /* An extension's own blocks are passed over only in its initialization. Python's are while any module is
- * being imported, and outside all Python code. */
+ * being imported, outside all Python code, and in starting a thread: a daemon's never ends. */
 static bool is_pythons(const struct mt_frame *const *all, guint count)
 {
     guint at = 0;
@@ -49,7 +54,8 @@ static bool is_pythons(const struct mt_frame *const *all, guint count)
             is_in_start |= is_own && is_machinery(all[at]) && starts_or_ends_python(all[at]);
             continue;
         }
-        if (is_machinery(all[at]) && (is_own || !is_in_code))
+        if ((is_machinery(all[at]) && (is_own || !is_in_code)) ||
+            (is_own && !is_in_code && is_threading(all[at])))
             return true;
         is_in_code = true;
     }

@@ -43,3 +43,12 @@ bool mt_python_links_include(uintptr_t metatype, const struct mt_readable *reada
            word_at(readable, word_at(readable, links) + offsetof(struct container, previous)) == links &&
            is_type(metatype, readable, word_at(readable, links + offsetof(struct container, type)));
 }
+
+const uintptr_t *mt_python_links_references(uintptr_t metatype, const struct mt_readable *readable,
+                                            const struct mt_indexed_block *block)
+{
+    for (uintptr_t at = block->start; at <= block->start + MOST_BEFORE_LINKS; at += 2 * sizeof at)
+        if (mt_python_links_include(metatype, readable, at, block))
+            return &((const struct container *)at)->references;
+    return NULL;
+}

@@ -6,6 +6,7 @@
 #include "tracer/events/events.h"
 #include "tracer/leaks/classify.h"
 #include "tracer/leaks/kernel_roots.h"
+#include "tracer/leaks/python_garbage.h"
 #include "tracer/leaks/roots.h"
 #include "tracer/leaks/thread_roots.h"
 #include "tracer/leaks/unseen.h"
@@ -80,8 +81,10 @@ static int judge_blocks(struct work *work, const struct mt_readable *readable)
         rc = mt_marker_start(&marker, &index, readable);
     if (rc == 0) {
         mark_reachable(work, &marker);
-        rc = mt_classify_blocks(&work->classification, &marker);
+        rc = mt_python_garbage_mark(&marker);
     }
+    if (rc == 0)
+        rc = mt_classify_blocks(&work->classification, &marker);
     if (rc == 0 && work->scan->counts_new)
         work->scan->new_bytes = mt_classify_take_new_bytes(&work->classification, &index);
     if (rc == 0) {

@@ -366,6 +366,14 @@ class Extensions(Case):
         self.assertRegex(text, r"leak_block probe.c:\d+ < helper test_leaky.py:8 < "
                                r"(Leaky.)?test_block test_leaky.py:14")
 
+    def test_cycles_that_were_never_collected_are_no_leaks(self):
+        if version().endswith("t"):
+            self.skipTest("a free-threaded Python has no lists that tell its containers from other blocks")
+        script = ("import gc, probe\ndef make():\n    ring = [bytes(99)]\n    ring.append({1: ring})\n"
+                  "    return ring\nmake(); gc.freeze()")
+        self.check(PYTHON, "-c", script, status=0)
+        self.check(PYTHON, "-c", script + "; probe.leak_reference(make())", status=23)
+
     def test_pytest(self):
         self.check(*self.pytest("test_clean.py"), status=0)
         self.check(*self.pytest("test_leaky.py"), status=23)

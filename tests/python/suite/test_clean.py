@@ -3,9 +3,15 @@ import ctypes
 import json
 import ssl
 import threading
+import time
 import unittest
 
 import probe
+
+
+def poll():
+    while True:
+        time.sleep(0.001)
 
 
 class Clean(unittest.TestCase):
@@ -13,6 +19,9 @@ class Clean(unittest.TestCase):
         probe.keep(100)
         probe.intern("a name that is new")
         self.assertEqual(probe.call_back(lambda: [1] * 100), [1] * 100)
+
+    def test_daemon(self):
+        threading.Thread(target=poll, daemon=True).start()
 
     def test_library(self):
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
