@@ -6,12 +6,15 @@
 #include "hook.h"
 #include "tracer/interpreters/interpreters.h"
 #include "tracer/interpreters/ruby.h"
+#include "tracer/leaks/unseen.h"
 #include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
 #include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
 
 enum { EVENT_NEW = 0x100000, EVENT_FREE = 0x200000, HOOK_IS_SAFE = 1, HOOK_IS_RAW = 4, ONLY_SLOT_BYTES = 40 };
+
+enum { RUBY_TRUE = 0x14, STACK_ROOM_BYTES = 32 << 10, SMALLEST_PAGE_BITS = 12 };
 
 typedef void hook_fn(mt_ruby_value data, void *event);
 
@@ -23,9 +26,52 @@ struct data_type {
 
 static mt_ruby_value (*object_of)(void *event), (*new_place_of)(mt_ruby_value object);
 static size_t (*slot_bytes_of)(mt_ruby_value object); /* from 3.2 */
+static mt_ruby_value (*inherits)(mt_ruby_value class, mt_ruby_value ancestor);
+static int (*remove_hook)(hook_fn *);
+static const mt_ruby_value *ractor_class; /* NULL from 4.0, where the hooks serve all Ractors */
 static bool is_recording;
 
-MT_KEPT_AFTER_FORK(object_of, new_place_of, slot_bytes_of, is_recording);
+/* Pages of stacks that have room below them. It is shared, because fibers change a thread's stack, and small,
+ * so that a deep recursion replaces whatever is left of an earlier stack at its addresses. Relaxed: an entry
+ * stands alone. */
+static _Atomic uintptr_t roomy_pages[32];
+
+MT_KEPT_AFTER_FORK(object_of, new_place_of, slot_bytes_of, inherits, remove_hook, ractor_class, is_recording,
+                   roomy_pages);
+
+static hook_fn on_new, on_free;
+
+static MT_COLD void give_up(enum mt_obstacle why)
+{
+    remove_hook(on_new);
+    remove_hook(on_free);
+    if (is_recording)
+        mt_unseen_report(why, "Ruby");
+    is_recording = false;
+}
+
+/* Ruby calls a hook with the VM locked, and hangs if the stack overflows then. Even an empty hook may be the
+ * deepest call of a recursion, so the hooks must be gone before that. */
+MT_INLINE bool has_stack_room(void)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0), page = here >> SMALLEST_PAGE_BITS;
+    _Atomic uintptr_t *known = &roomy_pages[page % MT_COUNT(roomy_pages)];
+    if (MT_LIKELY(atomic_load_explicit(known, memory_order_relaxed) == page))
+        return true;
+    if (!mt_memory_range_is_readable(here - STACK_ROOM_BYTES, mt_page_round_down(here)))
+        return false;
+    atomic_store_explicit(known, page, memory_order_relaxed);
+    return true;
+}
+
+/* Before 4.0 the hooks miss what another Ractor sweeps, and before 3.3 they crash it as it starts. Its object
+ * is made before its thread. */
+MT_INLINE bool is_unsafe_ractor(mt_ruby_value object)
+{
+    mt_ruby_value class = ((const struct mt_ruby_object *)object)->class;
+    return ractor_class && mt_ruby_type(object) == MT_RUBY_DATA && mt_ruby_type(class) == MT_RUBY_CLASS &&
+           inherits(class, *ractor_class) == RUBY_TRUE;
+}
 
 static MT_NOINLINE void record(mt_ruby_value object, size_t bytes)
 {
@@ -39,7 +85,11 @@ static void on_new(mt_ruby_value unused, void *event)
     (void)unused;
     mt_ruby_value object = object_of(event);
     size_t bytes = slot_bytes_of ? slot_bytes_of(object) : ONLY_SLOT_BYTES;
-    if (!mt_sampler_skips(bytes))
+    if (MT_UNLIKELY(!has_stack_room()))
+        give_up(MT_OBSTACLE_RUBY_STACK);
+    else if (MT_UNLIKELY(is_unsafe_ractor(object)))
+        give_up(MT_OBSTACLE_RUBY_RACTOR);
+    else if (!mt_sampler_skips(bytes))
         record(object, bytes);
 }
 
@@ -51,7 +101,7 @@ static void on_free(mt_ruby_value unused, void *event)
         mt_record_free_object(object);
 }
 
-/* An object that another Ractor has swept is still in the table, and its page may be gone. */
+/* An object whose end went unseen is still in the table, and its page may be gone. */
 static bool follow_move(uintptr_t key, const struct mt_live_block *block, void *context)
 {
     (void)block;
@@ -85,7 +135,10 @@ void mt_ruby_heap_start(void)
     object_of = mt_exports_find_in(ruby, "rb_tracearg_object");
     new_place_of = mt_exports_find_in(ruby, "rb_gc_location");
     slot_bytes_of = mt_exports_find_in(ruby, "rb_gc_obj_slot_size");
-    if (!add_hook || !wrap || !keep || !object_of || !new_place_of ||
+    inherits = mt_exports_find_in(ruby, "rb_class_inherited_p");
+    remove_hook = mt_exports_find_in(ruby, "rb_remove_event_hook");
+    ractor_class = mt_ruby_runtime.version < 40 ? mt_exports_find_variable(ruby, "rb_cRactor") : NULL;
+    if (!add_hook || !remove_hook || !inherits || !wrap || !keep || !object_of || !new_place_of ||
         (!slot_bytes_of && mt_ruby_runtime.version > 31))
         return;
     keep(wrap(0, &follower, &follower));

@@ -8,6 +8,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define OBJECTS_STOPPED                                                                                    \
+    ", so its objects were recorded only up to then: the heaps ruby and all lack later objects, and show " \
+    "as retained those that were freed later"
+
 const char *mt_obstacle_text(uint64_t kind)
 {
     static const char *const reasons[] = {
@@ -37,6 +41,8 @@ const char *mt_obstacle_text(uint64_t kind)
         [MT_OBSTACLE_LOOKED_UP] =
             "was taken from an allocator with dlsym, so its calls cannot be traced; link "
             "or preload that allocator",
+        [MT_OBSTACLE_RUBY_RACTOR] = "before 4.0 cannot be followed once it starts a Ractor" OBJECTS_STOPPED,
+        [MT_OBSTACLE_RUBY_STACK] = "nearly ran out of stack, where a hook could hang it" OBJECTS_STOPPED,
     };
     return kind && kind < G_N_ELEMENTS(reasons) ? reasons[kind] : "cannot be traced";
 }

@@ -350,7 +350,9 @@ enum mt_obstacle {
     MT_OBSTACLE_UNKNOWN_ENTRY,    /* the text is the function's name, not a path */
     MT_OBSTACLE_DEEP_BINDING,
     MT_OBSTACLE_DLMOPEN,
-    MT_OBSTACLE_LOOKED_UP, /* the text is the function's name */
+    MT_OBSTACLE_LOOKED_UP,   /* the text is the function's name */
+    MT_OBSTACLE_RUBY_RACTOR, /* after this or the next, no object is recorded or freed; the text is "Ruby" */
+    MT_OBSTACLE_RUBY_STACK,
 };
 
 enum mt_entry {

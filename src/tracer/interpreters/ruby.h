@@ -40,6 +40,7 @@ enum {
     MT_RUBY_CLASS = 0x02,
     MT_RUBY_MODULE = 0x03,
     MT_RUBY_STRING = 0x05,
+    MT_RUBY_DATA = 0x0c,
     MT_RUBY_INTERNAL = 0x1a,
     MT_RUBY_INCLUDED_MODULE = 0x1c,
 };

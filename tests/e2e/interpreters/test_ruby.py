@@ -140,6 +140,41 @@ class Objects(Case):
         self.assertIn("uncollected garbage is included",
                       " ".join(self.report("trace.bin", "--format", "text").stdout.split()))
 
+    def assert_objects_stopped(self, why):
+        for heap in ("ruby", "all"):
+            done = self.report("trace.bin", "--heap", heap, "--format", "json")
+            self.assertFalse(json.loads(done.stdout)["complete"])
+            self.assertRegex(done.stderr, f"{why}.* recorded only up to then")
+
+    def test_a_rescued_overflow_of_the_machine_stack(self):
+        script = """def overflow(list)
+  list.inspect
+rescue SystemStackError
+  puts 'rescued'
+end
+list = []
+100_000.times { list = [list] }
+"""
+        for call in ("overflow(list)", "Thread.new { overflow(list) }.join",
+                     "Fiber.new { overflow(list) }.resume"):
+            with self.subTest(call):
+                self.assertEqual(self.run_script(script + call, options=OBJECTS).stdout, "rescued\n")
+        self.assert_objects_stopped("out of stack")
+
+    def test_ractors(self):
+        script = """class Junk; end
+class Worker < Ractor; end
+Thread.new { 5000.times { Junk.new } }.join
+ractor = %s.new { GC.start || 'done' }
+puts ractor.respond_to?(:value) ? ractor.value : ractor.take
+"""
+        for name in ("Ractor", "Worker"):
+            self.assertEqual(self.run_script(script % name, options=OBJECTS).stdout, "done\n")
+            if version() < "4.0":
+                self.assert_objects_stopped("Ractor")
+            else:
+                self.assertEqual(self.by_class()[0]["[Junk]"], 0)
+
     def test_every_nth_object_is_sampled(self):
         self.run_script("class Junk; end\n200_000.times { Junk.new }\n",
                         options="ruby_objects=1,mode=object,interval=100,seed=1")
