@@ -80,6 +80,18 @@ static VALUE wrap_and_free(VALUE self, VALUE bytes)
     return rb_data_typed_object_wrap(rb_cObject, xmalloc(NUM2SIZET(bytes)), &careful);
 }
 
+/* Both leave by a tail call. */
+static VALUE make_struct(VALUE class)
+{
+    return rb_data_typed_object_zalloc(class, 505, &forgetful);
+}
+
+static VALUE make_untyped(VALUE self)
+{
+    (void)self;
+    return rb_data_object_zalloc(rb_cObject, 606, NULL, NULL);
+}
+
 static VALUE busy_in_gc(VALUE self)
 {
     (void)self;
@@ -102,4 +114,6 @@ void Init_probe(void)
     rb_define_singleton_method(module, "wrap_block", wrap_block, 1);
     rb_define_singleton_method(module, "wrap_and_free", wrap_and_free, 1);
     rb_define_singleton_method(module, "busy_in_gc", busy_in_gc, 0);
+    rb_define_singleton_method(module, "make_untyped", make_untyped, 0);
+    rb_define_alloc_func(rb_define_class_under(module, "Made", rb_cObject), make_struct);
 }

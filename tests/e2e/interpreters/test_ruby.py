@@ -220,7 +220,8 @@ class Extensions(Case):
     def assert_minitest_leaks(self, *command):
         self.assertEqual(self.leaks(*command, status=23),
                          {qualified(f"LeakyTest#test_{name}"): size
-                          for name, size in (("block", 101), ("xmalloc", 202), ("wrapper", 303))})
+                          for name, size in (("block", 101), ("xmalloc", 202), ("wrapper", 303),
+                                             ("struct", 505), ("untyped", 606))})
 
     def test_minitest(self):
         self.need("minitest")

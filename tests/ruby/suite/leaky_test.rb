@@ -17,6 +17,14 @@ class LeakyTest < Minitest::Test
     Probe.wrap_block(303)
   end
 
+  def test_struct
+    Probe::Made.new
+  end
+
+  def test_untyped
+    Probe.make_untyped
+  end
+
   def test_nothing
     Probe.keep(404)
   end
