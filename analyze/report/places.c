@@ -90,8 +90,8 @@ static bool has_interpreter(const struct mt_profile *profile)
 static const struct mt_frame *callee_of(const struct mt_node *nodes, uint32_t at, uint32_t title)
 {
     const struct mt_frame *call = NULL, *with_line = NULL;
-    if (at != title && nodes[at].frame->language == MT_LANGUAGE_RUBY && !nodes[at].frame->file)
-        return nodes[at].frame; /* an object's class */
+    if (at != title && mt_labels_is_class(nodes[at].frame))
+        return nodes[at].frame;
     for (; at != title; at = nodes[at].parent) {
         const struct mt_frame *frame = nodes[at].frame;
         if (is_interpreted_line(nodes, at))
@@ -103,11 +103,23 @@ static const struct mt_frame *callee_of(const struct mt_node *nodes, uint32_t at
     return with_line ? with_line : call;
 }
 
+/* A class would be read as that of all the place's blocks, so having most of them is not enough. */
+static void note_callee(struct mt_places *places, struct mt_place *place, const struct mt_frame *callee)
+{
+    uint32_t name = mt_labels_id(places->labels, callee) + 1;
+    place->is_mixed |= place->last_callee && place->last_callee != name;
+    place->last_callee = name;
+    if (place->is_mixed && mt_labels_is_class(place->callee)) {
+        place->callee = NULL;
+        place->callee_bytes = 0;
+    }
+}
+
 static void weigh_callee(struct mt_places *places, struct mt_place *place, const struct mt_frame *callee,
                          double bytes)
 {
     place->bytes += bytes;
-    if (callee) {
+    if (callee && !(place->is_mixed && mt_labels_is_class(callee))) {
         uint64_t key = (uintptr_t)place * UINT64_C(0x9e3779b97f4a7c15) + mt_labels_id(places->labels, callee);
         double sum = (double)(*mt_map_claim(&places->callee_bytes, key) += (uint64_t)bytes);
         if (sum > place->callee_bytes) {
@@ -174,8 +186,11 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
         g_hash_table_add(places->known, place);
         g_ptr_array_add(places->list, place);
     }
-    if (interpreted && profile == report->profile)
-        weigh_callee(places, place, callee_of(nodes, at, interpreted),
-                     profile->rows[row].amounts[report->metric].bytes);
+    if (!interpreted || !mt_tally_row(profile, row, report->metric))
+        return place;
+    const struct mt_frame *callee = callee_of(nodes, at, interpreted);
+    note_callee(places, place, callee);
+    if (profile == report->profile)
+        weigh_callee(places, place, callee, profile->rows[row].amounts[report->metric].bytes);
     return place;
 }

@@ -20,9 +20,11 @@ struct mt_place {
     double mapped_bytes; /* of the tally, under the heap `all` */
 
     /* Where the first frame is interpreted code that calls a library or an extension: the function in there
-     * that has the most bytes, or NULL. */
+     * that has the most bytes, or NULL. A Ruby class is there only if all the blocks have it. */
     const struct mt_frame *callee;
     double bytes, callee_bytes;
+    uint32_t last_callee; /* its name + 1 */
+    bool is_mixed;        /* the stacks have several callees */
 };
 
 typedef struct mt_places {

@@ -175,6 +175,14 @@ puts ractor.respond_to?(:value) ? ractor.value : ractor.take
             else:
                 self.assertEqual(self.by_class()[0]["[Junk]"], 0)
 
+    def test_a_class_labels_a_place_only_if_all_its_blocks_have_it(self):
+        self.run_script("""class Tag; end
+class Big; end
+$mixed = Array.new(30_000) { |n| (n % 3 == 0 ? Big : Tag).allocate }
+""", options=OBJECTS)
+        summary = self.report("trace.bin", "--heap", "ruby", "--format", "text").stdout
+        self.assertRegex(summary, r"30,0\d\d  block in <main> app.rb:3")
+
     def test_every_nth_object_is_sampled(self):
         self.run_script("class Junk; end\n200_000.times { Junk.new }\n",
                         options="ruby_objects=1,mode=object,interval=100,seed=1")
