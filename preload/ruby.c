@@ -67,6 +67,20 @@ static void scan_before_teardown(void *vm)
     mt_report_leaks_now(true);
 }
 
+/* The first call makes the symbols that later ones compare with. */
+static void prepare_gc_info(void)
+{
+    mt_ruby_value (*gc_info)(mt_ruby_value) = RUBY(__typeof__(gc_info), "rb_gc_latest_gc_info");
+    mt_ruby_value (*symbol_of)(uintptr_t) = RUBY(__typeof__(symbol_of), "rb_id2sym");
+    uintptr_t (*intern)(const char *) = RUBY(__typeof__(intern), "rb_intern");
+    if (!gc_info || !symbol_of || !intern)
+        return;
+    mt_ruby_runtime.state_symbol = symbol_of(intern("state"));
+    mt_ruby_runtime.marking_symbol = symbol_of(intern("marking"));
+    gc_info(mt_ruby_runtime.state_symbol);
+    mt_ruby_runtime.gc_info = gc_info;
+}
+
 static void start(const struct link_map *module)
 {
     mt_next_start();
@@ -74,6 +88,7 @@ static void start(const struct link_map *module)
     if (has_started || !module || module != mt_ruby_runtime.module || !*mt_ruby_runtime.last_core_class)
         return;
     has_started = true;
+    prepare_gc_info();
     if (mt_tracer.config.ruby_objects || mt_tracer.config.leaks)
         RUBY(void (*)(void (*)(mt_ruby_value), mt_ruby_value), "rb_set_end_proc")(collect_at_end, 0);
     if (mt_tracer.config.leaks)

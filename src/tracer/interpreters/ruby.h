@@ -19,6 +19,8 @@ struct mt_ruby_runtime {
 
     int (*is_ruby_thread)(void), (*has_gvl)(void), (*is_during_gc)(void);
     size_t (*gc_count)(void);
+    mt_ruby_value (*gc_info)(mt_ruby_value key); /* NULL until it can be called without allocating */
+    mt_ruby_value state_symbol, marking_symbol;
     mt_ruby_value (*current_thread)(void);
     mt_ruby_value (*path)(mt_ruby_value), (*label)(mt_ruby_value);
     mt_ruby_value (*method_name)(mt_ruby_value), (*module_name)(mt_ruby_value), (*real_class)(mt_ruby_value);
@@ -97,7 +99,16 @@ enum mt_ruby_showing {
     MT_RUBY_SHOWING_MASK = 3,
 };
 
-/* Objects move or die only in a collection, so an address stands for one until the count changes. */
+/* An address stands for one object until this changes. The count rises as marking starts, but the program
+ * runs on, and what it uses then may yet be swept or moved. What it uses after marking survives that
+ * collection. */
+MT_INLINE uint64_t mt_ruby_epoch(void)
+{
+    const struct mt_ruby_runtime *ruby = &mt_ruby_runtime;
+    return 2 * ruby->gc_count() +
+           !(ruby->gc_info && ruby->gc_info(ruby->state_symbol) == ruby->marking_symbol);
+}
+
 MT_INLINE uint64_t mt_ruby_key(uint64_t seed, uintptr_t address)
 {
     return ((seed ^ seed >> 32) + address) * MT_GOLDEN;

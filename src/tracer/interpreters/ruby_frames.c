@@ -70,7 +70,7 @@ static void show_as(struct mt_interpreted *frame, enum mt_ruby_showing showing)
 static uint32_t list(const struct context *context, struct mt_interpreted *frames, uint32_t capacity)
 {
     const void *end = context->stack + context->stack_words;
-    uint64_t epoch = runtime->gc_count() * MT_GOLDEN;
+    uint64_t epoch = mt_ruby_epoch() * MT_GOLDEN;
     struct mt_interpreted *next = frames, *unplaced = frames;
     bool is_rescuing = false;
     /* The outermost only stands for the thread. */

@@ -148,7 +148,7 @@ static mt_ruby_value class_of(mt_ruby_value object)
 
 uint64_t mt_ruby_class_key(mt_ruby_value object)
 {
-    return mt_ruby_key(~runtime->gc_count() * MT_GOLDEN, class_of(object));
+    return mt_ruby_key(~mt_ruby_epoch() * MT_GOLDEN, class_of(object));
 }
 
 void mt_ruby_describe_class(mt_ruby_value object, struct mt_interpreter_scratch *scratch,

@@ -183,6 +183,21 @@ $mixed = Array.new(30_000) { |n| (n % 3 == 0 ? Big : Tag).allocate }
         summary = self.report("trace.bin", "--heap", "ruby", "--format", "text").stdout
         self.assertRegex(summary, r"30,0\d\d  block in <main> app.rb:3")
 
+    def test_a_reused_address_gets_its_new_name(self):
+        self.run_script("""old = Array.new(50_000) { [] }
+3000.times do |n|
+  GC.start(immediate_mark: false, immediate_sweep: false) if n % 500 == 0
+  eval('Object.const_set(:"K#{n}", Class.new).new', binding, "t#{n}.erb")
+  Object.send(:remove_const, :"K#{n}")
+  old[n] = Array.new(30) { +'' }
+end
+""", options=OBJECTS)
+        made = [(stack["frames"][0]["function"], stack["blocks"],
+                 next(frame["file"] for frame in stack["frames"] if (frame["file"] or "").endswith(".erb")))
+                for stack in self.json("trace.bin", "--heap", "ruby", "--metric", "allocated", "--focus",
+                                       r"^\[K\d")["stacks"]]
+        self.assertEqual(set(made), {(f"[K{n}]", 1, f"t{n}.erb") for n in range(3000)})
+
     def test_every_nth_object_is_sampled(self):
         self.run_script("class Junk; end\n200_000.times { Junk.new }\n",
                         options="ruby_objects=1,mode=object,interval=100,seed=1")
