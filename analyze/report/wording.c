@@ -276,19 +276,31 @@ static bool maps_much(const struct mt_profile *profile)
     return false;
 }
 
-static bool includes_garbage(const struct mt_report *report)
+/* NULL if no figure includes any. The summary shows both metrics, and asks about the peak. */
+static const char *garbage_caveat(const struct mt_report *report)
 {
     const struct mt_profile *profile = report->profile;
     unsigned number = profile->heaps[profile->heap].number;
-    if (report->metric > MT_METRIC_PEAK || (number != MT_HEAP_RUBY && number != MT_HEAP_ALL))
-        return false;
+    if (report->metric > MT_METRIC_PEAK || (number != MT_HEAP_RUBY && number != MT_HEAP_ALL) ||
+        !mt_wording_uses_heap(profile, MT_HEAP_RUBY))
+        return NULL;
+    bool is_peak = report->metric == MT_METRIC_PEAK || profile->at_peak, with = false, without = false;
     for (const struct mt_process *process = profile->processes;
-         process < profile->processes + profile->process_count; process++)
-        if (mt_process_heap(process, MT_HEAP_RUBY) &&
-            (report->metric == MT_METRIC_PEAK || !process->collected || profile->at_peak ||
-             profile->at_ns < process->end_ns))
-            return true;
-    return false;
+         process < profile->processes + profile->process_count && !profile->at_peak; process++) {
+        const struct mt_heap *objects = mt_process_heap(process, MT_HEAP_RUBY);
+        if (objects && process->collected && profile->at_ns >= process->end_ns)
+            without = true;
+        else if (objects && objects->totals[MT_METRIC_RETAINED].bytes > 0)
+            with = true;
+    }
+    if (with && !without)
+        return "Ruby's uncollected garbage is included: it is left out only at a normal exit.";
+    if (with)
+        return is_peak ? "Ruby's uncollected garbage is included in the peak, and in what a process retains "
+                         "unless it has exited normally."
+                       : "Ruby's uncollected garbage is included for the processes that have not exited "
+                         "normally.";
+    return is_peak ? "The peak includes Ruby's uncollected garbage." : NULL;
 }
 
 static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report)
@@ -301,9 +313,9 @@ static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report
     if (has_mappings)
         g_strv_builder_add(lines,
                            "Mappings count in full, though pages that were never touched take no memory.");
-    if (includes_garbage(report))
-        g_strv_builder_add(lines,
-                           "Ruby's uncollected garbage is included: it is left out only at a normal exit.");
+    const char *garbage = garbage_caveat(report);
+    if (garbage)
+        g_strv_builder_add(lines, garbage);
     if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
         g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
     if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_RUBY))

@@ -133,8 +133,11 @@ class Objects(Case):
 
     def test_garbage_is_left_out_only_at_a_normal_exit(self):
         script = "class Junk; end\nGC.disable\nThread.new { 5000.times { Junk.new } }.join\n"
-        self.run_script(script, options=OBJECTS)
+        self.run_script(script + "system('true')\n", options=OBJECTS)
         self.assertEqual(self.by_class()[0]["[Junk]"], 0)
+        summary = " ".join(self.report("trace.bin", "--format", "text").stdout.split())
+        self.assertIn("The peak includes Ruby's uncollected garbage.", summary)
+        self.assertNotIn("garbage", self.report("trace.bin", "--top").stdout)
         self.run_script(script + "Process.kill(:KILL, $$)\n", options=OBJECTS, status=-signal.SIGKILL)
         self.assertEqual(self.by_class()[0]["[Junk]"], 5000)
         self.assertIn("uncollected garbage is included",
