@@ -72,7 +72,7 @@ static uint32_t find_child(struct mt_call_tree *tree, struct child_index *index,
     return index->slots[at] = mt_call_tree_append(tree, parent, name, frame);
 }
 
-static void add_profile(struct mt_call_tree *tree, struct child_index *index, bool is_base)
+static void add_profile(struct mt_call_tree *tree, struct child_index *index, bool is_base, bool has_classes)
 {
     const struct mt_report *report = tree->report;
     const struct mt_profile *profile = is_base ? report->base : report->profile;
@@ -87,7 +87,9 @@ static void add_profile(struct mt_call_tree *tree, struct child_index *index, bo
                  at = nodes[at].parent)
                 places[at] = 1;
     for (size_t i = 1; i < count; i++)
-        if (places[i])
+        if (places[i] && !has_classes && nodes[i].parent && mt_labels_is_class(nodes[i].frame))
+            places[i] = places[nodes[i].parent];
+        else if (places[i])
             places[i] = find_child(tree, index, places[nodes[i].parent], nodes[i].frame);
 
     for (size_t i = 0; i < profile->row_count; i++) {
@@ -101,7 +103,8 @@ static void add_profile(struct mt_call_tree *tree, struct child_index *index, bo
     }
 }
 
-struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_label_key label_key)
+static struct mt_call_tree *build(const struct mt_report *report, enum mt_label_key label_key,
+                                  bool has_classes)
 {
     struct mt_call_tree *tree = new_tree(report, mt_labels_new(report, label_key));
     tree->owns_names = true;
@@ -110,9 +113,9 @@ struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_
         most += report->base->node_count[report->stacks];
     struct child_index index = {.bits = g_bit_storage(most + most / 2)};
     index.slots = g_new0(uint32_t, (size_t)1 << index.bits);
-    add_profile(tree, &index, false);
+    add_profile(tree, &index, false, has_classes);
     if (report->base)
-        add_profile(tree, &index, true);
+        add_profile(tree, &index, true, has_classes);
     g_free(index.slots);
 
     for (uint32_t i = tree->count - 1; i > 0; i--) {
@@ -120,6 +123,16 @@ struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_
         mt_tally_add(&tree->nodes[tree->nodes[i].parent].total, &tree->nodes[i].total);
     }
     return tree;
+}
+
+struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_label_key label_key)
+{
+    return build(report, label_key, true);
+}
+
+struct mt_call_tree *mt_call_tree_build_for_source(const struct mt_report *report)
+{
+    return build(report, MT_BY_LINE, false);
 }
 
 static int by_name(const void *a, const void *b, void *tree)

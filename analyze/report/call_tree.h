@@ -26,6 +26,10 @@ struct mt_call_tree {
 };
 
 struct mt_call_tree *mt_call_tree_build(const struct mt_report *report, enum mt_label_key label_key);
+
+/* By line. A Ruby object's class is in no file, so the line that made the object takes its place. */
+struct mt_call_tree *mt_call_tree_build_for_source(const struct mt_report *report);
+
 void mt_call_tree_free(struct mt_call_tree *tree);
 typedef struct mt_call_tree mt_call_tree;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mt_call_tree, mt_call_tree_free)

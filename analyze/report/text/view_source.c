@@ -58,7 +58,7 @@ static void add_totals(const struct mt_report *report, const GPtrArray *frames, 
 {
     struct mt_report raw = *report;
     raw.stacks = MT_STACKS_RAW;
-    g_autoptr(mt_call_tree) tree = mt_call_tree_build(&raw, MT_BY_LINE);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build_for_source(&raw);
     g_autoptr(GHashTable) wanted = raw_names_of(report->profile, frames);
     g_autofree uint32_t *places = g_new0(uint32_t, mt_labels_count(tree->names) + 1); /* line's index + 1 */
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++) {
@@ -160,7 +160,7 @@ static void print_file(struct mt_terminal *terminal, const struct source_line *l
 
 int mt_view_source(struct mt_terminal *terminal, struct mt_error *err)
 {
-    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_LINE);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build_for_source(terminal->report);
     uint32_t name;
     int rc = mt_derive_find(tree, terminal->report->function, &name, err);
     if (rc < 0)

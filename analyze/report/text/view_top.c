@@ -72,7 +72,7 @@ static char *file_of(const struct mt_report *report, const struct mt_frame *fram
 
 int mt_view_files(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_LINE);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build_for_source(terminal->report);
     g_auto(mt_string_table) files = mt_string_table_new();
     g_autofree uint32_t *file_ids = g_new0(uint32_t, mt_labels_count(tree->names) + 1);
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++) {
@@ -98,7 +98,7 @@ static char *line_of(const struct mt_label *name)
 
 int mt_view_lines(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *err)
 {
-    g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_LINE);
+    g_autoptr(mt_call_tree) tree = mt_call_tree_build_for_source(terminal->report);
     g_autofree struct mt_sum *sums = mt_derive_sums_by_name(tree);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     for (uint32_t i = 0; i < mt_labels_count(tree->names); i++) {

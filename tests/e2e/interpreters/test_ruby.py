@@ -201,6 +201,12 @@ end
                                        r"^\[K\d")["stacks"]]
         self.assertEqual(set(made), {(f"[K{n}]", 1, f"t{n}.erb") for n in range(3000)})
 
+    def test_the_line_that_made_an_object_has_it_as_self(self):
+        self.run_script("class Tag; end\n$kept = Array.new(90_000) { Tag.new }\n", options=OBJECTS)
+        for view, place in (("--lines", "app.rb:2"), ("--files", "app.rb")):
+            table = self.report("trace.bin", "--heap", "ruby", "--count", "--sort", "self", view).stdout
+            self.assertRegex(table, rf"(LINE|FILE)\n.*% +90,0\d\d +\d+%  {place}")
+
     def test_every_nth_object_is_sampled(self):
         self.run_script("class Junk; end\n200_000.times { Junk.new }\n",
                         options="ruby_objects=1,mode=object,interval=100,seed=1")
