@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "check/result_private.h"
+#include "report/wording.h"
 
 #include <errno.h>
 
@@ -67,6 +68,14 @@ static void note_lost_names(struct mt_check_result *result)
     }
 }
 
+/* Such an interpreter's own leaks cannot be told from its tests'. */
+static void note_unread_interpreters(struct mt_check_result *result)
+{
+    g_auto(GStrv) lines = mt_wording_unread_interpreters(result->profile);
+    for (char **line = lines; *line; line++)
+        mt_check_result_add_note(result, "%s", *line);
+}
+
 /* Suppressions name the frames that --alloc-fn takes away. */
 static int build_unfolded(struct mt_runs *runs, const struct mt_profile *profile, struct mt_query query,
                           struct mt_profile **unfolded, struct mt_error *err)
@@ -129,6 +138,7 @@ int mt_check_result_make(struct mt_runs *runs, const struct mt_check_config *con
     mt_findings_add_over_limit(result, config, MT_METRIC_RETAINED, config->max_retained_bytes);
     mt_findings_add_over_limit(result, config, MT_METRIC_PEAK, config->max_peak_bytes);
     note_lost_names(result);
+    note_unread_interpreters(result);
     return 0;
 }
 

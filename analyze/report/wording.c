@@ -238,8 +238,9 @@ bool mt_wording_sums_ends(const struct mt_profile *profile)
     return profile->at_own_ends && holders > 1 && ended > 0;
 }
 
-static void add_interpreter_caveats(GStrvBuilder *lines, const struct mt_profile *profile)
+char **mt_wording_unread_interpreters(const struct mt_profile *profile)
 {
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < profile->mapping_count; i++) {
         const struct mt_module *module = profile->mappings[i].module;
@@ -254,6 +255,7 @@ static void add_interpreter_caveats(GStrvBuilder *lines, const struct mt_profile
                             is_python ? "CPython 3.9 to 3.14, or free-threaded 3.14," : "Ruby 3.1 to 4.0");
         g_strv_builder_add(lines, line);
     }
+    return g_strv_builder_end(lines);
 }
 
 bool mt_wording_uses_heap(const struct mt_profile *profile, unsigned number)
@@ -333,7 +335,8 @@ char **mt_wording_caveats(const struct mt_report *report)
     if (report->metric == MT_METRIC_RETAINED && mt_wording_sums_ends(profile))
         g_strv_builder_add(lines, "Retained is a sum of several processes, each at its own end.");
     add_merging_caveat(lines, profile);
-    add_interpreter_caveats(lines, profile);
+    g_auto(GStrv) unread = mt_wording_unread_interpreters(profile);
+    g_strv_builder_addv(lines, (const char **)unread);
     add_heap_caveats(lines, report);
     const char *emptiness = mt_wording_emptiness(profile);
     if (emptiness)

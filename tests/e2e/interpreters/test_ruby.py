@@ -119,6 +119,8 @@ class OtherVersions(harness.Case):
         report = self.json("trace.bin", "--metric", "allocated")
         self.assertFalse([stack for stack in report["stacks"] if ruby_frames(stack)])
         self.assertRegex(" ".join(report["notes"]), f"{said}.* has only native stacks")
+        verdict = self.execute(MEMTRACE, "check", "--", *command, status=None)
+        self.assertRegex(verdict.stderr, f"{said}.* has only native stacks")
 
 
 class Objects(Case):
