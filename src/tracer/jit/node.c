@@ -49,10 +49,12 @@ static bool is_given(const char *flag)
 }
 
 /* Giving each interpreted function a frame of its own takes code of its own. V8 aborts if it is to generate
- * none, and its old CPU profiler can deadlock when a sample interrupts that work. */
+ * none, and its old CPU profiler can deadlock when a sample interrupts that work. A snapshot
+ * loads only under the flags that it was built with. */
 static bool forbids_function_frames(uint64_t major)
 {
-    return is_given("--jitless") || is_given("--lite-mode") ||
+    return is_given("--jitless") || is_given("--lite-mode") || is_given("--snapshot-blob") ||
+           is_given("--build-snapshot") ||
            (major < V8_OF_NODE_20 && (is_given("--prof") || is_given("--cpu-prof")));
 }
 

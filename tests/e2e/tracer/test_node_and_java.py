@@ -81,6 +81,23 @@ class Node(RuntimeCase):
     def test_jitless_node_still_runs(self):
         self.assertEqual(self.run_traced("--jit", "--", self.node, "--jitless", "-p", "6 * 7").stdout, "42\n")
 
+    def test_snapshots_work_whichever_side_is_traced(self):
+        (self.folder / "s.js").write_text(
+            "require('v8').startupSnapshot.setDeserializeMainFunction(() => console.log(42))")
+        load = (self.node, "--snapshot-blob", "snapshot.blob")
+        if self.execute(self.node, "--build-snapshot", "s.js", status=None).returncode:
+            self.skipTest("this node builds no snapshots")
+        self.assertEqual(self.execute(MEMTRACE, "run", "--jit", "--", *load).stdout, "42\n")
+        self.execute(MEMTRACE, "run", "--jit", "--", self.node, "--build-snapshot", "s.js")
+        self.assertEqual(self.execute(*load).stdout, "42\n")
+
+    def test_names_survive_a_worker_or_there_is_a_warning(self):
+        script = """function keepMain() { return Buffer.alloc(4e7, 1); }
+globalThis.kept = keepMain();
+new (require('worker_threads').Worker)('', {eval: true});"""
+        said = self.run_traced("--jit", "--", self.node, "-e", script).stderr
+        self.assertNotEqual("keepMain" in said, "perf map was emptied" in said, said)
+
     def test_a_service_is_named_while_it_runs_and_after_a_kill(self):
         service = self.start(self.node, SCRIPT, "wait", env=traced_environment("jit=1,mode=exact"))
         self.assertEqual(stat.S_IMODE(self.map_of(service.stdout.readline()).stat().st_mode), 0o600)
