@@ -148,6 +148,12 @@ static void share(struct mt_description *description, uint8_t kind, size_t zeros
         (size_t)(mt_record_end(record, mempcpy(at + zeros, fields.at, bytes)) - record);
 }
 
+void mt_census_add_obstacle(struct mt_description *description, struct mt_cursor fields)
+{
+    if (fields.at)
+        share(description, MT_RECORD_OBSTACLE, 0, fields);
+}
+
 static void take_record(struct mt_description *description, uint8_t kind, struct mt_cursor fields)
 {
     uint64_t numbers[4];

@@ -53,6 +53,9 @@ struct mt_description {
     uint8_t shared[MT_MOST_DEFINITION_BYTES]; /* the records that all members of its group have in common */
 };
 
+/* For one that the process found after its start. Empty fields add nothing. */
+void mt_census_add_obstacle(struct mt_description *description, struct mt_cursor fields);
+
 void mt_census_init(struct mt_census *census, struct mt_arena *arena, uint32_t round);
 void mt_census_clear(struct mt_census *census);
 

@@ -106,6 +106,7 @@ static int add_process(struct mt_member *member)
     const struct mt_checkpoint_state *checkpoint = &member->checkpoint;
     struct mt_totals *totals = member->stacks->totals;
     member->is_being_added = true;
+    mt_census_add_obstacle(&member->description, member->stacks->own.obstacle);
     member->group = mt_totals_define(totals, MT_RECORD_MERGED_GROUP, member->description.shared,
                                      member->description.shared_bytes);
     add_to_group(member, mt_totals_group(totals, member->group));

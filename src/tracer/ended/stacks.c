@@ -28,6 +28,7 @@ static void init_definitions(struct mt_own_definitions *definitions, struct mt_a
     mt_table_init(&definitions->ids, arena, sizeof(struct mt_defined_id), sizeof(uint64_t));
     mt_table_init(&definitions->marks, arena, sizeof(struct mt_cursor), 0);
     definitions->marks_dropped = 0;
+    definitions->obstacle = (struct mt_cursor){0};
 }
 
 void mt_stacks_begin(struct mt_stacks *stacks, uint32_t process, struct mt_arena *arena)
@@ -49,6 +50,8 @@ static void take_record(struct mt_own_definitions *definitions, uint8_t kind, st
 {
     if (kind == MT_RECORD_MARK) {
         *(struct mt_cursor *)mt_table_append(&definitions->marks) = fields;
+    } else if (kind == MT_RECORD_OBSTACLE) {
+        definitions->obstacle = fields;
     } else if (kind == MT_RECORD_NODES) {
         uint64_t id = mt_take_number(&fields), parent = id - mt_take_number(&fields);
         for (; fields.at < fields.end && !fields.overrun; parent = id++)

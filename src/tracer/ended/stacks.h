@@ -8,6 +8,7 @@ struct mt_own_definitions {
     struct mt_table ids;   /* what each stands for */
     struct mt_table marks; /* struct mt_cursor: the fields of each MARK record */
     uint64_t marks_dropped;
+    struct mt_cursor obstacle; /* the fields of its OBSTACLE record, if it has one */
 };
 
 struct mt_stacks {

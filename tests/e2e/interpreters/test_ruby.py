@@ -166,6 +166,16 @@ list = []
                 self.assertEqual(self.run_script(script + call, options=OBJECTS).stdout, "rescued\n")
         self.assert_objects_stopped("out of stack")
 
+    def test_a_merged_process_keeps_the_warning(self):
+        if version() >= "4.0":
+            self.skipTest("its Ractors are followed")
+        (self.folder / "app.rb").write_text("Ractor.new { 1 }.take\n")
+        self.trace("sh", "-c", f"{RUBY} --disable-gems app.rb; for n in $(seq 150); do /bin/true; done",
+                   options="ruby_objects=1,max_size=1M")
+        processes = self.json("trace.bin", "--heap", "ruby", "--exe", "ruby*")["processes"]
+        self.assertEqual([process["ending"] for process in processes], ["merged"])
+        self.assert_objects_stopped("Ractor")
+
     def test_ractors(self):
         script = """class Junk; end
 class Worker < Ractor; end
