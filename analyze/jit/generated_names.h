@@ -6,8 +6,5 @@
 /* Reads the files of each process that has new sites, or whose map has grown. Call after each snapshot. */
 void mt_generated_names_read(struct mt_trace *trace);
 
-/* perf_map.c. Whether the tracer saw the process's map shrink, which loses the names that it had. */
-bool mt_perf_map_was_truncated(const struct mt_image *image);
-
 /* Adds the payloads (GBytes) of NOTE packets, for all that was read from files. */
 void mt_generated_names_save(const struct mt_trace *trace, GPtrArray *payloads);

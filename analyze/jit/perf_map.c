@@ -2,7 +2,6 @@
  * tracer saw it have tell when each line was written. */
 #include "common/code_file_names.h"
 #include "jit/code_file.h"
-#include "jit/generated_names.h"
 
 #include <unistd.h>
 
@@ -15,16 +14,6 @@ static int compare_sizes(const void *left, const void *right)
 static const struct mt_map_size *size_at(const GArray *sizes, guint index)
 {
     return &g_array_index(sizes, struct mt_map_size, index);
-}
-
-bool mt_perf_map_was_truncated(const struct mt_image *image)
-{
-    g_autoptr(GArray) sizes = g_array_copy(image->definitions.generated->map_sizes);
-    g_array_sort(sizes, compare_sizes);
-    for (guint i = 1; i < sizes->len; i++)
-        if (size_at(sizes, i)->bytes < size_at(sizes, i - 1)->bytes)
-            return true;
-    return false;
 }
 
 static bool is_what_was_seen(const struct mt_code_file *file, const struct mt_map_size *size)
@@ -40,6 +29,8 @@ static bool is_what_was_seen(const struct mt_code_file *file, const struct mt_ma
  * races with a write can see that too, so it takes more than a few. */
 static bool tells_times(const struct mt_code_file *file, const GArray *sizes)
 {
+    if (file->image->definitions.generated->map_was_emptied)
+        return false;
     guint inside_lines = 0;
     for (guint i = 0; i < sizes->len; i++) {
         char last = 0;

@@ -3,7 +3,6 @@
 #include "base/program_name.h"
 #include "base/text.h"
 #include "common/run_file.h"
-#include "jit/generated_names.h"
 #include "model/obstacles.h"
 #include "trace/generated_code.h"
 
@@ -315,7 +314,7 @@ static void about_size(struct mt_warnings *warnings, const struct mt_trace *trac
 static void about_generated_code(struct mt_warnings *warnings, const struct mt_replay *replay)
 {
     const struct mt_generated_code *code = replay->image->definitions.generated;
-    if (code && mt_perf_map_was_truncated(replay->image))
+    if (code && code->map_was_emptied)
         warn(warnings, replay->trace,
              "a perf map was emptied during the run, so generated code lacks names%s",
              code->runtime == MT_RUNTIME_NODE ? "; node 18 does that when it starts a Worker" : "");

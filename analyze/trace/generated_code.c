@@ -73,6 +73,7 @@ void mt_generated_code_take(struct mt_generated_code *code, uint8_t kind, struct
         size.before_ns = mt_take_number(fields);
         size.after_ns = mt_take_number(fields);
         size.tail_crc = (uint32_t)mt_take_number(fields);
+        code->map_was_emptied |= fields->at < fields->end && mt_take_number(fields);
         if (!fields->overrun)
             g_array_append_val(code->map_sizes, size);
     } else {

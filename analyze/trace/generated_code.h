@@ -20,6 +20,7 @@ struct mt_map_size {
 struct mt_generated_code {
     /* From the process's records */
     bool is_described, asked_for_names;
+    bool map_was_emptied;
     enum mt_runtime runtime;
     uint64_t uid, pid_namespace;
     const char *dump_path; /* "" if it had none */

@@ -26,6 +26,7 @@ bool mt_code_files_were_found;
 static _Atomic bool is_met, is_recording;
 static char map_path[MT_CODE_FILE_NAME_BYTES]; /* empty if no map is to be used */
 static _Atomic uint64_t map_bytes;             /* as last recorded */
+static uint32_t map_tail_crc;                  /* of those bytes, or 0; under `is_recording` */
 static _Atomic uint64_t unchanged_ns;          /* it was no longer than that at this time */
 
 MT_KEPT_AFTER_FORK(mt_code_files_were_found);
@@ -36,6 +37,7 @@ static void reset_after_fork(void)
     is_met = is_recording = false;
     map_path[0] = '\0';
     map_bytes = unchanged_ns = 0;
+    map_tail_crc = 0;
 }
 MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);
 
@@ -122,24 +124,31 @@ void mt_code_files_meet(struct mt_stream *definitions, bool is_generated)
         note_found();
 }
 
-/* The checksum of the map's end tells it from any other file that later has its name. */
+static uint32_t tail_crc(long fd, uint64_t bytes)
+{
+    char tail[MT_MAP_TAIL_BYTES] = "";
+    uint64_t wanted = MT_MIN(bytes, sizeof tail);
+    long got = fd < 0 ? 0 : MT_SYSCALL(SYS_pread64, fd, tail, wanted, bytes - wanted);
+    return mt_crc(MT_CRC_SEED, tail, (size_t)MT_MAX(got, 0));
+}
+
+/* The checksum of the map's end tells it from any other file that later has its name. A map that was emptied
+ * need not look smaller, since its first writer goes on at the old offset; but its old end is gone. */
 static void record_size(void *definitions)
 {
     if (atomic_exchange(&is_recording, true))
         return;
     uint64_t before_ns = unchanged_ns, bytes = size_of(map_path);
-    char tail[MT_MAP_TAIL_BYTES] = "";
-    long wanted = (long)MT_MIN(bytes, sizeof tail), got = 0;
     long fd = MT_SYSCALL(SYS_openat, AT_FDCWD, map_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd >= 0) {
-        got = MT_SYSCALL(SYS_pread64, fd, tail, wanted, bytes - (uint64_t)wanted);
+    uint32_t crc = tail_crc(fd, bytes);
+    bool was_emptied = fd >= 0 && map_tail_crc && tail_crc(fd, map_bytes) != map_tail_crc;
+    if (fd >= 0)
         MT_SYSCALL(SYS_close, fd);
-    }
-    const uint64_t fields[] = {bytes, before_ns, mt_tracer_now_ns(),
-                               mt_crc(MT_CRC_SEED, tail, (size_t)MT_MAX(got, 0))};
+    const uint64_t fields[] = {bytes, before_ns, mt_tracer_now_ns(), crc, was_emptied};
     if (bytes && bytes != map_bytes &&
         mt_define_numbers(definitions, MT_RECORD_MAP_SIZE, fields, MT_COUNT(fields))) {
         map_bytes = bytes;
+        map_tail_crc = fd >= 0 ? crc : 0;
         if (mt_code_files_watch != MT_CODE_HAS_FILES)
             note_found();
     }
