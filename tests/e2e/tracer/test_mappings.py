@@ -74,8 +74,10 @@ class Interpreters(MappingCase):
 
     @needs("ruby")
     def test_ruby_heap_pages(self):
-        code = ("$kept = Array.new(300000) { Object.new }; puts GC.stat[:heap_allocated_pages], "
-                "GC::INTERNAL_CONSTANTS[:HEAP_PAGE_SIZE]; $stdout.flush; exit!(0)")
+        # The collection leaves free slots, so that printing the count takes no further page.
+        code = ("$kept = Array.new(300000) { Object.new }; 100.times { $kept.pop }; GC.start; "
+                "puts GC.stat(:heap_allocated_pages), GC::INTERNAL_CONSTANTS[:HEAP_PAGE_SIZE]; "
+                "$stdout.flush; exit!(0)")
         pages, size = map(int, self.trace("ruby", "--disable-gems", "-e", code).stdout.split())
         stacks = self.json("--heap", "mmap")["stacks"]
         of_that_size = [stack["blocks"] for stack in stacks if stack["bytes"] == stack["blocks"] * size]
