@@ -147,7 +147,7 @@ class Objects(Case):
 
     def assert_objects_stopped(self, why):
         for heap in ("ruby", "all"):
-            done = self.report("trace.bin", "--heap", heap, "--format", "json")
+            done = self.report("trace.bin", "--heap", heap, "--format", "json", "--focus", "Junk")
             self.assertFalse(json.loads(done.stdout)["complete"])
             self.assertRegex(done.stderr, f"{why}.* recorded only up to then")
 
@@ -158,12 +158,14 @@ rescue SystemStackError
   puts 'rescued'
 end
 list = []
-100_000.times { list = [list] }
+30_000.times { list = [list] }
 """
         for call in ("overflow(list)", "Thread.new { overflow(list) }.join",
                      "Fiber.new { overflow(list) }.resume"):
-            with self.subTest(call):
-                self.assertEqual(self.run_script(script + call, options=OBJECTS).stdout, "rescued\n")
+            (self.folder / "app.rb").write_text(script + call)
+            done = self.trace("sh", "-c", f"ulimit -s 1024; exec {RUBY} --disable-gems app.rb",
+                              options=OBJECTS)
+            self.assertEqual(done.stdout, "rescued\n", call)
         self.assert_objects_stopped("out of stack")
 
     def test_a_merged_process_keeps_the_warning(self):
