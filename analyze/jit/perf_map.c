@@ -29,6 +29,8 @@ static bool is_what_was_seen(const struct mt_code_file *file, const struct mt_ma
  * races with a write can see that too, so it takes more than a few. */
 static bool tells_times(const struct mt_code_file *file, const GArray *sizes)
 {
+    if (file->image->definitions.generated->map_was_emptied)
+        return false;
     guint inside_lines = 0;
     for (guint i = 0; i < sizes->len; i++) {
         char last = 0;

@@ -111,7 +111,9 @@ class Frames(Case):
         self.run_script("import os, probe, random\ndef early():\n    probe.keep(4321)\nearly()\n"
                         "for size in random.randbytes(1500000):\n    bytes(size)\nos.kill(os.getpid(), 9)\n",
                         options="mode=exact,max_size=2M", status=-signal.SIGKILL)
-        self.assertTrue(any(self.json("trace.bin", "--at", at)["times_rounded"] for at in ("111ms", "222ms")))
+        duration = self.json("trace.bin")["duration_ns"]
+        self.assertTrue(any(self.json("trace.bin", "--at", f"{duration * share // 100}ns")["times_rounded"]
+                            for share in (43, 53, 61)))
         stack, = self.json("trace.bin", "--focus", "^keep_block")["stacks"]
         self.assertEqual(python_frames(stack), [("early", "app.py", 3), ("<module>", "app.py", 4)])
 

@@ -119,6 +119,8 @@ class OtherVersions(harness.Case):
         report = self.json("trace.bin", "--metric", "allocated")
         self.assertFalse([stack for stack in report["stacks"] if ruby_frames(stack)])
         self.assertRegex(" ".join(report["notes"]), f"{said}.* has only native stacks")
+        verdict = self.execute(MEMTRACE, "check", "--", *command, status=None)
+        self.assertRegex(verdict.stderr, f"{said}.* has only native stacks")
 
 
 class Objects(Case):
@@ -133,12 +135,91 @@ class Objects(Case):
 
     def test_garbage_is_left_out_only_at_a_normal_exit(self):
         script = "class Junk; end\nGC.disable\nThread.new { 5000.times { Junk.new } }.join\n"
-        self.run_script(script, options=OBJECTS)
+        self.run_script(script + "system('true')\n", options=OBJECTS)
         self.assertEqual(self.by_class()[0]["[Junk]"], 0)
+        summary = " ".join(self.report("trace.bin", "--format", "text").stdout.split())
+        self.assertIn("The peak includes Ruby's uncollected garbage.", summary)
+        self.assertNotIn("garbage", self.report("trace.bin", "--top").stdout)
         self.run_script(script + "Process.kill(:KILL, $$)\n", options=OBJECTS, status=-signal.SIGKILL)
         self.assertEqual(self.by_class()[0]["[Junk]"], 5000)
         self.assertIn("uncollected garbage is included",
                       " ".join(self.report("trace.bin", "--format", "text").stdout.split()))
+
+    def assert_objects_stopped(self, why):
+        for heap in ("ruby", "all"):
+            done = self.report("trace.bin", "--heap", heap, "--format", "json", "--focus", "Junk")
+            self.assertFalse(json.loads(done.stdout)["complete"])
+            self.assertRegex(done.stderr, f"{why}.* recorded only up to then")
+
+    def test_a_rescued_overflow_of_the_machine_stack(self):
+        script = """def overflow(list)
+  list.inspect
+rescue SystemStackError
+  puts 'rescued'
+end
+list = []
+30_000.times { list = [list] }
+"""
+        for call in ("overflow(list)", "Thread.new { overflow(list) }.join",
+                     "Fiber.new { overflow(list) }.resume"):
+            (self.folder / "app.rb").write_text(script + call)
+            done = self.trace("sh", "-c", f"ulimit -s 1024; exec {RUBY} --disable-gems app.rb",
+                              options=OBJECTS)
+            self.assertEqual(done.stdout, "rescued\n", call)
+        self.assert_objects_stopped("out of stack")
+
+    def test_a_merged_process_keeps_the_warning(self):
+        if version() >= "4.0":
+            self.skipTest("its Ractors are followed")
+        (self.folder / "app.rb").write_text("Ractor.new { 1 }.take\n")
+        self.trace("sh", "-c", f"{RUBY} --disable-gems app.rb; for n in $(seq 150); do /bin/true; done",
+                   options="ruby_objects=1,max_size=1M")
+        processes = self.json("trace.bin", "--heap", "ruby", "--exe", "ruby*")["processes"]
+        self.assertEqual([process["ending"] for process in processes], ["merged"])
+        self.assert_objects_stopped("Ractor")
+
+    def test_ractors(self):
+        script = """class Junk; end
+class Worker < Ractor; end
+Thread.new { 5000.times { Junk.new } }.join
+ractor = %s.new { GC.start || 'done' }
+puts ractor.respond_to?(:value) ? ractor.value : ractor.take
+"""
+        for name in ("Ractor", "Worker"):
+            self.assertEqual(self.run_script(script % name, options=OBJECTS).stdout, "done\n")
+            if version() < "4.0":
+                self.assert_objects_stopped("Ractor")
+            else:
+                self.assertEqual(self.by_class()[0]["[Junk]"], 0)
+
+    def test_a_class_labels_a_place_only_if_all_its_blocks_have_it(self):
+        self.run_script("""class Tag; end
+class Big; end
+$mixed = Array.new(30_000) { |n| (n % 3 == 0 ? Big : Tag).allocate }
+""", options=OBJECTS)
+        summary = self.report("trace.bin", "--heap", "ruby", "--format", "text").stdout
+        self.assertRegex(summary, r"30,0\d\d  block in <main> app.rb:3")
+
+    def test_a_reused_address_gets_its_new_name(self):
+        self.run_script("""old = Array.new(50_000) { [] }
+3000.times do |n|
+  GC.start(immediate_mark: false, immediate_sweep: false) if n % 500 == 0
+  eval('Object.const_set(:"K#{n}", Class.new).new', binding, "t#{n}.erb")
+  Object.send(:remove_const, :"K#{n}")
+  old[n] = Array.new(30) { +'' }
+end
+""", options=OBJECTS)
+        made = [(stack["frames"][0]["function"], stack["blocks"],
+                 next(frame["file"] for frame in stack["frames"] if (frame["file"] or "").endswith(".erb")))
+                for stack in self.json("trace.bin", "--heap", "ruby", "--metric", "allocated", "--focus",
+                                       r"^\[K\d")["stacks"]]
+        self.assertEqual(set(made), {(f"[K{n}]", 1, f"t{n}.erb") for n in range(3000)})
+
+    def test_the_line_that_made_an_object_has_it_as_self(self):
+        self.run_script("class Tag; end\n$kept = Array.new(90_000) { Tag.new }\n", options=OBJECTS)
+        for view, place in (("--lines", "app.rb:2"), ("--files", "app.rb")):
+            table = self.report("trace.bin", "--heap", "ruby", "--count", "--sort", "self", view).stdout
+            self.assertRegex(table, rf"(LINE|FILE)\n.*% +90,0\d\d +\d+%  {place}")
 
     def test_every_nth_object_is_sampled(self):
         self.run_script("class Junk; end\n200_000.times { Junk.new }\n",
@@ -185,7 +266,8 @@ class Extensions(Case):
     def assert_minitest_leaks(self, *command):
         self.assertEqual(self.leaks(*command, status=23),
                          {qualified(f"LeakyTest#test_{name}"): size
-                          for name, size in (("block", 101), ("xmalloc", 202), ("wrapper", 303))})
+                          for name, size in (("block", 101), ("xmalloc", 202), ("wrapper", 303),
+                                             ("struct", 505), ("untyped", 606))})
 
     def test_minitest(self):
         self.need("minitest")
