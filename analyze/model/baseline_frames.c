@@ -150,6 +150,9 @@ bool mt_baseline_frames_add(struct mt_baseline_frames *frames, json_t *frame, GP
                            .offset = (uint64_t)offset,
                            .function_start =
                                (uint64_t)json_integer_value(json_object_get(frame, "function_offset"))};
-    g_ptr_array_add(stack, (void *)own_frame(frames, own));
+    bool is_named = own.language && own.function && !own.module;
+    g_ptr_array_add(stack, (void *)(is_named ? mt_symbols_named(frames->symbols, own.language, own.function,
+                                                                own.file, own.line)
+                                             : own_frame(frames, own)));
     return true;
 }

@@ -26,7 +26,9 @@ static guint hash_function(const void *key)
 static gboolean same_function(const void *left, const void *right)
 {
     const struct mt_frame *a = left, *b = right;
-    return a->module == b->module && g_str_equal(a->label, b->label);
+    /* A label has at most the end of the file's path. */
+    return a->module == b->module && g_str_equal(a->label, b->label) &&
+           (!mt_frame_is_interpreted(a) || g_strcmp0(a->file, b->file) == 0);
 }
 
 int mt_frame_table_init(struct mt_frame_table *frames, struct mt_symbols *symbols,

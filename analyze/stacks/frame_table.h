@@ -14,7 +14,7 @@ struct mt_frame_facts {
     bool is_in_engine;   /* part of node or the JVM */
     bool is_script;      /* any other named frame of generated code */
     uint32_t simplified; /* its frame under the short name; 0 until asked for */
-    uint32_t function;   /* the same for frames with one label and module; 0 until asked for */
+    uint32_t function;   /* the same for frames with one label and module or script; 0 until asked for */
 };
 
 struct mt_frame_table {
