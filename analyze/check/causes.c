@@ -154,9 +154,23 @@ static void add_example(struct grouper *grouper, const struct cause *cause, stru
     g_hash_table_insert(examples, g_strdup(way->str), entry);
 }
 
+/* What leaks outside any test goes by its program, which is no test. Where all do, the programs are the
+ * tests. */
+static char *count_tests(const GPtrArray *findings)
+{
+    guint programs = 0;
+    for (guint i = 0; i < findings->len; i++)
+        programs += ((const struct mt_finding *)findings->pdata[i])->is_program;
+    guint tests = findings->len - programs;
+    if (!tests || !programs)
+        return g_strdup_printf("%u tests", findings->len);
+    return g_strdup_printf("%u test%s and %u program%s", tests, tests == 1 ? "" : "s", programs,
+                           programs == 1 ? "" : "s");
+}
+
 static void add_widespread(struct grouper *grouper, const struct cause *cause)
 {
-    g_autofree char *name = g_strdup_printf("%u tests", cause->tests->len);
+    g_autofree char *name = count_tests(cause->tests);
     struct mt_finding *failure = mt_finding_add(grouper->result->failures, name, "", true);
     failure->tests = g_ptr_array_ref(cause->tests);
     g_autoptr(GHashTable) examples = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

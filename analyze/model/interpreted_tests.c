@@ -13,9 +13,15 @@ static const struct runner {
     {"/_pytest/python.py", "pytest_pyfunc_call", PYTEST},
     {"/_pytest/fixtures.py", "call_fixture_func", PYTEST},
     {"/_pytest/fixtures.py", "_teardown_yield_fixture", PYTEST},
+    {"/_pytest/fixtures.py", "finish", PYTEST},
+    {"/_pytest/runner.py", "teardown_exact", PYTEST},
     {"/unittest/case.py", "_callTestMethod", UNITTEST},
     {"/unittest/case.py", "_callSetUp", UNITTEST},
     {"/unittest/case.py", "_callTearDown", UNITTEST},
+    {"/unittest/case.py", "_callCleanup", UNITTEST},
+    {"/unittest/case.py", "doClassCleanups", UNITTEST},
+    {"/unittest/case.py", "doModuleCleanups", UNITTEST},
+    {"/unittest/async_case.py", "_callCleanup", UNITTEST},
     {"/unittest/async_case.py", "_callTestMethod", UNITTEST},
     {"/unittest/async_case.py", "_callSetUp", UNITTEST},
     {"/unittest/async_case.py", "_callTearDown", UNITTEST},
@@ -48,6 +54,18 @@ static bool is_named_as_test(const struct mt_frame *frame)
     return g_str_has_prefix(dot ? dot + 1 : frame->function, "test") && !strchr(frame->function, ' ');
 }
 
+/* A decorator's wrapper is a local function, whatever it is called. */
+static bool is_local(const struct mt_frame *frame)
+{
+    return strstr(frame->function, "<locals>.");
+}
+
+/* Of two frames, the outer wins, unless only the inner can be named on a command line. */
+static const struct mt_frame *better(const struct mt_frame *inner, const struct mt_frame *outer)
+{
+    return inner && is_local(outer) && !is_local(inner) ? inner : outer;
+}
+
 static char *spell(enum naming naming, const struct mt_frame *test)
 {
     g_autofree char *file = g_path_get_basename(test->file);
@@ -70,14 +88,17 @@ static char *spell(enum naming naming, const struct mt_frame *test)
 char *mt_interpreted_tests_name(const struct mt_node *nodes, uint32_t node)
 {
     const struct mt_frame *named = NULL, *own = NULL;
-    for (; node && !runner_of(nodes[node].frame); node = nodes[node].parent) {
+    for (; node; node = nodes[node].parent) {
         const struct mt_frame *frame = nodes[node].frame;
+        /* A test may itself call doCleanups(), with a callback that is not the user's. */
+        if (runner_of(frame) && (named || own))
+            break;
         if (!mt_frame_is_interpreted(frame) || !frame->file)
             continue;
-        named = is_named_as_test(frame) ? frame : named;
+        named = is_named_as_test(frame) ? better(named, frame) : named;
         own = mt_frame_is_users_own(frame) ? frame : own;
     }
-    if (!node || !(named || own))
+    if (!node)
         return NULL;
     enum naming naming = runner_of(nodes[node].frame)->naming;
     for (; node; node = nodes[node].parent)
