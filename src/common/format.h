@@ -79,6 +79,9 @@ static inline uint64_t mt_fault_pack(enum mt_fault fault, int error_number)
     return (uint64_t)fault | (uint64_t)error_number << 8;
 }
 
+/* A shell or tool has run in the first process, which is then no longer the user's command. */
+#define MT_COMMAND_WAS_TOOL (UINT64_C(1) << 63)
+
 struct mt_file_header {
     char magic[8];
     uint16_t major, minor;
@@ -102,9 +105,8 @@ struct mt_file_header {
     _Atomic uint64_t command;   /* count of start and stop commands << 1 | the last was stop */
     _Atomic uint64_t said_gone; /* a process has told the user that the file was deleted */
 
-    _Atomic uint64_t
-        command_pid;           /* writers only: the run's first process, until a shell or tool runs in it */
-    _Atomic uint64_t recycled; /* bumped before a process reuses pages */
+    _Atomic uint64_t command_pid; /* writers only: the run's first process, perhaps | MT_COMMAND_WAS_TOOL */
+    _Atomic uint64_t recycled;    /* bumped before a process reuses pages */
     _Atomic uint64_t marks_begun, marks_done; /* writers only: see mt_run_time_mark() */
     _Atomic uint64_t stand_in_device;         /* 0 while the file keeps its own locks: see liveness.h */
 

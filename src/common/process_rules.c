@@ -75,11 +75,16 @@ bool mt_process_rules_is_installed(const char *path)
     return any_matches(system_places, path) && !any_matches(source_places, path);
 }
 
+bool mt_process_rules_is_interpreter(const char *path)
+{
+    return any_matches(interpreters, path);
+}
+
 /* Only what the interpreter is to run counts, and not that script's arguments, as in `pip install pytest`. */
 static bool runs_tests(const struct mt_candidate *candidate)
 {
     if (!candidate->arguments || !candidate->arguments[0] ||
-        !any_matches(interpreters, candidate->executable))
+        !mt_process_rules_is_interpreter(candidate->executable))
         return false;
     for (char *const *word = candidate->arguments + 1; *word; word++) {
         if (any_matches(test_commands, *word))
@@ -98,7 +103,8 @@ bool mt_process_rules_wants(const struct mt_config *config, const struct mt_cand
         return is_listed(config->only.text, candidate);
     bool is_tool = mt_process_rules_is_tool(candidate);
     if (mt_process_rules_is_installed(candidate->executable))
-        return (candidate->is_command && !is_tool && !is_listed(wrappers, candidate)) ||
+        return ((candidate->is_command || candidate->is_started_again) && !is_tool &&
+                !is_listed(wrappers, candidate)) ||
                runs_tests(candidate);
     return !is_tool || !any_matches(tool_places, candidate->executable);
 }

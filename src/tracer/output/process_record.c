@@ -7,6 +7,7 @@
 #include "tracer/libc/exports.h"
 #include "tracer/os/proc_maps.h"
 #include "tracer/output/definitions.h"
+#include "tracer/output/judged_ancestor.h"
 #include "tracer/output/obstacle.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
@@ -66,11 +67,14 @@ static void decide_whether_judged(void)
     const char *started_as = (const char *)getauxval(AT_EXECFN);
     char resolved[PATH_MAX];
     mt_proc_maps_module_path(mt_loader_executable(), resolved);
-    struct mt_candidate self = {resolved, started_as ? started_as : resolved,
-                                mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid,
-                                mt_loader_arguments()};
+    struct mt_candidate self = {.executable = resolved,
+                                .started_as = started_as ? started_as : resolved,
+                                .is_command = mt_tracer.header->command_pid == (uint64_t)mt_tracer.pid,
+                                .arguments = mt_loader_arguments()};
     if (self.is_command && mt_process_rules_is_tool(&self))
-        mt_tracer.header->command_pid = 0;
+        mt_tracer.header->command_pid |= MT_COMMAND_WAS_TOOL;
+    self.is_started_again = mt_process_rules_is_interpreter(resolved) &&
+                            mt_process_rules_is_installed(resolved) && mt_judged_ancestor_exists(resolved);
     if (!mt_process_rules_wants(config, &self)) {
         config->mode = MT_MODE_CUSTOM;
         config->leaks = config->mmap = config->timing = config->report = false;

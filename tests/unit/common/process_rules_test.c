@@ -15,7 +15,8 @@ static bool is_judged(const char *options, const char *executable, const char *s
     g_autofree struct mt_config *config = g_new(struct mt_config, 1);
     mt_options_parse(options, config, complain, NULL);
     return mt_process_rules_wants(
-        config, &(struct mt_candidate){executable, started_as ? started_as : executable, is_command, NULL});
+        config,
+        &(struct mt_candidate){executable, started_as ? started_as : executable, is_command, NULL, false});
 }
 
 static void the_system_is_judged_only_as_the_command(void)
@@ -66,7 +67,7 @@ static void an_installed_interpreter_is_judged_when_it_runs_tests(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         g_auto(GStrv) words = g_strsplit(rows[i].command, " ", -1);
-        struct mt_candidate child = {words[0], words[0], false, words};
+        struct mt_candidate child = {words[0], words[0], false, words, false};
         static struct mt_config config;
         CU_ASSERT_EQUAL(mt_process_rules_wants(&config, &child), rows[i].is_judged);
     }
