@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "report/script_pairs.h"
 #include "symbols/interpreted.h"
 
 #include <string.h>
@@ -9,9 +10,10 @@
 struct mt_labels {
     enum mt_label_key label_key;
     bool comparing;
-    GHashTable *rebuilt;    /* names of modules whose offsets differ between the runs */
-    struct mt_map by_frame; /* to id + 1 */
-    GHashTable *by_key;     /* likewise */
+    GHashTable *rebuilt;             /* names of modules whose offsets differ between the runs */
+    struct mt_script_pairs *scripts; /* only when comparing */
+    struct mt_map by_frame;          /* to id + 1 */
+    GHashTable *by_key;              /* likewise */
     GPtrArray *list;
     GStringChunk *strings;
 };
@@ -48,6 +50,7 @@ struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_label_ke
         g_autoptr(GHashTable) first_seen = g_hash_table_new(g_str_hash, g_str_equal);
         find_rebuilt(names, report->profile, first_seen);
         find_rebuilt(names, report->base, first_seen);
+        names->scripts = mt_script_pairs_new(report->profile, report->base);
     }
     return names;
 }
@@ -55,6 +58,7 @@ struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_label_ke
 void mt_labels_free(struct mt_labels *names)
 {
     g_hash_table_unref(names->rebuilt);
+    g_clear_pointer(&names->scripts, mt_script_pairs_free);
     mt_map_clear(&names->by_frame);
     g_hash_table_unref(names->by_key);
     g_ptr_array_unref(names->list);
@@ -79,7 +83,7 @@ static char *label_of(const struct mt_labels *names, const struct mt_frame *fram
     if (!names->comparing)
         return g_strdup(frame->label);
     if (mt_frame_is_interpreted(frame))
-        return mt_frame_label_across_runs(frame);
+        return mt_script_pairs_label(names->scripts, frame);
     if (frame->function)
         return without_build_marks(frame->function);
     if (!frame->module)

@@ -70,7 +70,7 @@ bool mt_frame_is_users_own(const struct mt_frame *frame)
                                    frame->file);
 }
 
-static const char *path_end(const char *path, int parts)
+const char *mt_path_end(const char *path, int parts)
 {
     const char *at = path + strlen(path);
     while (at > path && (at[-1] != '/' || --parts > 0))
@@ -80,13 +80,5 @@ static const char *path_end(const char *path, int parts)
 
 char *mt_frame_label_with_file(const struct mt_frame *frame)
 {
-    return g_strdup_printf("%s (%s)", frame->function, path_end(frame->file, 2));
-}
-
-char *mt_frame_label_across_runs(const struct mt_frame *frame)
-{
-    if (!frame->file || (mt_frame_is_users_own(frame) && *frame->function != '<'))
-        return g_strdup(frame->function);
-    return g_strdup_printf("%s (%s)", frame->function,
-                           path_end(frame->file, g_str_has_suffix(frame->file, "/__init__.py") ? 2 : 1));
+    return g_strdup_printf("%s (%s)", frame->function, mt_path_end(frame->file, 2));
 }

@@ -29,6 +29,5 @@ bool mt_frame_is_users_own(const struct mt_frame *frame);
 /* For g_free(): the function with the end of its file's path, as in "index (polls/views.py)". */
 char *mt_frame_label_with_file(const struct mt_frame *frame);
 
-/* The same, for matching two runs whose folders may differ. The user's named functions match by name alone.
- */
-char *mt_frame_label_across_runs(const struct mt_frame *frame);
+/* The last `parts` names of a path, or all of it. */
+const char *mt_path_end(const char *path, int parts);

@@ -272,12 +272,24 @@ static const char *text_of(struct mt_places *places, const struct mt_frame *fram
     return mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->text;
 }
 
+/* A comparison merges all the lines of a function, so it cannot name one. A label may have the file already.
+ */
+static const char *file_in_comparison(struct mt_terminal *terminal, struct mt_places *places,
+                                      const struct mt_frame *frame)
+{
+    if (!frame || !mt_frame_is_interpreted(frame) ||
+        g_strcmp0(mt_labels_get(places->labels, mt_labels_id(places->labels, frame))->label,
+                  frame->function) != 0)
+        return "";
+    return mt_terminal_file_line(terminal, &(struct mt_frame){.file = frame->file});
+}
+
 /* The line's file says what the label may add to the function. */
 static void add_frame(struct mt_terminal *terminal, struct mt_places *places, const struct mt_frame *frame,
                       const char *style)
 {
-    /* A comparison merges all the lines of a function, so it cannot name one. */
-    const char *line = places->report->base ? "" : mt_terminal_file_line(terminal, frame);
+    const char *line = places->report->base ? file_in_comparison(terminal, places, frame)
+                                            : mt_terminal_file_line(terminal, frame);
     mt_terminal_add(terminal, "%s%s" MT_PLAIN MT_CYAN "%s" MT_PLAIN, style,
                     *line && frame->language ? mt_terminal_safe(terminal, frame->function)
                                              : text_of(places, frame),
