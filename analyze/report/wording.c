@@ -291,6 +291,17 @@ static bool includes_garbage(const struct mt_report *report)
     return false;
 }
 
+char **mt_wording_omitted_objects(const struct mt_profile *profile)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    bool is_malloc = profile->heaps[profile->heap].number == MT_HEAP_MALLOC;
+    if (is_malloc && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
+        g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
+    if (is_malloc && mt_wording_uses_heap(profile, MT_HEAP_RUBY))
+        g_strv_builder_add(lines, "Ruby's objects are not in the heap malloc; see --heap all.");
+    return g_strv_builder_end(lines);
+}
+
 static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report)
 {
     const struct mt_profile *profile = report->profile;
@@ -304,10 +315,8 @@ static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report
     if (includes_garbage(report))
         g_strv_builder_add(lines,
                            "Ruby's uncollected garbage is included: it is left out only at a normal exit.");
-    if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
-        g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
-    if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_RUBY))
-        g_strv_builder_add(lines, "Ruby's objects are not in the heap malloc; see --heap all.");
+    g_auto(GStrv) omitted = mt_wording_omitted_objects(profile);
+    g_strv_builder_addv(lines, (const char **)omitted);
 }
 
 char **mt_wording_caveats(const struct mt_report *report)

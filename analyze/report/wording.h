@@ -31,6 +31,9 @@ bool mt_wording_sums_ends(const struct mt_profile *profile);
 /* What else a reader must know before trusting the figures, one sentence each. For g_strfreev(). */
 char **mt_wording_caveats(const struct mt_report *report);
 
+/* Those of the caveats that say which interpreters' objects the heap leaves out. For g_strfreev(). */
+char **mt_wording_omitted_objects(const struct mt_profile *profile);
+
 /* Why no stack is shown, if that is because nothing was recorded; else NULL. */
 const char *mt_wording_emptiness(const struct mt_profile *profile);
 

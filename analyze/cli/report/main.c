@@ -188,6 +188,19 @@ static void prefer_all_heaps(struct mt_report_request *request, const struct sid
         request->query.heap = MT_QUERY_ALL;
 }
 
+/* Folded stacks have no place for a note, and other tools' formats only a comment that few viewers show. */
+static void say_omitted_objects(const struct mt_report_request *request)
+{
+    bool shows_notes =
+        g_strv_contains((const char *const[]){"text", "html", "json", NULL}, request->format->name) &&
+        !request->bundle;
+    if (shows_notes || request->query.heap)
+        return;
+    g_auto(GStrv) notes = mt_wording_omitted_objects(request->report.profile);
+    for (char **note = notes; *note; note++)
+        say("note: ", *note);
+}
+
 static int write_outputs(struct mt_report_request *request, struct side *now, struct side *base,
                          struct mt_error *err)
 {
@@ -211,6 +224,7 @@ static int write_outputs(struct mt_report_request *request, struct side *now, st
         return rc;
     request->report.profile = now->profile;
     request->report.base = base->profile;
+    say_omitted_objects(request);
     if (request->bundle) {
         rc = mt_bundle_write(&request->report, request->bundle, err);
         return rc < 0 ? rc : print_path(request->bundle, err);
