@@ -62,6 +62,28 @@ static struct simplified_stack step(struct mt_frame_table *frames, struct mt_pre
     return stack;
 }
 
+static bool is_interpreters(const struct mt_frame_table *frames, const struct mt_prefix_tree *raw,
+                            uint32_t node)
+{
+    const struct mt_frame_facts *facts = mt_frame_table_facts(frames, raw->nodes[node].frame);
+    return node && (facts->role == MT_ROLE_MACHINERY || facts->frame->language == MT_LANGUAGE_PYTHON ||
+                    facts->frame->language == MT_LANGUAGE_RUBY);
+}
+
+/* Nameless generated code between two frames of an interpreter is from its JIT compiler, and is passed over.
+ */
+static uint32_t caller_of(const struct mt_frame_table *frames, const struct mt_prefix_tree *raw,
+                          uint32_t node)
+{
+    uint32_t parent = raw->nodes[node].parent;
+    if (!parent)
+        return 0;
+    const struct mt_frame *frame = mt_frame_table_facts(frames, raw->nodes[parent].frame)->frame;
+    bool is_compiled = !frame->module && !frame->function && is_interpreters(frames, raw, node) &&
+                       is_interpreters(frames, raw, raw->nodes[parent].parent);
+    return is_compiled ? raw->nodes[parent].parent : parent;
+}
+
 void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree *raw,
                       struct mt_prefix_tree *simplified, GArray *rows)
 {
@@ -70,7 +92,7 @@ void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree
         mt_huge_pages_for(g_new0(struct simplified_stack, raw->count));
     for (uint32_t i = 1; i < raw->count; i++)
         if (in_use[i])
-            stacks[i] = step(frames, simplified, stacks[raw->nodes[i].parent], raw->nodes[i].frame);
+            stacks[i] = step(frames, simplified, stacks[caller_of(frames, raw, i)], raw->nodes[i].frame);
     for (guint i = 0; i < rows->len; i++) {
         struct mt_row *row = &g_array_index(rows, struct mt_row, i);
         struct simplified_stack stack = stacks[row->node[MT_STACKS_RAW]];
