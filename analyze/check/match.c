@@ -1,5 +1,6 @@
 #include "check/match.h"
 
+#include "check/daemon_threads.h"
 #include "check/interpreter_leaks.h"
 #include "check/match_private.h"
 #include "check/tool_names.h"
@@ -63,5 +64,5 @@ bool mt_match_built_in(const struct mt_leak_stack *stack)
         if ((i == 0 && mt_tool_names_in_loader(frame)) || strstr(frame->label, "tls_get_addr"))
             return true;
     }
-    return mt_interpreter_leaks_are_harmless(stack->frames);
+    return mt_interpreter_leaks_are_harmless(stack->frames) || mt_daemon_threads_lost(stack->frames);
 }

@@ -114,7 +114,22 @@ class T(unittest.TestCase):
         for method in ("spawn", "forkserver"):
             with multiprocessing.get_context(method).Pool(2) as pool:
                 pool.map(abs, range(4))
+    def test_manager(self):
+        with multiprocessing.get_context("spawn").Manager() as manager:
+            manager.dict()["key"] = 1
 """, 0)
+
+    def test_an_extensions_leak_in_a_manager_fails(self):
+        self.check("""
+from multiprocessing.managers import BaseManager
+class Manager(BaseManager): pass
+Manager.register("leak", probe.leak_block)
+class T(unittest.TestCase):
+    def test_manager(self):
+        with Manager(ctx=multiprocessing.get_context("spawn")) as manager:
+            manager.leak(301)
+""", 23)
+        self.assertIn(301, self.leaks())
 
     def test_an_installed_interpreter_beside_the_tests_is_not_judged(self):
         if not PYTHON.startswith("/usr/"):
