@@ -305,6 +305,17 @@ static const char *garbage_caveat(const struct mt_report *report)
     return is_peak ? "The peak includes Ruby's uncollected garbage." : NULL;
 }
 
+char **mt_wording_omitted_objects(const struct mt_profile *profile)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    bool is_malloc = profile->heaps[profile->heap].number == MT_HEAP_MALLOC;
+    if (is_malloc && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
+        g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
+    if (is_malloc && mt_wording_uses_heap(profile, MT_HEAP_RUBY))
+        g_strv_builder_add(lines, "Ruby's objects are not in the heap malloc; see --heap all.");
+    return g_strv_builder_end(lines);
+}
+
 static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report)
 {
     const struct mt_profile *profile = report->profile;
@@ -318,10 +329,8 @@ static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report
     const char *garbage = garbage_caveat(report);
     if (garbage)
         g_strv_builder_add(lines, garbage);
-    if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_PYTHON))
-        g_strv_builder_add(lines, "Python's small objects are not in the heap malloc; see --heap all.");
-    if (number == MT_HEAP_MALLOC && mt_wording_uses_heap(profile, MT_HEAP_RUBY))
-        g_strv_builder_add(lines, "Ruby's objects are not in the heap malloc; see --heap all.");
+    g_auto(GStrv) omitted = mt_wording_omitted_objects(profile);
+    g_strv_builder_addv(lines, (const char **)omitted);
 }
 
 char **mt_wording_caveats(const struct mt_report *report)

@@ -34,6 +34,9 @@ char **mt_wording_caveats(const struct mt_report *report);
 /* Those of the caveats that name an interpreter whose frames are not read. */
 char **mt_wording_unread_interpreters(const struct mt_profile *profile);
 
+/* Those of the caveats that say which interpreters' objects the heap leaves out. For g_strfreev(). */
+char **mt_wording_omitted_objects(const struct mt_profile *profile);
+
 /* Why no stack is shown, if that is because nothing was recorded; else NULL. */
 const char *mt_wording_emptiness(const struct mt_profile *profile);
 
