@@ -6,14 +6,11 @@
 #include "tracer/libc/exports.h"
 #include "tracer/state/after_fork.h"
 
-struct mt_python_runtime mt_python_runtime;
 _Atomic uint32_t mt_python_deaths[1 << MT_PYTHON_DEATH_BITS];
-
-void (*mt_python_on_possible_start)(void);
 
 static void (*free_code)(void *);
 
-MT_KEPT_AFTER_FORK(mt_python_runtime, mt_python_deaths, mt_python_on_possible_start, free_code);
+MT_KEPT_AFTER_FORK(mt_python_deaths, free_code);
 
 /* The start of `_PyRuntime`, from 3.13. */
 struct debug_offsets {

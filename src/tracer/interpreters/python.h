@@ -2,32 +2,9 @@
 #pragma once
 
 #include "tracer/interpreters/interpreter.h"
-#include "tracer/interpreters/python_layout.h"
+#include "tracer/interpreters/python_runtime.h"
 
 extern MT_HIDDEN const struct mt_interpreter mt_python;
-
-/* The one interpreter that is read. Filled in before its first frame is. */
-struct mt_python_runtime {
-    struct mt_python_layout layout;
-    const struct link_map *module;
-    const char *code_type;
-
-    /* These only read a word or a thread's key. */
-    const char *(*thread_state)(void);
-    const char *(*running_state)(void); /* until 3.11: that of whichever thread has the GIL */
-    const void *(*newest_interpreter)(void), *(*main_interpreter)(void);
-    int (*is_initialized)(void), (*is_finalizing)(void);
-
-    struct mt_range code; /* of the module */
-    struct mt_range
-        evaluate; /* of _PyEval_EvalFrameDefault, without the parts that the compiler moved away */
-
-    /* An embedding program may run one thread's state on another thread, or unload the library. So a thread's
-     * state is read only while its stack has a frame in this range. Empty for python itself. */
-    struct mt_range proof;
-};
-
-extern MT_HIDDEN struct mt_python_runtime mt_python_runtime;
 
 /* A field of one of Python's structures. Another thread may be writing it. */
 #define MT_PYTHON_FIELD(type, base, offset) (*(type const volatile *)((const char *)(base) + (offset)))
@@ -35,9 +12,6 @@ extern MT_HIDDEN struct mt_python_runtime mt_python_runtime;
 /* A code object's address is soon reused. Each death changes the count for the addresses with its hash. */
 enum { MT_PYTHON_DEATH_BITS = 12 };
 extern MT_HIDDEN _Atomic uint32_t mt_python_deaths[1 << MT_PYTHON_DEATH_BITS];
-
-/* Or NULL. Called on rare events, of which one comes early in each start of Python. */
-extern MT_HIDDEN void (*mt_python_on_possible_start)(void);
 
 MT_INLINE _Atomic uint32_t *mt_python_deaths_at(const void *code)
 {

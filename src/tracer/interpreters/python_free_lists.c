@@ -1,6 +1,6 @@
 #include "tracer/interpreters/python_free_lists.h"
 
-#include "tracer/interpreters/python.h"
+#include "tracer/interpreters/python_runtime.h"
 #include "tracer/libc/exports.h"
 #include "tracer/state/after_fork.h"
 
