@@ -149,7 +149,8 @@ static SEPARATE void end_phase(void)
         spike();
     if (settings.marks == 1)
         memtrace_mark(name);
-    if (settings.marks == 2 && (puts(name) < 0 || fflush(stdout) || getchar() == EOF))
+    /* Not through stdio, whose buffer would be allocated before or after the mark by chance. */
+    if (settings.marks == 2 && (puts(name) < 0 || fflush(stdout) || read(STDIN_FILENO, name, 1) != 1))
         exit(1);
 }
 
