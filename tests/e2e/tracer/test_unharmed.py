@@ -53,6 +53,7 @@ class Footprint(StepsCase):
         libc = self.execute("cc", "-print-file-name=libc.so.6").stdout.strip()
         others = r"_Z(nw|na|dl|da)\w+|mi_\w+|(m|r|x|d|sd)allocx|free_(aligned_)?sized|memtrace_\w+"
         others += r"|__lsan_\w+|__asan_default_options|tc_\w+|pidfd_spawnp?|_cmocka_run_group_tests"
+        others += r"|ruby_(options|run_node)"
         added = exports(LIBRARY) - exports(libc)
         self.assertEqual([name for name in added if not re.fullmatch(others, name)], [])
 
