@@ -3,7 +3,7 @@
 
 #include "trace/contents.h"
 
-/* Reads the files of each process that has new sites, or whose map has grown. Call after each snapshot. */
+/* Reads the files of each process that has new sites, or whose map has grown. Call after each reading. */
 void mt_generated_names_read(struct mt_trace *trace);
 
 /* Adds the payloads (GBytes) of NOTE packets, for all that was read from files. */

@@ -84,6 +84,7 @@ int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symb
             mt_runs_close(runs);
             return rc;
         }
+        mt_trace_await_snapshots(trace);
         g_ptr_array_add(runs->traces, trace);
         mt_generated_names_read(trace);
         expect_named_sites(symbols, trace);

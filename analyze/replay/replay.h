@@ -128,7 +128,7 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
                     const struct mt_image *image);
 void mt_replay_clear(struct mt_replay *replay);
 
-/* Goes on to the end of the trace's current snapshot, or until `stop_reason` is set. */
+/* Goes on to the end of the trace's current reading, or until `stop_reason` is set. */
 void mt_replay_advance(struct mt_replay *replay);
 
 /* Completes the timeline and the cohorts. The ledger can be read without this, and nothing can follow it. */

@@ -107,6 +107,7 @@ static void take_description(struct mt_trace *trace, struct mt_image *image, uin
         image->start_ns = take_up_to(fields, MT_MAX_TIME_NS);
         image->executable = mt_take_string(fields, trace->strings);
         image->allocator = mt_take_string(fields, trace->strings);
+        image->wake_address = fields->at < fields->end ? mt_take_number(fields) : 0;
         image->described = true;
         break;
     case MT_RECORD_ARGUMENT:

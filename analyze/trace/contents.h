@@ -6,6 +6,7 @@
 #include "trace/definition_table.h"
 #include "trace/judgements.h"
 #include "trace/lsan_settings.h"
+#include "trace/snapshots.h"
 #include "trace/stream_reader.h"
 
 struct mt_writer_streams {
@@ -78,6 +79,7 @@ struct mt_image {
     bool forked;
     uint32_t parent_number, lock_number;
     struct mt_trace_obstacle obstacle;
+    uint64_t wake_address; /* of its struct mt_arch_wake; 0 if it is too old to have one */
 
     /* From its STATUS packet, its lock and the launcher */
     uint64_t status_offset; /* 0 if there is none */
@@ -86,11 +88,12 @@ struct mt_image {
     uint64_t chunk_count, lost_allocations, lost_frees, fault;
     uint64_t outgrown_bytes; /* what it had claimed of the file, if that came near max_size */
     bool alive;
-    bool collected;  /* its garbage, at its end */
+    bool had_snapshot_copy; /* at work */
+    bool collected;         /* its garbage, at its end */
     uint64_t end_ns; /* of a killed process, its last event's, unless the launcher saw it die; of a running
-                        one, the snapshot's */
-    uint64_t cut_ns; /* events from this time on wait for the next snapshot; 0 if none do */
-    uint64_t old_cut_ns;   /* the status's, as this snapshot began */
+                        one, the reading's */
+    uint64_t cut_ns; /* events from this time on wait for the next reading; 0 if none do */
+    uint64_t old_cut_ns;   /* the status's, as this reading began */
     uint64_t last_tick_ns; /* the same, as it is now */
     const char *exec_path, *exec_folder;
     struct mt_lsan_settings lsan;
@@ -100,11 +103,12 @@ struct mt_image {
     struct mt_definition_table definitions;
     struct mt_checkpoint_reader checkpoint;
     struct mt_mark_ring mark_ring;
+    struct mt_snapshots snapshots;
     bool lost_stream; /* a chunk is missing, and its writer is unknown */
 
     bool listed;   /* in the trace's `images` */
-    bool changing; /* it could write during this snapshot */
-    bool finished; /* an earlier snapshot has seen all of it */
+    bool changing; /* it could write during this reading */
+    bool finished; /* an earlier reading has seen all of it */
 
     struct mt_group *group; /* or NULL. A group has no pid and no streams */
     bool is_of_totals;      /* a group, or the holder of their definitions */

@@ -1,4 +1,4 @@
-/* cut.h: makes a snapshot of a running process show one moment, although its threads are read one by one.
+/* cut.h: makes a reading of a running process show one moment, although its threads are read one by one.
  * The process publishes the start of each kernel tick in which it records. All its threads stamp the time
  * anew in each tick, so the events with earlier times are exactly those that came before. A process that
  * publishes nothing from before a tick until after it was read has been idle or stopped, and is read whole.

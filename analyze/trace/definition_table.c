@@ -80,11 +80,9 @@ static bool define(struct mt_definition_table *definitions, enum mt_id_kind kind
     return true;
 }
 
-static void add_module(struct mt_definition_table *definitions, struct mt_cursor *fields,
-                       GStringChunk *strings)
+struct mt_module_definition mt_take_module(struct mt_cursor *fields, GStringChunk *strings)
 {
     struct mt_module_definition module;
-    uint32_t id = take_id(fields);
     module.flags = (unsigned)mt_take_number(fields);
     mt_take_number(fields); /* when it was first seen: sites name their module, so lifetimes do not matter */
     module.bias = mt_take_number(fields);
@@ -96,6 +94,14 @@ static void add_module(struct mt_definition_table *definitions, struct mt_cursor
     module.path = mt_take_string(fields, strings);
     module.language = take_language(fields);
     module.version = module.language ? mt_take_string(fields, strings) : NULL;
+    return module;
+}
+
+static void add_module(struct mt_definition_table *definitions, struct mt_cursor *fields,
+                       GStringChunk *strings)
+{
+    uint32_t id = take_id(fields);
+    struct mt_module_definition module = mt_take_module(fields, strings);
     if (define(definitions, MT_ID_MODULE, id, definitions->modules->len, fields))
         g_array_append_val(definitions->modules, module);
 }

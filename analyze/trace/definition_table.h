@@ -93,3 +93,6 @@ GHashTable *mt_definition_table_unloaded(const struct mt_definition_table *defin
 
 /* Takes a string field, up to any zero byte in it. Equal strings share their memory. */
 const char *mt_take_string(struct mt_cursor *fields, GStringChunk *strings);
+
+/* Takes the fields of a MODULE record that follow its id. */
+struct mt_module_definition mt_take_module(struct mt_cursor *fields, GStringChunk *strings);

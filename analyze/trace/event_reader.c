@@ -42,7 +42,7 @@ static int refill(struct mt_event_stream *decoder, void *context)
         if (!mt_event_resume_piece(decoder, piece->data, piece->len, from))
             return -EIO;
     } else {
-        /* The piece has grown since the last snapshot, and the decoder's state carries on. */
+        /* The piece has grown since the last reading, and the decoder's state carries on. */
         decoder->at = piece->data + from;
         decoder->end = piece->data + piece->len;
     }

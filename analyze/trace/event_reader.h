@@ -34,7 +34,7 @@ void mt_event_reader_clear(struct mt_event_reader *events);
  * returns true. */
 bool mt_event_reader_skip_condensed(struct mt_event_reader *events);
 
-/* Readies the merge to go on, from where it last ended, to the end of the trace's current snapshot. */
+/* Readies the merge to go on, from where it last ended, to the end of the trace's current reading. */
 void mt_event_reader_resume(struct mt_event_reader *events);
 
 /* After resuming: the first stream may have been left at a later time than the merge's, as at a cut. Returns

@@ -22,6 +22,7 @@ void mt_image_free(void *pointer)
     mt_lsan_settings_clear(&image->lsan);
     mt_checkpoint_reader_clear(&image->checkpoint);
     mt_map_clear(&image->mark_ring.seen);
+    mt_snapshots_clear(&image->snapshots);
     if (image->group) {
         g_array_unref(image->group->heaps);
         g_array_unref(image->group->slices);

@@ -68,7 +68,7 @@ void mt_stream_reader_settle(struct mt_stream_reader *stream, bool changing)
     g_array_append_vals(stream->pieces, stream->arrivals->data, stream->arrivals->len);
     g_array_set_size(stream->arrivals, 0);
     g_array_sort(stream->pieces, compare_pieces);
-    /* A running writer seals pieces beyond the chunks that were read; they wait for the next snapshot. */
+    /* A running writer seals pieces beyond the chunks that were read; they wait for the next reading. */
     if (stream->pieces->len == 0 || (changing && !stream->lost_tail))
         return;
     uint64_t last = piece_at(stream->pieces, stream->pieces->len - 1)->sequence;

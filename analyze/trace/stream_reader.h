@@ -24,7 +24,7 @@ struct mt_stream_reader {
 struct mt_stream_reader *mt_stream_reader_new(void);
 void mt_stream_reader_free(struct mt_stream_reader *stream);
 
-/* The two steps of a snapshot. Settling merges the new pieces in and sorts them. A scan between them finds
+/* The two steps of a reading. Settling merges the new pieces in and sorts them. A scan between them finds
  * the SEALED packets that precede the chunks. */
 void mt_stream_reader_read_chunks(struct mt_stream_reader *stream, const struct mt_file *file, bool changing);
 void mt_stream_reader_settle(struct mt_stream_reader *stream, bool changing);

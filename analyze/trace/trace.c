@@ -1,4 +1,4 @@
-/* trace.c: takes snapshots. Each count of packets is read before the scan that must find that many, and
+/* trace.c: takes readings. Each count of packets is read before the scan that must find that many, and
  * events before the definitions that they use. */
 #include "trace/trace.h"
 
@@ -11,7 +11,10 @@
 
 #include <sys/wait.h>
 
-enum { STATUS_WORDS = offsetof(struct mt_status, reserved) / sizeof(mt_guarded), CHECKPOINT_TRIES = 200 };
+enum {
+    STATUS_WORDS = offsetof(struct mt_status, snapshot_copy) / sizeof(mt_guarded),
+    CHECKPOINT_TRIES = 200
+};
 
 static struct mt_image *image_for(struct mt_trace *trace, uint32_t number)
 {
@@ -35,6 +38,20 @@ static struct mt_stream_reader *stream_for(struct mt_trace *trace, const struct 
     return ((struct mt_writer_streams *)mt_map_pointer(*slot))->channels[packet->channel];
 }
 
+/* A snapshot is also a mark. */
+static void take_snapshot_packet(struct mt_trace *trace, const struct mt_packet_header *packet,
+                                 const struct mt_piece *payload)
+{
+    bool is_damaged = false;
+    const struct mt_snapshot *ended =
+        mt_snapshots_add_packet(&image_for(trace, packet->process)->snapshots, &trace->file, packet->writer,
+                                payload, trace->strings, &is_damaged);
+    if (ended)
+        g_array_append_val(trace->marks, ((struct mt_trace_mark){ended->name, ended->facts.time_ns}));
+    if (is_damaged)
+        mt_trace_damage(trace, "a snapshot is unreadable");
+}
+
 static void take_packet(const struct mt_packet_header *packet, const struct mt_piece *payload, void *context)
 {
     struct mt_trace *trace = context;
@@ -52,6 +69,8 @@ static void take_packet(const struct mt_packet_header *packet, const struct mt_p
         struct mt_mark_ring *ring = &image_for(trace, packet->process)->mark_ring;
         ring->offset = payload->offset;
         ring->bytes = payload->stored_bytes;
+    } else if (packet->kind == MT_PACKET_SNAPSHOT) {
+        take_snapshot_packet(trace, packet, payload);
     } else if (packet->kind == MT_PACKET_NOTE) {
         g_array_append_val(trace->notes, *payload);
     } else if (packet->kind == MT_PACKET_STATUS) {
@@ -129,6 +148,8 @@ static void read_status(struct mt_trace *trace, struct mt_image *image)
     /* The lock comes first: once it is gone, the status is final. */
     image->alive = trace->alive && mt_running_process(&trace->file, image);
     image->changing = image->alive;
+    image->had_snapshot_copy =
+        image->alive && mt_snapshot_copy_is_running(mt_trace_snapshot_copy(trace, image));
     struct mt_status status = {0};
     if (image->status_offset &&
         mt_file_read_guarded(&trace->file, image->status_offset, (mt_guarded *)&status, STATUS_WORDS) < 0)
@@ -295,6 +316,33 @@ void mt_trace_refresh(struct mt_trace *trace)
         uint64_t last_ns = g_array_index(trace->marks, struct mt_trace_mark, trace->marks->len - 1).time_ns;
         trace->duration_ns = MAX(trace->duration_ns, last_ns);
     }
+}
+
+uint32_t mt_trace_snapshot_copy(const struct mt_trace *trace, const struct mt_image *image)
+{
+    uint32_t word = 0;
+    if (image->status_offset)
+        mt_file_read(&trace->file, image->status_offset + offsetof(struct mt_status, snapshot_copy), &word,
+                     sizeof word);
+    return word;
+}
+
+/* A copy keeps its process's lock, so only a process that looks alive can have one. */
+void mt_trace_await_snapshots(struct mt_trace *trace)
+{
+    enum { NAP_US = 10000, MOST_NAPS = 12000 };
+    unsigned naps = 0;
+    bool may_have_ended = false;
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = g_ptr_array_index(trace->images, i);
+        may_have_ended |= image->had_snapshot_copy;
+        while (image->had_snapshot_copy &&
+               mt_snapshot_copy_is_running(mt_trace_snapshot_copy(trace, image)) &&
+               mt_running_process(&trace->file, image) && naps++ < MOST_NAPS)
+            g_usleep(NAP_US);
+    }
+    if (may_have_ended)
+        mt_trace_refresh(trace);
 }
 
 int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct mt_trace **out,

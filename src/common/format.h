@@ -82,6 +82,13 @@ static inline uint64_t mt_fault_pack(enum mt_fault fault, int error_number)
 /* A shell or tool has run in the first process, which is then no longer the user's command. */
 #define MT_COMMAND_WAS_TOOL (UINT64_C(1) << 63)
 
+/* From `memtrace snapshot`, of which one runs at a time. See mt_snapshot_ticket(). */
+struct mt_snapshot_request {
+    _Atomic uint64_t wanted; /* names a process, and publishes `name`. That process clears it */
+    _Atomic uint64_t outcome;
+    char name[MT_MAX_NAME_BYTES + 1];
+};
+
 struct mt_file_header {
     char magic[8];
     uint16_t major, minor;
@@ -117,6 +124,8 @@ struct mt_file_header {
     _Atomic uint64_t wanted_bytes, wanted_at_round; /* by all claims so far, and as the last round began */
     _Atomic uint64_t longest_free, search_from;
     _Atomic uint64_t owner_tables[MT_OWNER_TABLES];
+
+    struct mt_snapshot_request snapshot_request; /* writers only */
 };
 
 enum mt_packet_kind {
@@ -128,6 +137,7 @@ enum mt_packet_kind {
     MT_PACKET_CHECKPOINT,
     MT_PACKET_MERGED,
     MT_PACKET_MARK_RING,
+    MT_PACKET_SNAPSHOT,
 };
 
 enum mt_codec { MT_CODEC_NONE, MT_CODEC_ZSTD };
@@ -175,7 +185,8 @@ struct mt_status {
     mt_guarded outgrown;   /* the bytes claimed, once they near max_size or pass it; else 0 */
     mt_guarded pid_space;  /* writers only: processes with the same value know each other by their pids */
     mt_guarded forked_us;  /* writers only: when it last forked; else 0 */
-    mt_guarded reserved[1];
+    _Atomic uint32_t snapshot_copy; /* see mt_snapshot_copy_is_running() */
+    uint32_t reserved;
     _Atomic uint64_t cut_ns; /* when the latest kernel tick with events was first noticed; else 0 */
 };
 
@@ -259,6 +270,14 @@ enum mt_record_kind {
     MT_RECORD_FORKED,
     MT_RECORD_OBSTACLE,
 
+    /* In SNAPSHOT packets, with MODULE records */
+    MT_RECORD_SNAPSHOT = 0xc8,
+    MT_RECORD_SNAPSHOT_THREAD,
+    MT_RECORD_SNAPSHOT_ROOTS,
+    MT_RECORD_SNAPSHOT_VTABLE,
+    MT_RECORD_SNAPSHOT_BLOCKS,
+    MT_RECORD_SNAPSHOT_POINTERS,
+
     /* In NOTE blocks, and marks in definition streams too */
     MT_RECORD_MARK = 0xd0,
     MT_RECORD_LAUNCH,
@@ -323,7 +342,13 @@ enum { MT_MODULE_MAIN = 1, MT_MODULE_TRACER = 2, MT_MODULE_FRAMES_READ = 4 };
 #define MT_TOO_MANY_NAMES "[too many names]"
 
 enum { MT_SITE_INTERRUPTED = 1 }; /* the address is an instruction's own, not a return address */
-enum { MT_OPTION_TIMING = 1, MT_OPTION_MMAP = 2, MT_OPTION_LEAKS = 4, MT_OPTION_PAUSED = 8 };
+enum {
+    MT_OPTION_TIMING = 1,
+    MT_OPTION_MMAP = 2,
+    MT_OPTION_LEAKS = 4,
+    MT_OPTION_PAUSED = 8,
+    MT_OPTION_SNAPSHOT = 16
+};
 
 enum { MT_JUDGED_EXCUSED = 1 }; /* the process has no leak scan, for a harmless reason */
 enum mt_verdict { MT_VERDICT_DIRECT = 1, MT_VERDICT_INDIRECT };
@@ -404,5 +429,6 @@ static inline int64_t mt_unzigzag(uint64_t value)
 }
 
 _Static_assert(offsetof(struct mt_file_header, changes) == 128, "released layout");
+_Static_assert(sizeof(struct mt_file_header) <= MT_HEADER_FOLDER_OFFSET, "the folder follows");
 _Static_assert(sizeof(struct mt_packet_header) == 48, "released layout");
 _Static_assert(sizeof(struct mt_status) == 96, "released layout");
