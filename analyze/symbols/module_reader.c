@@ -3,7 +3,6 @@
 #include "symbols/debug_info.h"
 #include "symbols/elf_file.h"
 #include "symbols/mini_debug_info.h"
-#include "symbols/symbol_table.h"
 #include "symbols/unwind_table.h"
 
 struct mt_module_reader {
@@ -12,7 +11,7 @@ struct mt_module_reader {
     struct mt_module_files files;
     struct mt_mini_debug_info mini; /* read only where there is no other symbol table */
     const char *problem;            /* why the debug information as a whole cannot be read, or NULL */
-    struct mt_symbol_table *table;  /* NULL until the first address */
+    struct mt_symbol_table *tables[MT_SYMBOL_KIND_COUNT]; /* each NULL until needed */
     struct mt_debug_info *info;
 };
 
@@ -45,7 +44,8 @@ void mt_module_reader_close(struct mt_module_reader *reader)
     if (!reader)
         return;
     mt_debug_info_close(reader->info);
-    mt_symbol_table_free(reader->table);
+    for (int kind = 0; kind < MT_SYMBOL_KIND_COUNT; kind++)
+        mt_symbol_table_free(reader->tables[kind]);
     mt_mini_debug_info_close(&reader->mini);
     mt_module_files_clear(&reader->files);
     g_free(reader);
@@ -63,16 +63,26 @@ enum mt_module_state mt_module_reader_state(const struct mt_module_reader *reade
     return files->rebuilt ? MT_MODULE_REBUILT : MT_MODULE_MISSING;
 }
 
-static void read_files(struct mt_module_reader *reader)
+const struct mt_symbol_table *mt_module_reader_symbols(struct mt_module_reader *reader,
+                                                       enum mt_symbol_kind kind)
+{
+    if (!reader->tables[kind]) {
+        Elf *full = file_with(&reader->files, SHT_SYMTAB);
+        reader->tables[kind] =
+            full ? mt_symbol_table_new(full, NULL, kind)
+                 : mt_symbol_table_new(reader->mini.elf, file_with(&reader->files, SHT_DYNSYM), kind);
+    }
+    return reader->tables[kind];
+}
+
+struct mt_debug_info *mt_module_reader_debug_info(struct mt_module_reader *reader)
 {
     struct mt_module_files *files = &reader->files;
-    Elf *full = file_with(files, SHT_SYMTAB);
-    reader->table = full ? mt_symbol_table_new(full, NULL)
-                         : mt_symbol_table_new(reader->mini.elf, file_with(files, SHT_DYNSYM));
-    if (files->dwarf_path)
+    if (!reader->info && files->dwarf_path)
         reader->info = mt_debug_info_open(files, reader->locator, reader->names, &reader->problem);
     if (!reader->info)
         g_clear_pointer(&files->dwarf_path, g_free);
+    return reader->info;
 }
 
 /* An unstripped copy that was found as a debug file has the tables too. */
@@ -91,7 +101,7 @@ static void name_by_symbol(struct mt_module_reader *reader, uint64_t address, st
 {
     struct mt_elf_symbol symbol;
     g_autoptr(GString) aliases = g_string_new(NULL);
-    if (!mt_symbol_table_find(reader->table, address, outermost->symbol, &symbol, aliases))
+    if (!mt_symbol_table_find(reader->tables[MT_SYMBOL_CODE], address, outermost->symbol, &symbol, aliases))
         return;
     g_autofree char *unversioned = g_strndup(symbol.name, strcspn(symbol.name, "@"));
     outermost->symbol = mt_symbol_names_intern(reader->names, unversioned);
@@ -103,13 +113,12 @@ static void name_by_symbol(struct mt_module_reader *reader, uint64_t address, st
 
 const char *mt_module_reader_describe(struct mt_module_reader *reader, uint64_t address, GArray *frames)
 {
-    if (!reader->table)
-        read_files(reader);
-    struct mt_bounds function = mt_symbol_table_bounds(reader->table, address);
+    struct mt_debug_info *info = mt_module_reader_debug_info(reader);
+    struct mt_bounds function =
+        mt_symbol_table_bounds(mt_module_reader_symbols(reader, MT_SYMBOL_CODE), address);
     if (!function.high)
         function = unwind_bounds(&reader->files, address);
-    const char *problem =
-        reader->info ? mt_debug_info_describe(reader->info, address, function, frames) : reader->problem;
+    const char *problem = info ? mt_debug_info_describe(info, address, function, frames) : reader->problem;
     if (frames->len == 0)
         g_array_append_vals(frames, &(struct mt_frame){0}, 1);
     struct mt_frame *outermost = &g_array_index(frames, struct mt_frame, frames->len - 1);

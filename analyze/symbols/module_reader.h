@@ -3,6 +3,7 @@
 
 #include "symbols/locate.h"
 #include "symbols/symbol_names.h"
+#include "symbols/symbol_table.h"
 
 #include <glib.h>
 
@@ -22,3 +23,8 @@ const char *mt_module_reader_describe(struct mt_module_reader *reader, uint64_t 
 
 /* Where the unwind tables say that the address's function starts, or 0. */
 uint64_t mt_module_reader_function_start(const struct mt_module_reader *reader, uint64_t address);
+
+/* Both are read when first asked for. The second is NULL if the module has no usable DWARF. */
+const struct mt_symbol_table *mt_module_reader_symbols(struct mt_module_reader *reader,
+                                                       enum mt_symbol_kind kind);
+struct mt_debug_info *mt_module_reader_debug_info(struct mt_module_reader *reader);

@@ -11,16 +11,20 @@ struct symbol_source {
 };
 
 struct mt_symbol_table {
+    enum mt_symbol_kind kind;
     struct symbol_source sources[SOURCES];
     GArray *ranges; /* the item is SOURCES * a symbol's index + its source's */
 };
 
 /* Functions written in assembly often have a size and no type. */
-static bool is_code(const GElf_Sym *symbol)
+static bool is_of_kind(const GElf_Sym *symbol, enum mt_symbol_kind kind)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
-    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
-           (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+        return false;
+    if (kind == MT_SYMBOL_CODE)
+        return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+    return type == (kind == MT_SYMBOL_DATA ? STT_OBJECT : STT_TLS);
 }
 
 static void add_source(struct mt_symbol_table *table, size_t number, Elf *elf, GElf_Word type)
@@ -32,14 +36,15 @@ static void add_source(struct mt_symbol_table *table, size_t number, Elf *elf, G
     table->sources[number] = (struct symbol_source){elf, elf_getdata(section, NULL), header.sh_link};
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table->sources[number].entries, i, &symbol); i++)
-        if (is_code(&symbol))
+        if (is_of_kind(&symbol, table->kind))
             mt_address_ranges_add(table->ranges, symbol.st_value, symbol.st_value + symbol.st_size,
                                   SOURCES * (size_t)i + number);
 }
 
-struct mt_symbol_table *mt_symbol_table_new(Elf *full, Elf *exports)
+struct mt_symbol_table *mt_symbol_table_new(Elf *full, Elf *exports, enum mt_symbol_kind kind)
 {
     struct mt_symbol_table *table = g_new0(struct mt_symbol_table, 1);
+    table->kind = kind;
     table->ranges = mt_address_ranges_new();
     add_source(table, 0, full, SHT_SYMTAB);
     add_source(table, 1, exports, SHT_DYNSYM);

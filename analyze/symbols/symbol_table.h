@@ -1,4 +1,4 @@
-/* symbol_table.h: an ELF file's function symbols, by address. */
+/* symbol_table.h: an ELF file's symbols of one kind, by address. */
 #pragma once
 
 #include "symbols/address_ranges.h"
@@ -14,8 +14,10 @@ struct mt_elf_symbol {
     bool exported;
 };
 
+enum mt_symbol_kind { MT_SYMBOL_CODE, MT_SYMBOL_DATA, MT_SYMBOL_THREAD_LOCAL, MT_SYMBOL_KIND_COUNT };
+
 /* It joins the .symtab of `full` and the .dynsym of `exports`. Either may be NULL. */
-struct mt_symbol_table *mt_symbol_table_new(Elf *full, Elf *exports);
+struct mt_symbol_table *mt_symbol_table_new(Elf *full, Elf *exports, enum mt_symbol_kind kind);
 void mt_symbol_table_free(struct mt_symbol_table *table);
 
 /* Of the symbol that mt_symbol_table_find() finds, or zeros. */

@@ -133,7 +133,7 @@ void mt_symbols_note_interpreter(struct mt_symbols *symbols, const struct mt_mod
     own->has_frames |= has_frames;
 }
 
-static struct mt_module_reader *reader_of(struct mt_symbols *symbols, struct mt_module_entry *entry)
+struct mt_module_reader *mt_symbols_reader(struct mt_symbols *symbols, struct mt_module_entry *entry)
 {
     if (!entry->reader)
         entry->reader = mt_module_reader_open(&entry->module.identity, symbols->locator, symbols->names);
@@ -166,7 +166,7 @@ static struct mt_resolution *improve(struct mt_symbols *symbols, struct mt_modul
 {
     if (embedded->state == MT_MODULE_DEBUG_INFO)
         return NULL;
-    struct mt_module_reader *reader = reader_of(symbols, entry);
+    struct mt_module_reader *reader = mt_symbols_reader(symbols, entry);
     if (mt_module_state_is_better(mt_module_reader_state(reader), embedded->state)) {
         struct mt_resolution *local = read_from_files(reader, embedded);
         if (!mt_module_state_is_better(embedded->state, local->state))
@@ -184,8 +184,8 @@ static struct mt_resolution *resolve_in_module(struct mt_symbols *symbols, struc
                                                const struct mt_resolution *key)
 {
     struct mt_resolution *embedded = g_hash_table_lookup(entry->embedded, key);
-    struct mt_resolution *resolution =
-        embedded ? improve(symbols, entry, embedded) : read_from_files(reader_of(symbols, entry), key);
+    struct mt_resolution *resolution = embedded ? improve(symbols, entry, embedded)
+                                                : read_from_files(mt_symbols_reader(symbols, entry), key);
     if (!resolution) {
         g_hash_table_steal(entry->embedded, key);
         resolution = embedded;

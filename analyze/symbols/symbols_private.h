@@ -36,6 +36,9 @@ struct mt_symbols {
     GHashTable *roles;             /* frame to its role + 1 */
 };
 
+/* Finds the module's files when first called. */
+struct mt_module_reader *mt_symbols_reader(struct mt_symbols *symbols, struct mt_module_entry *entry);
+
 /* The caller's to g_free(). Its frames are zero. */
 struct mt_resolution *mt_resolution_new(uint64_t offset, bool interrupted, size_t count);
 
