@@ -21,7 +21,8 @@ ANALYZER_FLAGS = $(BASE_FLAGS) -Ianalyze -I$(BUILD)/generated $(PACKAGE_FLAGS)
 ANALYZER_LIBS = -Wl,--as-needed $(PACKAGE_LIBS) -liberty -lm
 
 MAINS := analyze/cli/memtrace/main.c analyze/cli/report/main.c
-ANALYZER_SOURCES := $(filter-out $(MAINS),$(wildcard analyze/*/*.c analyze/*/*/*.c src/common/*.c))
+ANALYZER_SOURCES := $(filter-out $(MAINS),$(wildcard analyze/*/*.c analyze/*/*/*.c src/common/*.c)) \
+    src/arch/$(ARCH)/tracee.c
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 .PHONY: all test lint clean FORCE

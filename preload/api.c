@@ -12,6 +12,7 @@
 #include "tracer/output/mark_names.h"
 #include "tracer/record/scope.h"
 #include "tracer/sample/retained.h"
+#include "tracer/snapshot/triggers.h"
 
 #include <errno.h>
 
@@ -59,6 +60,12 @@ static void scope_begin(const char *name)
 static size_t check_leaks(void)
 {
     return is_tracing() ? mt_check_leaks_now() : 0;
+}
+
+static void snapshot(const char *name)
+{
+    if (is_tracing())
+        mt_triggers_call(name);
 }
 
 static void ignore(const void *pointer)
@@ -119,4 +126,5 @@ MT_EXPORT const struct memtrace_api memtrace_api_1 = {
     .ignore = ignore,
     .pool_alloc = pool_alloc,
     .pool_free = pool_free,
+    .snapshot = snapshot,
 };

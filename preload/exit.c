@@ -7,6 +7,7 @@
 #include "tracer/libc/exports.h"
 #include "tracer/libc/own_functions.h"
 #include "tracer/process/ending.h"
+#include "tracer/snapshot/triggers.h"
 #include "tracer/state/after_fork.h"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ MT_KEPT_AFTER_FORK(next_on_exit, next_cxa_atexit, next_exit, next_quick_exit, qu
 static void after_all_handlers(int status, void *unused)
 {
     (void)unused;
+    mt_triggers_finish();
     mt_at_exit_run(status);
 }
 

@@ -73,6 +73,8 @@ MT_INLINE void mt_resize_begin(struct mt_resize *resize, void *block, enum mt_en
     resize->cpu_clock = mt_timing_begin();
 }
 
+void mt_hook_resize_end_watched(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry);
+
 /* `released` says whether the old block is gone. Returns `resized`. */
 MT_INLINE void *mt_resize_end(struct mt_resize *resize, void *resized, size_t size, bool released,
                               enum mt_entry entry, const struct mt_origin *origin)
@@ -84,7 +86,7 @@ MT_INLINE void *mt_resize_end(struct mt_resize *resize, void *resized, size_t si
         mt_hook_record(resized, size, entry, origin, cpu_time);
     if (MT_UNLIKELY(resize->is_watched)) {
         *(void *volatile *)&resize->block = NULL; /* or it stays on the stack */
-        mt_watch_resize_end(resized, size, resize->kept_bytes, entry);
+        mt_hook_resize_end_watched(resized, size, resize->kept_bytes, entry);
     }
     return mt_keep_frame(resized);
 }

@@ -13,6 +13,7 @@
 #include "tracer/process/mappings.h"
 #include "tracer/process/own_break.h"
 #include "tracer/process/resident_mappings.h"
+#include "tracer/snapshot/withheld.h"
 #include "tracer/stack/executable.h"
 #include "tracer/state/after_fork.h"
 
@@ -56,7 +57,7 @@ static enum mt_mapping_kind kind_of_file(int protection, int flags, int fd)
     enum { ZERO_MAJOR = 1, ZERO_MINOR = 5 };
     struct stat file = {0};
     bool is_reserved = !(protection & ANY_ACCESS);
-    if (!mt_tracer.config.leaks || !(is_reserved || protection & PROT_WRITE) ||
+    if (!mt_tracer.config.scans || !(is_reserved || protection & PROT_WRITE) ||
         MT_SYSCALL(SYS_fstat, fd, &file) < 0)
         return MT_MAPPING_FOREIGN;
     bool is_memory = S_ISCHR(file.st_mode) ? file.st_rdev == (ZERO_MAJOR << 8 | ZERO_MINOR)
@@ -157,7 +158,10 @@ MT_EXPORT int madvise(void *address, size_t bytes, int advice)
     if (mt_tracer.config.leaks && mt_mappings_are_kept() &&
         mt_mappings_kind_at((uintptr_t)address) == MT_MAPPING_USABLE)
         mt_resident_mappings_before_release();
-    return NEXT(madvise)(address, bytes, advice);
+    int rc = NEXT(madvise)(address, bytes, advice);
+    if (rc == 0 && mt_tracer.config.snapshot)
+        mt_withheld_note((uintptr_t)address, bytes, advice);
+    return rc;
 }
 
 MT_INLINE int note_protection(int rc, void *address, size_t bytes, int protection)
@@ -187,10 +191,10 @@ MT_EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key
     return note_protection(NEXT(pkey_mprotect)(address, bytes, protection, key), address, bytes, protection);
 }
 
-/* The remaining hooks matter only to a leak check. */
+/* The remaining hooks matter only to a leak check or a snapshot. */
 static bool is_checked(void)
 {
-    return mt_tracer.config.leaks && mt_mappings_are_kept();
+    return mt_tracer.config.scans && mt_mappings_are_kept();
 }
 
 MT_EXPORT void *shmat(int id, const void *wanted, int flags)

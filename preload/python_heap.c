@@ -12,6 +12,7 @@
 #include "tracer/leaks/barrier.h"
 #include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
+#include "tracer/snapshot/triggers.h"
 #include "tracer/state/after_fork.h"
 
 #include <sys/mman.h>
@@ -69,6 +70,8 @@ static void record_watched(char *block, size_t size, size_t dirty_bytes, const s
     if (block)
         memset(block + size - dirty_bytes, 0, dirty_bytes);
     mt_record_object(MT_HEAP_PYTHON, block, size, origin, cpu_time);
+    if (mt_tracer.config.snapshot && mt_tracer_is_on())
+        mt_triggers_poll(block);
 }
 
 /* The last `dirty_bytes` may hold old pointers, which would hide leaks. */
@@ -251,7 +254,7 @@ enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, 
     bool is_first = wrap_if_starting(module);
     if (!is_first && !is_mapping_arena && !(is_mimalloc && flags & MAP_NORESERVE))
         return MT_MAPPING_USABLE;
-    if (!mt_tracer.config.leaks)
+    if (!mt_tracer.config.scans)
         return MT_MAPPING_ARENA;
     /* A leak scan reads the objects, not their arenas. But the block that is on its way has passed the
      * wrappers. */

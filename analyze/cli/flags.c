@@ -149,6 +149,17 @@ int mt_flag_add_text(struct mt_flag_use *use, G_GNUC_UNUSED struct mt_error *err
     return 0;
 }
 
+int mt_flag_set_number(struct mt_flag_use *use, struct mt_error *err)
+{
+    g_autofree char *text = g_strstrip(g_strdup(use->value));
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &number, NULL))
+        return mt_fail(err, -EINVAL, "--%s takes a whole number from 1 up, not '%s'", use->flag->name,
+                       use->value);
+    *(int *)mt_flag_target(use) = (int)number;
+    return 0;
+}
+
 int mt_flag_choose(const struct mt_flag_use *use, struct mt_error *err)
 {
     const char *const *words = mt_flag_words(use->flag);

@@ -68,6 +68,9 @@ void mt_flags_print_help(const struct mt_flag_set *set, int usage_columns, FILE 
  * a GPtrArray. */
 mt_flag_fn mt_flag_set_true, mt_flag_set_text, mt_flag_add_text;
 
+/* Stores an int from 1 up. */
+mt_flag_fn mt_flag_set_number;
+
 static inline void *mt_flag_target(const struct mt_flag_use *use)
 {
     return (char *)use->request + use->flag->target;

@@ -24,6 +24,7 @@ struct memtrace_api {
     void (*ignore)(const void *pointer);
     void (*pool_alloc)(const char *pool, const void *pointer, size_t size);
     void (*pool_free)(const char *pool, const void *pointer);
+    void (*snapshot)(const char *name);
 };
 
 #define MEMTRACE_INLINE static __inline__ __attribute__((always_inline, unused))
@@ -31,7 +32,7 @@ struct memtrace_api {
 /* Not for direct use. The result has a `bytes` of 0 when the tracer is not loaded. */
 static __inline__ const struct memtrace_api *memtrace_find_api(void)
 {
-    static const struct memtrace_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    static const struct memtrace_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     static const struct memtrace_api *found;
     const struct memtrace_api *api = __atomic_load_n(&found, __ATOMIC_RELAXED);
     if (!api) {
@@ -106,6 +107,15 @@ MEMTRACE_INLINE size_t memtrace_check_leaks(void)
 {
     const struct memtrace_api *api = memtrace_find_api();
     return MEMTRACE_HAS(api, check_leaks) ? api->check_leaks() : 0;
+}
+
+/* Takes a snapshot, which is also a mark, and returns once the process has been copied. Without the option
+ * `snapshot` it has only the allocator's totals, and must not be called from a signal handler. */
+MEMTRACE_INLINE void memtrace_snapshot(const char *name)
+{
+    const struct memtrace_api *api = memtrace_find_api();
+    if (MEMTRACE_HAS(api, snapshot))
+        api->snapshot(name);
 }
 
 /* What this process has allocated with malloc or new and not freed; an estimate when sampling. It visits

@@ -48,6 +48,9 @@ uintptr_t mt_arch_tracee_descriptor(const struct mt_arch_tracee *tracee);
 void mt_arch_tracee_restart_wait(int tid, const struct mt_arch_tracee *tracee);
 void mt_arch_tracee_park(int tid, const struct mt_arch_tracee *tracee);
 
+/* Gives the calling thread another's thread-local data. A function that has used it before must not after. */
+void mt_arch_set_descriptor(uintptr_t descriptor);
+
 /* Where the function of a ucontext_t that makecontext() has just filled in will return to. */
 uintptr_t mt_arch_context_return_address(const void *made);
 

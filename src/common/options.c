@@ -132,10 +132,11 @@ static int parse_seed(const struct mt_option *option, struct mt_span value, stru
     return 0;
 }
 
+static const char *const switch_words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+
 static int parse_boolean(const struct mt_option *option, struct mt_span value, struct mt_config *config)
 {
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
-    int index = index_of(value, words, COUNT(words));
+    int index = index_of(value, switch_words, COUNT(switch_words));
     if (index < 0)
         return index;
     *(bool *)field_of(option, config) = index % 2;
@@ -149,6 +150,18 @@ static int parse_mode(const struct mt_option *option, struct mt_span value, stru
     if (index < 0)
         return index;
     *(enum mt_mode *)field_of(option, config) = (enum mt_mode)index;
+    return 0;
+}
+
+static int parse_snapshot(const struct mt_option *option, struct mt_span value, struct mt_config *config)
+{
+    int word = index_of(value, switch_words, COUNT(switch_words));
+    uint64_t bytes = 0;
+    bool is_exit = is_word(value, "exit");
+    if (word < 0 && !is_exit && (mt_parse_size(value, &bytes) < 0 || bytes < option->least || bytes > option->most))
+        return -EINVAL;
+    config->snapshot = is_exit ? MT_SNAPSHOT_AT_EXIT : word < 0 || word % 2 ? MT_SNAPSHOT_ON : MT_SNAPSHOT_OFF;
+    config->snapshot_bytes = bytes;
     return 0;
 }
 
@@ -274,6 +287,8 @@ const struct mt_option mt_options[] = {
      "a signal that toggles recording", parse_signal, AT(signal), 0, 0},
     {"max_size", "SIZE", "1G", "a size from 1M to 1T, such as 32M",
      "cap on one process's trace; old history is condensed", parse_size, AT(max_size), 1 << 20, UINT64_C(1) << 40},
+    {"snapshot", "WHEN", "off", "on, off, exit, or a size such as 2G",
+     "on: allow snapshots; exit or a size: also take one then", parse_snapshot, AT(snapshot), 2, UINT64_C(1) << 48},
     BOOLEAN(leaks, "off", "record exactly, and check for leaks at exit"),
     {"suppressions", "FILE", "none", "a path of under 4096 bytes",
      "a LeakSanitizer or Valgrind suppression file", parse_path, AT(suppressions), 0, 0},
@@ -306,7 +321,8 @@ static void set_defaults(struct mt_config *config)
 
 static void settle_mode(struct mt_config *config)
 {
-    if (config->leaks)
+    config->scans = config->leaks || config->snapshot;
+    if (config->scans)
         config->mode = MT_MODE_EXACT;
     else if ((int)config->mode == MODE_NOT_GIVEN)
         config->mode = config->interval ? MT_MODE_BYTES : MT_MODE_AUTO;
@@ -314,6 +330,14 @@ static void settle_mode(struct mt_config *config)
         config->interval = 0;
     else if (!config->interval)
         config->interval = config->mode == MT_MODE_BYTES ? DEFAULT_BYTES_INTERVAL : 1;
+}
+
+void mt_options_record_nothing(struct mt_config *config)
+{
+    config->mode = MT_MODE_CUSTOM;
+    config->leaks = config->scans = config->mmap = config->timing = config->report = false;
+    config->snapshot = MT_SNAPSHOT_OFF;
+    config->snapshot_bytes = 0;
 }
 
 static void describe_bad_item(struct mt_span item, const struct mt_option *option, struct mt_line *line)

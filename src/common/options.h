@@ -13,6 +13,8 @@ struct mt_globs {
     char text[2 * PATH_MAX];
 };
 
+enum mt_snapshot_option { MT_SNAPSHOT_OFF, MT_SNAPSHOT_ON, MT_SNAPSHOT_AT_EXIT };
+
 struct mt_config {
     char out[PATH_MAX];
     enum mt_mode mode;
@@ -21,6 +23,9 @@ struct mt_config {
     bool seeded;
     uint64_t depth;
     bool timing, mmap, interpreters, ruby_objects, jit, paused, leaks, report;
+    enum mt_snapshot_option snapshot;
+    uint64_t snapshot_bytes; /* at which one is taken; or 0 */
+    bool scans;              /* `leaks` or `snapshot` */
     int signal;
     uint64_t max_size;
     char suppressions[PATH_MAX];
@@ -65,6 +70,9 @@ typedef void mt_complain_fn(const char *line, void *context);
 /* Fills `config` from the defaults and `text`, which may be NULL. Later items win, and bad ones are passed
  * over. `\,` stands for a comma inside a value. Returns 0, or -EINVAL if there was a complaint. */
 int mt_options_parse(const char *text, struct mt_config *config, mt_complain_fn *complain, void *context);
+
+/* For a process that is to record only who it is and how it ends. */
+void mt_options_record_nothing(struct mt_config *config);
 
 /* `4096`, `512k`, `512 KB`, `1.5MiB`. Returns 0, -EINVAL or -ERANGE. */
 int mt_parse_size(struct mt_span text, uint64_t *bytes);

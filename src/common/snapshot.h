@@ -3,6 +3,8 @@
 
 #include "common/format.h"
 
+#define MT_SNAPSHOT_DEFAULT_NAME "snapshot"
+
 enum {
     MT_SNAPSHOT_HAS_BLOCKS = 1,       /* else it has only the allocator's totals */
     MT_SNAPSHOT_REGISTERS_UNREAD = 2, /* a thread could not be paused */
@@ -22,7 +24,7 @@ enum mt_snapshot_failure {
     MT_SNAPSHOT_NO_TOTALS, /* the allocator has no function that tells them */
 };
 
-enum mt_allocator {
+enum mt_allocator_kind {
     MT_ALLOCATOR_OTHER,
     MT_ALLOCATOR_GLIBC,
     MT_ALLOCATOR_JEMALLOC,

@@ -26,6 +26,7 @@
 #include "tracer/output/obstacle.h"
 #include "tracer/process/ending.h"
 #include "tracer/sample/sampler.h"
+#include "tracer/snapshot/triggers.h"
 #include "tracer/stack/sites.h"
 #include "tracer/stack/stack_tree.h"
 #include "tracer/stack/unwind.h"
@@ -68,8 +69,7 @@ static void make_way_for_other_tool(void)
     struct mt_config *config = &mt_tracer.config;
     if (config->leaks && !config->judge)
         mt_at_exit_give_up_leak_check();
-    config->mode = MT_MODE_CUSTOM;
-    config->leaks = config->mmap = config->timing = config->report = false;
+    mt_options_record_nothing(config);
 }
 
 static int make_tables(void)
@@ -79,6 +79,7 @@ static int make_tables(void)
     const struct mt_config *config = &mt_tracer.config;
     bool every_call =
         config->mode == MT_MODE_EXACT || (config->mode == MT_MODE_OBJECT && config->interval == 1);
+    mt_births_are_kept = config->snapshot;
     struct mt_unforked *page = mt_memory_map(mt_page_bytes());
     if (!page || mt_sites_start() < 0 || mt_stack_tree_start(!every_call) < 0 ||
         (!mt_obstacle_is_other_tool() && mt_unwind_start() < 0) ||
@@ -208,6 +209,7 @@ void mt_lifecycle_start(void)
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
         begin_recording();
         mt_control_start();
+        mt_triggers_start();
     }
 }
 

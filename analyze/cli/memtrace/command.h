@@ -1,7 +1,7 @@
 /* command.h: the commands of `memtrace`. A new one is one file, and one row in main.c. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/flags.h"
 
 enum {
     MT_STATUS_FAILURE = 1,
@@ -16,6 +16,13 @@ typedef int mt_command_fn(char **words, struct mt_error *err);
 
 mt_command_fn mt_command_check, mt_command_verdict;
 mt_command_fn mt_command_run, mt_command_start, mt_command_stop, mt_command_mark, mt_command_top;
+mt_command_fn mt_command_snapshot;
+
+struct mt_flag_set mt_snapshot_flag_set(void);
+
+/* These return -EINVAL, with the message. */
+int mt_command_refuse_unknown(const char *word, struct mt_error *err);
+int mt_command_check_mark_name(const char *name, struct mt_error *err);
 
 /* Prints "memtrace: " and one line on stderr, with any control characters made visible. */
 void mt_command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -3,26 +3,14 @@
 #include "cli/memtrace/run_control.h"
 #include "common/encoding.h"
 #include "common/run_file.h"
-#include "model/when.h"
 
 #include <errno.h>
 #include <glib.h>
 
-static int check_name(const char *name, struct mt_error *err)
-{
-    if (!*name)
-        return mt_fail(err, -EINVAL, "a mark needs a name");
-    if (strlen(name) > MT_MAX_NAME_BYTES)
-        return mt_fail(err, -EINVAL, "a mark's name may have at most %d bytes", MT_MAX_NAME_BYTES);
-    if (mt_when_is_reserved(name))
-        return mt_fail(err, -EINVAL, "--at would read '%s' as a time; give the mark another name", name);
-    return 0;
-}
-
 int mt_command_mark(char **words, struct mt_error *err)
 {
     const char *path = words[0], *name = g_strstrip(words[1]);
-    if (check_name(name, err) < 0)
+    if (mt_command_check_mark_name(name, err) < 0)
         return MT_STATUS_USAGE;
     struct mt_run_control control;
     if (mt_run_control_open(path, &control, err) < 0)

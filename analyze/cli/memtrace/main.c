@@ -31,6 +31,8 @@ static const struct command {
      MT_OPERANDS_FIRST_FILE},
     {"mark", "TRACE NAME", "name this moment, for --at, --since and --until", 2, mt_command_mark, NULL,
      MT_OPERANDS_FIRST_FILE},
+    {"snapshot", "TRACE [NAME] [--pid N]", "record what holds each block, and how the heap's pages are used",
+     -1, mt_command_snapshot, mt_snapshot_flag_set, MT_OPERANDS_FIRST_FILE},
     {"top", "TRACE", "show its largest and fastest-growing stacks, live", 1, mt_command_top, NULL,
      MT_OPERANDS_FIRST_FILE},
 };

@@ -1,5 +1,7 @@
 #include "cli/memtrace/run_flags.h"
 
+#include "cli/memtrace/command.h"
+
 #include <errno.h>
 
 GString *mt_run_flags_new(void)
@@ -83,8 +85,11 @@ static const char *const *words_of(const struct mt_option *option)
 {
     static const char *const switches[] = {"on", "off", NULL};
     static const char *const signals[] = {"USR1", "USR2", "HUP", "WINCH", "none", NULL};
+    static const char *const snapshots[] = {"on", "exit", "off", NULL};
     if (!option->value_name)
         return switches;
+    if (g_str_equal(option->key, "snapshot"))
+        return snapshots;
     if (g_str_equal(option->value_name, "SIGNAL"))
         return signals;
     /* A choice lists its values, as in "auto, exact or bytes". */
@@ -111,11 +116,6 @@ static struct mt_flag flag_for(size_t index)
     };
 }
 
-static int refuse_unknown(const char *word, struct mt_error *err)
-{
-    return mt_fail(err, -EINVAL, "unknown option %.*s; see 'memtrace --help'", (int)strcspn(word, "="), word);
-}
-
 struct mt_flag_set mt_run_flag_set(void)
 {
     static struct mt_flag *table;
@@ -124,5 +124,5 @@ struct mt_flag_set mt_run_flag_set(void)
         for (size_t i = 0; i < mt_option_count; i++)
             table[i] = flag_for(i);
     }
-    return (struct mt_flag_set){MT_SYNTAX_ANY_CASE, {table}, .refuse_unknown = refuse_unknown};
+    return (struct mt_flag_set){MT_SYNTAX_ANY_CASE, {table}, .refuse_unknown = mt_command_refuse_unknown};
 }

@@ -11,17 +11,6 @@
 
 enum { USAGE_COLUMNS = 21 };
 
-static int take_number(struct mt_flag_use *use, struct mt_error *err)
-{
-    g_autofree char *text = g_strstrip(g_strdup(use->value));
-    guint64 number;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &number, NULL))
-        return mt_fail(err, -EINVAL, "--%s takes a whole number from 1 up, not '%s'", use->flag->name,
-                       use->value);
-    *(int *)mt_flag_target(use) = (int)number;
-    return 0;
-}
-
 static int take_metric(struct mt_flag_use *use, struct mt_error *err)
 {
     struct mt_report_request *request = use->request;
@@ -115,7 +104,7 @@ static const struct mt_flag flags[] = {
      .take = mt_flag_set_text, .target = AT(query.until), .words = times},
 
     {.help = "Whose"},
-    {"pid", "N", "only this process", .take = take_number, .target = AT(query.pid)},
+    {"pid", "N", "only this process", .take = mt_flag_set_number, .target = AT(query.pid)},
     {"exe", "GLOB", "only processes that run this program",
      .take = mt_flag_set_text, .target = AT(query.exe_glob)},
     {"thread", "GLOB", "only blocks allocated by threads of this name",
@@ -154,7 +143,7 @@ static const struct mt_flag flags[] = {
      .take = take_view, .target = MT_VIEW_HISTOGRAM, .words = mt_histogram_names},
     {"timeline", NULL, "the heap and RSS over time, with marks",
      .take = take_view, .target = MT_VIEW_TIMELINE},
-    {"limit", "N", "the most rows, stacks or nodes to show", .take = take_number, .target = AT(report.limit)},
+    {"limit", "N", "the most rows, stacks or nodes to show", .take = mt_flag_set_number, .target = AT(report.limit)},
     {"sort", "KEY", "total (default) or self, for --top, --files and --lines", .take = take_sort, .words = sort_keys},
     {"icicle", NULL, "svg, --tree: merge from the leaf, with callers below",
      .take = mt_flag_set_true, .target = AT(report.icicle)},

@@ -1,6 +1,8 @@
 #include "arch/cpu.h"
 
+#include <asm/prctl.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/platform/x86.h>
 #include <ucontext.h>
 
@@ -107,4 +109,9 @@ uintptr_t mt_arch_context_return_address(const void *made)
 const char *mt_arch_missing_feature(void)
 {
     return CPU_FEATURE_PRESENT(SSE4_2) ? NULL : "SSE 4.2";
+}
+
+void mt_arch_set_descriptor(uintptr_t descriptor)
+{
+    mt_arch_syscall(SYS_arch_prctl, ARCH_SET_FS, (long)descriptor, 0, 0, 0, 0);
 }

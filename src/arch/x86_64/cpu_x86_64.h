@@ -16,6 +16,7 @@ enum {
     MT_LEAST_SIGNAL_FRAME_BYTES = 768, /* the red zone, a ucontext and the smallest FPU state */
     MT_ARCH_PAGE_BYTES = 4096,         /* 0 for a processor on which the kernel chooses */
     MT_ARCH_TLS_IS_BELOW_DESCRIPTOR = true,
+    MT_ARCH_WAKE_WORDS = 8,
 };
 
 enum { MT_RED_ZONE_BYTES = 128, MT_XSAVE_WIDE_OFFSET = 576 /* where the registers beyond xmm begin */ };

@@ -1,5 +1,6 @@
 /* tracee.c: the registers of a thread that is stopped with ptrace. */
 #include "arch/cpu.h"
+#include "arch/wake.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -8,7 +9,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-enum { RESTART_UNLESS_HANDLED = -514 /* the kernel's ERESTARTNOHAND */ };
+/* The kernel's ERESTARTSYS, ERESTARTNOHAND and ERESTART_RESTARTBLOCK */
+enum { RESTART = -512, RESTART_UNLESS_HANDLED = -514, RESTART_WHERE_IT_WAS = -516 };
 
 /* futex(word, FUTEX_WAIT_PRIVATE, 0, NULL), again and again, on a word that stays 0. */
 __asm__(".pushsection .bss\n"
@@ -107,4 +109,46 @@ void mt_arch_tracee_park(int tid, const struct mt_arch_tracee *tracee)
     general.rip = (uintptr_t)mt_arch_sleep_for_ever;
     general.orig_rax = -1ULL;
     request(PTRACE_SETREGS, tid, 0, &general);
+}
+
+/* The kernel would no longer know that it has to abort a restartable sequence. */
+static bool may_be_in_sequence(int tid)
+{
+    enum { GET_RSEQ_CONFIGURATION = 0x420f };
+    uint64_t configuration[3] = {0}, sequence = 0;
+    return request(GET_RSEQ_CONFIGURATION, tid, sizeof configuration, configuration) > 0 && configuration[0] &&
+           request(PTRACE_PEEKDATA, tid, (long)(configuration[0] + sizeof sequence), &sequence) == 0 && sequence;
+}
+
+/* What the kernel would do as the thread goes on. */
+static void restart_system_call(struct user_regs_struct *call)
+{
+    enum { SYSCALL_BYTES = 2 };
+    long result = (long)call->rax;
+    if ((result > RESTART || result < RESTART_WHERE_IT_WAS) && !(result == -EINTR && is_endless_wait(call)))
+        return;
+    call->rax = result == RESTART_WHERE_IT_WAS ? SYS_restart_syscall : call->orig_rax;
+    call->rip -= SYSCALL_BYTES;
+}
+
+int mt_arch_wake_send(int tid, uintptr_t address, const struct mt_arch_wake *theirs)
+{
+    struct mt_arch_tracee tracee;
+    struct user_regs_struct *r = &tracee.general;
+    long rc = mt_arch_tracee_read(tid, &tracee);
+    if (rc < 0)
+        return (int)rc;
+    if (theirs->thread || theirs->is_in_entry || r->rip - theirs->entry < theirs->entry_end - theirs->entry ||
+        (!is_in_system_call(&tracee) && may_be_in_sequence(tid))) {
+        mt_arch_tracee_restart_wait(tid, &tracee);
+        return -EAGAIN;
+    }
+    if (is_in_system_call(&tracee))
+        restart_system_call(r);
+    const uint64_t saved[MT_ARCH_WAKE_WORDS] = {r->rax, r->rcx, r->rdx, r->rsi, r->rdi, r->r10, r->r11, r->rip};
+    for (size_t i = 0; i < MT_COUNT(saved) && rc == 0; i++)
+        rc = request(PTRACE_POKEDATA, tid, (long)(address + i * sizeof *saved), (const void *)saved[i]);
+    r->rip = theirs->entry;
+    r->orig_rax = -1ULL;
+    return (int)(rc < 0 ? rc : request(PTRACE_SETREGS, tid, 0, r));
 }

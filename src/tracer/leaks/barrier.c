@@ -69,6 +69,11 @@ void mt_barrier_end_move(void)
         moving--;
 }
 
+bool mt_barrier_is_in_move(void)
+{
+    return own_moves;
+}
+
 bool mt_barrier_close(void)
 {
     paused = NULL;

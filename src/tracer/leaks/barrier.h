@@ -38,6 +38,7 @@ MT_INLINE void mt_barrier_pass(void)
 /* These nest. */
 void mt_barrier_begin_move(void);
 void mt_barrier_end_move(void);
+bool mt_barrier_is_in_move(void);
 
 /* For the scanner. Returns false if some move did not end in time. */
 bool mt_barrier_close(void);

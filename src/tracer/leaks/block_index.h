@@ -16,6 +16,9 @@ struct mt_indexed_block {
     uint64_t is_libcs : 1; /* never a leak, though what only it holds is */
     uint64_t may_be_empty_array : 1;
     uint64_t needs_care : 1; /* not all readable, or long enough to have a guard page */
+    uint64_t is_held_by_lost : 1;
+    uint64_t link_count : 2; /* see links.h */
+    uint32_t links[2];
 };
 
 struct mt_block_index {
@@ -55,18 +58,21 @@ MT_INLINE bool mt_block_index_holds(const struct mt_indexed_block *block, uintpt
             !block->needs_care && ((const size_t *)address)[-1] == 0);
 }
 
-/* NULL if `address` is in no block. Lock-free containers and interpreters keep a tag in its unused high bits.
- */
+/* Lock-free containers and interpreters keep a tag in a pointer's unused high bits. */
+MT_INLINE uintptr_t mt_block_index_untagged(uintptr_t value)
+{
+    return value & ((UINT64_C(1) << MT_ADDRESS_BITS) - 1);
+}
+
+/* NULL if `address`, which may be tagged, is in no block. */
 MT_INLINE struct mt_indexed_block *mt_block_index_find(const struct mt_block_index *index, uintptr_t address)
 {
-    address &= (UINT64_C(1) << MT_ADDRESS_BITS) - 1;
+    address = mt_block_index_untagged(address);
     if (MT_LIKELY(address - index->lowest >= index->extent))
         return NULL;
-    __builtin_prefetch((const void *)address); /* a list is a chain of misses: overlap them */
     uint32_t count;
     if (index->spans[address >> MT_SPAN_BITS]) {
         const uint32_t *granule = mt_block_index_granule(index, address);
-        __builtin_prefetch(index->blocks + granule[0]);
         for (count = granule[1]; count > granule[0] && index->blocks[count - 1].start > address;)
             count--;
     } else {

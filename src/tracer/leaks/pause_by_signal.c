@@ -77,12 +77,6 @@ struct sleeper {
     bool is_on_own_stack;
 };
 
-static bool can_read(uintptr_t descriptor, void *unused)
-{
-    (void)unused;
-    return mt_memory_is_readable(descriptor);
-}
-
 static void compare_stacks(uintptr_t descriptor, int tid, void *context)
 {
     struct sleeper *sleeper = context;
@@ -112,7 +106,7 @@ static struct sleeper look_at_sleeper(int tid)
 static bool has_room(struct sleeper *sleeper)
 {
     if (has_small_stacks && sleeper->sp)
-        mt_thread_layout_visit(&(struct mt_thread_visitor){can_read, compare_stacks, sleeper});
+        mt_thread_layout_visit(&(struct mt_thread_visitor){mt_memory_is_readable_for, compare_stacks, sleeper});
     return !has_small_stacks || sleeper->is_on_own_stack;
 }
 

@@ -40,15 +40,15 @@ static int add_thread(struct mt_thread_pause *pause, int tid)
 
 struct listing {
     struct mt_thread_pause *pause;
-    int own_tid, rc;
+    int rc;
     bool saw_self;
 };
 
 static bool list_thread(int tid, void *context)
 {
     struct listing *listing = context;
-    listing->saw_self |= tid == listing->own_tid;
-    if (tid != listing->own_tid && !mt_thread_pause_find(listing->pause, tid))
+    listing->saw_self |= tid == listing->pause->own_tid;
+    if (tid != listing->pause->own_tid && !mt_thread_pause_find(listing->pause, tid))
         listing->rc = add_thread(listing->pause, tid);
     return listing->rc == 0;
 }
@@ -56,7 +56,7 @@ static bool list_thread(int tid, void *context)
 /* A /proc that belongs to another pid namespace does not list this thread. */
 static int list_threads(struct mt_thread_pause *pause)
 {
-    struct listing listing = {pause, .own_tid = (int)MT_SYSCALL(SYS_gettid)};
+    struct listing listing = {.pause = pause};
     int rc = mt_proc_visit_numbers("/proc/self/task", list_thread, &listing);
     return rc < 0 ? rc : listing.rc < 0 ? listing.rc : listing.saw_self ? 0 : -ESRCH;
 }
@@ -106,7 +106,7 @@ static int settle_threads(struct mt_thread_pause *pause)
 
 int mt_pause_threads(struct mt_thread_pause *pause, bool for_good)
 {
-    *pause = (struct mt_thread_pause){.for_good = for_good, .caught_in_move = !mt_barrier_close()};
+    *pause = (struct mt_thread_pause){.own_tid = (int)MT_SYSCALL(SYS_gettid), .for_good = for_good, .caught_in_move = !mt_barrier_close()};
     int rc = settle_threads(pause);
     if (for_good) /* the helper must not outlive the process */
         mt_pause_by_ptrace_end(pause);

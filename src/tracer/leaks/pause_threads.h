@@ -26,6 +26,7 @@ struct mt_other_thread {
 
 struct mt_thread_pause {
     struct mt_array threads; /* of struct mt_other_thread, by rising tid */
+    int own_tid;
     bool for_good, caught_in_move;
 
     struct mt_helper_process helper;
@@ -46,6 +47,12 @@ struct mt_other_thread *mt_thread_pause_find(const struct mt_thread_pause *pause
 static inline bool mt_other_thread_is_paused(const struct mt_other_thread *thread)
 {
     return thread->at_barrier || thread->ptrace == MT_PTRACE_STOPPED;
+}
+
+/* Of one that is paused. */
+static inline uintptr_t mt_other_thread_descriptor(const struct mt_other_thread *thread)
+{
+    return thread->at_barrier ? thread->at_barrier->descriptor : mt_arch_tracee_descriptor(&thread->tracee);
 }
 
 /* The program has made a coroutine whose stack has this size. */

@@ -49,11 +49,8 @@ static uintptr_t lowest_above_guard(struct mt_range region)
  * or mapping is read whole, so here the dead frames count too. */
 static void mark_foreign_stack(struct mt_marker *marker, uintptr_t in_use)
 {
-    struct mt_indexed_block *block = mt_block_index_find(marker->index, in_use);
-    const struct mt_region *region = mt_readable_region(marker->readable, in_use);
-    if (block)
-        mt_marker_block(marker, block);
-    else if (region)
+    const struct mt_region *region = mt_readable_region(marker->heap.readable, in_use);
+    if (!mt_marker_value(marker, in_use) && region)
         mt_marker_range(marker,
                         (struct mt_range){in_use, MT_MIN(region->end, in_use + MOST_FOREIGN_STACK_BYTES)});
 }
@@ -79,11 +76,13 @@ static bool may_have_frames_below(const struct threads *threads, uintptr_t descr
 }
 
 /* Without a `context`, all of the stack may be in use. */
-static void mark_thread(const struct threads *threads, uintptr_t descriptor,
+static void mark_thread(const struct threads *threads, int tid, uintptr_t descriptor,
                         const struct mt_thread_context *context)
 {
     struct mt_marker *marker = threads->marker;
-    struct mt_range stack = stack_region(marker->readable, descriptor);
+    marker->source =
+        (struct mt_root_source){MT_ROOT_STACK, .tid = tid, .descriptor = descriptor, .context = context};
+    struct mt_range stack = stack_region(marker->heap.readable, descriptor);
     bool is_on_it = context && context->stack >= stack.start && context->stack < stack.end;
     if (is_on_it && !may_have_frames_below(threads, descriptor, context))
         stack.start = context->stack;
@@ -94,18 +93,19 @@ static void mark_thread(const struct threads *threads, uintptr_t descriptor,
         mark_foreign_stack(marker, context->frame.value[MT_REGISTER_SP]);
     for (size_t i = 0; context && i < MT_COUNT(context->registers); i++)
         mt_marker_range(marker, context->registers[i]);
+    marker->source.kind = MT_ROOT_THREAD_LOCAL;
     mt_marker_range(marker, mt_thread_layout_storage(&threads->layout, descriptor));
 }
 
 static void mark_paused(const struct threads *threads, const struct mt_other_thread *thread)
 {
     if (thread->at_barrier) {
-        mark_thread(threads, thread->at_barrier->descriptor, &thread->at_barrier->context);
+        mark_thread(threads, thread->tid, thread->at_barrier->descriptor, &thread->at_barrier->context);
         return;
     }
     struct mt_thread_context context;
     mt_arch_tracee_describe(&thread->tracee, &context);
-    mark_thread(threads, mt_arch_tracee_descriptor(&thread->tracee), &context);
+    mark_thread(threads, thread->tid, mt_arch_tracee_descriptor(&thread->tracee), &context);
 }
 
 /* The loader's blocks are roots, but those that hold an ended thread's data are only kept for the next
@@ -113,13 +113,13 @@ static void mark_paused(const struct threads *threads, const struct mt_other_thr
 static void retire_storage(uintptr_t descriptor, int tid, void *context)
 {
     const struct threads *threads = context;
-    struct mt_block_index *index = threads->marker->index;
+    struct mt_block_index *index = threads->marker->heap.index;
     struct mt_range vector = mt_thread_layout_tls_vector(descriptor, mt_memory_is_readable);
     struct mt_indexed_block *block = mt_block_index_find(index, vector.start);
     if (tid > 0 || !block || vector.end > block->start + block->bytes)
         return;
     block->colour = MT_REACHABLE;
-    for (const uintptr_t *word = mt_marker_first_word(vector); word < mt_marker_end_of_words(vector);
+    for (const uintptr_t *word = mt_first_word(vector); word < mt_end_of_words(vector);
          word++) {
         block = mt_block_index_find(index, *word);
         if (block && block->is_root) {
@@ -136,8 +136,9 @@ static void mark_listed(uintptr_t descriptor, int tid, void *context)
     const struct mt_other_thread *thread = mt_thread_pause_find(threads->pause, tid);
     if (thread && !mt_other_thread_is_paused(thread) && !thread->ended) {
         threads->read_all_registers = false;
-        mark_thread(threads, descriptor, NULL);
+        mark_thread(threads, tid, descriptor, NULL);
     } else {
+        threads->marker->source = (struct mt_root_source){MT_ROOT_THREAD_KEY, .tid = tid, .descriptor = descriptor};
         mt_marker_range(threads->marker,
                         (struct mt_range){descriptor, descriptor + threads->layout.descriptor_bytes});
     }
@@ -146,7 +147,29 @@ static void mark_listed(uintptr_t descriptor, int tid, void *context)
 static bool can_read_descriptor(uintptr_t descriptor, void *context)
 {
     const struct threads *threads = context;
-    return mt_readable_covers(threads->marker->readable, descriptor, threads->layout.descriptor_bytes);
+    return mt_readable_covers(threads->marker->heap.readable, descriptor, threads->layout.descriptor_bytes);
+}
+
+struct stacks {
+    const struct mt_readable *readable;
+    mt_range_visitor *visit;
+    void *context;
+};
+
+static void visit_stack(uintptr_t descriptor, int tid, void *context)
+{
+    (void)tid;
+    const struct stacks *stacks = context;
+    stacks->visit(stack_region(stacks->readable, descriptor), stacks->context);
+}
+
+void mt_thread_roots_visit_stacks(const struct mt_readable *readable, mt_range_visitor *visit, void *context)
+{
+    struct stacks stacks = {readable, visit, context};
+    struct mt_thread_visitor visitor = {mt_memory_is_readable_for, visit_stack, &stacks};
+    visit_stack(first_descriptor, 0, &stacks);
+    mt_thread_layout_visit(&visitor);
+    mt_thread_layout_visit_cached(&visitor);
 }
 
 bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause *pause,
@@ -158,7 +181,8 @@ bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause
     mt_thread_layout_visit(&retire);
     mt_thread_layout_visit_cached(&retire);
 
-    mark_thread(&threads, mt_thread_layout_own_descriptor(), own);
+    if (own)
+        mark_thread(&threads, pause->own_tid, mt_thread_layout_own_descriptor(), own);
     bool has_lists =
         mt_thread_layout_visit(&(struct mt_thread_visitor){can_read_descriptor, mark_listed, &threads});
     const struct mt_other_thread *others = pause->threads.items;
@@ -169,7 +193,8 @@ bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause
             threads.read_all_registers = false;
     }
     /* The arguments and the first environment outlive the first thread. */
-    struct mt_range first = stack_region(marker->readable, first_descriptor);
+    marker->source = (struct mt_root_source){.kind = MT_ROOT_ENVIRONMENT};
+    struct mt_range first = stack_region(marker->heap.readable, first_descriptor);
     mt_marker_range(marker, (struct mt_range){mt_loader_first_stack_top(), first.end});
     return threads.read_all_registers;
 }

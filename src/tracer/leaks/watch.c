@@ -25,7 +25,7 @@ void mt_watch_start(void)
     mt_loader_find((uintptr_t)mt_exports_find_next("tc_version").address, &tcmalloc);
     if (tcmalloc.module && !mt_loader_is_allocator_library(tcmalloc.module))
         tcmalloc = (struct mt_loaded_span){0};
-    mt_tracer.watched_bytes = mt_tracer.config.leaks ? UINTPTR_MAX : mt_tracer.loader_bytes;
+    mt_tracer.watched_bytes = mt_tracer.config.scans ? UINTPTR_MAX : mt_tracer.loader_bytes;
 }
 
 void mt_watch_all_calls(void)
@@ -52,10 +52,12 @@ void mt_watch_before_record(void *block, size_t size, enum mt_entry entry)
 static bool label(uintptr_t address, uint8_t level)
 {
     mt_barrier_begin_move();
+    struct mt_block_birth birth = mt_live_birth_at(address);
     struct mt_live_block block = mt_live_take(address);
     block.level = MT_MAX(block.level, level);
     if (block.id && !mt_hashed_put(address, &block, &(uint64_t){0}))
         mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
+    mt_live_note_birth(address, &birth);
     mt_barrier_end_move();
     return block.id;
 }
@@ -84,16 +86,11 @@ size_t mt_watch_resize_begin(void *block, enum mt_entry entry)
     return mt_wipe_kept_bytes(block, entry);
 }
 
-static void end_resize(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
+void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
 {
     if (resized)
         mt_wipe_block(resized, size, kept_bytes, entry);
     mt_barrier_end_move();
-}
-
-void mt_watch_resize_end(void *resized, size_t size, size_t kept_bytes, enum mt_entry entry)
-{
-    mt_arch_call_and_wipe((uintptr_t)resized, size, kept_bytes, entry, 0, end_resize);
 }
 
 /* A stale pointer to a freed block holds whichever block gets that address next. */
@@ -107,7 +104,8 @@ mt_free_fn *mt_watch_wrap_free(mt_free_fn *real)
 {
     if (!mt_watch_covers_all())
         return real;
-    real_free = mt_quarantine_wrap(real);
+    /* Delayed frees would show as fragmentation. */
+    real_free = mt_tracer.config.snapshot && !mt_tracer.config.leaks ? real : mt_quarantine_wrap(real);
     return free_and_wipe;
 }
 

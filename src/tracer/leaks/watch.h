@@ -1,4 +1,4 @@
-/* watch.h: what the hooks do so that a later scan can be right. In leak mode every call is watched. In mode
+/* watch.h: what the hooks do so that a later scan can be right. For leak checks and snapshots every call is watched. In mode
  * `exact` only the loader's are, until the program first asks for a scan. */
 #pragma once
 

@@ -114,12 +114,17 @@ void mt_wipe_block(void *block, size_t size, size_t kept_bytes, enum mt_entry en
         clear_pages((char *)block + from, (char *)block + to);
 }
 
+/* Unless all calls were watched from the start, a foreign block may have gone by. */
+size_t (*mt_wipe_usable_size(void))(void *)
+{
+    return mt_tracer.config.scans && !has_foreign_blocks ? usable_size : NULL;
+}
+
 size_t (*mt_wipe_reach_of_blocks(void))(void *)
 {
     static const char *const askers[] = {"malloc_usable_size", "mi_usable_size", "sallocx"};
-    /* Outside leak mode, a foreign block may have gone by unwatched. */
-    for (size_t i = 0; i < MT_COUNT(askers) && mt_tracer.config.leaks && !has_foreign_blocks; i++)
+    for (size_t i = 0; i < MT_COUNT(askers); i++)
         if (mt_exports_is_imported(askers[i]))
-            return usable_size;
+            return mt_wipe_usable_size();
     return NULL;
 }

@@ -21,6 +21,9 @@ size_t mt_wipe_kept_bytes(void *block, enum mt_entry entry);
 /* Zeroes a block of `size` from `kept_bytes` on. Fresh pages stay untouched. */
 void mt_wipe_block(void *block, size_t size, size_t kept_bytes, enum mt_entry entry);
 
+/* The function that tells how large any live block really is, or NULL. */
+size_t (*mt_wipe_usable_size(void))(void *block);
+
 /* If the program asks how large its blocks really are, it may use all of that: returns the function that
  * tells. Otherwise NULL. */
 size_t (*mt_wipe_reach_of_blocks(void))(void *block);

@@ -16,6 +16,15 @@ static inline bool mt_libc_is_module(const struct link_map *module)
     return mt_exports_find_in(module, "gnu_get_libc_version");
 }
 
+/* The word before each block. */
+enum { MT_LIBC_CHUNK_HEADER_BYTES = sizeof(size_t) };
+
+static inline bool mt_libc_has_had_threads(void)
+{
+    const char *is_single = mt_exports_find_first("__libc_single_threaded").address;
+    return !is_single || !*is_single;
+}
+
 /* free() reads the word before the block first. */
 MT_INLINE void mt_libc_prefetch_for_free(const void *block)
 {

@@ -3,6 +3,7 @@
 #include "tracer/libc/exports.h"
 #include "tracer/libc/own_functions.h"
 
+#include <string.h>
 #include <ucontext.h>
 
 enum { ASSUMED_DESCRIPTOR_BYTES = 4096, ASSUMED_TLS_BYTES = 64 << 10, MOST_THREADS = 1 << 22 };
@@ -65,6 +66,51 @@ struct mt_range mt_thread_layout_tls_vector(uintptr_t descriptor, bool (*can_rea
         can_read(second - ENTRY_BYTES) ? *(const uintptr_t *)(second - ENTRY_BYTES) : MOST_ENTRIES;
     return count < MOST_ENTRIES ? (struct mt_range){second - ENTRY_BYTES, second + (count + 1) * ENTRY_BYTES}
                                 : (struct mt_range){0};
+}
+
+static uintptr_t field_of_module(const struct link_map *module, const char *description)
+{
+    const uint32_t *field = mt_exports_find_next(description).address;
+    return field ? *(const uintptr_t *)((const char *)module + field[OFFSET]) : 0;
+}
+
+/* A module's data is at a fixed distance from each descriptor, or else is allocated when a thread needs it. */
+struct mt_range mt_thread_layout_variables(uintptr_t descriptor, const struct link_map *module,
+                                           bool (*can_read)(uintptr_t address))
+{
+    size_t count, bytes = 0;
+    for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++)
+        bytes = segment->p_type == PT_TLS ? segment->p_memsz : bytes;
+    if (!bytes)
+        return (struct mt_range){0};
+    intptr_t distance = (intptr_t)field_of_module(module, "_thread_db_link_map_l_tls_offset");
+    uintptr_t start = descriptor + (uintptr_t)(MT_ARCH_TLS_IS_BELOW_DESCRIPTOR ? -distance : distance);
+    if (distance <= 0) {
+        struct mt_range vector = mt_thread_layout_tls_vector(descriptor, can_read);
+        uintptr_t number = field_of_module(module, "_thread_db_link_map_l_tls_modid");
+        const uintptr_t *entry = (const uintptr_t *)vector.start + 2 * (number + 1);
+        bool is_there = number && (uintptr_t)entry < vector.end && can_read((uintptr_t)entry);
+        start = is_there && *entry != UINTPTR_MAX ? *entry : 0;
+    }
+    return (struct mt_range){start, start ? start + bytes : 0};
+}
+
+enum { DESCRIPTOR_ALIGNMENT = 64, HEAD_WORDS = 7 /* up to the guards of the stack and of pointers */ };
+
+size_t mt_thread_layout_bytes_to_adopt(const struct mt_thread_layout *layout)
+{
+    return layout->tls_bytes + DESCRIPTOR_ALIGNMENT;
+}
+
+void mt_thread_layout_adopt(const struct mt_thread_layout *layout, char *memory)
+{
+    uintptr_t own = mt_thread_layout_own_descriptor();
+    uintptr_t distance = own - mt_thread_layout_storage(layout, own).start;
+    uintptr_t *head = (uintptr_t *)(((uintptr_t)memory + distance + DESCRIPTOR_ALIGNMENT - 1) & -DESCRIPTOR_ALIGNMENT);
+    memset(memory, 0, mt_thread_layout_bytes_to_adopt(layout));
+    for (size_t i = 0; i < HEAD_WORDS; i++)
+        head[i] = ((const uintptr_t *)own)[i] == own ? (uintptr_t)head : ((const uintptr_t *)own)[i];
+    mt_arch_set_descriptor((uintptr_t)head);
 }
 
 static void never_run(void)

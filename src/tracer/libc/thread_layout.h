@@ -3,7 +3,7 @@
  * glibc exports for debuggers. */
 #pragma once
 
-#include "arch/cpu.h"
+#include "tracer/libc/loader.h"
 
 #include <pthread.h>
 
@@ -50,6 +50,14 @@ void mt_thread_layout_visit_cached(const struct mt_thread_visitor *visitor);
 /* The vector that points to a thread's thread-local data in modules that were loaded later. Empty if unknown.
  */
 struct mt_range mt_thread_layout_tls_vector(uintptr_t descriptor, bool (*can_read)(uintptr_t address));
+
+/* The thread's copy of the module's thread-local variables. Empty if it has none. */
+struct mt_range mt_thread_layout_variables(uintptr_t descriptor, const struct link_map *module,
+                                           bool (*can_read)(uintptr_t address));
+
+/* Gives a thread that libc did not start zeroed thread-local data, and enough of a descriptor for the tracer. */
+size_t mt_thread_layout_bytes_to_adopt(const struct mt_thread_layout *layout);
+void mt_thread_layout_adopt(const struct mt_thread_layout *layout, char *memory);
 
 /* The address to which the function of a makecontext() coroutine returns. */
 uintptr_t mt_thread_layout_coroutine_start(void);

@@ -21,13 +21,15 @@ _Atomic(mt_by_address_link *) *mt_by_address_leaves;
 
 _Atomic uint64_t mt_by_address_id_limit;
 
+bool mt_births_are_kept;
+
 /* A grid is faster than a group, so the first few MiB are spent on grids whether needed or not. */
 static _Atomic int eager_grids;
 
 static _Atomic int huge_stocks; /* that may still be granted */
 
 /* Inherited blocks are still live, and ids below `first_id` tell them apart. */
-MT_KEPT_AFTER_FORK(mt_by_address_leaves, mt_by_address_id_limit, eager_grids, huge_stocks);
+MT_KEPT_AFTER_FORK(mt_by_address_leaves, mt_by_address_id_limit, eager_grids, huge_stocks, mt_births_are_kept);
 
 void mt_by_address_admit(bool admits)
 {
@@ -56,10 +58,31 @@ static mt_by_address_link *leaf_for(uintptr_t address)
     return leaf;
 }
 
+/* The stock is aligned, and its slots' births follow it. */
+static bool restock_with_births(struct mt_by_address_stock *stock)
+{
+    size_t bytes = STOCK_BYTES + STOCK_BYTES / sizeof(mt_by_address_slot) * sizeof(struct mt_block_birth);
+    char *memory = mt_memory_map(bytes + STOCK_BYTES);
+    if (!memory)
+        return false;
+    memory += -(uintptr_t)memory % STOCK_BYTES;
+    *stock = (struct mt_by_address_stock){.next = memory, .end = memory + STOCK_BYTES};
+    return true;
+}
+
+struct mt_block_birth *mt_by_address_birth(uintptr_t address)
+{
+    uintptr_t slot = mt_by_address_can_hold(address) ? (uintptr_t)mt_by_address_find(address) : 0;
+    uintptr_t place = slot % STOCK_BYTES;
+    return slot ? (struct mt_block_birth *)(slot - place + STOCK_BYTES) + place / sizeof(mt_by_address_slot) : NULL;
+}
+
 /* A huge page is resident before it is used, so only a few writers get them, and only while they use up their
  * stock quickly. */
 static bool restock(struct mt_by_address_stock *stock)
 {
+    if (mt_births_are_kept)
+        return restock_with_births(stock);
     struct timespec now = mt_clock_read(CLOCK_MONOTONIC_COARSE);
     bool is_quick = stock->end && now.tv_sec - stock->second <= QUICK_SECONDS;
     bool may_be_huge = stock->may_be_huge || (is_quick && huge_stocks > 0 && huge_stocks-- > 0);

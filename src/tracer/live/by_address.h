@@ -147,4 +147,7 @@ MT_INLINE bool mt_by_address_put(struct mt_by_address_stock *stock, uintptr_t ad
            mt_by_address_put_slow(stock, address, word, displaced_id);
 }
 
+/* NULL if the block is not here. Only if births are kept. */
+struct mt_block_birth *mt_by_address_birth(uintptr_t address);
+
 bool mt_by_address_visit(mt_live_visitor *visit, void *context);

@@ -42,9 +42,10 @@ static uint64_t buckets_at(const struct tier *tier)
 static MT_COLD bool add_tier(struct tier *tier)
 {
     tier->count = buckets_at(tier);
-    struct bucket *fresh = mt_memory_map(tier->count * sizeof *fresh), *none = NULL;
+    size_t bytes = tier->count * (sizeof(struct bucket) + (mt_births_are_kept ? WAYS * sizeof(struct mt_block_birth) : 0));
+    struct bucket *fresh = mt_memory_map(bytes), *none = NULL;
     if (fresh && !atomic_compare_exchange_strong(&tier->buckets, &none, fresh))
-        mt_memory_unmap(fresh, tier->count * sizeof *fresh);
+        mt_memory_unmap(fresh, bytes);
     return tier->buckets;
 }
 
@@ -147,6 +148,19 @@ struct mt_live_block mt_hashed_take(uintptr_t key)
     for (struct tier *tier = tiers; !block.id && tier < tiers + MOST_TIERS && tier->buckets; tier++)
         block = take_from(bucket_in(tier, &hash), key);
     return block;
+}
+
+/* A tier's births follow its buckets. */
+struct mt_block_birth *mt_hashed_birth(uintptr_t key)
+{
+    uint64_t hash = key;
+    for (struct tier *tier = tiers; tier < tiers + MOST_TIERS && tier->buckets; tier++) {
+        struct bucket *bucket = bucket_in(tier, &hash), *first = tier->buckets;
+        unsigned ways = ways_with(bucket, key);
+        if (ways)
+            return (struct mt_block_birth *)(first + tier->count) + (bucket - first) * WAYS + __builtin_ctz(ways);
+    }
+    return NULL;
 }
 
 bool mt_hashed_revise(uintptr_t key, const struct mt_live_block *block, uint8_t new_level)

@@ -31,6 +31,9 @@ bool mt_hashed_put(uintptr_t key, const struct mt_live_block *block, uint64_t *d
 
 struct mt_live_block mt_hashed_take(uintptr_t key);
 
+/* NULL if the block is not here. Only if births are kept. */
+struct mt_block_birth *mt_hashed_birth(uintptr_t key);
+
 bool mt_hashed_visit(mt_live_visitor *visit, void *context);
 
 /* Gives a visited block a new level or, with a level of 0, removes it. Returns false if it was freed

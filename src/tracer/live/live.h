@@ -55,6 +55,29 @@ MT_INLINE bool mt_live_put(struct mt_by_address_stock *stock, uintptr_t key, str
     return is_put;
 }
 
+static inline struct mt_block_birth *mt_live_find_birth(uintptr_t key)
+{
+    struct mt_block_birth *birth = mt_births_are_kept ? mt_by_address_birth(key) : NULL;
+    return birth || !mt_births_are_kept ? birth : mt_hashed_birth(key);
+}
+
+/* Only a block's owner may call these two. The first gives zeros if there is none. */
+static inline struct mt_block_birth mt_live_birth_at(uintptr_t key)
+{
+    const struct mt_block_birth *birth = mt_live_find_birth(key);
+    return birth ? *birth : (struct mt_block_birth){0};
+}
+
+static inline void mt_live_note_birth(uintptr_t key, const struct mt_block_birth *birth)
+{
+    struct mt_block_birth *place = mt_live_find_birth(key);
+    if (!place)
+        return;
+    *place = (struct mt_block_birth){birth->time_ns, birth->node, birth->thread, birth->scope, ~birth->id};
+    atomic_signal_fence(memory_order_seq_cst); /* the thread may be paused anywhere */
+    place->id = birth->id;
+}
+
 /* Blocks that come or go meanwhile may or may not be visited. */
 static inline void mt_live_visit(mt_live_visitor *visit, void *context)
 {

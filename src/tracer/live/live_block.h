@@ -13,6 +13,17 @@ struct mt_live_block {
         level; /* in `auto` mode, it weighs as if sampled every 2^level bytes; 0 if it stands for itself */
 };
 
+/* What a snapshot says about a block, besides its size. Each slot of the table has room for one, if they are kept.
+ * It is written after the slot is filled, so it names its block. */
+struct mt_block_birth {
+    uint64_t time_ns;
+    uint32_t node, thread, scope;
+    uint32_t id; /* its low half */
+};
+
+/* Set before the first block is put. */
+extern MT_HIDDEN bool mt_births_are_kept;
+
 /* In place of a level, where every call is recorded: what the leak scan must know. The block is a root; or
  * new[] made it with a size that a header alone could have. */
 enum { MT_LIVE_MAYBE_EMPTY_ARRAY = 62, MT_LIVE_ROOT = 63 };

@@ -49,6 +49,13 @@ uint64_t mt_memory_resident_in(uintptr_t start, size_t bytes);
 /* These ask the kernel, so they are safe on any address. */
 bool mt_memory_is_readable(uintptr_t address);
 
+/* The same, as a callback. */
+static inline bool mt_memory_is_readable_for(uintptr_t address, void *unused)
+{
+    (void)unused;
+    return mt_memory_is_readable(address);
+}
+
 /* The first page, from that of `from` on, that cannot be read; at least `to` if there is none before it. */
 uintptr_t mt_memory_first_unreadable(uintptr_t from, uintptr_t to);
 

@@ -30,13 +30,8 @@ static uint32_t take_ids(_Atomic uint32_t *next, uint32_t count)
     return 0;
 }
 
-uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts *module)
+uint8_t *mt_put_module(uint8_t *record, uint32_t id, const struct mt_module_facts *module)
 {
-    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES + sizeof module->version +
-                                                    module->build_id_bytes + strnlen(module->path, PATH_MAX));
-    uint32_t id = record ? take_ids(&mt_next_ids.module, 1) : 0;
-    if (!id)
-        return 0;
     const uint64_t numbers[] = {
         id,          module->flags,      mt_tracer_now_ns(), module->bias, module->start,
         module->end, module->file_bytes, module->mtime_ns};
@@ -47,7 +42,16 @@ uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts
     at = mt_put_text(at, module->path, PATH_MAX);
     if (module->language)
         at = mt_put_text(mt_put_number(at, module->language), module->version, sizeof module->version);
-    mt_stream_commit(stream, mt_record_end(record, at));
+    return mt_record_end(record, at);
+}
+
+uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts *module)
+{
+    uint8_t *record = mt_stream_reserve(stream, FIXED_BYTES + sizeof module->version +
+                                                    module->build_id_bytes + strnlen(module->path, PATH_MAX));
+    uint32_t id = record ? take_ids(&mt_next_ids.module, 1) : 0;
+    if (id)
+        mt_stream_commit(stream, mt_put_module(record, id, module));
     return id;
 }
 

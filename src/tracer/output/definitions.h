@@ -29,6 +29,9 @@ extern MT_HIDDEN struct mt_next_ids mt_next_ids;
 
 enum { MT_MOST_NODES_AT_ONCE = 256 };
 
+/* Returns the end of the MODULE record. */
+uint8_t *mt_put_module(uint8_t *record, uint32_t id, const struct mt_module_facts *module);
+
 uint32_t mt_define_module(struct mt_stream *stream, const struct mt_module_facts *module);
 void mt_define_unload(struct mt_stream *stream, uint32_t module);
 uint32_t mt_define_site(struct mt_stream *stream, uint32_t module, uintptr_t offset, enum mt_entry entry,

@@ -1,5 +1,6 @@
 #include "tracer/output/process_record.h"
 
+#include "arch/wake.h"
 #include "common/encoding.h"
 #include "common/line.h"
 #include "common/process_rules.h"
@@ -75,10 +76,8 @@ static void decide_whether_judged(void)
         mt_tracer.header->command_pid |= MT_COMMAND_WAS_TOOL;
     self.is_started_again = mt_process_rules_is_interpreter(resolved) &&
                             mt_process_rules_is_installed(resolved) && mt_judged_ancestor_exists(resolved);
-    if (!mt_process_rules_wants(config, &self)) {
-        config->mode = MT_MODE_CUSTOM;
-        config->leaks = config->mmap = config->timing = config->report = false;
-    }
+    if (!mt_process_rules_wants(config, &self))
+        mt_options_record_nothing(config);
 }
 
 static uint8_t *put_identity(uint8_t *record)
@@ -88,14 +87,15 @@ static uint8_t *put_identity(uint8_t *record)
     at = mt_put_number(at, (uint64_t)MT_SYSCALL(SYS_getppid));
     at = mt_put_number(at, mt_tracer_now_ns());
     at = mt_put_text(at, executable, PATH_MAX);
-    return mt_record_end(record, mt_put_text(at, allocator ? allocator->l_name : "", PATH_MAX));
+    at = mt_put_text(at, allocator ? allocator->l_name : "", PATH_MAX);
+    return mt_record_end(record, mt_put_number(at, (uintptr_t)&mt_arch_wake));
 }
 
 static uint8_t *put_options(uint8_t *at)
 {
     const struct mt_config *config = &mt_tracer.config;
     uint64_t flags = config->timing * MT_OPTION_TIMING | config->mmap * MT_OPTION_MMAP |
-                     config->leaks * MT_OPTION_LEAKS | config->paused * MT_OPTION_PAUSED;
+                     config->leaks * MT_OPTION_LEAKS | config->paused * MT_OPTION_PAUSED | !!config->snapshot * MT_OPTION_SNAPSHOT;
     at = MT_PUT_RECORD(at, MT_RECORD_OPTIONS, config->mode, config->interval, config->depth, flags,
                        config->max_size);
     for (size_t i = 0; i < config->meta_count; i++)

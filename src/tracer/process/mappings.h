@@ -20,7 +20,7 @@ enum mt_mapping_kind {
 /* The table may be changed or searched only if this holds. */
 MT_INLINE bool mt_mappings_are_kept(void)
 {
-    return (mt_tracer.config.mmap || mt_tracer.config.leaks) && !mt_thread.on_private_stack &&
+    return (mt_tracer.config.mmap || mt_tracer.config.scans) && !mt_thread.on_private_stack &&
            mt_tracer_is_tracing();
 }
 

@@ -11,6 +11,14 @@
 #include "tracer/sample/sampler.h"
 #include "tracer/stack/modules.h"
 #include "tracer/stack/walk.h"
+#include "tracer/state/after_fork.h"
+
+void (*mt_record_on_look)(const void *new_block);
+MT_CACHE_ALIGNED _Atomic int64_t mt_record_live_bytes;
+
+static MT_THREAD_LOCAL struct mt_block_birth resized_birth;
+
+MT_KEPT_AFTER_FORK(mt_record_on_look, resized_birth);
 
 struct allocation {
     uintptr_t key;
@@ -59,6 +67,17 @@ MT_INLINE uint32_t walk(struct mt_writer *writer, const struct allocation *alloc
                    allocation->entry);
 }
 
+static MT_NOINLINE void note_birth(const struct mt_writer *writer, uintptr_t key, uint64_t id, uint64_t size)
+{
+    const struct mt_stream_state *event = &writer->written;
+    if (!key || key >> MT_LIVE_POOL_SHIFT)
+        return;
+    mt_live_note_birth(key, &(struct mt_block_birth){event->time_ns, event->last_node, event->thread_serial,
+                                                     event->scope, (uint32_t)id});
+    if (mt_tracer.config.snapshot_bytes)
+        atomic_fetch_add_explicit(&mt_record_live_bytes, (int64_t)size, memory_order_relaxed);
+}
+
 MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct allocation *allocation)
 {
     mt_by_address_prefetch(allocation->key);
@@ -84,6 +103,8 @@ MT_INLINE uint64_t write_allocation(struct mt_writer *writer, const struct alloc
     if (MT_UNLIKELY(allocation->cpu_time))
         MT_EVENT(writer, MT_RECORD_CPU, allocation->cpu_time - 1);
     mt_events_allocate(writer, node, allocation->size, allocation->sampling, allocation->heap);
+    if (MT_UNLIKELY(mt_births_are_kept))
+        note_birth(writer, allocation->key, block.id, block.size);
     return block.id;
 }
 
@@ -116,6 +137,8 @@ static MT_NOINLINE void record_if_sampled(void *block, uint64_t size, enum mt_en
                                     origin,           cpu_time};
     if (MT_LIKELY(allocation.sampling != MT_NOT_SAMPLED && block))
         record(&allocation, true);
+    if (mt_record_on_look)
+        mt_record_on_look(block);
 }
 
 /* Mode `exact` gets its own copy of the inlined work, with all that concerns sampling folded away. */
@@ -170,6 +193,13 @@ MT_INLINE void write_free(uint64_t id)
         mt_writer_leave(writer);
 }
 
+MT_INLINE void end_block(struct mt_live_block block)
+{
+    if (MT_UNLIKELY(mt_tracer.config.snapshot_bytes) && block.id >= mt_tracer.first_id)
+        atomic_fetch_sub_explicit(&mt_record_live_bytes, (int64_t)block.size, memory_order_relaxed);
+    write_free(block.id);
+}
+
 static MT_COLD void notice_unload(const void *block)
 {
     struct mt_loaded module;
@@ -191,18 +221,18 @@ void mt_record_free(void *block, uintptr_t caller)
     if (MT_UNLIKELY(caller - mt_tracer.loader_start < mt_tracer.loader_bytes))
         notice_unload(block);
     mt_libc_prefetch_for_free(block); /* its cache miss can overlap with ours */
-    uint64_t id = mt_live_take((uintptr_t)block).id;
-    if (id)
-        write_free(id);
+    struct mt_live_block taken = mt_live_take((uintptr_t)block);
+    if (taken.id)
+        end_block(taken);
     else
         mt_thread.frees_unknown_block = true;
 }
 
 void mt_record_free_object(void *block)
 {
-    uint64_t id = mt_live_take(mt_live_object_key(block)).id;
-    if (id)
-        write_free(id);
+    struct mt_live_block taken = mt_live_take(mt_live_object_key(block));
+    if (taken.id)
+        end_block(taken);
 }
 
 void mt_record_move_object(void *from, void *to)
@@ -223,6 +253,8 @@ void mt_record_free_key(uintptr_t key)
 
 struct mt_live_block mt_record_resize_begin(void *block)
 {
+    if (MT_UNLIKELY(mt_births_are_kept))
+        resized_birth = mt_live_birth_at((uintptr_t)block);
     return mt_live_take((uintptr_t)block);
 }
 
@@ -232,7 +264,15 @@ void mt_record_resize_end(void *block, const struct mt_live_block *taken, bool r
     if (!taken->id)
         return;
     if (released)
-        write_free(taken->id);
-    else if (!mt_hashed_put((uintptr_t)block, taken, &displaced_id) && mt_tracer_is_tracing())
+        end_block(*taken);
+    else if (mt_hashed_put((uintptr_t)block, taken, &displaced_id))
+        mt_live_note_birth((uintptr_t)block, &resized_birth);
+    else if (mt_tracer_is_tracing())
         mt_fault_count(&mt_tracer.status->lost_frees); /* its free will go unseen */
 }
+
+static void reset_after_fork(void)
+{
+    mt_record_live_bytes = 0;
+}
+MT_RESET_AFTER_FORK(MT_FORK_STATE, reset_after_fork);

@@ -37,3 +37,9 @@ void mt_record_resize_end(void *block, const struct mt_live_block *taken, bool r
 uint64_t mt_record_in_heap(uint32_t heap, uintptr_t key, uint64_t size, bool sampled, enum mt_entry entry,
                            const struct mt_origin *origin);
 void mt_record_free_key(uintptr_t key);
+
+/* Set at start-up. In the modes that sample, it is called whenever malloc has taken the slow path. */
+extern MT_HIDDEN void (*mt_record_on_look)(const void *new_block);
+
+/* Of this process's own blocks. Kept only under `snapshot=SIZE`. */
+extern MT_HIDDEN _Atomic int64_t mt_record_live_bytes;

@@ -71,10 +71,9 @@ static uint64_t identity_of(const struct mt_module_facts *facts)
     return mt_lossy_map_hash(hash, facts->path, strnlen(facts->path, PATH_MAX));
 }
 
-static struct mt_loaded define(struct mt_stream *definitions, const struct mt_loaded_span *found)
+static struct mt_module_facts describe(const struct mt_loaded_span *found, char path[PATH_MAX], bool is_new)
 {
     const struct link_map *map = found->module;
-    char path[PATH_MAX];
     mt_proc_maps_module_path(map, path);
     struct mt_module_facts facts = {
         .flags =
@@ -85,7 +84,7 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         .path = path,
     };
     read_segments(found, &facts);
-    if (mt_modules_on_new)
+    if (is_new && mt_modules_on_new)
         mt_modules_on_new(found, &facts);
     char link[MT_NAMELESS_LINK_BYTES];
     bool is_nameless =
@@ -95,10 +94,25 @@ static struct mt_loaded define(struct mt_stream *definitions, const struct mt_lo
         facts.file_bytes = (uint64_t)status.st_size;
         facts.mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
-    if (is_nameless)
+    if (is_new && is_nameless)
         mt_file_copies_keep_nameless(&facts, link);
-    else
+    else if (is_new)
         mt_file_copies_meet(&facts);
+    return facts;
+}
+
+struct mt_module_facts mt_modules_describe(const struct link_map *module, char path[PATH_MAX])
+{
+    struct mt_loaded_span found;
+    if (mt_loader_find((uintptr_t)module->l_ld, &found) && found.module == module)
+        return describe(&found, path, false);
+    return (struct mt_module_facts){.path = ""}; /* it is being loaded or unloaded */
+}
+
+static struct mt_loaded define(struct mt_stream *definitions, const struct mt_loaded_span *found)
+{
+    char path[PATH_MAX];
+    struct mt_module_facts facts = describe(found, path, true);
     /* Suppressions go by whether a module is still loaded, which takes a new id for each load. */
     uint64_t identity = mt_tracer.config.leaks ? 0 : identity_of(&facts);
     mt_lossy_map_table earlier = mt_lossy_map_current(&unloaded);

@@ -8,6 +8,8 @@
 #include "tracer/libc/loader.h"
 #include "tracer/output/definitions.h"
 
+#include <limits.h>
+
 struct mt_loaded {
     uint32_t id;
     uintptr_t bias, start, end;
@@ -21,6 +23,9 @@ extern MT_HIDDEN void (*mt_modules_on_new)(const struct mt_loaded_span *module,
 /* Finds or defines the module that holds `address`. Returns 0, -ENOENT for generated code, or -ENOSPC.
  * Must run on the private stack. */
 int mt_modules_find(struct mt_stream *definitions, uintptr_t address, struct mt_loaded *module);
+
+/* Without defining it. The result points to `path`. Must run on the private stack. */
+struct mt_module_facts mt_modules_describe(const struct link_map *module, char path[PATH_MAX]);
 
 /* If `block` is a known module's link_map, forgets that module and returns true. There may be another. */
 bool mt_modules_take(const void *block, struct mt_loaded *module);

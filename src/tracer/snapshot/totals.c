@@ -1,0 +1,123 @@
+#include "tracer/snapshot/totals.h"
+
+#include "tracer/libc/libc.h"
+#include "tracer/libc/thread_layout.h"
+#include "tracer/os/memory.h"
+
+#include <malloc.h>
+
+static void *function_of_allocator(const char *name)
+{
+    return mt_exports_find_in(mt_exports_find_next("malloc").module, name);
+}
+
+enum mt_allocator_kind mt_totals_allocator(void)
+{
+    return mt_libc_is_module(mt_exports_find_next("malloc").module) ? MT_ALLOCATOR_GLIBC
+           : function_of_allocator("mallctl")                       ? MT_ALLOCATOR_JEMALLOC
+           : function_of_allocator("mi_malloc")                     ? MT_ALLOCATOR_MIMALLOC
+           : function_of_allocator("tc_malloc")                     ? MT_ALLOCATOR_TCMALLOC
+                                                                    : MT_ALLOCATOR_OTHER;
+}
+
+bool mt_totals_are_shared(enum mt_allocator_kind allocator)
+{
+    return allocator != MT_ALLOCATOR_MIMALLOC;
+}
+
+/* These give what is used, and that together with what is free. */
+
+static bool ask_glibc(size_t *used, size_t *all)
+{
+    __typeof__(mallinfo2) *ask = function_of_allocator("mallinfo2");
+    if (!ask)
+        return false;
+    struct mallinfo2 info = ask();
+    *used = info.uordblks + info.hblkhd;
+    *all = *used + info.fordblks;
+    return true;
+}
+
+static bool ask_jemalloc(size_t *used, size_t *all)
+{
+    int (*control)(const char *, void *, size_t *, void *, size_t) = function_of_allocator("mallctl");
+    size_t bytes = sizeof(size_t), metadata = 0;
+    control("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t));
+    bool knows = control("stats.allocated", used, &bytes, NULL, 0) == 0 &&
+                 control("stats.resident", all, &bytes, NULL, 0) == 0 &&
+                 control("stats.metadata", &metadata, &bytes, NULL, 0) == 0;
+    *all -= MT_MIN(*all, metadata);
+    return knows;
+}
+
+static bool ask_tcmalloc(size_t *used, size_t *all)
+{
+    int (*ask)(const char *, size_t *) = function_of_allocator("MallocExtension_GetNumericProperty");
+    size_t unmapped = 0;
+    bool knows = ask && ask("generic.current_allocated_bytes", used) && ask("generic.heap_size", all) &&
+                 ask("tcmalloc.pageheap_unmapped_bytes", &unmapped);
+    *all -= MT_MIN(*all, unmapped);
+    return knows;
+}
+
+/* The start of an mi_heap_area_t. */
+struct area {
+    void *blocks;
+    size_t reserved, committed;
+};
+
+struct heaps {
+    void *(*default_heap)(void);
+    bool (*visit_blocks)(void *heap, bool each_block, void *visitor, void *context);
+    size_t used, all;
+};
+
+static bool count_block(void *heap, const struct area *area, const void *block, size_t bytes, void *context)
+{
+    (void)heap;
+    struct heaps *heaps = context;
+    heaps->used += block ? bytes : 0;
+    heaps->all += block ? 0 : area->committed;
+    return true;
+}
+
+static void count_heap(uintptr_t descriptor, int tid, void *context)
+{
+    struct heaps *heaps = context;
+    if (tid <= 0)
+        return;
+    mt_arch_set_descriptor(descriptor);
+    heaps->visit_blocks(heaps->default_heap(), true, count_block, heaps);
+}
+
+/* Its release builds count nothing, and only a thread itself can name its heap. */
+static bool ask_mimalloc(size_t *used, size_t *all)
+{
+    struct heaps heaps = {function_of_allocator("mi_heap_get_default"),
+                          function_of_allocator("mi_heap_visit_blocks"), 0, 0};
+    uintptr_t own = mt_thread_layout_own_descriptor();
+    bool knows = heaps.default_heap && heaps.visit_blocks &&
+                 mt_thread_layout_visit(&(struct mt_thread_visitor){mt_memory_is_readable_for, count_heap, &heaps});
+    mt_arch_set_descriptor(own);
+    *used = heaps.used;
+    *all = heaps.all;
+    return knows;
+}
+
+void mt_totals_read(struct mt_snapshot_facts *facts)
+{
+    static bool (*const askers[])(size_t *, size_t *) = {[MT_ALLOCATOR_GLIBC] = ask_glibc,
+                                                         [MT_ALLOCATOR_JEMALLOC] = ask_jemalloc,
+                                                         [MT_ALLOCATOR_MIMALLOC] = ask_mimalloc,
+                                                         [MT_ALLOCATOR_TCMALLOC] = ask_tcmalloc};
+    size_t used = 0, all = 0;
+    if (!askers[facts->allocator] || !askers[facts->allocator](&used, &all)) {
+        facts->failure = MT_SNAPSHOT_NO_TOTALS;
+        return;
+    }
+    facts->used_bytes = used;
+    facts->free_bytes = all - MT_MIN(all, used);
+    facts->flags |= MT_SNAPSHOT_HAS_TOTALS;
+    if (facts->allocator == MT_ALLOCATOR_MIMALLOC && mt_libc_has_had_threads())
+        facts->flags |= MT_SNAPSHOT_USED_IS_LEAST;
+}
