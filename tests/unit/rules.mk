@@ -14,10 +14,10 @@ $(UNIT_TESTS): $(UNIT_SUPPORT) $(BUILD)/analyzer.a
 unit-tests: $(UNIT_TESTS)
 
 tracer_objects = $(patsubst %,$(BUILD)/obj/src/tracer/%.o,$1)
-$(BUILD)/unit/by_address_test: $(call tracer_objects,live/by_address os/memory)
+$(BUILD)/unit/by_address_test: $(call tracer_objects,live/by_address live/live_block os/memory)
 $(BUILD)/unit/cost_model_test: $(call tracer_objects,sample/cost_model)
 $(BUILD)/unit/free_filter_test: $(call tracer_objects,live/free_filter os/memory)
-$(BUILD)/unit/hashed_test: $(call tracer_objects,live/hashed live/free_filter os/memory)
+$(BUILD)/unit/hashed_test: $(call tracer_objects,live/hashed live/live_block live/free_filter os/memory)
 $(BUILD)/unit/kept_blocks_test: $(call tracer_objects,condense/arena condense/kept_blocks condense/table)
 $(BUILD)/unit/lossy_map_test: $(call tracer_objects,stack/lossy_map os/private_stack os/memory state/tracer) \
     $(BUILD)/obj/src/arch/$(ARCH)/cpu.o

@@ -1,6 +1,6 @@
 #include "cli/memtrace/snapshot_request.h"
 
-#include "cli/memtrace/wake.h"
+#include "cli/memtrace/wake_process.h"
 #include "trace/running.h"
 
 #include <errno.h>

@@ -21,15 +21,13 @@ _Atomic(mt_by_address_link *) *mt_by_address_leaves;
 
 _Atomic uint64_t mt_by_address_id_limit;
 
-bool mt_births_are_kept;
-
 /* A grid is faster than a group, so the first few MiB are spent on grids whether needed or not. */
 static _Atomic int eager_grids;
 
 static _Atomic int huge_stocks; /* that may still be granted */
 
 /* Inherited blocks are still live, and ids below `first_id` tell them apart. */
-MT_KEPT_AFTER_FORK(mt_by_address_leaves, mt_by_address_id_limit, eager_grids, huge_stocks, mt_births_are_kept);
+MT_KEPT_AFTER_FORK(mt_by_address_leaves, mt_by_address_id_limit, eager_grids, huge_stocks);
 
 void mt_by_address_admit(bool admits)
 {
@@ -74,7 +72,8 @@ struct mt_block_birth *mt_by_address_birth(uintptr_t address)
 {
     uintptr_t slot = mt_by_address_can_hold(address) ? (uintptr_t)mt_by_address_find(address) : 0;
     uintptr_t place = slot % STOCK_BYTES;
-    return slot ? (struct mt_block_birth *)(slot - place + STOCK_BYTES) + place / sizeof(mt_by_address_slot) : NULL;
+    return slot ? (struct mt_block_birth *)(slot - place + STOCK_BYTES) + place / sizeof(mt_by_address_slot)
+                : NULL;
 }
 
 /* A huge page is resident before it is used, so only a few writers get them, and only while they use up their

@@ -8,7 +8,7 @@
 #include "tracer/os/memory.h"
 #include "tracer/record/record.h"
 #include "tracer/snapshot/copy.h"
-#include "tracer/snapshot/snapshot.h"
+#include "tracer/snapshot/take.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
@@ -25,7 +25,9 @@ MT_KEPT_AFTER_FORK(own_storage);
 static uint32_t pending_ticket(void)
 {
     uint64_t wanted = atomic_load_explicit(&mt_tracer.header->snapshot_request.wanted, memory_order_relaxed);
-    return MT_UNLIKELY(wanted == mt_snapshot_ticket((uint32_t)(wanted >> 32), mt_tracer.number)) ? wanted >> 32 : 0;
+    return MT_UNLIKELY(wanted == mt_snapshot_ticket((uint32_t)(wanted >> 32), mt_tracer.number))
+               ? wanted >> 32
+               : 0;
 }
 
 static MT_COLD void answer(struct mt_snapshot_order order)

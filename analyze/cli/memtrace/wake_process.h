@@ -1,4 +1,4 @@
-/* wake.h: makes an idle traced process look for a request in its trace. arch/wake.h tells how. */
+/* wake_process.h: makes an idle traced process look for a request in its trace. arch/wake.h tells how. */
 #pragma once
 
 #include "trace/contents.h"

@@ -1,13 +1,13 @@
-#include "tracer/snapshot/snapshot.h"
+#include "tracer/snapshot/take.h"
 
 #include "common/clock.h"
 #include "common/page_size.h"
 #include "common/syscall.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/proc_files.h"
+#include "tracer/snapshot/allocator_totals.h"
 #include "tracer/snapshot/copy.h"
 #include "tracer/snapshot/graph.h"
-#include "tracer/snapshot/totals.h"
 #include "tracer/snapshot/withheld.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
@@ -55,7 +55,8 @@ static void limit_wait_for_locks(void)
     timer_t timer = 0;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     if (MT_SYSCALL(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
-        MT_SYSCALL(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = TOTALS_PATIENCE_S}, NULL);
+        MT_SYSCALL(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = TOTALS_PATIENCE_S},
+                   NULL);
 }
 
 /* The allocator may use thread-local data, which the tracer's own thread lacks. */
@@ -81,7 +82,7 @@ static void work_in_copy(void *argument)
         work->facts.failure = failure_of(mt_graph_write(&work->survey, &work->threads, serial, &work->facts));
     } else {
         limit_wait_for_locks();
-        mt_totals_read(&work->facts);
+        mt_allocator_totals_read(&work->facts);
     }
     for (unsigned naps = 0; !*work->pause_ns && naps < MOST_NAPS_FOR_PAUSE; naps++)
         mt_nap(MT_SHORT_NAP_NS);
@@ -121,7 +122,8 @@ static int copy_paused_process(struct work *work)
         if (!mt_withheld_save(&work->withheld))
             work->facts.flags |= MT_SNAPSHOT_MEMORY_UNREAD;
     }
-    long page = mt_memory_mmap(NULL, mt_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    long page =
+        mt_memory_mmap(NULL, mt_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     work->pause_ns = page < 0 ? NULL : (_Atomic uint64_t *)page;
     return work->pause_ns ? mt_copy_start(work_in_copy, work) : -ENOMEM;
 }
@@ -147,7 +149,7 @@ static void take_totals_here(struct work *work, uint64_t begun_ns)
 {
     note_moment(&work->facts);
     mt_thread.in_allocator = true;
-    mt_totals_read(&work->facts);
+    mt_allocator_totals_read(&work->facts);
     mt_thread.in_allocator = false;
     work->facts.pause_ns = mt_tracer_now_ns() - begun_ns;
     conclude(work);
@@ -156,8 +158,9 @@ static void take_totals_here(struct work *work, uint64_t begun_ns)
 /* The process clears the request itself, so that only one of its threads answers. */
 static bool claim_request(uint32_t ticket)
 {
-    return !ticket || atomic_compare_exchange_strong(&mt_tracer.header->snapshot_request.wanted,
-                                                     &(uint64_t){mt_snapshot_ticket(ticket, mt_tracer.number)}, 0);
+    return !ticket ||
+           atomic_compare_exchange_strong(&mt_tracer.header->snapshot_request.wanted,
+                                          &(uint64_t){mt_snapshot_ticket(ticket, mt_tracer.number)}, 0);
 }
 
 static void take_on_private_stack(void *argument)
@@ -170,9 +173,10 @@ static void take_on_private_stack(void *argument)
     if (!claim_request(work->order->ticket))
         return;
     work->is_taken = true;
-    work->facts.allocator = mt_totals_allocator();
+    work->facts.allocator = mt_allocator_find_kind();
     serial++;
-    if (mt_tracer.config.snapshot || work->order->is_own_thread || !mt_totals_are_shared(work->facts.allocator))
+    if (mt_tracer.config.snapshot || work->order->is_own_thread ||
+        !mt_allocator_totals_are_shared(work->facts.allocator))
         take_in_copy(work, begun_ns);
     else
         take_totals_here(work, begun_ns);
@@ -181,11 +185,11 @@ static void take_on_private_stack(void *argument)
 bool mt_snapshot_take(const struct mt_snapshot_order *order)
 {
     /* A child of vfork() shares its parent's memory. */
-    if (!mt_tracer_is_on() || mt_thread.on_private_stack || mt_thread.in_allocator || mt_barrier_is_in_move() ||
-        mt_copy_is_running() || MT_SYSCALL(SYS_getpid) != mt_tracer.pid)
+    if (!mt_tracer_is_on() || mt_thread.on_private_stack || mt_thread.in_allocator ||
+        mt_barrier_is_in_move() || mt_copy_is_running() || MT_SYSCALL(SYS_getpid) != mt_tracer.pid)
         return false;
-    struct work work = {
-        order, .survey = {order->through, order->new_block, .is_own_thread = order->is_own_thread}};
+    struct work work = {order,
+                        .survey = {order->through, order->new_block, .is_own_thread = order->is_own_thread}};
     mt_survey_run(&work.survey, false, take_on_private_stack, &work);
     return work.is_taken;
 }

@@ -1,4 +1,4 @@
-#include "cli/memtrace/wake.h"
+#include "cli/memtrace/wake_process.h"
 
 #include "arch/wake.h"
 

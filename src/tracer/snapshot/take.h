@@ -1,4 +1,4 @@
-/* snapshot.h: takes one snapshot. docs/internals/leak-scan.md tells how. */
+/* take.h: takes one snapshot. docs/internals/leak-scan.md tells how. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "tracer/snapshot/totals.h"
+#include "tracer/snapshot/allocator_totals.h"
 
 #include "tracer/libc/libc.h"
 #include "tracer/libc/thread_layout.h"
@@ -11,7 +11,7 @@ static void *function_of_allocator(const char *name)
     return mt_exports_find_in(mt_exports_find_next("malloc").module, name);
 }
 
-enum mt_allocator_kind mt_totals_allocator(void)
+enum mt_allocator_kind mt_allocator_find_kind(void)
 {
     return mt_libc_is_module(mt_exports_find_next("malloc").module) ? MT_ALLOCATOR_GLIBC
            : function_of_allocator("mallctl")                       ? MT_ALLOCATOR_JEMALLOC
@@ -20,7 +20,7 @@ enum mt_allocator_kind mt_totals_allocator(void)
                                                                     : MT_ALLOCATOR_OTHER;
 }
 
-bool mt_totals_are_shared(enum mt_allocator_kind allocator)
+bool mt_allocator_totals_are_shared(enum mt_allocator_kind allocator)
 {
     return allocator != MT_ALLOCATOR_MIMALLOC;
 }
@@ -96,15 +96,16 @@ static bool ask_mimalloc(size_t *used, size_t *all)
     struct heaps heaps = {function_of_allocator("mi_heap_get_default"),
                           function_of_allocator("mi_heap_visit_blocks"), 0, 0};
     uintptr_t own = mt_thread_layout_own_descriptor();
-    bool knows = heaps.default_heap && heaps.visit_blocks &&
-                 mt_thread_layout_visit(&(struct mt_thread_visitor){mt_memory_is_readable_for, count_heap, &heaps});
+    bool knows =
+        heaps.default_heap && heaps.visit_blocks &&
+        mt_thread_layout_visit(&(struct mt_thread_visitor){mt_memory_is_readable_for, count_heap, &heaps});
     mt_arch_set_descriptor(own);
     *used = heaps.used;
     *all = heaps.all;
     return knows;
 }
 
-void mt_totals_read(struct mt_snapshot_facts *facts)
+void mt_allocator_totals_read(struct mt_snapshot_facts *facts)
 {
     static bool (*const askers[])(size_t *, size_t *) = {[MT_ALLOCATOR_GLIBC] = ask_glibc,
                                                          [MT_ALLOCATOR_JEMALLOC] = ask_jemalloc,

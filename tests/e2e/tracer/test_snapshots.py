@@ -1,0 +1,199 @@
+"""Taking snapshots: on each occasion, of processes in every state, and without harm."""
+import os
+import random
+import re
+import resource
+import signal
+import time
+from pathlib import Path
+
+from harness import MEMTRACE, Case, program, retained_by, traced_environment
+from scanning import ALLOCATORS, FORBID_PTRACE
+
+WAITER, SCENES = program("snapshots/waiter"), program("snapshots/scenes")
+KEPT = (100000, 1000)
+MIB, PAGE = 1 << 20, 4096
+
+
+def under(report, name):
+    """Bytes and blocks of the stacks or paths that have this name in a frame."""
+    stacks = [stack for stack in report["stacks"]
+              if any(re.search(rf"\b{name}\b", frame["function"] or "") for frame in stack["frames"])]
+    return sum(stack["bytes"] for stack in stacks), sum(stack["blocks"] for stack in stacks)
+
+
+class SnapshotCase(Case):
+    def waiting(self, *command, options="snapshot=on", allocator="", **popen):
+        child = self.start(*command, env=traced_environment(options, allocator), **popen)
+        self.assertEqual(child.stdout.readline(), "ready\n")
+        return child
+
+    def snapshot(self, *words, **rest):
+        return self.execute(MEMTRACE, "snapshot", "trace.bin", *words, **rest)
+
+    def release(self, child):
+        self.assertEqual((child.communicate("\n\n")[1], child.returncode), ("", 0))
+
+    def held(self, *arguments):
+        return self.json("--metric", "held", *arguments)
+
+    def need_ptrace(self):
+        if self.execute("strace", "-o", "/dev/null", "true", status=None).returncode:
+            self.skipTest("ptrace is forbidden here")
+        scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+        if os.geteuid() and scope.exists() and int(scope.read_text()):
+            self.skipTest("Yama allows ptrace only for descendants")
+
+
+class FromOutside(SnapshotCase):
+    def test_the_process_cannot_tell(self):
+        self.need_ptrace()
+        for how in "read", "sleep", "epoll", "ppoll", "deaf", "compute", "churn", "reaper", "headless":
+            with self.subTest(how):
+                child = self.waiting(WAITER, how)
+                for name in "one", "two":
+                    self.assertIn("blocks, paused for", self.snapshot(name).stdout)
+                self.release(child)
+                for name in "one", "two":
+                    report = self.held("--at", name)
+                    self.assertEqual((report["snapshot"]["name"], under(report, "kept")), (name, KEPT))
+                    self.assertEqual(self.json("--metric", "leaked", "--at", name)["stacks"], [])
+                self.assertTrue(self.json()["complete"])
+
+    def test_without_ptrace(self):
+        for how in "read", "churn":
+            child = self.waiting(FORBID_PTRACE, WAITER, how)
+            self.execute(FORBID_PTRACE, MEMTRACE, "snapshot", "trace.bin")
+            self.release(child)
+            self.assertEqual(under(self.held(), "kept"), KEPT)
+
+    def test_each_process_or_one(self):
+        child = self.waiting(WAITER, "fork")
+        child.stdout.readline()
+        self.assertEqual(self.snapshot("both").stdout.count("Process"), 2)
+        self.assertIn(f"Process {child.pid}:", self.snapshot("parent", "--pid", child.pid).stdout)
+        self.assertIn("no running process 1", self.snapshot("--pid=1", status=1).stderr)
+        self.release(child)
+        self.assertEqual(under(self.held("--at", "both"), "kept"), tuple(2 * part for part in KEPT))
+        self.assertEqual(under(self.held("--at", "parent"), "kept"), KEPT)
+
+    def test_what_cannot_be_done_is_explained(self):
+        self.need_ptrace()
+        child = self.waiting(WAITER, "read")
+        for words in ["end"], ["a", "b"], ["--pid", "x"], ["--all"]:
+            self.snapshot(*words, status=2)
+        child.send_signal(signal.SIGSTOP)
+        self.assertIn("is stopped", self.snapshot(status=1).stderr)
+        child.send_signal(signal.SIGCONT)
+        self.release(child)
+        self.assertIn("snapshot=exit", self.snapshot(status=1).stderr)
+
+
+class Failures(SnapshotCase):
+    def test_the_command_is_killed_at_any_moment(self):
+        self.need_ptrace()
+        moments = random.Random(1)
+        child = self.waiting(WAITER, "compute")
+        for _ in range(30):
+            command = self.start(MEMTRACE, "snapshot", "trace.bin")
+            time.sleep(moments.uniform(0.05, 0.08))
+            self.stop(command)
+        self.snapshot("last")
+        self.release(child)
+        self.assertEqual(under(self.held("--at", "last"), "kept"), KEPT)
+
+    def copy_of(self, child):
+        """The copy is an orphan, but stays in the session that the test made."""
+        while True:
+            for folder in Path("/proc").glob("[0-9]*"):
+                try:
+                    if os.getsid(int(folder.name)) == child.pid and "-copy" in (folder / "comm").read_text():
+                        return int(folder.name)
+                except OSError:
+                    pass
+
+    def test_the_copy_is_killed(self):
+        child = self.waiting(SCENES, "large")
+        command = self.start(MEMTRACE, "snapshot", "trace.bin", "first")
+        os.kill(self.copy_of(child), signal.SIGKILL)
+        self.assertIn("was killed", command.communicate()[1])
+        self.snapshot("second")
+        self.release(child)
+        self.assertEqual((self.json()["complete"], self.held()["snapshot"]["name"]), (True, "second"))
+
+    def test_there_is_no_room(self):
+        child = self.waiting(SCENES, "large")
+        with open(self.folder / "trace.bin", "rb") as trace:
+            room = int.from_bytes(os.pread(trace.fileno(), 6, 64), "little") + 3 * PAGE
+        resource.prlimit(child.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+        self.assertIn("could not grow", self.snapshot(status=1).stderr)
+        resource.prlimit(child.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        self.release(child)
+        report = self.json()
+        self.assertEqual((report["complete"], retained_by(report, "keep")[1]), (True, 1500000))
+
+
+class FromInside(SnapshotCase):
+    def test_at_exit_before_any_handler(self):
+        for scene in "return", "exit", "errx":
+            self.trace(SCENES, scene, options="snapshot=exit")
+            report = self.held()
+            self.assertEqual((report["snapshot"]["name"], under(report, "table")), ("exit", (1000, 1)))
+
+    def test_as_retained_bytes_pass_a_size(self):
+        for scene, expected in ("grow", (1049000, 1049)), ("resize", (1100000, 1)):
+            self.trace(SCENES, scene, options="snapshot = 1 MiB")
+            report = self.held()
+            self.assertEqual(report["snapshot"]["name"], "limit")
+            self.assertEqual((sum(stack["bytes"] for stack in report["stacks"]),
+                              sum(stack["blocks"] for stack in report["stacks"])), expected)
+            self.assertEqual(self.json("--metric", "leaked")["stacks"], [])
+
+    def test_the_copy_outlives_a_killed_process(self):
+        self.trace(SCENES, "kill", options="snapshot=on", status=-signal.SIGKILL)
+        self.assertEqual(under(self.held(), "chain"), (8000000, 500000))
+        self.assertEqual(self.json()["processes"][0]["ending"], "unknown")
+
+    def test_the_copy_keeps_no_descriptor(self):
+        self.trace(SCENES, "lock", options="snapshot=on")
+
+    def test_threads_take_turns(self):
+        self.trace(SCENES, "threads", options="snapshot=on")
+        self.assertEqual(self.held("--at", "each#6")["snapshot"]["name"], "each")
+
+    def test_pointers_that_a_child_would_lack(self):
+        self.trace(SCENES, "hide", options="snapshot=on")
+        self.assertEqual([stack["bytes"] for stack in self.json("--metric", "leaked")["stacks"]], [77])
+
+    def test_no_data_is_written(self):
+        self.trace(SCENES, "noise", options="snapshot=on")
+        self.assertEqual(under(self.held(), "table"), (8 * MIB, 1))
+        self.assertLess((self.folder / "trace.bin").stat().st_size, MIB // 4)
+
+
+class Fragmentation(SnapshotCase):
+    def test_pinned_and_empty_pages(self):
+        for allocator in ALLOCATORS:
+            with self.subTest(allocator):
+                self.trace(SCENES, "fragment", options="snapshot=on", allocator=allocator)
+                report = self.json("--metric", "pinned")
+                pinned, empty = report["snapshot"]["pinned_bytes"], report["snapshot"]["empty_bytes"]
+                self.assertAlmostEqual(retained_by(report, "survivor")[0] / (2000 * (PAGE - 64)), 1, delta=0.05)
+                self.assertEqual(sum(stack["bytes"] for stack in report["stacks"]), pinned)
+                # jemalloc gives some of the empty pages back by itself.
+                self.assertLess(empty, 1.1 * 2000 * 7 * PAGE)
+                self.assertGreater(empty, 0 if "jemalloc" in allocator else 0.95 * 2000 * 7 * PAGE)
+
+    def test_the_default_mode_has_the_allocators_totals(self):
+        self.need_ptrace()
+        for allocator in ALLOCATORS:
+            for how in "read", "churn":
+                with self.subTest(allocator=allocator, how=how):
+                    child = self.waiting(WAITER, how, options="", allocator=allocator)
+                    done = self.snapshot()
+                    self.release(child)
+                    number, unit = re.search(r"([\d.]+) (.iB) used and .* free", done.stdout).groups()
+                    used = float(number) * {"KiB": 1024, "MiB": MIB}[unit]
+                    self.assertTrue(KEPT[0] <= used < (400000 if how == "read" else 20 * MIB), done.stdout)
+                    self.assertIn("snapshot=on", done.stderr)
+                    self.assertIn("snapshot=on", self.report("--holders", status=2).stderr)
