@@ -1,13 +1,9 @@
 #include "symbols/debug_info.h"
 
-#include "symbols/dwarf_index.h"
+#include "symbols/dwarf_entry.h"
 #include "symbols/dwarf_link.h"
 #include "symbols/elf_file.h"
 #include "symbols/line_table.h"
-
-#include <dwarf.h>
-
-enum { MAX_REFERENCES = 16, MAX_QUALIFIERS = 32 };
 
 #define DAMAGED "its DWARF is damaged, or too new for this libdw"
 
@@ -31,6 +27,8 @@ struct mt_debug_info {
     struct mt_dwarf_index *index;
     GHashTable *lines; /* Dwarf_CU to struct unit_lines */
     struct mt_symbol_names *names;
+    struct mt_dwarf_catalog *catalog; /* this and the next are NULL until needed */
+    struct mt_dwarf_types *types;
 };
 
 /* This and the next return NULL, or why they failed. */
@@ -112,6 +110,8 @@ void mt_debug_info_close(struct mt_debug_info *info)
 {
     if (!info)
         return;
+    mt_dwarf_types_free(info->types);
+    mt_dwarf_catalog_free(info->catalog);
     mt_dwarf_index_free(info->index);
     mt_split_dwarf_free(info->split);
     g_hash_table_unref(info->lines);
@@ -122,109 +122,20 @@ void mt_debug_info_close(struct mt_debug_info *info)
     g_free(info);
 }
 
-/* The entry that `entry` is an instance or the definition of. */
-static bool origin_of(Dwarf_Die *entry, Dwarf_Die *origin)
-{
-    Dwarf_Attribute link;
-    if (!dwarf_attr(entry, DW_AT_abstract_origin, &link) && !dwarf_attr(entry, DW_AT_specification, &link))
-        return false;
-    /* Before 0.196, libdw looks for these in the wrong file. GNU's form is the same but for its number. */
-    if (link.form == DW_FORM_ref_sup4 || link.form == DW_FORM_ref_sup8)
-        link.form = DW_FORM_GNU_ref_alt;
-    return dwarf_formref_die(&link, origin) != NULL;
-}
-
-/* dwarf_attr_integrate(), by way of origin_of(). */
-static Dwarf_Attribute *inherited(Dwarf_Die *entry, unsigned name, Dwarf_Attribute *attribute)
-{
-    Dwarf_Die origin;
-    for (int i = 0; entry && i < MAX_REFERENCES; i++) {
-        if (dwarf_attr(entry, name, attribute))
-            return attribute;
-        entry = origin_of(entry, &origin) ? &origin : NULL;
-    }
-    return NULL;
-}
-
-static const char *text_of(Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(inherited(entry, name, &attribute));
-}
-
-static bool number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *number)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), number) == 0;
-}
-
-static const char *linkage_name(Dwarf_Die *function)
-{
-    const char *name = text_of(function, DW_AT_linkage_name);
-    return name ? name : text_of(function, DW_AT_MIPS_linkage_name);
-}
-
-/* C functions have a linkage name only as an assembler alias, such as glibc's __GI_ ones. */
-static const char *mangled_name(Dwarf_Die *function)
-{
-    const char *name = linkage_name(function);
-    return name && mt_symbol_names_is_mangled(name) ? name : NULL;
-}
-
-/* Only the declaration lies inside its namespace or class. */
-static Dwarf_Die declaration_of(Dwarf_Die entry)
-{
-    Dwarf_Die origin;
-    for (int i = 0; i < MAX_REFERENCES && origin_of(&entry, &origin); i++)
-        entry = origin;
-    return entry;
-}
-
-static const char *unnamed_scope(Dwarf_Die *scope, const char *member)
-{
-    if (dwarf_tag(scope) == DW_TAG_namespace)
-        return "(anonymous namespace)";
-    return g_str_has_prefix(member, "operator()") ? "{lambda}" : "{unnamed type}";
-}
-
-/* For functions without a mangled name: GCC gives none to those that are local to a file. */
-static const char *qualified_name(struct mt_debug_info *info, Dwarf_Die *function, const char *name)
-{
-    g_autoptr(GString) path = g_string_new(name);
-    Dwarf_Die entry = declaration_of(*function), scope;
-    for (int i = 0; i < MAX_QUALIFIERS && mt_dwarf_index_scope(info->index, &entry, &scope); i++) {
-        const char *mangled = dwarf_tag(&scope) == DW_TAG_subprogram ? mangled_name(&scope) : NULL;
-        const char *part =
-            mangled ? mt_symbol_names_demangle(info->names, mangled) : text_of(&scope, DW_AT_name);
-        if (!part)
-            part = unnamed_scope(&scope, path->str);
-        g_string_prepend(g_string_prepend(path, "::"), part);
-        if (mangled)
-            break;
-        entry = declaration_of(scope);
-    }
-    return mt_symbol_names_intern(info->names, path->str);
-}
-
-static bool has_scoped_names(Dwarf_Die *function)
-{
-    Dwarf_Die unit;
-    int language = dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL));
-    return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
-           language != DW_LANG_C11;
-}
-
 static void name_frame(struct mt_debug_info *info, Dwarf_Die *function, struct mt_frame *frame)
 {
-    const char *linkage = linkage_name(function), *name = text_of(function, DW_AT_name);
+    const char *linkage = mt_dwarf_linkage_name(function), *name = mt_dwarf_text(function, DW_AT_name);
     frame->source_name = name && *name ? mt_symbol_names_intern(info->names, name) : NULL;
     frame->debug_name = linkage ? mt_symbol_names_intern(info->names, linkage) : frame->source_name;
     if (linkage && mt_symbol_names_is_mangled(linkage)) {
         frame->symbol = frame->debug_name;
         frame->function = mt_symbol_names_demangle(info->names, linkage);
     } else if (frame->source_name) {
+        /* GCC gives no mangled name to functions that are local to a file. */
         frame->symbol = frame->source_name;
-        frame->function = has_scoped_names(function) ? qualified_name(info, function, name) : frame->symbol;
+        frame->function = mt_dwarf_has_scoped_names(function)
+                              ? mt_dwarf_qualified_name(info->index, info->names, function, name)
+                              : frame->symbol;
     }
 }
 
@@ -233,7 +144,7 @@ static const char *source_path(struct mt_debug_info *info, Dwarf_Die *unit, cons
 {
     if (!file)
         return NULL;
-    const char *folder = text_of(unit, DW_AT_comp_dir);
+    const char *folder = mt_dwarf_text(unit, DW_AT_comp_dir);
     if (g_path_is_absolute(file) || !folder || !g_path_is_absolute(folder))
         return mt_symbol_names_intern(info->names, file);
     g_autofree char *path = g_build_filename(folder, g_str_has_prefix(file, "./") ? file + 2 : file, NULL);
@@ -262,7 +173,7 @@ static const struct unit_lines *lines_of(struct mt_debug_info *info, Dwarf_Die *
     g_hash_table_insert(info->lines, unit->cu, lines);
     Dwarf_Word offset;
     Dwarf_Files *files = NULL;
-    if (number_of(unit, DW_AT_stmt_list, &offset) && read_file_list(info, unit, offset, &files))
+    if (mt_dwarf_number(unit, DW_AT_stmt_list, &offset) && read_file_list(info, unit, offset, &files))
         lines->table =
             mt_line_table_read(mt_span_from(info->own.sections.of[MT_DWARF_LINE], offset), info->code);
     lines->files = lines->table ? files : NULL;
@@ -280,7 +191,7 @@ static uint32_t inherited_number(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    return dwarf_formudata(inherited(entry, name, &attribute), &number) == 0 ? (uint32_t)number : 0;
+    return dwarf_formudata(mt_dwarf_inherited(entry, name, &attribute), &number) == 0 ? (uint32_t)number : 0;
 }
 
 /* `function` may be NULL. */
@@ -298,9 +209,9 @@ static struct mt_frame place_of_address(struct mt_debug_info *info, Dwarf_Die *u
 static struct mt_frame place_of_call(struct mt_debug_info *info, Dwarf_Die *unit, Dwarf_Die *call)
 {
     Dwarf_Word file, line = 0;
-    if (!number_of(call, DW_AT_call_file, &file))
+    if (!mt_dwarf_number(call, DW_AT_call_file, &file))
         return (struct mt_frame){0};
-    number_of(call, DW_AT_call_line, &line);
+    mt_dwarf_number(call, DW_AT_call_line, &line);
     return place_at(info, unit, file, line);
 }
 
@@ -328,7 +239,7 @@ const char *mt_debug_info_describe(struct mt_debug_info *info, uint64_t address,
     for (guint i = chain->len; i > 1; i--) {
         Dwarf_Die *call = &g_array_index(chain, Dwarf_Die, i - 1);
         name_frame(info, call, &frame);
-        frame.described_apart = declaration_of(*call).cu != call->cu;
+        frame.described_apart = mt_dwarf_declaration(*call).cu != call->cu;
         frame.in_clang_dwarf5 = dwarf_hasattr(&unit, DW_AT_str_offsets_base);
         g_array_append_val(frames, frame);
         frame = place_of_call(info, &unit, call);
@@ -337,4 +248,18 @@ const char *mt_debug_info_describe(struct mt_debug_info *info, uint64_t address,
         name_frame(info, outermost, &frame);
     g_array_append_val(frames, frame);
     return lines_of(info, &unit)->damaged ? DAMAGED : NULL;
+}
+
+struct mt_dwarf_catalog *mt_debug_info_catalog(struct mt_debug_info *info)
+{
+    if (!info->catalog)
+        info->catalog = mt_dwarf_catalog_new(info->own.view.dwarf, info->index, info->names);
+    return info->catalog;
+}
+
+struct mt_dwarf_types *mt_debug_info_types(struct mt_debug_info *info)
+{
+    if (!info->types)
+        info->types = mt_dwarf_types_new(mt_debug_info_catalog(info), info->index, info->names);
+    return info->types;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/address_ranges.h"
+#include "symbols/dwarf_types.h"
 #include "symbols/locate.h"
 #include "symbols/symbol_names.h"
 
@@ -20,3 +21,7 @@ void mt_debug_info_close(struct mt_debug_info *info);
  * unwind tables give, or zeros. Returns NULL, or why this part of the DWARF cannot be read. */
 const char *mt_debug_info_describe(struct mt_debug_info *info, uint64_t address, struct mt_bounds function,
                                    GArray *frames);
+
+/* For data. The first call of either reads all units. */
+struct mt_dwarf_catalog *mt_debug_info_catalog(struct mt_debug_info *info);
+struct mt_dwarf_types *mt_debug_info_types(struct mt_debug_info *info);

@@ -30,6 +30,7 @@ struct listed_unit {
     Dwarf_Die top;
     struct indexed_unit *indexed; /* that has its functions; NULL until asked for */
     bool lacks_split_unit;
+    const struct mt_split_unit *split;
 };
 
 struct mt_dwarf_index {
@@ -38,6 +39,7 @@ struct mt_dwarf_index {
     GArray *listed;       /* of struct listed_unit */
     GArray *unit_ranges;  /* the item is an index into listed */
     GHashTable *units;    /* Dwarf_CU to struct indexed_unit */
+    GHashTable *splits;   /* Dwarf_CU to the struct mt_split_unit that it is */
     uint64_t dropped_end; /* how far the code that the linker dropped reaches from address 0 */
     bool damaged;         /* some units could not be listed */
 };
@@ -99,6 +101,7 @@ struct mt_dwarf_index *mt_dwarf_index_new(Dwarf *dwarf, const GArray *code, stru
     index->listed = g_array_new(FALSE, FALSE, sizeof(struct listed_unit));
     index->unit_ranges = mt_address_ranges_new();
     index->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
+    index->splits = g_hash_table_new(NULL, NULL);
     list_units(index, dwarf);
     return index;
 }
@@ -110,6 +113,7 @@ void mt_dwarf_index_free(struct mt_dwarf_index *index)
     g_array_unref(index->listed);
     g_array_unref(index->unit_ranges);
     g_hash_table_unref(index->units);
+    g_hash_table_unref(index->splits);
     g_free(index);
 }
 
@@ -146,8 +150,7 @@ static void collect_scopes(struct mt_dwarf_index *index, struct indexed_unit *un
     unit->damaged |= rc < 0;
 }
 
-static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *entry,
-                                    const struct mt_split_unit *split)
+static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *entry)
 {
     struct indexed_unit *unit = g_hash_table_lookup(index->units, entry->cu);
     if (unit)
@@ -156,7 +159,7 @@ static struct indexed_unit *unit_of(struct mt_dwarf_index *index, Dwarf_Die *ent
     unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct dwarf_scope));
     g_array_set_clear_func(unit->scopes, clear_scope);
     unit->functions = mt_address_ranges_new();
-    unit->split = split;
+    unit->split = g_hash_table_lookup(index->splits, entry->cu);
     Dwarf_Die top;
     if (dwarf_diecu(entry, &top, NULL, NULL))
         collect_scopes(index, unit, &top, NO_SCOPE, 0);
@@ -236,13 +239,22 @@ static enum mt_dwarf_answer append_chain(const struct indexed_unit *unit, size_t
 }
 
 /* Without its split unit, a skeleton may still describe some functions (-fsplit-dwarf-inlining). */
-static void index_listed(struct mt_dwarf_index *index, struct listed_unit *listed)
+static Dwarf_Die full_unit(struct mt_dwarf_index *index, struct listed_unit *listed)
 {
-    bool is_skeleton = mt_split_dwarf_file_name(&listed->top);
-    const struct mt_split_unit *split = is_skeleton ? mt_split_dwarf_find(index->split, &listed->top) : NULL;
-    Dwarf_Die top = split ? split->top : listed->top;
-    listed->indexed = unit_of(index, &top, split);
-    listed->lacks_split_unit = is_skeleton && !split;
+    if (!listed->split && !listed->lacks_split_unit && mt_split_dwarf_file_name(&listed->top)) {
+        listed->split = mt_split_dwarf_find(index->split, &listed->top);
+        listed->lacks_split_unit = !listed->split;
+        if (listed->split)
+            g_hash_table_insert(index->splits, listed->split->top.cu, (void *)listed->split);
+    }
+    return listed->split ? listed->split->top : listed->top;
+}
+
+bool mt_dwarf_index_unit(struct mt_dwarf_index *index, size_t number, Dwarf_Die *top)
+{
+    if (number < index->listed->len)
+        *top = full_unit(index, &g_array_index(index->listed, struct listed_unit, number));
+    return number < index->listed->len;
 }
 
 /* gold moves a dropped section to address 0 as a whole, so its later functions do start in real code. As far
@@ -266,8 +278,10 @@ enum mt_dwarf_answer mt_dwarf_index_find(struct mt_dwarf_index *index, uint64_t 
     enum mt_dwarf_answer answer = MT_DWARF_FOUND;
     for (; range; range = mt_address_ranges_next(index->unit_ranges, address, range)) {
         struct listed_unit *listed = &g_array_index(index->listed, struct listed_unit, range->item);
-        if (!listed->indexed)
-            index_listed(index, listed);
+        if (!listed->indexed) {
+            Dwarf_Die top = full_unit(index, listed);
+            listed->indexed = unit_of(index, &top);
+        }
         const GArray *functions = listed->indexed->functions;
         const struct mt_address_range *found = live_function(index, functions, address, function);
         if (found) {
@@ -297,7 +311,7 @@ static int by_position(const void *left, const void *right)
 
 bool mt_dwarf_index_scope(struct mt_dwarf_index *index, Dwarf_Die *entry, Dwarf_Die *scope)
 {
-    GArray *scopes = unit_of(index, entry, NULL)->scopes;
+    GArray *scopes = unit_of(index, entry)->scopes;
     struct dwarf_scope wanted = {.entry = *entry};
     guint at;
     if (!g_array_binary_search(scopes, &wanted, by_position, &at))

@@ -27,3 +27,6 @@ enum mt_dwarf_answer mt_dwarf_index_find(struct mt_dwarf_index *index, uint64_t 
 
 /* The namespace, type or function in which a namespace, type or function is declared. */
 bool mt_dwarf_index_scope(struct mt_dwarf_index *index, Dwarf_Die *entry, Dwarf_Die *scope);
+
+/* The module's compilation units, from 0, with split units in place of skeletons. False past the last. */
+bool mt_dwarf_index_unit(struct mt_dwarf_index *index, size_t number, Dwarf_Die *top);

@@ -1,5 +1,6 @@
 #include "symbols/variables.h"
 
+#include "symbols/debug_info.h"
 #include "symbols/short_name.h"
 #include "symbols/symbols_private.h"
 
@@ -51,17 +52,79 @@ static const char *name_of_symbol(struct mt_symbols *symbols, const char *symbol
     return mt_symbol_names_intern(symbols->names, name);
 }
 
+/* A variable that the linker dropped keeps its entry, and an optimized local one may claim the place of the
+ * global that it is a copy of. So where there is a symbol, it must bear the variable's name. */
+static bool is_the_variable(struct mt_dwarf_place *place, const char *name, const GString *aliases)
+{
+    if (aliases->len > 0)
+        return strstr(aliases->str, name) != NULL;
+    return !place->function && place->address != 0;
+}
+
+static bool find_defined(struct mt_symbols *symbols, struct mt_debug_info *info, uint64_t address,
+                         bool is_thread_local, const GString *aliases, struct mt_variable *variable)
+{
+    size_t count;
+    struct mt_dwarf_place *place =
+        mt_dwarf_catalog_places(mt_debug_info_catalog(info), is_thread_local, address, &count);
+    for (; count > 0; count--, place++) {
+        const char *name = mt_dwarf_text(&place->variable, DW_AT_name);
+        if (!name || !*name || !is_the_variable(place, name, aliases))
+            continue;
+        const struct mt_type *type = mt_dwarf_types_of(mt_debug_info_types(info), &place->variable);
+        if (address - place->address >= (place->piece_bytes ? place->piece_bytes : type->bytes))
+            continue;
+        g_autofree char *path = place->function && *place->function
+                                    ? g_strconcat(place->function, "::", name, NULL)
+                                    : g_strdup(name);
+        *variable = (struct mt_variable){.name = mt_symbol_names_intern(symbols->names, path),
+                                         .id = (uintptr_t)place->variable.addr,
+                                         .type = type,
+                                         .offset = place->piece_offset + address - place->address};
+        return true;
+    }
+    return false;
+}
+
+/* A library's variable that the program uses is copied into the program, whose DWARF only declares it. */
+static const struct mt_type *declared_type(struct mt_debug_info *info, const char *symbol, uint64_t bytes)
+{
+    Dwarf_Die declaration;
+    if (!info || !mt_dwarf_catalog_declaration(mt_debug_info_catalog(info), symbol, &declaration))
+        return NULL;
+    const struct mt_type *type = mt_dwarf_types_of(mt_debug_info_types(info), &declaration);
+    return type->bytes == bytes ? type : NULL;
+}
+
 bool mt_variable_find(struct mt_symbols *symbols, const struct mt_module *module, uint64_t address,
                       bool is_thread_local, struct mt_variable *variable)
 {
-    const struct mt_symbol_table *table = mt_module_reader_symbols(
-        reader_of(symbols, module), is_thread_local ? MT_SYMBOL_THREAD_LOCAL : MT_SYMBOL_DATA);
+    struct mt_module_reader *reader = reader_of(symbols, module);
+    const struct mt_symbol_table *table =
+        mt_module_reader_symbols(reader, is_thread_local ? MT_SYMBOL_THREAD_LOCAL : MT_SYMBOL_DATA);
+    struct mt_debug_info *info = mt_module_reader_debug_info(reader);
     g_autoptr(GString) aliases = g_string_new(NULL);
     const char *symbol = symbol_at(symbols, table, address, aliases);
-    if (symbol)
-        *variable =
-            (struct mt_variable){name_of_symbol(symbols, symbol), mt_symbol_table_bounds(table, address).low};
-    return symbol != NULL;
+    if (info && find_defined(symbols, info, address, is_thread_local, aliases, variable)) {
+        if (symbol && mt_symbol_names_is_mangled(symbol))
+            variable->name = name_of_symbol(symbols, symbol); /* which has its scopes */
+        return true;
+    }
+    if (!symbol)
+        return false;
+    struct mt_bounds bounds = mt_symbol_table_bounds(table, address);
+    *variable = (struct mt_variable){.name = name_of_symbol(symbols, symbol),
+                                     .id = bounds.low,
+                                     .type = declared_type(info, symbol, bounds.high - bounds.low),
+                                     .offset = address - bounds.low};
+    return true;
+}
+
+const struct mt_type *mt_class_find(struct mt_symbols *symbols, const struct mt_module *module,
+                                    const char *name)
+{
+    struct mt_debug_info *info = mt_module_reader_debug_info(reader_of(symbols, module));
+    return info ? mt_dwarf_types_named(mt_debug_info_types(info), name) : NULL;
 }
 
 const char *mt_vtable_class(struct mt_symbols *symbols, const struct mt_module *module, uint64_t address,

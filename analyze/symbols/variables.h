@@ -3,10 +3,13 @@
 #pragma once
 
 #include "symbols/symbols.h"
+#include "symbols/type.h"
 
 struct mt_variable {
-    const char *name; /* short, with its namespace, class or function */
-    uint64_t id;      /* tells it from the module's other variables of its kind */
+    const char *name;           /* short, with its namespace, class or function */
+    uint64_t id;                /* tells it from the module's other variables of its kind */
+    const struct mt_type *type; /* NULL without debug information */
+    uint64_t offset;            /* in it, of the address that was asked about */
 };
 
 /* Finds the variable that covers an address, or an offset in the module's thread-local data. */
@@ -16,3 +19,7 @@ bool mt_variable_find(struct mt_symbols *symbols, const struct mt_module *module
 /* The full name of the class whose vtable covers `address`, or NULL. `rtti_name` is mangled, or "". */
 const char *mt_vtable_class(struct mt_symbols *symbols, const struct mt_module *module, uint64_t address,
                             const char *rtti_name);
+
+/* The class with that full name, or NULL if the module's debug information has none, or several. */
+const struct mt_type *mt_class_find(struct mt_symbols *symbols, const struct mt_module *module,
+                                    const char *name);
