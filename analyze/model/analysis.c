@@ -5,6 +5,7 @@
 #include "base/choices.h"
 #include "model/heap_survey.h"
 #include "model/profile_builder.h"
+#include "model/snapshot_choice.h"
 
 #include <errno.h>
 
@@ -41,6 +42,9 @@ static int parse_whens(struct build *build, guint index, struct mt_error *err)
             return rc;
         if (whens[i].time_ns > build->builder->profile.duration_ns)
             whens[i].time_ns = MT_WHEN_END;
+        unsigned snapshots =
+            texts[i] ? mt_snapshot_count_namesakes(mt_runs_trace(build->runs, index), texts[i]) : 0;
+        whens[i].same_name_count = snapshots ? snapshots : whens[i].same_name_count;
         mt_warnings_about_mark(&build->builder->warnings, texts[i], &whens[i]);
     }
     if (!whens[SINCE].peak && whens[SINCE].time_ns > whens[UNTIL].time_ns)
@@ -123,9 +127,13 @@ static uint64_t first_pass(struct build *build, guint trace, const struct mt_ima
     return peak_allocation;
 }
 
-static struct mt_instant instant_of(const struct mt_when *when, uint64_t peak_allocation)
+/* A snapshot's name stands for the time of the process's own. */
+static struct mt_instant instant_of(const struct mt_when *when, const struct mt_image *image,
+                                    const char *text, uint64_t peak_allocation)
 {
-    return (struct mt_instant){when->time_ns, when->peak ? peak_allocation : UINT64_MAX};
+    const struct mt_snapshot *own = mt_snapshot_named(image, text);
+    return (struct mt_instant){own ? own->facts.time_ns : when->time_ns,
+                               when->peak ? peak_allocation : UINT64_MAX};
 }
 
 static struct mt_plan make_plan(struct build *build, guint trace, const struct mt_image *image,
@@ -135,9 +143,9 @@ static struct mt_plan make_plan(struct build *build, guint trace, const struct m
     const struct mt_when *whens = build->whens[trace];
     uint64_t peak = needs_first_pass(build, trace) ? first_pass(build, trace, image, threads) : 0;
     struct mt_plan plan = empty_plan(build, build->builder->timeline);
-    plan.at = instant_of(&whens[AT], peak);
-    plan.since = query->since ? instant_of(&whens[SINCE], peak) : MT_INSTANT_START;
-    plan.until = instant_of(&whens[UNTIL], peak);
+    plan.at = instant_of(&whens[AT], image, query->at, peak);
+    plan.since = query->since ? instant_of(&whens[SINCE], image, query->since, peak) : MT_INSTANT_START;
+    plan.until = instant_of(&whens[UNTIL], image, query->until, peak);
     plan.threads = query->thread_glob ? threads : NULL;
     plan.filter = query->focus_regex || query->ignore_regex ? &build->stacks : NULL;
     plan.trimmed = build->stacks.trimmer.functions ? &build->stacks : NULL;
@@ -165,6 +173,7 @@ static void add_image(struct build *build, guint trace, const struct mt_image *i
     mt_block_table_clear(&replay.live);
     mt_profile_builder_add_mappings(build->builder, build->runs->symbols, image, build->mapped);
     mt_profile_builder_add_rows(build->builder, &replay, &build->stacks, build->query->metrics);
+    mt_profile_builder_add_snapshot(build->builder, &replay, &build->stacks, build->query);
     GArray *processes = build->builder->processes;
     g_array_index(processes, struct mt_process, processes->len - 1).integrity =
         mt_warnings_about_process(&build->builder->warnings, &replay);
@@ -217,6 +226,11 @@ static int answer(struct build *build, struct mt_error *err)
         return rc;
     if (reads_peak(build))
         mt_warnings_about_peak(&build->builder->warnings, mt_heaps_at(&build->builder->heaps, profile->heap));
+    if (query->snapshots && !profile->snapshot.name && !profile->snapshot_problem) {
+        g_autofree char *problem = mt_snapshot_explain_lack(build->selection, query->at);
+        profile->snapshot_problem = g_string_chunk_insert(build->builder->strings, problem);
+    }
+    profile->has_why = query->why;
     mt_profile_builder_finish(build->builder, &build->stacks);
     profile->at_ns = shown_time_ns(build, AT);
     profile->at_peak = build->whens[0][AT].peak;

@@ -102,7 +102,7 @@ static void add_row(struct reading *reading, const GPtrArray *frames, const stru
     struct mt_profile_builder *builder = reading->builder;
     struct mt_resolved_stack stack = mt_stack_resolver_from_frames(&reading->stacks, frames);
     struct mt_row row = {.node[MT_STACKS_RAW] = stack.node, .heap = builder->profile.heap};
-    row.amounts[reading->request->metric] = *amount;
+    mt_row_add(&row, reading->request->metric, amount);
     if (!stack.selected)
         return;
     g_array_append_val(builder->rows, row);
@@ -164,6 +164,7 @@ static void describe(struct reading *reading, json_t *report)
     profile->duration_ns = profile->at_ns = profile->until_ns =
         (uint64_t)json_integer_value(json_object_get(report, "duration_ns"));
     profile->lost_events = (uint64_t)json_integer_value(json_object_get(report, "lost_events"));
+    profile->has_why = json_object_get(json_object_get(report, "selection"), "why") != NULL;
     profile->missing_metrics = ~(1U << reading->request->metric);
     const struct mt_heap *wanted = &now->heaps[now->heap];
     bool is_pool = wanted->number == MT_FIRST_NAME; /* other names are constants */
@@ -200,6 +201,9 @@ static int read_report(struct reading *reading, json_t *report, struct mt_error 
     for (size_t i = 0; i < json_array_size(stacks); i++)
         if (!add_stack(reading, json_array_get(stacks, i)))
             return mt_fail(err, -EBADMSG, "%s: stack %zu is malformed", reading->path, i + 1);
+    if (reading->builder->profile.has_why)
+        mt_heaps_at(&reading->builder->heaps, reading->builder->profile.heap)->totals[MT_METRIC_HELD] =
+            reading->total;
     add_rest(reading);
     mt_profile_builder_finish(reading->builder, &reading->stacks);
     return 0;
@@ -215,7 +219,10 @@ int mt_baseline_read(const char *path, struct mt_symbols *symbols, const struct 
     struct mt_frame_table table;
     struct reading reading = {path, request, mt_profile_builder_new_empty(path),
                               .is_exact = json_is_true(json_object_get(report, "exact"))};
-    rc = mt_frame_table_init(&table, symbols, request->query, err);
+    struct mt_query query = *request->query;
+    if (request->metric == MT_METRIC_HELD)
+        query.alloc_fn_regexes = NULL; /* its frames are holders, not callers */
+    rc = mt_frame_table_init(&table, symbols, &query, err);
     mt_stack_resolver_init(&reading.stacks, &table, MOST_BYTES, 0);
     mt_baseline_frames_init(&reading.frames, reading.builder, symbols, request->now,
                             json_object_get(report, "modules"));

@@ -16,7 +16,8 @@ void mt_profile_builder_list_wrappers(struct mt_profile_builder *builder,
     GPtrArray *labels = g_ptr_array_new();
     for (guint i = 0; i < builder->rows->len; i++) {
         const struct mt_row *row = &g_array_index(builder->rows, struct mt_row, i);
-        for (uint32_t at = row->node[MT_STACKS_RAW]; at; at = stacks->tree.nodes[at].parent) {
+        const uint32_t *stack = row->sole_metric == MT_METRIC_HELD ? row->origin : row->node;
+        for (uint32_t at = stack[MT_STACKS_RAW]; at; at = stacks->tree.nodes[at].parent) {
             const struct mt_frame_facts *facts =
                 mt_frame_table_facts(stacks->frames, stacks->tree.nodes[at].frame);
             if (facts->role == MT_ROLE_ENTRY || facts->role == MT_ROLE_LIBRARY)

@@ -87,7 +87,7 @@ void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_
     builder->profile.from_check |= judgement != NULL;
     builder->profile.has_suppressed |= judgement && judgement->suppressed.count;
     mt_profile_builder_add_thread_names(builder, replay->image);
-    if (!records->verdicts)
+    if (!records->verdicts || mt_profile_builder_prefers_snapshot(replay, query))
         return;
     struct leak_collector collector = {
         .builder = builder,

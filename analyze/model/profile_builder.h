@@ -46,6 +46,13 @@ void mt_profile_builder_add_rows(struct mt_profile_builder *builder, struct mt_r
 void mt_profile_builder_add_leaks(struct mt_profile_builder *builder, struct mt_replay *replay,
                                   struct mt_stack_resolver *stacks, const struct mt_query *query);
 
+/* snapshot_rows.c. Call after the replay's live blocks are freed, since a snapshot needs their room. */
+void mt_profile_builder_add_snapshot(struct mt_profile_builder *builder, struct mt_replay *replay,
+                                     struct mt_stack_resolver *stacks, const struct mt_query *query);
+
+/* Whether the process's leaks come from a snapshot. Its scan at exit wins unless a snapshot is named. */
+bool mt_profile_builder_prefers_snapshot(const struct mt_replay *replay, const struct mt_query *query);
+
 /* union_rows.c. If the replays summed a union, add or drop it once all rows are added. */
 void mt_profile_builder_add_union(struct mt_profile_builder *builder, const char *name, bool keeps_parts);
 void mt_profile_builder_drop_union(struct mt_profile_builder *builder);

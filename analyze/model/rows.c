@@ -139,7 +139,9 @@ static void add_account(struct row_collector *collector, uint32_t index, unsigne
     if (!wanted)
         return;
     uint32_t row = collector->account_rows[index] = find_row(collector, account);
-    add_amounts(g_array_index(collector->builder->rows, struct mt_row, row - 1).amounts, amounts);
+    for (enum mt_metric metric = 0; metric < MT_METRIC_HELD; metric++)
+        mt_row_add(&g_array_index(collector->builder->rows, struct mt_row, row - 1), metric,
+                   &amounts[metric]);
     if (union_peak.samples > 0) {
         GArray *peaks = collector->builder->union_peaks;
         g_array_set_size(peaks, MAX(peaks->len, row));

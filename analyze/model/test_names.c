@@ -143,7 +143,7 @@ void mt_profile_builder_name_tests(struct mt_profile_builder *builder)
         row->test = mt_profile_builder_confirm_name(builder, row);
     }
     g_clear_pointer(&builder->thread_names, g_hash_table_unref);
-    if (!builder->profile.has_verdicts)
+    if (!builder->profile.has_verdicts && !(builder->profile.snapshot_metrics >> MT_METRIC_LEAKED & 1))
         return;
     g_autofree const char **names = name_nodes(builder);
     for (guint i = 0; i < builder->rows->len; i++) {

@@ -52,10 +52,12 @@ static void add_totals(struct mt_profile_builder *builder, uint32_t index)
     for (guint i = 0; i < builder->processes->len; i++)
         mt_profile_builder_add_own_heap(builder, index,
                                         mt_process_heap(process_at(builder, i), whole->number));
-    for (guint i = 0; i < builder->heaps.list->len; i++)
-        if (mt_heap_is_part(mt_heaps_at(&builder->heaps, i)->number, whole->number))
-            mt_amount_add(&whole->totals[MT_METRIC_LEAKED],
-                          &mt_heaps_at(&builder->heaps, i)->totals[MT_METRIC_LEAKED]);
+    static const enum mt_metric unreplayed[] = {MT_METRIC_LEAKED, MT_METRIC_HELD, MT_METRIC_PINNED};
+    for (guint i = 0; i < builder->heaps.list->len; i++) {
+        const struct mt_heap *part = mt_heaps_at(&builder->heaps, i);
+        for (size_t k = 0; k < G_N_ELEMENTS(unreplayed) && mt_heap_is_part(part->number, whole->number); k++)
+            mt_amount_add(&whole->totals[unreplayed[k]], &part->totals[unreplayed[k]]);
+    }
 }
 
 void mt_profile_builder_add_union(struct mt_profile_builder *builder, const char *name, bool keeps_parts)

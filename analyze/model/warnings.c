@@ -354,6 +354,41 @@ enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const 
     return merge_integrity(warnings, earlier);
 }
 
+void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_replay *replay,
+                                 const struct mt_snapshot *chosen, bool was_read, int rc)
+{
+    const struct mt_trace *trace = replay->trace;
+    const struct mt_snapshots *all = &replay->image->snapshots;
+    g_autofree char *who = describe_image(replay->image);
+    for (guint i = 0; i < mt_snapshots_count(all); i++) {
+        const struct mt_snapshot *later = mt_snapshots_at(all, i);
+        if (later->facts.failure && later->facts.time_ns >= chosen->facts.time_ns)
+            warn(warnings, trace, "the snapshot %s of %s failed: %s", later->name, who,
+                 mt_snapshot_failure_text(later->facts.failure));
+    }
+    warnings->damaged |= rc == -EBADMSG;
+    warnings->incomplete |= rc < 0;
+    if (rc < 0)
+        warn(warnings, trace, "the snapshot %s of %s %s, and its blocks are left out", chosen->name, who,
+             rc == -ENOMEM ? "is too large for the memory here" : "is damaged");
+    if (!was_read || rc < 0)
+        return;
+    if (all->all->len > mt_snapshots_count(all))
+        warn(warnings, trace, "a snapshot of %s was cut off before it was whole; %s is used", who,
+             chosen->name);
+    if (chosen->facts.flags & MT_SNAPSHOT_REGISTERS_UNREAD)
+        warn(warnings, trace,
+             "a thread of %s could not be paused for the snapshot %s, so blocks that only its registers held "
+             "look leaked",
+             who, chosen->name);
+    if (chosen->facts.flags & MT_SNAPSHOT_MEMORY_UNREAD)
+        warn(warnings, trace,
+             "the snapshot %s lacks memory that %s keeps from its children, so blocks that only that memory "
+             "held "
+             "look leaked",
+             chosen->name, who);
+}
+
 void mt_warnings_about_peak(struct mt_warnings *warnings, const struct mt_heap *heap)
 {
     if (heap->peak_doubt_bytes < 0.5)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/heap_unions.h"
+#include "common/snapshot.h"
 #include "symbols/symbols.h"
 
 enum mt_metric {
@@ -11,9 +12,18 @@ enum mt_metric {
     MT_METRIC_ALLOCATED,
     MT_METRIC_TEMPORARY,
     MT_METRIC_LEAKED,
-    MT_METRIC_CPU, /* `bytes` holds ns */
+    MT_METRIC_CPU,  /* `bytes` holds ns */
+    MT_METRIC_HELD, /* this and the next come only from a snapshot */
+    MT_METRIC_PINNED,
     MT_METRIC_COUNT,
 };
+
+/* With the metric held, a stack is a path of holders. Its outermost frame is a root, and each of the others
+ * is a function, or a type, this joint and a function. */
+#define MT_HOLDER_JOINT " from "
+#define MT_HOLDER_SHARED "[shared]"
+#define MT_HOLDER_LEAKED "[leaked]"
+#define MT_HOLDER_UNRECORDED "[not recorded]"
 
 /* An estimate. Every field adds up over blocks. With no sampling, variance is 0 and seen_bytes is bytes. */
 struct mt_amount {
@@ -60,14 +70,34 @@ static inline uint32_t mt_bucket_key(const struct mt_bucket *bucket)
  * a node. A profile with several heaps may have a block twice: in its own heap, and in a union. */
 struct mt_row {
     uint32_t node[MT_STACK_STYLE_COUNT];
-    uint32_t process, heap; /* indexes into the profile's arrays */
-    enum mt_entry entry;
-    enum mt_leak_kind leak_kind; /* a row that has one holds only the metric leaked */
-    bool suppressed;             /* `memtrace check` passed over these leaks */
-    uint8_t part;                /* in a union: the number of the heap that the blocks are in */
+    uint32_t origin[MT_STACK_STYLE_COUNT]; /* where `node` is a path of holders: the blocks' stack; else 0 */
+    uint32_t process, heap;                /* indexes into the profile's arrays */
+    enum mt_entry entry : 8;
+    enum mt_leak_kind leak_kind : 4; /* a row that has one holds only the metric leaked */
+    enum mt_metric sole_metric : 4;  /* held or pinned, if the row holds only that; else 0 */
+    bool suppressed;                 /* `memtrace check` passed over these leaks */
+    uint8_t part;                    /* in a union: the number of the heap that the blocks are in */
     const char *test; /* the scope or test that allocated them; else NULL, or for leaks the program */
-    struct mt_amount amounts[MT_METRIC_COUNT];
+
+    /* Rows are many, so a sole metric borrows the place of leaked. Use the functions below for those three.
+     */
+    struct mt_amount amounts[MT_METRIC_HELD];
 };
+
+static inline const struct mt_amount *mt_row_amount(const struct mt_row *row, enum mt_metric metric)
+{
+    static const struct mt_amount none;
+    if (row->sole_metric)
+        return metric == row->sole_metric ? &row->amounts[MT_METRIC_LEAKED] : &none;
+    return metric < MT_METRIC_HELD ? &row->amounts[metric] : &none;
+}
+
+/* Adding held or pinned makes that the row's sole metric. */
+static inline void mt_row_add(struct mt_row *row, enum mt_metric metric, const struct mt_amount *part)
+{
+    row->sole_metric = metric < MT_METRIC_HELD ? 0 : metric;
+    mt_amount_add(&row->amounts[row->sole_metric ? MT_METRIC_LEAKED : metric], part);
+}
 
 enum mt_ending { MT_ENDING_EXIT, MT_ENDING_EXEC, MT_ENDING_MERGED, MT_ENDING_RUNNING, MT_ENDING_UNKNOWN };
 
@@ -85,6 +115,12 @@ struct mt_scan_summary {
     unsigned flags;    /* MT_SCAN_ flags */
     uint64_t failure;  /* enum mt_scan_failure, of a later scan */
     uint64_t reachable_bytes, reachable_blocks;
+};
+
+/* A snapshot that did not fail. */
+struct mt_snapshot_summary {
+    const char *name; /* NULL if there is none */
+    struct mt_snapshot_facts facts;
 };
 
 struct mt_leaked_block {
@@ -129,6 +165,8 @@ struct mt_process {
     bool collected;              /* Ruby's garbage, at its end */
     bool lacks_scan;             /* it should have had a leak scan, and had none */
     struct mt_scan_summary scan;
+    struct mt_snapshot_summary snapshot; /* the one that the query chose */
+    unsigned snapshot_metrics;           /* a bit for each of held, pinned and leaked that was read from it */
     uint32_t thread_count;
     uint64_t peak_ns;
     const struct mt_heap *heaps; /* those it used, as a query for it alone would give them */
@@ -208,6 +246,17 @@ struct mt_profile {
     unsigned missing_metrics;        /* of one that was read from a JSON report: a bit for each but its own */
     bool from_check, has_suppressed; /* it was judged by `memtrace check`, which suppressed some leaks */
     const char *const *warnings; /* one line each, ends in NULL: damage, losses, obstacles, rebuilt modules */
+
+    /* Of the processes' snapshots: the last one's name and time, the longest pause, and the sums of the bytes
+     * of rounding, pages and the allocator's totals. The MT_SNAPSHOT_HAS_ flags are those that all have. */
+    struct mt_snapshot_summary snapshot;
+    unsigned snapshot_metrics;    /* those of any process */
+    const char *snapshot_problem; /* why one that was asked for may be missing; or NULL */
+
+    /* With the query's `why`, a block is in a row for each root that reaches it, and once in the totals */
+    bool has_why;
+    bool knows_why;      /* the function was in some stack, even if none of its blocks is left */
+    bool why_is_partial; /* the roots were too many to list every block under each */
 
     const struct mt_node *nodes[MT_STACK_STYLE_COUNT];
     size_t node_count[MT_STACK_STYLE_COUNT];

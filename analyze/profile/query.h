@@ -19,6 +19,8 @@ struct mt_query {
     const char *const *alloc_fn_regexes; /* ends in NULL; or NULL */
     GHashTable *found_wrappers;          /* from mt_wrappers_find(); or NULL */
     bool unsuppressed;                   /* leave out the leaks that `memtrace check` suppressed */
+    bool snapshots;                      /* read the one that `at` names, or the last */
+    const char *why; /* a function: the metric held has only its blocks, by their shortest paths; or NULL */
 
     /* Bit (1 << metric) for each metric that will be read. Rows empty in all of them are left out, and their
      * addresses are never resolved. 0 means all. */
@@ -40,7 +42,7 @@ struct mt_query_selection {
     struct mt_query_flag {
         const char *name, *value; /* the value may be NULL */
         bool is_by_stack;         /* it can still be applied to a finished report */
-    } flags[7];
+    } flags[8];
 };
 
 static inline struct mt_query_selection mt_query_selection(const struct mt_query *query)
@@ -50,6 +52,7 @@ static inline struct mt_query_selection mt_query_selection(const struct mt_query
                                         {"until", query->until, false},
                                         {"exe", query->exe_glob, false},
                                         {"thread", query->thread_glob, false},
+                                        {"why", query->why, false},
                                         {"focus", query->focus_regex, true},
                                         {"ignore", query->ignore_regex, true}}};
 }

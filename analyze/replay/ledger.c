@@ -124,7 +124,7 @@ void mt_ledger_amounts(const struct mt_ledger *ledger, uint32_t index,
     amounts[MT_METRIC_PEAK] = mt_amount_cleaned(&peak);
     amounts[MT_METRIC_ALLOCATED] = account->allocated;
     amounts[MT_METRIC_TEMPORARY] = account->temporary;
-    amounts[MT_METRIC_LEAKED] = (struct mt_amount){0};
+    amounts[MT_METRIC_LEAKED] = amounts[MT_METRIC_HELD] = amounts[MT_METRIC_PINNED] = (struct mt_amount){0};
     amounts[MT_METRIC_CPU] = amount_in(ledger->cpu, index);
 }
 

@@ -191,6 +191,6 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
     const struct mt_frame *callee = callee_of(nodes, at, interpreted);
     note_callee(places, place, callee);
     if (profile == report->profile)
-        weigh_callee(places, place, callee, profile->rows[row].amounts[report->metric].bytes);
+        weigh_callee(places, place, callee, mt_row_amount(&profile->rows[row], report->metric)->bytes);
     return place;
 }

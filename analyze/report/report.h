@@ -16,6 +16,7 @@ enum mt_view {
     MT_VIEW_LINES,
     MT_VIEW_HISTOGRAM,
     MT_VIEW_TIMELINE,
+    MT_VIEW_PATHS, /* of holders, one a line */
 };
 
 struct mt_report {

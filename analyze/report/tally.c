@@ -87,15 +87,19 @@ bool mt_tally_is_noise(const struct mt_report *report, const struct mt_tally *ta
 
 const struct mt_amount *mt_tally_row(const struct mt_profile *profile, size_t row, enum mt_metric metric)
 {
-    const struct mt_amount *amount = &profile->rows[row].amounts[metric];
+    const struct mt_amount *amount = mt_row_amount(&profile->rows[row], metric);
     return profile->rows[row].heap == profile->heap && !mt_amount_is_empty(amount) ? amount : NULL;
 }
 
 static void sum_rows(const struct mt_profile *profile, enum mt_metric metric, struct mt_amount *sum)
 {
+    if (profile && profile->has_why && metric == MT_METRIC_HELD) {
+        *sum = profile->heaps[profile->heap].totals[metric];
+        return;
+    }
     for (size_t i = 0; profile && i < profile->row_count; i++)
         if (mt_tally_row(profile, i, metric))
-            mt_amount_add(sum, &profile->rows[i].amounts[metric]);
+            mt_amount_add(sum, mt_row_amount(&profile->rows[i], metric));
 }
 
 struct mt_tally mt_tally_total(const struct mt_report *report)

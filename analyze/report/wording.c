@@ -6,7 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *const mt_metric_names[] = {"retained", "peak", "allocated", "temporary", "leaked", "cpu", NULL};
+const char *const mt_metric_names[] = {"retained", "peak", "allocated", "temporary", "leaked",
+                                       "cpu",      "held", "pinned",    NULL};
 const char *const mt_histogram_names[] = {"size", "lifetime", "cpu", NULL};
 const char *const mt_stack_style_names[] = {"raw", "simplified", NULL};
 
@@ -31,13 +32,17 @@ static void append_filters(GString *text, const struct mt_query *query)
 
 char *mt_wording_subject(const struct mt_report *report)
 {
-    static const char *const subjects[] = {"Retained", "Retained at the peak",     "Allocated", "Temporary",
-                                           "Leaked",   "CPU time in the allocator"};
+    static const char *const subjects[] = {"Retained", "Retained at the peak",      "Allocated", "Temporary",
+                                           "Leaked",   "CPU time in the allocator", "Held",      "Pinned"};
     const struct mt_profile *profile = report->profile;
     const struct mt_heap *heap = &profile->heaps[profile->heap];
     GString *text = g_string_new(subjects[report->metric]);
-    if (report->metric == MT_METRIC_PEAK && profile->process_count == 1 &&
-        profile->processes[0].ending != MT_ENDING_MERGED)
+    if (profile->has_why && report->query)
+        append_taken(text, " from ", mt_text_printable(report->query->why));
+    if (profile->snapshot_metrics >> report->metric & 1)
+        append_taken(text, " at the snapshot ", mt_text_printable(profile->snapshot.name));
+    else if (report->metric == MT_METRIC_PEAK && profile->process_count == 1 &&
+             profile->processes[0].ending != MT_ENDING_MERGED)
         append_taken(text, ", at ", mt_text_duration((double)heap->peak_ns));
     else if (report->metric != MT_METRIC_PEAK && profile->at_ns < profile->duration_ns)
         append_taken(text, report->metric == MT_METRIC_RETAINED ? " at " : " up to ",
@@ -333,6 +338,33 @@ static void add_heap_caveats(GStrvBuilder *lines, const struct mt_report *report
     g_strv_builder_addv(lines, (const char **)omitted);
 }
 
+static void add_snapshot_caveats(GStrvBuilder *lines, const struct mt_report *report)
+{
+    const struct mt_profile *profile = report->profile;
+    size_t with = 0, without = 0;
+    for (const struct mt_process *process = profile->processes;
+         process < profile->processes + profile->process_count; process++) {
+        bool has_it = process->snapshot_metrics >> report->metric & 1;
+        with += has_it;
+        without += !has_it && process->ending != MT_ENDING_EXEC &&
+                   !(report->metric == MT_METRIC_LEAKED && process->scan.has_verdicts);
+    }
+    if (!with)
+        return;
+    if (with > 1)
+        g_strv_builder_add(lines, "This is a sum of several processes, each at its own snapshot.");
+    if (without)
+        g_strv_builder_add(lines, "Processes that have no such snapshot are left out.");
+    if (profile->heaps[profile->heap].number == MT_HEAP_ALL)
+        g_strv_builder_add(lines, "A snapshot has only the heaps malloc and python.");
+    if (profile->has_why)
+        g_strv_builder_add(
+            lines,
+            profile->why_is_partial
+                ? "The roots are too many to list each shared block under all that reach it."
+                : "A shared block is listed under each root that reaches it, and counts once in the total.");
+}
+
 char **mt_wording_caveats(const struct mt_report *report)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
@@ -343,6 +375,7 @@ char **mt_wording_caveats(const struct mt_report *report)
         add_peak_caveats(lines, report);
     if (report->metric == MT_METRIC_RETAINED && mt_wording_sums_ends(profile))
         g_strv_builder_add(lines, "Retained is a sum of several processes, each at its own end.");
+    add_snapshot_caveats(lines, report);
     add_merging_caveat(lines, profile);
     g_auto(GStrv) unread = mt_wording_unread_interpreters(profile);
     g_strv_builder_addv(lines, (const char **)unread);
@@ -381,8 +414,10 @@ bool mt_wording_can_measure(const struct mt_profile *profile, enum mt_metric met
 {
     if (profile->missing_metrics)
         return !(profile->missing_metrics >> metric & 1);
-    return metric == MT_METRIC_CPU ? profile->has_timing
-                                   : metric != MT_METRIC_LEAKED || profile->has_verdicts;
+    if (profile->snapshot_metrics >> metric & 1)
+        return true;
+    return metric < MT_METRIC_LEAKED || (metric == MT_METRIC_LEAKED && profile->has_verdicts) ||
+           (metric == MT_METRIC_CPU && profile->has_timing);
 }
 
 const char *mt_wording_emptiness(const struct mt_profile *profile)

@@ -50,8 +50,10 @@ uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray 
                                 enum mt_stack_style style)
 {
     uint32_t *in_use = mt_huge_pages_for(g_new0(uint32_t, tree->count));
-    for (guint i = 0; i < rows->len; i++)
-        in_use[g_array_index(rows, struct mt_row, i).node[style]] = true;
+    for (guint i = 0; i < rows->len; i++) {
+        const struct mt_row *row = &g_array_index(rows, struct mt_row, i);
+        in_use[row->node[style]] = in_use[row->origin[style]] = true;
+    }
     for (uint32_t node = tree->count - 1; node > 0; node--)
         in_use[tree->nodes[node].parent] |= in_use[node];
     return in_use;
@@ -78,6 +80,7 @@ struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows,
     for (guint i = 0; i < rows->len; i++) {
         struct mt_row *row = &g_array_index(rows, struct mt_row, i);
         row->node[style] = numbers[row->node[style]];
+        row->origin[style] = numbers[row->origin[style]];
     }
     *count = kept;
     tree->nodes = NULL;

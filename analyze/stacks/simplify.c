@@ -2,6 +2,7 @@
 
 #include "base/huge_pages.h"
 #include "symbols/interpreted.h"
+#include "symbols/roles.h"
 
 /* What a raw stack has become. */
 struct simplified_stack {
@@ -84,24 +85,74 @@ static uint32_t caller_of(const struct mt_frame_table *frames, const struct mt_p
     return is_compiled ? raw->nodes[parent].parent : parent;
 }
 
+/* By raw node, for g_free(). */
+static struct simplified_stack *simplify_nodes(struct mt_frame_table *frames,
+                                               const struct mt_prefix_tree *raw,
+                                               struct mt_prefix_tree *simplified, const uint32_t *in_use)
+{
+    struct simplified_stack *stacks = mt_huge_pages_for(g_new0(struct simplified_stack, raw->count));
+    for (uint32_t i = 1; i < raw->count; i++)
+        if (in_use[i])
+            stacks[i] = step(frames, simplified, stacks[caller_of(frames, raw, i)], raw->nodes[i].frame);
+    return stacks;
+}
+
+static uint32_t finish(struct mt_frame_table *frames, struct mt_prefix_tree *simplified,
+                       struct simplified_stack stack, uint32_t raw_frame)
+{
+    if (stack.has_code)
+        return stack.caller;
+    /* With no caller to fold into, the frame that allocated stays, or one frame for all machinery. */
+    uint32_t innermost =
+        stack.in_interpreter
+            ? mt_frame_table_number(frames, mt_symbols_marker(frames->symbols, "[interpreter]"))
+            : raw_frame;
+    return push(frames, simplified, stack.node, innermost);
+}
+
+static uint32_t copy_path(const struct mt_prefix_tree *raw, struct mt_prefix_tree *simplified, uint32_t node,
+                          GArray *scratch)
+{
+    for (g_array_set_size(scratch, 0); node; node = raw->nodes[node].parent)
+        g_array_append_val(scratch, raw->nodes[node].frame);
+    for (guint i = scratch->len; i-- > 0;)
+        node = mt_prefix_tree_child(simplified, node, g_array_index(scratch, uint32_t, i));
+    return node;
+}
+
 void mt_simplify_rows(struct mt_frame_table *frames, const struct mt_prefix_tree *raw,
                       struct mt_prefix_tree *simplified, GArray *rows)
 {
     g_autofree uint32_t *in_use = mt_prefix_tree_in_use(raw, rows, MT_STACKS_RAW);
-    g_autofree struct simplified_stack *stacks =
-        mt_huge_pages_for(g_new0(struct simplified_stack, raw->count));
-    for (uint32_t i = 1; i < raw->count; i++)
-        if (in_use[i])
-            stacks[i] = step(frames, simplified, stacks[caller_of(frames, raw, i)], raw->nodes[i].frame);
+    g_autofree struct simplified_stack *stacks = simplify_nodes(frames, raw, simplified, in_use);
+    g_autoptr(GArray) scratch = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (guint i = 0; i < rows->len; i++) {
         struct mt_row *row = &g_array_index(rows, struct mt_row, i);
-        struct simplified_stack stack = stacks[row->node[MT_STACKS_RAW]];
-        /* With no caller to fold into, the frame that allocated stays, or one frame for all machinery. */
-        uint32_t innermost =
-            stack.in_interpreter && !stack.has_code
-                ? mt_frame_table_number(frames, mt_symbols_marker(frames->symbols, "[interpreter]"))
-                : raw->nodes[row->node[MT_STACKS_RAW]].frame;
-        row->node[MT_STACKS_SIMPLIFIED] =
-            stack.has_code ? stack.caller : push(frames, simplified, stack.node, innermost);
+        uint32_t *stack = row->sole_metric == MT_METRIC_HELD ? row->origin : row->node,
+                 at = stack[MT_STACKS_RAW];
+        if (stack == row->origin)
+            row->node[MT_STACKS_SIMPLIFIED] = copy_path(raw, simplified, row->node[MT_STACKS_RAW], scratch);
+        stack[MT_STACKS_SIMPLIFIED] = at ? finish(frames, simplified, stacks[at], raw->nodes[at].frame) : 0;
     }
+}
+
+void mt_simplify_to_callers(struct mt_frame_table *frames, const struct mt_prefix_tree *raw, uint32_t *nodes,
+                            size_t count)
+{
+    g_autofree uint32_t *in_use = g_new0(uint32_t, raw->count);
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t at = nodes[i]; at && !in_use[at]; at = raw->nodes[at].parent)
+            in_use[at] = true;
+    struct mt_prefix_tree simplified;
+    mt_prefix_tree_init(&simplified, frames);
+    g_autofree struct simplified_stack *stacks = simplify_nodes(frames, raw, &simplified, in_use);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t at =
+            nodes[i] ? finish(frames, &simplified, stacks[nodes[i]], raw->nodes[nodes[i]].frame) : 0;
+        while (simplified.nodes[at].parent &&
+               mt_frame_is_in_runtime(mt_frame_table_facts(frames, simplified.nodes[at].frame)->frame))
+            at = simplified.nodes[at].parent;
+        nodes[i] = simplified.nodes[at].frame;
+    }
+    mt_prefix_tree_clear(&simplified);
 }

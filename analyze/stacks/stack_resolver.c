@@ -303,8 +303,7 @@ static uint32_t fold_wrappers(struct mt_stack_resolver *stacks, uint32_t node)
 
 static void apply_query(struct mt_stack_resolver *stacks, uint32_t node, struct mt_resolved_stack *stack)
 {
-    unsigned matches = stacks->tree.nodes[node].matches;
-    stack->selected = (!stacks->frames->focus || (matches & MT_MATCH_FOCUS)) && !(matches & MT_MATCH_IGNORE);
+    stack->selected = mt_stack_resolver_selects(stacks, node);
     stack->node = fold_wrappers(stacks, node);
 }
 

@@ -36,6 +36,13 @@ struct mt_resolved_stack mt_stack_resolver_find(struct mt_stack_resolver *stacks
 struct mt_resolved_stack mt_stack_resolver_from_frames(struct mt_stack_resolver *stacks,
                                                        const GPtrArray *frames);
 
+/* By the query's focus and ignore. */
+static inline bool mt_stack_resolver_selects(const struct mt_stack_resolver *stacks, uint32_t node)
+{
+    unsigned matches = stacks->tree.nodes[node].matches;
+    return (!stacks->frames->focus || (matches & MT_MATCH_FOCUS)) && !(matches & MT_MATCH_IGNORE);
+}
+
 const struct mt_module *mt_stack_resolver_module(struct mt_symbols *symbols,
                                                  const struct mt_module_definition *module);
 

@@ -13,7 +13,7 @@ static bool writes(const struct mt_report_request *request, const char *name)
 static int choose_format(struct mt_report_request *request, struct mt_error *err)
 {
     bool has_view = request->report.view != MT_VIEW_SUMMARY;
-    bool chosen = request->format || request->output || has_view;
+    bool chosen = request->format || request->output || has_view || request->query.why;
     if (request->bundle && chosen)
         return mt_fail(err, -EINVAL,
                        "--bundle writes its own set of files: leave out -o, --format and views");
@@ -24,7 +24,7 @@ static int choose_format(struct mt_report_request *request, struct mt_error *err
         request->output = NULL;
     if (!request->format && request->output)
         request->format = mt_output_format_for_file(request->output);
-    if (!request->format && request->output && !has_view) {
+    if (!request->format && request->output && !has_view && !request->query.why) {
         g_autofree char *endings = mt_output_format_endings();
         return mt_fail(err, -EINVAL, "the ending of '%s' names no format: add --format, or use %s",
                        request->output, endings);
@@ -57,6 +57,26 @@ static int check_view(const struct mt_report_request *request, struct mt_error *
     return 0;
 }
 
+/* For --holders and --why. */
+static int choose_holders(struct mt_report_request *request, struct mt_error *err)
+{
+    struct mt_report *report = &request->report;
+    const char *why = request->query.why;
+    if (request->metric_chosen && report->metric != MT_METRIC_HELD)
+        return mt_fail(err, -EINVAL, "--%s shows the metric held: leave out --metric",
+                       why ? "why" : "holders");
+    if (why && writes(request, "html"))
+        return mt_fail(err, -EINVAL, "the page does not take --why: use --metric held, and click on a stack");
+    report->metric = MT_METRIC_HELD;
+    request->metric_chosen = true;
+    /* Every other format has the whole tree anyway. */
+    if (request->wants_holders && !writes(request, "text"))
+        report->view = MT_VIEW_SUMMARY;
+    if (report->view == MT_VIEW_SUMMARY && writes(request, "text"))
+        report->view = MT_VIEW_PATHS;
+    return 0;
+}
+
 int mt_report_request_finish(struct mt_report_request *request, struct mt_error *err)
 {
     struct mt_report *report = &request->report;
@@ -71,7 +91,10 @@ int mt_report_request_finish(struct mt_report_request *request, struct mt_error 
     int rc = choose_format(request, err);
     if (rc < 0 || !request->format)
         return rc;
-    rc = check_view(request, err);
+    if (request->wants_holders || request->query.why)
+        rc = choose_holders(request, err);
+    if (rc == 0)
+        rc = check_view(request, err);
     if (rc < 0)
         return rc;
     if (request->format->binary && !request->output && isatty(STDOUT_FILENO))

@@ -86,15 +86,24 @@ static int check_trace_has_metric(const struct mt_report_request *request, const
                        "--histogram %s needs timings, which this trace lacks: record with "
                        "MEMTRACE_OPTS=timing=1 or `memtrace run --timing`",
                        mt_histogram_names[report->histogram]);
+    unsigned heap = profile->heaps[profile->heap].number;
+    if (profile->snapshot_metrics >> report->metric & 1 && heap != MT_HEAP_MALLOC && heap != MT_HEAP_PYTHON &&
+        !mt_heap_is_union(heap))
+        return mt_fail(err, -EINVAL, "a snapshot has only the heaps malloc and python: leave out --heap");
     if (mt_wording_can_measure(profile, report->metric))
         return 0;
+    if (report->metric >= MT_METRIC_HELD)
+        return mt_fail(err, -EINVAL, "--metric %s needs a snapshot, but %s", mt_metric_names[report->metric],
+                       profile->snapshot_problem);
     if (report->metric == MT_METRIC_CPU)
         return mt_fail(err, -EINVAL,
                        "--metric cpu needs timings, which this trace lacks: record with "
                        "MEMTRACE_OPTS=timing=1 or `memtrace run --timing`");
     return mt_fail(err, -EINVAL,
                    "--metric leaked needs a leak scan, which this trace lacks: record with "
-                   "MEMTRACE_OPTS=leaks=1 or `memtrace check`, and let the program exit");
+                   "MEMTRACE_OPTS=leaks=1 or `memtrace check`, and let the program exit. A snapshot would do "
+                   "too, but %s",
+                   profile->snapshot_problem);
 }
 
 static int open_side(const GPtrArray *paths, struct mt_symbols *symbols, struct side *side,
@@ -215,7 +224,13 @@ static int write_outputs(struct mt_report_request *request, struct side *now, st
     mt_wrappers_find(now->runs, request->query.found_wrappers);
     if (request->report.function)
         mt_wrappers_exempt(request->query.found_wrappers, request->report.function);
+    if (request->query.why)
+        mt_wrappers_exempt(request->query.found_wrappers, request->query.why);
     int rc = build_side(request, now, "", err);
+    if (rc == 0 && request->query.why && !now->profile->knows_why)
+        rc = mt_fail(err, -EINVAL,
+                     "no function '%s' is in any stack of this trace; --top lists those that are",
+                     request->query.why);
     if (rc == 0 && base->json_path)
         rc = read_base(request, now, base, err);
     if (rc == 0 && base->runs)

@@ -62,6 +62,12 @@ static int take_view(struct mt_flag_use *use, struct mt_error *err)
     return MIN(index, 0);
 }
 
+static int take_holders(struct mt_flag_use *use, struct mt_error *err)
+{
+    ((struct mt_report_request *)use->request)->wants_holders = true;
+    return take_view(use, err);
+}
+
 static int take_growth(struct mt_flag_use *use, struct mt_error *err)
 {
     struct mt_report_request *request = use->request;
@@ -89,7 +95,7 @@ static const char *const sort_keys[] = {"self", "total", NULL};
 /* clang-format off */
 static const struct mt_flag flags[] = {
     {.help = "What is measured"},
-    {"metric", "METRIC", "retained (default), peak, allocated, temporary, leaked or cpu",
+    {"metric", "METRIC", "retained (default), peak, allocated, temporary, leaked, cpu, held, pinned",
      .take = take_metric, .words = mt_metric_names},
     {"count", NULL, "rank by blocks, not by bytes", .take = mt_flag_set_true, .target = AT(report.by_count)},
     {"heap", "HEAP", "malloc, mmap, python, ruby, all, custom or a pool's name",
@@ -132,6 +138,9 @@ static const struct mt_flag flags[] = {
     {.help = "View"},
     {"top", NULL, "functions, with total and self", .take = take_view, .target = MT_VIEW_TOP},
     {"tree", NULL, "the call tree", .take = take_view, .target = MT_VIEW_TREE},
+    {"holders", NULL, "what holds a snapshot's blocks: --metric held --tree", .take = take_holders, .target = MT_VIEW_TREE},
+    {"why", "FUNCTION", "the shortest paths to the blocks that a function allocated",
+     .take = mt_flag_set_text, .target = AT(query.why)},
     {"butterfly", "FUNCTION", "a function's callers and callees",
      .take = take_view, .target = MT_VIEW_BUTTERFLY},
     {"source", "FUNCTION", "a function's source lines, with total and self",

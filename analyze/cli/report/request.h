@@ -18,6 +18,7 @@ struct mt_report_request {
     const char *output, *bundle;
     struct mt_growth_limit max_growth;
     bool wants_html; /* nothing was chosen: the summary, and a picture beside the trace */
+    bool wants_holders;
     bool stacks_chosen, metric_chosen, sort_chosen;
     bool embed_symbols, help, version;
 };

@@ -23,8 +23,9 @@ static void add_rows(struct mt_delta *delta, const struct mt_report *report)
             continue;
         row->node[report->stacks] = i;
         row->heap = report->profile->heap;
-        row->amounts[report->metric].bytes = self->now.bytes - self->base.bytes;
-        row->amounts[report->metric].blocks = self->now.blocks - self->base.blocks;
+        mt_row_add(row, report->metric,
+                   &(struct mt_amount){.bytes = self->now.bytes - self->base.bytes,
+                                       .blocks = self->now.blocks - self->base.blocks});
         row++;
     }
     delta->profile.rows = rows;

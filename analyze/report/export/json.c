@@ -138,6 +138,23 @@ static json_t *head_json(const struct mt_report *report)
                      "total", figures_json(report, &total, &(struct carries){0}));
 }
 
+static json_t *bytes_json(const struct mt_snapshot_facts *facts, unsigned flag, uint64_t bytes)
+{
+    return facts->flags & flag ? json_integer((json_int_t)MIN(bytes, INT64_MAX)) : json_null();
+}
+
+static json_t *snapshot_json(const struct mt_snapshot_summary *snapshot)
+{
+    const struct mt_snapshot_facts *facts = &snapshot->facts;
+    return json_pack("{s{so sI sI so so so so so}}", "snapshot", "name", mt_json_text(snapshot->name),
+                     "time_ns", (json_int_t)facts->time_ns, "pause_ns", (json_int_t)facts->pause_ns,
+                     "pinned_bytes", bytes_json(facts, MT_SNAPSHOT_HAS_PAGES, facts->pinned_bytes),
+                     "empty_bytes", bytes_json(facts, MT_SNAPSHOT_HAS_PAGES, facts->empty_bytes),
+                     "rounding_bytes", bytes_json(facts, MT_SNAPSHOT_HAS_ROUNDING, facts->rounding_bytes),
+                     "allocator_used_bytes", bytes_json(facts, MT_SNAPSHOT_HAS_TOTALS, facts->used_bytes),
+                     "allocator_free_bytes", bytes_json(facts, MT_SNAPSHOT_HAS_TOTALS, facts->free_bytes));
+}
+
 static int by_identity(const void *first, const void *second)
 {
     const struct json_stack *a = first, *b = second;
@@ -163,7 +180,7 @@ static void gather_rows(const struct mt_report *report, GArray *stacks)
         struct json_stack stack = {row->node[report->stacks],
                                    leaks ? row->leak_kind : MT_LEAK_NONE,
                                    leaks ? row->test : NULL,
-                                   {.now = row->amounts[report->metric]}};
+                                   {.now = *mt_row_amount(row, report->metric)}};
         g_array_append_val(stacks, stack);
     }
     g_array_sort(stacks, by_identity);
@@ -251,6 +268,10 @@ int mt_write_json(const struct mt_report *report, FILE *out, G_GNUC_UNUSED struc
     mt_json_print_members(head_json(report), out);
     fputs(",\n ", out);
     mt_json_print_members(provenance_json(report), out);
+    if (report->profile->snapshot.name) {
+        fputs(",\n ", out);
+        mt_json_print_members(snapshot_json(&report->profile->snapshot), out);
+    }
     g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
     print_suspects(report, encoded, out);
     fputs(",\n \"stacks\": [", out);

@@ -145,7 +145,7 @@ static void put_sample(struct pprof_encoder *encoder, const struct mt_row *row)
 {
     int64_t values[2 * MOST_METRICS], any = 0;
     for (size_t i = 0; i < 2 * encoder->metric_count; i++) {
-        const struct mt_amount *amount = &row->amounts[encoder->metrics[i / 2]];
+        const struct mt_amount *amount = mt_row_amount(row, encoder->metrics[i / 2]);
         any |= values[i] = mt_tally_round(i % 2 ? amount->bytes : amount->blocks, &encoder->carries[i]);
     }
     if (!any)
@@ -184,7 +184,8 @@ static void put_types(struct pprof_encoder *encoder)
     static const char *const types[MT_METRIC_COUNT][2] = {
         {"inuse_objects", "inuse_space"},   {"peak_objects", "peak_space"},
         {"alloc_objects", "alloc_space"},   {"temporary_objects", "temporary_space"},
-        {"leaked_objects", "leaked_space"}, {"alloc_objects", "cpu"}};
+        {"leaked_objects", "leaked_space"}, {"alloc_objects", "cpu"},
+        {"held_objects", "held_space"},     {"pinned_objects", "pinned_space"}};
     const struct mt_report *report = encoder->report;
     for (size_t i = 0; i < 2 * encoder->metric_count; i++) {
         enum mt_metric metric = encoder->metrics[i / 2];

@@ -246,7 +246,7 @@ static void put_rows(struct column_encoder *encoder)
             put(suppressed, row->suppressed);
             put(test, put_text(tests, test_lines, test_of(profile, row), false));
             for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
-                put_amount(&amounts[metric], &row->amounts[metric]);
+                put_amount(&amounts[metric], mt_row_amount(row, metric));
         }
     }
 }

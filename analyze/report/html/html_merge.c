@@ -32,7 +32,7 @@ static float *weigh_rows(const struct mt_profile *profile)
     for (size_t i = 0; i < profile->row_count; i++)
         for (size_t metric = 0, first = (size_t)profile->rows[i].heap * MT_METRIC_COUNT;
              metric < MT_METRIC_COUNT; metric++)
-            mt_amount_add(&totals[first + metric], &profile->rows[i].amounts[metric]);
+            mt_amount_add(&totals[first + metric], mt_row_amount(&profile->rows[i], metric));
 
     float *weights = g_new0(float, profile->row_count);
     for (size_t i = 0; i < profile->row_count; i++) {
@@ -40,8 +40,8 @@ static float *weigh_rows(const struct mt_profile *profile)
         const struct mt_amount *total = &totals[(size_t)row->heap * MT_METRIC_COUNT];
         double weight = 0;
         for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
-            weight = fmax(weight, fmax(share(row->amounts[metric].bytes, total[metric].bytes),
-                                       share(row->amounts[metric].blocks, total[metric].blocks)));
+            weight = fmax(weight, fmax(share(mt_row_amount(row, metric)->bytes, total[metric].bytes),
+                                       share(mt_row_amount(row, metric)->blocks, total[metric].blocks)));
         weights[i] = (float)(weight + (row->leak_kind != MT_LEAK_NONE));
     }
     for (size_t i = 0; i < profile->cohort_count; i++) {
@@ -163,7 +163,7 @@ static guint hash_row(gconstpointer key)
 {
     const struct mt_row *row = key;
     return (row->node[MT_STACKS_RAW] * 31 + row->node[MT_STACKS_SIMPLIFIED]) * 8191 + row->process +
-           g_direct_hash(row->test);
+           row->origin[MT_STACKS_RAW] * 131 + g_direct_hash(row->test);
 }
 
 static gboolean same_row(gconstpointer first, gconstpointer second)
@@ -171,7 +171,8 @@ static gboolean same_row(gconstpointer first, gconstpointer second)
     const struct mt_row *a = first, *b = second;
     return !memcmp(a->node, b->node, sizeof a->node) && a->process == b->process && a->heap == b->heap &&
            a->part == b->part && a->leak_kind == b->leak_kind && a->suppressed == b->suppressed &&
-           a->test == b->test;
+           a->test == b->test && a->sole_metric == b->sole_metric &&
+           !memcmp(a->origin, b->origin, sizeof a->origin);
 }
 
 /* Returns where each of the old rows went. */
@@ -183,13 +184,15 @@ static uint32_t *merge_rows(struct mt_profile *out, uint32_t *const moved_nodes[
     for (size_t i = 0; i < out->row_count; i++) {
         struct mt_row *row = &rows[count];
         *row = out->rows[i];
-        for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
+        for (int style = 0; style < MT_STACK_STYLE_COUNT; style++) {
             row->node[style] = moved_nodes[style][row->node[style]];
+            row->origin[style] = moved_nodes[style][row->origin[style]];
+        }
         struct mt_row *twin = g_hash_table_lookup(known, row);
         moved[i] = twin ? (uint32_t)(twin - rows) : count++;
         if (!twin)
             g_hash_table_add(known, row);
-        for (int metric = 0; twin && metric < MT_METRIC_COUNT; metric++)
+        for (int metric = 0; twin && metric < MT_METRIC_HELD; metric++)
             mt_amount_add(&twin->amounts[metric], &row->amounts[metric]);
     }
     out->rows = rows;

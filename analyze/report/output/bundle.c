@@ -10,11 +10,9 @@
 static const struct bundled_metric {
     const char *name;
     enum mt_metric metric;
-} events[] = {{"retained", MT_METRIC_RETAINED},
-              {"peak", MT_METRIC_PEAK},
-              {"allocation", MT_METRIC_ALLOCATED},
-              {"leaked", MT_METRIC_LEAKED},
-              {"cpu", MT_METRIC_CPU}};
+} events[] = {{"retained", MT_METRIC_RETAINED}, {"peak", MT_METRIC_PEAK}, {"allocation", MT_METRIC_ALLOCATED},
+              {"leaked", MT_METRIC_LEAKED},     {"cpu", MT_METRIC_CPU},   {"held", MT_METRIC_HELD},
+              {"pinned", MT_METRIC_PINNED}};
 
 enum part { FLAMES, ICICLES, STACKS, PART_COUNT };
 

@@ -65,6 +65,7 @@ void mt_output_format_ask(const struct mt_output_format *format, const struct mt
                           struct mt_query *query)
 {
     query->metrics |= 1U << report->metric;
+    query->snapshots = true;
     if (format->ask)
         format->ask(report, query);
 }

@@ -86,7 +86,7 @@ void mt_summary_parts(struct mt_terminal *terminal, enum mt_metric metric)
     double bytes[MT_FIRST_NAME] = {0};
     for (size_t row = 0; row < profile->row_count; row++)
         bytes[profile->rows[row].part] +=
-            mt_tally_row(profile, row, metric) ? profile->rows[row].amounts[metric].bytes : 0;
+            mt_tally_row(profile, row, metric) ? mt_row_amount(&profile->rows[row], metric)->bytes : 0;
     mt_terminal_add(terminal, "All heaps together, %s",
                     metric == MT_METRIC_PEAK ? "at the peak" : mt_metric_names[metric]);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {

@@ -11,7 +11,7 @@ void mt_ask_text(const struct mt_report *report, struct mt_query *query)
         report->metric != MT_METRIC_LEAKED)
         query->inner_functions = MT_PLACE_FRAMES;
     if (report->view == MT_VIEW_SUMMARY && report->metric == MT_METRIC_RETAINED && !report->base) {
-        query->metrics |= 1 << MT_METRIC_PEAK;
+        query->metrics |= 1 << MT_METRIC_PEAK | 1 << MT_METRIC_HELD | 1 << MT_METRIC_PINNED;
         query->all_heaps |= g_strcmp0(query->heap, MT_QUERY_ALL) != 0; /* for the advice about mappings */
         mt_suspects_ask(report, query);
     }
@@ -32,6 +32,7 @@ int mt_write_text(const struct mt_report *report, FILE *out, struct mt_error *er
         [MT_VIEW_LINES] = mt_view_lines,
         [MT_VIEW_HISTOGRAM] = mt_view_histogram,
         [MT_VIEW_TIMELINE] = mt_view_timeline,
+        [MT_VIEW_PATHS] = mt_view_paths,
     };
     if (report->view == MT_VIEW_SUMMARY)
         return mt_write_summary(report, out, err);

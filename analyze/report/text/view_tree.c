@@ -179,12 +179,15 @@ int mt_view_tree(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *er
 {
     g_autoptr(mt_call_tree) tree = mt_call_tree_build(terminal->report, MT_BY_FUNCTION);
     mt_terminal_heading(terminal);
+    bool is_held = terminal->report->metric == MT_METRIC_HELD;
     if (!terminal->report->icicle) {
-        draw(terminal, tree, NULL, "FRAME, WITH CALLEES BELOW");
+        draw(terminal, tree, NULL,
+             is_held ? "HOLDER, WITH WHAT IT HOLDS BELOW" : "FRAME, WITH CALLEES BELOW");
         return 0;
     }
     g_autoptr(mt_call_tree) inverted = mt_derive_inverted(tree, pruning_for(tree, &tree->nodes[0].total));
-    draw(terminal, inverted, tree, "FRAME, WITH CALLERS BELOW");
+    draw(terminal, inverted, tree,
+         is_held ? "BLOCKS, WITH THEIR HOLDERS BELOW" : "FRAME, WITH CALLERS BELOW");
     return 0;
 }
 
@@ -199,8 +202,9 @@ int mt_view_butterfly(struct mt_terminal *terminal, struct mt_error *err)
     g_autoptr(mt_call_tree) callers =
         mt_derive_callers(tree, name, pruning_for(tree, &callees->nodes[0].total));
     mt_terminal_heading(terminal);
-    draw(terminal, callers, tree, "CALLERS");
+    bool is_held = terminal->report->metric == MT_METRIC_HELD;
+    draw(terminal, callers, tree, is_held ? "HELD BY" : "CALLERS");
     mt_terminal_end(terminal);
-    draw(terminal, callees, NULL, "CALLEES");
+    draw(terminal, callees, NULL, is_held ? "HOLDS" : "CALLEES");
     return 0;
 }

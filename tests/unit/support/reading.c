@@ -56,7 +56,7 @@ struct mt_amount profile_sum(const struct mt_profile *profile, enum mt_metric me
         const struct mt_row *row = &profile->rows[i];
         if (row->heap == profile->heap &&
             (!stack || stack_is(profile->nodes[style], row->node[style], stack)))
-            mt_amount_add(&sum, &row->amounts[metric]);
+            mt_amount_add(&sum, mt_row_amount(row, metric));
     }
     return sum;
 }
@@ -79,8 +79,8 @@ void profile_check(const struct mt_profile *profile)
             g_assert(row->node[style] > 0 && row->node[style] < profile->node_count[style]);
         for (int metric = 0; metric < MT_METRIC_COUNT; metric++) {
             double low, high;
-            mt_amount_interval(&row->amounts[metric], &profile->heaps[row->heap], &low, &high);
-            g_assert(isfinite(high) && low >= 0 && low <= high && row->amounts[metric].blocks >= 0);
+            mt_amount_interval(mt_row_amount(row, metric), &profile->heaps[row->heap], &low, &high);
+            g_assert(isfinite(high) && low >= 0 && low <= high && mt_row_amount(row, metric)->blocks >= 0);
         }
     }
     for (size_t i = 0; i < profile->cohort_count; i++)
