@@ -1,5 +1,6 @@
 #include "holders/graph_names_roots.h"
 
+#include "base/huge_pages.h"
 #include "base/map.h"
 #include "stacks/stack_resolver.h"
 #include "symbols/variables.h"
@@ -11,13 +12,22 @@ struct root_field {
     const char *name;           /* NULL for a whole variable */
     const struct mt_type *type; /* likewise */
     uint32_t variable, leader;  /* fields that lead to the same leader are one root */
-    uint32_t number;            /* of a leader, among the names */
+
+    /* Of a leader */
+    uint32_t number; /* among the names */
+    unsigned count;  /* of the fields in its group */
+    const char *listed[MAX_LISTED_FIELDS];
 };
 
 struct root_variable {
     const char *name;
-    GArray *fields;    /* of indexes */
-    unsigned pointers; /* how many of them are plain pointers */
+    unsigned fields, pointers; /* how many fields have roots, and how many of those are plain pointers */
+};
+
+struct found_variable {
+    const struct mt_graph_root *root; /* that was asked about */
+    struct mt_variable variable;
+    uint32_t index;
 };
 
 struct root_naming {
@@ -26,6 +36,7 @@ struct root_naming {
     GArray *variables, *fields;     /* the first of each is unused */
     struct mt_map *variables_by_id; /* one for each module's data, and one for its thread-local data */
     struct mt_map fields_by_offset;
+    struct found_variable last;
 
     /* For the walks that compare fields */
     uint32_t *walked_by; /* by block: the last field that reached it */
@@ -49,12 +60,7 @@ static const struct mt_member *find_field(const struct mt_type *type, uint64_t o
 {
     for (int depth = 0; depth < MT_MAX_TYPE_DEPTH && type->kind == MT_TYPE_STRUCT && !type->is_library;
          depth++) {
-        const GArray *members = mt_type_members(type);
-        const struct mt_member *member = (const void *)members->data, *found = NULL;
-        for (guint i = 0; i < members->len && !found; i++)
-            if (offset - *start - member[i].offset < member[i].type->bytes &&
-                member[i].type->bytes >= MT_POINTER_BYTES)
-                found = &member[i];
+        const struct mt_member *found = mt_type_member_at(type, offset - *start);
         if (!found)
             break;
         *start += found->offset;
@@ -71,46 +77,58 @@ static bool is_plain_pointer(const struct mt_type *type)
                     (type->kind == MT_TYPE_ARRAY && mt_type_target(type)->kind == MT_TYPE_POINTER));
 }
 
-static uint32_t add_field(struct root_naming *naming, uint32_t owner, const struct mt_variable *variable)
+static uint32_t add_field(struct root_naming *naming, uint32_t owner, const struct mt_root_place *place)
 {
     uint64_t start = 0;
-    const struct mt_member *member =
-        variable->type ? find_field(variable->type, variable->offset, &start) : NULL;
+    const struct mt_member *member = place->type ? find_field(place->type, place->offset, &start) : NULL;
     uint64_t *index =
         mt_map_claim(&naming->fields_by_offset,
                      mt_map_pair(owner, member ? (uint32_t)(start / MT_POINTER_BYTES) : UINT32_MAX));
     if (!*index) {
-        struct root_field field = {member ? member->name : NULL, member ? member->type : NULL, owner,
-                                   naming->fields->len, 0};
+        struct root_field field = {.name = member ? member->name : NULL,
+                                   .type = member ? member->type : NULL,
+                                   .variable = owner,
+                                   .leader = naming->fields->len};
         *index = field.leader;
         g_array_append_val(naming->fields, field);
-        g_array_append_val(variable_at(naming, owner)->fields, field.leader);
+        variable_at(naming, owner)->fields++;
         variable_at(naming, owner)->pointers += is_plain_pointer(field.type);
     }
     return (uint32_t)*index;
 }
 
-/* Returns the root's field. All that has no symbol is one variable. */
-static uint32_t add_root(struct root_naming *naming, struct mt_symbols *symbols,
-                         const struct mt_graph_root *root, struct mt_root_place *place)
+/* All of a module that has no symbol is one variable. */
+static void find_variable(struct root_naming *naming, struct mt_symbols *symbols,
+                          const struct mt_graph_root *root)
 {
     const struct mt_module *module = mt_stack_resolver_module(
         symbols, &g_array_index(naming->graph->modules, struct mt_module_definition, root->module - 1));
     bool is_thread_local = root->kind == MT_ROOT_THREAD_LOCAL;
     struct mt_variable variable = {.id = UINT64_MAX};
     mt_variable_find(symbols, module, root->offset, is_thread_local, &variable);
-    *place = (struct mt_root_place){variable.type, variable.offset};
     uint64_t *index =
         mt_map_claim(&naming->variables_by_id[2 * (root->module - 1) + is_thread_local], variable.id);
     if (!*index) {
         g_autofree char *unnamed =
             g_strdup_printf("%s's %sdata", module->name, is_thread_local ? "thread-local " : "");
-        struct root_variable added = {
-            g_string_chunk_insert_const(naming->names->strings, variable.name ? variable.name : unnamed),
-            g_array_new(FALSE, FALSE, sizeof(uint32_t)), 0};
+        struct root_variable added = {.name = g_string_chunk_insert_const(
+                                          naming->names->strings, variable.name ? variable.name : unnamed)};
         *index = g_array_append_val(naming->variables, added)->len - 1;
     }
-    return add_field(naming, (uint32_t)*index, &variable);
+    naming->last = (struct found_variable){root, variable, (uint32_t)*index};
+}
+
+/* Returns the root's field. An array may have millions of roots, which come in order. */
+static uint32_t add_root(struct root_naming *naming, struct mt_symbols *symbols,
+                         const struct mt_graph_root *root, struct mt_root_place *place)
+{
+    const struct found_variable *last = &naming->last;
+    if (!last->root || last->root->module != root->module || last->root->kind != root->kind ||
+        root->offset < last->root->offset || root->offset >= last->variable.end)
+        find_variable(naming, symbols, root);
+    *place = (struct mt_root_place){last->variable.type,
+                                    last->variable.offset + root->offset - last->root->offset};
+    return add_field(naming, last->index, place);
 }
 
 static uint32_t leader_of(const struct root_naming *naming, uint32_t field)
@@ -167,7 +185,7 @@ static void join_fields(struct root_naming *naming)
             variable_at(naming, field_at(naming, field)->variable)->pointers < 2)
             continue;
         if (!naming->walked_by)
-            naming->walked_by = g_new0(uint32_t, graph->block_count);
+            naming->walked_by = mt_huge_pages_for(g_new0(uint32_t, graph->block_count));
         walk_structure(naming, field, g_array_index(graph->roots, struct mt_graph_root, i).target);
     }
 }
@@ -181,33 +199,32 @@ static const char *as_written(const struct root_field *field)
 }
 
 /* "queue", "bus.listeners" or "server.{head,tail}". */
-static char *name_of_group(const struct root_naming *naming, uint32_t leader)
+static char *name_of_group(const struct root_variable *variable, const struct root_field *leader)
 {
-    const struct root_variable *variable = variable_at(naming, field_at(naming, leader)->variable);
-    if (!field_at(naming, leader)->name)
+    if (!leader->name || (leader->count > 1 && leader->count == variable->fields))
         return g_strdup(variable->name);
-    g_autoptr(GString) list = g_string_new(NULL);
-    guint count = 0;
-    for (guint i = 0; i < variable->fields->len; i++) {
-        uint32_t field = g_array_index(variable->fields, uint32_t, i);
-        if (leader_of(naming, field) == leader && ++count <= MAX_LISTED_FIELDS + 1)
-            g_string_append_printf(list, "%s%s", count > 1 ? "," : "",
-                                   count > MAX_LISTED_FIELDS ? "..." : as_written(field_at(naming, field)));
-    }
-    if (count == 1)
-        return g_strconcat(variable->name, ".", list->str, NULL);
-    return count == variable->fields->len ? g_strdup(variable->name)
-                                          : g_strconcat(variable->name, ".{", list->str, "}", NULL);
+    if (leader->count == 1)
+        return g_strconcat(variable->name, ".", leader->listed[0], NULL);
+    GString *name = g_string_new(variable->name);
+    for (unsigned i = 0; i < MIN(leader->count, MAX_LISTED_FIELDS); i++)
+        g_string_append_printf(name, "%s%s", i == 0 ? ".{" : ",", leader->listed[i]);
+    return g_string_free(g_string_append(name, leader->count > MAX_LISTED_FIELDS ? ",...}" : "}"), FALSE);
 }
 
 static void name_groups(struct root_naming *naming)
 {
     struct mt_graph_names *names = naming->names;
     for (uint32_t field = 1; field < naming->fields->len; field++) {
-        if (leader_of(naming, field) != field)
+        struct root_field *leader = field_at(naming, leader_of(naming, field));
+        if (leader->name && leader->count++ < MAX_LISTED_FIELDS)
+            leader->listed[leader->count - 1] = as_written(field_at(naming, field));
+    }
+    for (uint32_t field = 1; field < naming->fields->len; field++) {
+        struct root_field *leader = field_at(naming, field);
+        if (leader->leader != field)
             continue;
-        g_autofree char *name = name_of_group(naming, field);
-        field_at(naming, field)->number = names->variables->len;
+        g_autofree char *name = name_of_group(variable_at(naming, leader->variable), leader);
+        leader->number = names->variables->len;
         g_ptr_array_add(names->variables, g_string_chunk_insert_const(names->strings, name));
     }
     for (guint i = 0; i < naming->graph->roots->len; i++)
@@ -216,8 +233,6 @@ static void name_groups(struct root_naming *naming)
 
 static void clear_naming(struct root_naming *naming)
 {
-    for (guint i = 1; i < naming->variables->len; i++)
-        g_array_unref(variable_at(naming, i)->fields);
     for (guint i = 0; i < 2 * naming->graph->modules->len; i++)
         mt_map_clear(&naming->variables_by_id[i]);
     mt_map_clear(&naming->fields_by_offset);

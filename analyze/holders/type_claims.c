@@ -2,7 +2,7 @@
 #include "holders/type_containers.h"
 
 enum {
-    MAX_STEPS = 1000,           /* unions branch, and a damaged file can nest them without end */
+    MAX_STEPS = 4000,           /* unions branch, and a damaged file can nest them without end */
     MAX_CACHED_OFFSET = 1 << 14 /* larger types are mostly arrays, whose offsets do not come again */
 };
 
@@ -41,11 +41,6 @@ static struct mt_claim claim_of_pointer_to(struct mt_shapes *shapes, const struc
     return (struct mt_claim){mt_shapes_add(shapes, shape), MT_EVIDENCE_POINTER};
 }
 
-static bool covers(const struct mt_member *member, uint64_t offset)
-{
-    return offset >= member->offset && offset - member->offset + MT_POINTER_BYTES <= member->type->bytes;
-}
-
 static struct position inside(struct position outer, const struct mt_member *member)
 {
     return (struct position){member->type, outer.offset - member->offset, member, outer.container,
@@ -56,11 +51,8 @@ static struct mt_claim claim_at(struct descent *descent, struct position at);
 
 static struct mt_claim claim_in_struct(struct descent *descent, struct position at)
 {
-    const GArray *members = mt_type_members(at.type);
-    for (guint i = 0; i < members->len; i++)
-        if (covers(&g_array_index(members, struct mt_member, i), at.offset))
-            return claim_at(descent, inside(at, &g_array_index(members, struct mt_member, i)));
-    return none;
+    const struct mt_member *member = mt_type_member_at(at.type, at.offset);
+    return member ? claim_at(descent, inside(at, member)) : none;
 }
 
 /* Which member is in use is not known, so all that have a pointer there must agree. */
@@ -69,8 +61,11 @@ static struct mt_claim claim_in_union(struct descent *descent, struct position a
     struct mt_claim agreed = none;
     const GArray *members = mt_type_members(at.type);
     for (guint i = 0; i < members->len; i++) {
+        if (descent->steps++ > MAX_STEPS)
+            return opaque;
         const struct mt_member *member = &g_array_index(members, struct mt_member, i);
-        struct mt_claim claim = covers(member, at.offset) ? claim_at(descent, inside(at, member)) : none;
+        struct mt_claim claim =
+            mt_member_covers(member, at.offset) ? claim_at(descent, inside(at, member)) : none;
         if (agreed.shape == MT_SHAPE_NONE)
             agreed = claim;
         else if (claim.shape != MT_SHAPE_NONE && !mt_shapes_agree(descent->shapes, agreed.shape, claim.shape))
@@ -88,32 +83,39 @@ static struct mt_claim claim_in_array(struct descent *descent, struct position a
                     (struct position){element, at.offset % element->bytes, NULL, NULL, at.depth + 1});
 }
 
+static struct mt_claim claim_in_pointer(struct mt_shapes *shapes, struct position at)
+{
+    if (at.offset != 0)
+        return none;
+    if (at.container && at.member && at.member->name)
+        return mt_container_claim(shapes, at.container, at.member);
+    return claim_of_pointer_to(shapes, mt_type_target(at.type));
+}
+
+/* Containers are built of others: a String of a Vec, and in libc++ a hash table of a unique_ptr. The outer
+ * one decides, unless the inner one is its base class. */
+static const struct mt_type *container_around(struct position at)
+{
+    if (!at.type->is_library)
+        return at.type->name ? NULL : at.container; /* the user's comparator or allocator */
+    bool is_base = at.member && !at.member->name;
+    return (!at.container || is_base) && mt_container_is_known(at.type) ? at.type : at.container;
+}
+
 static struct mt_claim claim_at(struct descent *descent, struct position at)
 {
     if (at.depth > MT_MAX_TYPE_DEPTH || descent->steps++ > MAX_STEPS)
         return opaque;
-    if (at.type->kind == MT_TYPE_POINTER) {
-        if (at.offset != 0)
-            return none;
-        return at.container && at.member && at.member->name
-                   ? mt_container_claim(descent->shapes, at.container, at.member)
-                   : claim_of_pointer_to(descent->shapes, mt_type_target(at.type));
-    }
-    if (!at.type->is_library && at.type->name) {
-        at.container = NULL; /* a comparator or an allocator */
-    } else if (mt_container_is_known(at.type)) {
-        /* Containers are built of others: a String of a Vec, and in libc++ a hash table of a unique_ptr. The
-         * outer one decides, except that libstdc++'s vector and deque only wrap a base class. */
-        bool is_base = at.member && !at.member->name;
-        at.container = at.container && !is_base ? at.container : at.type;
-        struct mt_claim claim = mt_container_claim(descent->shapes, at.container, NULL);
-        if (claim.shape != MT_SHAPE_NONE)
-            return claim.evidence == MT_EVIDENCE_CLOSURE && at.offset != 0 ? opaque : claim;
-    } else if (at.type->is_library && g_str_has_prefix(at.type->short_name, "__gnu_cxx::__aligned_")) {
-        /* Raw storage for its argument, as in a std::variant. */
+    if (at.type->kind == MT_TYPE_POINTER)
+        return claim_in_pointer(descent->shapes, at);
+    struct mt_claim claim;
+    if (mt_container_claim_word(descent->shapes, at.type, at.offset, &claim))
+        return claim;
+    /* Raw storage for its argument, as in a std::variant. */
+    if (g_str_has_prefix(at.type->short_name, "__gnu_cxx::__aligned_"))
         return claim_at(descent,
                         (struct position){mt_type_argument(at.type, 0), at.offset, NULL, NULL, at.depth + 1});
-    }
+    at.container = container_around(at);
     switch (at.type->kind) {
     case MT_TYPE_STRUCT:
         return claim_in_struct(descent, at);
@@ -133,8 +135,11 @@ static struct mt_claim claim_in_type(struct mt_shapes *shapes, const struct mt_t
 
 struct mt_claim mt_claim_in_variable(struct mt_shapes *shapes, const struct mt_type *type, uint64_t offset)
 {
-    struct mt_claim claim = claim_in_type(shapes, type, offset);
-    return type->kind == MT_TYPE_ARRAY ? doubted(claim) : claim;
+    if (type->kind != MT_TYPE_ARRAY)
+        return claim_in_type(shapes, type, offset);
+    uint32_t array =
+        mt_shapes_add(shapes, (struct mt_shape){.kind = MT_SHAPE_ARRAY, .type = mt_type_target(type)});
+    return offset <= UINT32_MAX ? mt_claim_in_block(shapes, array, (uint32_t)offset) : opaque;
 }
 
 static struct mt_claim claim_of_chunk(struct mt_shapes *shapes, const struct mt_type *element)
@@ -158,8 +163,6 @@ static struct mt_claim claim_in_shape(struct mt_shapes *shapes, uint32_t number,
     case MT_SHAPE_TEXT:
     case MT_SHAPE_BUCKETS:
         return borrowed;
-    case MT_SHAPE_CLOSURE:
-        return opaque;
     case MT_SHAPE_DEQUE_MAP:
         return claim_of_chunk(shapes, shape->type);
     case MT_SHAPE_CONTROL:

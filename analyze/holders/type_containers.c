@@ -5,13 +5,11 @@ enum { POINTEE = -1 };
 /* A container's other pointers are borrowed. */
 static const struct container_rule {
     const char *container;
-    const char *member; /* the innermost, which is the pointer. NULL for any word */
+    const char *member; /* the innermost, which is the pointer */
     enum mt_shape_kind kind;
     int argument;         /* the template argument that is the element, or POINTEE */
     unsigned links_bytes; /* of a node, before its element */
 } rules[] = {
-    {"std::basic_string", NULL, MT_SHAPE_TEXT, 0, 0},
-
     /* libstdc++ */
     {"std::_Vector_base", "_M_start", MT_SHAPE_VECTOR, POINTEE, 0},
     {"std::_Bvector_base", "_M_p", MT_SHAPE_BUCKETS, 0, 0},
@@ -22,7 +20,6 @@ static const struct container_rule {
     {"std::_Hashtable", "_M_buckets", MT_SHAPE_BUCKETS, 0, 0},
     {"std::_Deque_base", "_M_map", MT_SHAPE_DEQUE_MAP, 0, 0},
     {"std::_Deque_base", "_M_first", MT_SHAPE_CHUNK, POINTEE, 0},
-    {"std::_Function_base", NULL, MT_SHAPE_CLOSURE, 0, 0},
     {"std::unique_ptr", "_M_head_impl", MT_SHAPE_ARRAY, POINTEE, 0},
 
     /* libc++ */
@@ -47,11 +44,10 @@ static const struct container_rule {
     {"alloc::collections::btree::node::NodeRef", "pointer", MT_SHAPE_BTREE, POINTEE, 0},
 };
 
-/* Only the form for arrays needs a rule. Its name has "T[]" or "T []" before the deleter. */
+/* Only the form for arrays needs a rule.  */
 static bool is_array_owner(const struct mt_type *type)
 {
-    const char *comma = strstr(type->name, "[], ");
-    return comma && mt_type_argument(type, 0)->kind == MT_TYPE_ARRAY;
+    return mt_type_argument(type, 0)->kind == MT_TYPE_ARRAY;
 }
 
 bool mt_container_is_known(const struct mt_type *type)
@@ -102,7 +98,7 @@ static uint32_t label_of(struct mt_shapes *shapes, const struct container_rule *
                          const struct mt_type *container, const struct mt_type *element)
 {
     const struct mt_type *key = NULL, *value = NULL;
-    if (rule->kind == MT_SHAPE_BUCKETS || rule->kind == MT_SHAPE_DEQUE_MAP || rule->kind == MT_SHAPE_CLOSURE)
+    if (rule->kind == MT_SHAPE_BUCKETS || rule->kind == MT_SHAPE_DEQUE_MAP)
         return mt_label_of_plumbing(shapes);
     if (split_entry(rule, container, element, &key, &value))
         element = value->is_rust && value->bytes == 0 ? key : value;
@@ -112,30 +108,60 @@ static uint32_t label_of(struct mt_shapes *shapes, const struct container_rule *
 static struct mt_claim claim_by_rule(struct mt_shapes *shapes, const struct container_rule *rule,
                                      const struct mt_type *container, const struct mt_member *member)
 {
-    bool has_elements =
-        rule->kind != MT_SHAPE_TEXT && rule->kind != MT_SHAPE_BUCKETS && rule->kind != MT_SHAPE_CLOSURE;
-    const struct mt_type *type = !has_elements ? container
-                                 : rule->argument == POINTEE
-                                     ? mt_type_target(member->type)
-                                     : mt_type_argument(container, (unsigned)rule->argument);
-    /* Nothing shows how long a string is, so one in an arena could pass for the whole arena. */
-    if ((has_elements && type->bytes == 0) ||
-        (rule->kind == MT_SHAPE_TEXT && !type->is_rust && !strstr(type->name, "::allocator<")))
+    const struct mt_type *type = container;
+    if (rule->kind != MT_SHAPE_TEXT && rule->kind != MT_SHAPE_BUCKETS)
+        type = rule->argument == POINTEE ? mt_type_target(member->type)
+                                         : mt_type_argument(container, (unsigned)rule->argument);
+    if (type->bytes == 0)
         return (struct mt_claim){MT_SHAPE_OPAQUE, MT_EVIDENCE_NONE};
     struct mt_shape shape = {
         .kind = rule->kind, .type = type, .label = label_of(shapes, rule, container, type)};
     if (rule->kind == MT_SHAPE_NODE)
         shape.start = mt_round_up(rule->links_bytes, mt_type_alignment(type));
-    return (struct mt_claim){mt_shapes_add(shapes, shape),
-                             rule->kind == MT_SHAPE_CLOSURE ? MT_EVIDENCE_CLOSURE : MT_EVIDENCE_CONTAINER};
+    return (struct mt_claim){mt_shapes_add(shapes, shape), MT_EVIDENCE_CONTAINER};
 }
 
 struct mt_claim mt_container_claim(struct mt_shapes *shapes, const struct mt_type *container,
                                    const struct mt_member *member)
 {
     for (const struct container_rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
-        if (g_strcmp0(rule->member, member ? member->name : NULL) == 0 &&
-            g_str_equal(container->short_name, rule->container))
+        if (g_str_equal(member->name, rule->member) && g_str_equal(container->short_name, rule->container))
             return claim_by_rule(shapes, rule, container, member);
-    return (struct mt_claim){member ? MT_SHAPE_BORROWED : MT_SHAPE_NONE, MT_EVIDENCE_NONE};
+    return (struct mt_claim){MT_SHAPE_BORROWED, MT_EVIDENCE_NONE};
+}
+
+/* Clang may not describe a string's members. A short string lies in the string itself, among whatever was
+ * there before: in libstdc++ after the pointer, and in libc++ in its place. */
+static struct mt_claim claim_in_string(struct mt_shapes *shapes, const struct mt_type *string,
+                                       uint64_t offset)
+{
+    bool is_llvm = string->bytes == 3 * (uint64_t)MT_POINTER_BYTES;
+    if (!strstr(string->name, "::allocator<"))
+        return (struct mt_claim){MT_SHAPE_OPAQUE, MT_EVIDENCE_NONE}; /* it could pass for its whole arena */
+    if (offset != (is_llvm ? 2 * MT_POINTER_BYTES : 0))
+        return (struct mt_claim){MT_SHAPE_BORROWED, MT_EVIDENCE_NONE};
+    struct mt_shape shape = {
+        .kind = MT_SHAPE_TEXT, .type = string, .label = mt_label_of_type(shapes, string)};
+    return (struct mt_claim){mt_shapes_add(shapes, shape),
+                             is_llvm ? MT_EVIDENCE_DOUBTFUL : MT_EVIDENCE_CONTAINER};
+}
+
+static struct mt_claim claim_in_function(struct mt_shapes *shapes, uint64_t offset)
+{
+    if (offset != 0)
+        return (struct mt_claim){MT_SHAPE_OPAQUE, MT_EVIDENCE_NONE};
+    struct mt_shape shape = {.kind = MT_SHAPE_CLOSURE, .label = mt_label_of_plumbing(shapes)};
+    return (struct mt_claim){mt_shapes_add(shapes, shape), MT_EVIDENCE_CLOSURE};
+}
+
+bool mt_container_claim_word(struct mt_shapes *shapes, const struct mt_type *type, uint64_t offset,
+                             struct mt_claim *claim)
+{
+    if (g_str_equal(type->short_name, "std::basic_string"))
+        *claim = claim_in_string(shapes, type, offset);
+    else if (g_str_equal(type->short_name, "std::_Function_base"))
+        *claim = claim_in_function(shapes, offset);
+    else
+        return false;
+    return true;
 }

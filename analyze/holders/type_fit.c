@@ -3,6 +3,7 @@
 
 enum {
     MAX_INSPECTED = 32, /* pointers of a block that may be an array */
+    MAX_CLOSURE_BYTES = 128,
     BTREE_EDGES = 12,
     GNU_CHUNK_BYTES = 512,
     LLVM_CHUNK_BYTES = 4096,
@@ -10,6 +11,11 @@ enum {
 };
 
 static const struct mt_claim misfit = {MT_SHAPE_OPAQUE, MT_EVIDENCE_NONE};
+
+static bool has_pointers(const struct mt_heap_graph *graph, uint32_t block)
+{
+    return graph->first_pointer[block] < graph->first_pointer[block + 1];
+}
 
 static struct mt_claim as_array(struct mt_shapes *shapes, const struct mt_shape *shape, uint64_t start,
                                 enum mt_evidence evidence)
@@ -61,6 +67,14 @@ static bool has_array_pattern(struct mt_shapes *shapes, const struct mt_heap_gra
     return is_repeated || all_fit;
 }
 
+/* Programs add the elements to the array's offset, or to the size of the struct. */
+static bool fits_flexible_array(const struct mt_shape *shape, uint64_t bytes)
+{
+    return bytes >= shape->elements_start &&
+           ((bytes - shape->elements_start) % shape->element->bytes == 0 ||
+            (bytes >= shape->type->bytes && (bytes - shape->type->bytes) % shape->element->bytes == 0));
+}
+
 static struct mt_claim fit_object(struct mt_shapes *shapes, const struct mt_heap_graph *graph,
                                   struct mt_claim claim, uint32_t block, uint32_t class_label)
 {
@@ -69,10 +83,9 @@ static struct mt_claim fit_object(struct mt_shapes *shapes, const struct mt_heap
     /* It may be a base class, of any size. */
     if (mt_type_is_polymorphic(shape->type))
         return bytes == shape->type->bytes && class_label == shape->label ? claim : misfit;
-    if (bytes == shape->type->bytes || (shape->element && bytes >= shape->elements_start))
+    if (bytes == shape->type->bytes || (shape->element && fits_flexible_array(shape, bytes)))
         return claim;
-    if (bytes == 0 || bytes % shape->type->bytes != 0 ||
-        graph->first_pointer[block] == graph->first_pointer[block + 1])
+    if (bytes == 0 || bytes % shape->type->bytes != 0 || !has_pointers(graph, block))
         return misfit;
     struct mt_claim array = as_array(shapes, shape, 0, MIN(claim.evidence, MT_EVIDENCE_UNSIZED));
     return has_array_pattern(shapes, graph, block, array.shape) ? array : misfit;
@@ -104,8 +117,11 @@ static bool is_table(uint64_t bytes, uint64_t control_offset, uint64_t element_b
     return false;
 }
 
-static bool fits_from_start(const struct mt_shape *shape, const struct mt_sighting *pointer, uint64_t bytes)
+static bool fits_from_start(const struct mt_heap_graph *graph, const struct mt_shape *shape,
+                            enum mt_evidence evidence, const struct mt_sighting *pointer)
 {
+    const struct mt_graph_block *block = &graph->blocks[pointer->target];
+    uint64_t bytes = block->bytes;
     switch (shape->kind) {
     case MT_SHAPE_NODE:
         return is_node(shape, bytes);
@@ -121,8 +137,12 @@ static bool fits_from_start(const struct mt_shape *shape, const struct mt_sighti
     case MT_SHAPE_BUCKETS:
     case MT_SHAPE_DEQUE_MAP:
         return bytes % MT_POINTER_BYTES == 0;
+    case MT_SHAPE_TEXT: /* any size fits, so a leftover pointer needs another check */
+        return evidence > MT_EVIDENCE_DOUBTFUL || (!block->vtable && !has_pointers(graph, pointer->target));
+    case MT_SHAPE_CLOSURE: /* it may be a captured object, so hide only a small step on the way to others */
+        return !block->vtable && bytes <= MAX_CLOSURE_BYTES && has_pointers(graph, pointer->target);
     default:
-        return shape->kind == MT_SHAPE_TEXT || shape->kind == MT_SHAPE_CLOSURE;
+        return false;
     }
 }
 
@@ -136,7 +156,7 @@ struct mt_claim mt_claim_fit(struct mt_shapes *shapes, const struct mt_heap_grap
     if (offset == 0 && shape->kind == MT_SHAPE_OBJECT)
         return fit_object(shapes, graph, claim, pointer->target, class_label);
     if (offset == 0)
-        return fits_from_start(shape, pointer, bytes) ? claim : misfit;
+        return fits_from_start(graph, shape, claim.evidence, pointer) ? claim : misfit;
     /* new[] puts the count before elements that have a destructor. */
     bool has_count = shape->kind == MT_SHAPE_ARRAY && !shape->type->is_rust &&
                      shape->type->kind == MT_TYPE_STRUCT &&

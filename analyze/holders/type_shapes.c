@@ -32,6 +32,13 @@ static const char *const smart_pointers[] = {
     NULL,
 };
 
+/* GCC's spellings, and everyone else's. */
+static const char *const spellings[][2] = {
+    {"short int", "short"},         {"short unsigned int", "unsigned short"},
+    {"long int", "long"},           {"long unsigned int", "unsigned long"},
+    {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
+};
+
 static guint hash_shape(const void *key)
 {
     const struct mt_shape *shape = key;
@@ -152,6 +159,9 @@ uint32_t mt_label_of_type(struct mt_shapes *shapes, const struct mt_type *type)
         return mt_label_of_plumbing(shapes);
     if (!type->name)
         return 0;
+    for (size_t i = 0; type->kind == MT_TYPE_SCALAR && i < G_N_ELEMENTS(spellings); i++)
+        if (g_str_equal(type->name, spellings[i][0]))
+            return label_called(shapes, spellings[i][1]);
     if (!type->is_rust)
         return mt_label_of_class(shapes, type->name);
     /* Nobody writes alloc::string::String. A tuple or a reference has no path of its own to cut. */

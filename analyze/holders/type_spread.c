@@ -72,15 +72,34 @@ static void note_unexplained(struct spread *spread, uint32_t target, uint32_t ta
         spread->states[target].has_inner_pointer = true;
 }
 
+/* Along a long list, nearly every read misses the cache. These can wait for memory together. */
+static inline __attribute__((always_inline)) void prefetch_block(const struct spread *spread, uint32_t block)
+{
+    __builtin_prefetch(&spread->graph->first_pointer[block]);
+    __builtin_prefetch(&spread->graph->blocks[block]);
+    __builtin_prefetch(&spread->block_shapes[block]);
+    __builtin_prefetch(&spread->states[block]);
+}
+
+static inline __attribute__((always_inline)) void prefetch_pointers(const struct mt_heap_graph *graph,
+                                                                    uint32_t block)
+{
+    uint32_t first = graph->first_pointer[block];
+    __builtin_prefetch(graph->targets + first);
+    __builtin_prefetch(graph->offsets + first);
+    __builtin_prefetch(graph->target_offsets + first);
+}
+
 static void follow(struct spread *spread, struct mt_claim claim, const struct mt_sighting *pointer)
 {
     if (claim.shape == MT_SHAPE_BORROWED)
         return;
+    prefetch_pointers(spread->graph, pointer->target);
     uint32_t vtable = spread->graph->blocks[pointer->target].vtable;
     if (claim.evidence)
         claim = mt_claim_fit(&spread->shapes, spread->graph, claim, pointer,
                              mt_shape_at(&spread->shapes, spread->vtables[vtable].claim.shape)->label);
-    if (!claim.evidence || (claim.evidence == MT_EVIDENCE_CLOSURE && vtable)) {
+    if (!claim.evidence) {
         note_unexplained(spread, pointer->target, pointer->target_offset);
         return;
     }
@@ -121,6 +140,7 @@ static void follow_block(struct spread *spread, struct pending_block holder)
     uint32_t shape = spread->block_shapes[holder.block], end = graph->first_pointer[holder.block + 1];
     for (uint32_t pointer = graph->first_pointer[holder.block];
          shape && pointer < end && graph->offsets[pointer] < holder.used_bytes; pointer++) {
+        prefetch_block(spread, graph->targets[pointer]);
         struct mt_claim claim = mt_claim_in_block(&spread->shapes, shape, graph->offsets[pointer]);
         /* A node's links also lead back to the container itself, which may be a block of a node's size. */
         if (claim.shape == shape && claim.evidence == MT_EVIDENCE_CONTAINER &&

@@ -86,6 +86,9 @@ static struct mt_vtable_claim claim_of_class(struct mt_shapes *shapes, const str
             {mt_shapes_add(shapes, shape_of_control(shapes, class, control)), MT_EVIDENCE_VTABLE},
             class->least_bytes};
     const struct mt_type *type = mt_class_find(class->symbols, class->module, class->name);
+    /* A stream is more often the first member of the user's struct than a block of its own. */
+    if (!type && g_str_has_prefix(class->name, "std::") && strstr(class->name, "stream"))
+        return (struct mt_vtable_claim){0};
     struct mt_shape shape = {
         .kind = MT_SHAPE_OBJECT, .type = type, .label = mt_label_of_class(shapes, class->name)};
     return (struct mt_vtable_claim){

@@ -109,17 +109,17 @@ static void add_variable(struct mt_dwarf_catalog *catalog, Dwarf_Die *variable,
                          const struct surroundings *around)
 {
     Dwarf_Attribute location;
-    if (dwarf_attr(variable, DW_AT_location, &location)) {
+    if (dwarf_attr(variable, DW_AT_location, &location))
         add_places(catalog, &location,
                    (struct mt_dwarf_place){.variable = *variable, .function = around->function});
-    } else if (!around->function && dwarf_hasattr(variable, DW_AT_external)) {
-        const char *symbol = mt_dwarf_linkage_name(variable);
-        if (!symbol && !around->key)
-            symbol = mt_dwarf_text(variable, DW_AT_name);
-        if (symbol)
-            add_named(catalog, &catalog->declarations, mt_type_name_key(0, symbol),
-                      (struct named_entry){.entry = *variable});
-    }
+    if (around->function || !dwarf_hasattr(variable, DW_AT_external))
+        return;
+    const char *symbol = mt_dwarf_linkage_name(variable);
+    if (!symbol && !around->key)
+        symbol = mt_dwarf_text(variable, DW_AT_name);
+    if (symbol)
+        add_named(catalog, &catalog->declarations, mt_type_name_key(0, symbol),
+                  (struct named_entry){.entry = *variable});
 }
 
 /* Returns the key of its name, or 0. */

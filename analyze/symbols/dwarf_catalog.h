@@ -24,7 +24,7 @@ void mt_dwarf_catalog_free(struct mt_dwarf_catalog *catalog);
 struct mt_dwarf_place *mt_dwarf_catalog_places(const struct mt_dwarf_catalog *catalog, bool is_thread_local,
                                                uint64_t address, size_t *count);
 
-/* The declaration of a variable that another module defines. */
+/* A variable that is not local to its unit. Another module may define it. */
 bool mt_dwarf_catalog_declaration(const struct mt_dwarf_catalog *catalog, const char *symbol,
                                   Dwarf_Die *variable);
 

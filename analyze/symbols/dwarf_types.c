@@ -3,7 +3,7 @@
 #include "symbols/roles.h"
 #include "symbols/type_name.h"
 
-enum { MAX_ALIASES = 64, MAX_ALIGNMENT = 1 << 16 };
+enum { MAX_ALIASES = 64, MAX_EMPTY_MEMBERS = 64, MAX_ALIGNMENT = 1 << 16 };
 
 #define MAX_TYPE_BYTES (UINT64_C(1) << 48)
 
@@ -288,6 +288,25 @@ const GArray *mt_type_members(const struct mt_type *type)
     }
     g_array_sort(own->members, by_offset);
     return own->members;
+}
+
+const struct mt_member *mt_type_member_at(const struct mt_type *type, uint64_t offset)
+{
+    const GArray *members = mt_type_members(type);
+    const struct mt_member *all = (const void *)members->data;
+    guint started = 0, limit = members->len;
+    while (started < limit) {
+        guint middle = started + (limit - started) / 2;
+        if (all[middle].offset <= offset)
+            started = middle + 1;
+        else
+            limit = middle;
+    }
+    /* Empty members and bases lie on top of others. */
+    for (guint back = 1; back <= MIN(started, MAX_EMPTY_MEMBERS); back++)
+        if (mt_member_covers(&all[started - back], offset))
+            return &all[started - back];
+    return NULL;
 }
 
 const struct mt_type *mt_type_argument(const struct mt_type *type, unsigned number)

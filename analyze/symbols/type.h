@@ -33,11 +33,20 @@ struct mt_member {
     const struct mt_type *type;
 };
 
+static inline bool mt_member_covers(const struct mt_member *member, uint64_t word_offset)
+{
+    return word_offset >= member->offset &&
+           word_offset - member->offset + MT_POINTER_BYTES <= member->type->bytes;
+}
+
 /* What a pointer points to, or an array's element. */
 const struct mt_type *mt_type_target(const struct mt_type *type);
 
 /* Of struct mt_member, by rising offset. Bit fields and virtual bases are left out. */
 const GArray *mt_type_members(const struct mt_type *type);
+
+/* The member of a struct in which the word at `offset` lies, or NULL. */
+const struct mt_member *mt_type_member_at(const struct mt_type *type, uint64_t offset);
 
 /* A template's arguments that are types, from 0. Past the last, the type is unknown. */
 const struct mt_type *mt_type_argument(const struct mt_type *type, unsigned number);

@@ -72,7 +72,8 @@ static bool find_defined(struct mt_symbols *symbols, struct mt_debug_info *info,
         if (!name || !*name || !is_the_variable(place, name, aliases))
             continue;
         const struct mt_type *type = mt_dwarf_types_of(mt_debug_info_types(info), &place->variable);
-        if (address - place->address >= (place->piece_bytes ? place->piece_bytes : type->bytes))
+        uint64_t bytes = place->piece_bytes ? place->piece_bytes : type->bytes;
+        if (address - place->address >= bytes)
             continue;
         g_autofree char *path = place->function && *place->function
                                     ? g_strconcat(place->function, "::", name, NULL)
@@ -80,13 +81,15 @@ static bool find_defined(struct mt_symbols *symbols, struct mt_debug_info *info,
         *variable = (struct mt_variable){.name = mt_symbol_names_intern(symbols->names, path),
                                          .id = (uintptr_t)place->variable.addr,
                                          .type = type,
-                                         .offset = place->piece_offset + address - place->address};
+                                         .offset = place->piece_offset + address - place->address,
+                                         .end = place->address + bytes};
         return true;
     }
     return false;
 }
 
-/* A library's variable that the program uses is copied into the program, whose DWARF only declares it. */
+/* A library's variable that the program uses is copied into the program, whose DWARF only declares it.
+ * And in split DWARF, GCC gives a thread-local variable a wrong place. */
 static const struct mt_type *declared_type(struct mt_debug_info *info, const char *symbol, uint64_t bytes)
 {
     Dwarf_Die declaration;
@@ -116,7 +119,8 @@ bool mt_variable_find(struct mt_symbols *symbols, const struct mt_module *module
     *variable = (struct mt_variable){.name = name_of_symbol(symbols, symbol),
                                      .id = bounds.low,
                                      .type = declared_type(info, symbol, bounds.high - bounds.low),
-                                     .offset = address - bounds.low};
+                                     .offset = address - bounds.low,
+                                     .end = bounds.high};
     return true;
 }
 

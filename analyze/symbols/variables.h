@@ -10,6 +10,7 @@ struct mt_variable {
     uint64_t id;                /* tells it from the module's other variables of its kind */
     const struct mt_type *type; /* NULL without debug information */
     uint64_t offset;            /* in it, of the address that was asked about */
+    uint64_t end;               /* the first address past it, or past this piece of it */
 };
 
 /* Finds the variable that covers an address, or an offset in the module's thread-local data. */
