@@ -9,6 +9,8 @@ FUZZ_SUPPORT := $(patsubst %,$(BUILD)/obj/tests/unit/support/%.o,condensed_run r
 $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(FUZZ_SUPPORT) $(BUILD)/analyzer.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZER_LIBS)
 
+$(BUILD)/eh_frame_fuzz: $(BUILD)/obj/src/tracer/stack/eh_frame.o
+
 .PHONY: fuzz
 fuzz:
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='$(FUZZ_CFLAGS)' $(FUZZERS:%=$(FUZZ_BUILD)/%_fuzz)

@@ -7,13 +7,16 @@
 #include "tracer/stack/sites.h"
 #include "tracer/stack/unwind.h"
 #include "tracer/state/after_fork.h"
+#include "tracer/state/tracer.h"
 
-enum { FRAME_ENTERS_VM = 0x20 };
+enum { FRAME_ENTERS_VM = 0x20, FIRST_BITS = 8, MOST_BITS = 14 };
 
 /* The loop has no exported name. `loop_end` publishes both. */
 static _Atomic uintptr_t loop_start, loop_end;
 
-MT_KEPT_AFTER_FORK(loop_start, loop_end);
+static struct mt_lossy_map functions; /* from a method's function in C to its length */
+
+MT_KEPT_AFTER_FORK(loop_start, loop_end, functions);
 
 MT_INLINE bool is_in(struct mt_range range, const struct mt_remembered *frame)
 {
@@ -57,18 +60,12 @@ static void find_loop(const struct mt_native_frames *native, const struct mt_int
     }
 }
 
-static bool is_generated(const struct mt_remembered *frame)
-{
-    return !is_in(mt_ruby_runtime.code, frame) &&
-           !mt_loader_module_at((const char *)(frame->key & MT_KEY_ADDRESS_MASK) - 1);
-}
-
 /* Compiled code takes the place of the loop, unless the loop has called it. */
-static bool runs_frames(struct mt_range loop, const struct mt_native_frames *native, uint32_t at)
+MT_INLINE bool runs_frames(struct mt_range loop, const struct mt_native_frames *native, uint32_t at)
 {
     const struct mt_remembered *frame = &native->frames[at];
     return is_in(loop, frame) ||
-           (is_generated(frame) && (at == 1 || !(is_in(loop, frame - 1) || is_generated(frame - 1))));
+           (frame->is_generated && (at == 1 || !(is_in(loop, frame - 1) || frame[-1].is_generated)));
 }
 
 bool mt_ruby_may_be_running(const struct mt_native_frames *native)
@@ -83,7 +80,7 @@ bool mt_ruby_may_be_running(const struct mt_native_frames *native)
     if (!loop.end)
         return has_ruby && *mt_ruby_runtime.last_core_class;
     for (uint32_t at = native->count; at > 0; at--)
-        if (is_generated(&native->frames[at]))
+        if (native->frames[at].is_generated)
             return true;
     return has_ruby && native->frames[0].node != MT_NODE_ROOT;
 }
@@ -94,6 +91,20 @@ static uint32_t next_runner(struct mt_range loop, const struct mt_native_frames 
     while (++at <= native->count && !runs_frames(loop, native, at)) {
     }
     return at;
+}
+
+static struct mt_range function_from(uintptr_t start)
+{
+    uint64_t key = start ^ (uint64_t)mt_tracer.unloads << MT_ADDRESS_BITS;
+    mt_lossy_map_table table = mt_lossy_map_current(&functions);
+    uint64_t bytes = table ? mt_lossy_map_get(table, key) : 0;
+    if (MT_LIKELY(bytes))
+        return (struct mt_range){start, start + bytes};
+    struct mt_range function = mt_unwind_function_at(start);
+    if (function.start == start && function.end > start &&
+        mt_lossy_map_start(&functions, FIRST_BITS, MOST_BITS) == 0)
+        mt_lossy_map_put(&functions, key, function.end - start);
+    return function;
 }
 
 /* Between `from` and `to`. If the function has left by a tail call, the method comes after the extension that
@@ -114,7 +125,7 @@ static uint32_t find_method(const struct mt_native_frames *native, const struct 
             at++;
     }
     uint32_t after_extension = at < to && !is_in(code, &native->frames[at - 1]) ? at : from;
-    struct mt_range function = mt_unwind_function_at(method->definition->function);
+    struct mt_range function = function_from(method->definition->function);
     for (at = from + 1; at < to; at++)
         if (is_in(function, &native->frames[at]))
             return at;

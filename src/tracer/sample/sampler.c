@@ -26,7 +26,8 @@ static void reset_after_fork(void)
     const struct mt_config *config = &mt_tracer.config;
     uint64_t seed = config->seeded ? config->seed : mt_tracer.run.run_id;
     mt_random_seed(mt_random_mix(mt_random_mix(seed) + mt_tracer.number));
-    mt_thread.random = mt_thread.interval = mt_thread.calls_left = mt_thread.last_id = 0;
+    mt_thread.random = mt_thread.interval = mt_thread.last_id = 0;
+    mt_thread.has_call_gap = false;
     mt_thread.gap_beyond = mt_thread.stride = mt_thread.looked_ms = 0;
     mt_thread.left = (struct mt_countdown){0};
     apply_mode(config);
@@ -82,11 +83,17 @@ static void look_at_clock(void)
     mt_auto_mode_keep_pace(now_ns);
 }
 
+/* The countdown lets the calls between two samples by, and its bytes only show that there were some. */
 static bool takes_call(uint64_t interval)
 {
-    if (!mt_thread.calls_left)
-        mt_thread.calls_left = draw(MT_SAMPLER_OBJECT, interval);
-    return --mt_thread.calls_left == 0;
+    if (mt_thread.has_call_gap &&
+        mt_thread.left.calls >= 0) /* it came here by its size, which no allocator grants */
+        return false;
+    uint64_t before = mt_thread.has_call_gap ? 0 : draw(MT_SAMPLER_OBJECT, interval) - 1;
+    mt_thread.has_call_gap = true;
+    mt_thread.left =
+        (struct mt_countdown){UINT64_MAX, (int64_t)(before ? before : draw(MT_SAMPLER_OBJECT, interval)) - 1};
+    return !before;
 }
 
 static mt_sampling setting_now(void)

@@ -25,7 +25,7 @@ MT_INLINE void mt_sampler_skip_all(void)
 MT_INLINE bool mt_sampler_may_take(uint64_t size)
 {
     return mt_thread.interval ? size >= mt_thread.left.bytes + mt_thread.gap_beyond
-                              : mt_thread.calls_left <= 1;
+                              : mt_thread.left.calls <= 0;
 }
 
 mt_sampling mt_sampler_decide_slow(uint64_t size);

@@ -90,8 +90,12 @@ static MT_NOINLINE uint32_t extend_by_sites(struct mt_last_stack *last_stack, st
 {
     for (const struct mt_walked *walked = last_stack->walked + count; walked-- > last_stack->walked;
          frame++) {
-        frame[1] = (struct mt_remembered){
-            .slot = walked->slot, .key = walked->key, .bp = walked->bp, .node = mt_walked_site_id(walked)};
+        frame[1] =
+            (struct mt_remembered){.slot = walked->slot,
+                                   .key = walked->key,
+                                   .bp = walked->bp,
+                                   .node = mt_walked_site_id(walked),
+                                   .is_generated = (walked->site & MT_RULE_KIND_MASK) == MT_RULE_GENERATED};
         if (MT_LIKELY(frame != last_stack->frames))
             link_frames(last_stack->checks, walked, frame, &frame[1]);
     }

@@ -28,6 +28,7 @@ struct mt_remembered {
     uint32_t node;
     uint16_t check_count; /* the first so many checks vouch for all frames outside this one */
     bool needs_bp;        /* those frames depend on this one's bp */
+    bool is_generated;    /* its code is in no module. Only where `holds_sites` */
 };
 
 struct mt_check {

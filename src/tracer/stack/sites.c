@@ -35,34 +35,9 @@ int mt_sites_start(void)
     return mt_lossy_map_start(&mt_sites, FIRST_BITS, MOST_BITS);
 }
 
-static bool read_made_up(uintptr_t address, uintptr_t *value, void *context)
-{
-    (void)context;
-    *value = address + MT_MADE_UP_LOADED;
-    return address & MT_MADE_UP;
-}
-
-static uint32_t learn_rule(uintptr_t return_address)
-{
-    struct mt_registers registers;
-    for (int number = 0; number < MT_REGISTER_COUNT; number++)
-        registers.value[number] = mt_made_up_register(number);
-    registers.value[MT_REGISTER_IP] = return_address;
-    switch (mt_unwind_step(&registers, false, read_made_up, NULL)) {
-    case MT_UNWIND_CALLER:
-        return mt_rule_derive(&registers);
-    case MT_UNWIND_OUTERMOST:
-        return MT_RULE_OUTERMOST;
-    case MT_UNWIND_NO_TABLES:
-        return MT_RULE_NO_TABLES;
-    default:
-        return MT_RULE_GENERAL;
-    }
-}
-
 bool mt_sites_has_tables(uintptr_t return_address)
 {
-    return learn_rule(return_address) != MT_RULE_NO_TABLES;
+    return mt_unwind_rule(return_address) != MT_RULE_NO_TABLES;
 }
 
 static uint32_t define_generated(struct mt_stream *definitions, uintptr_t address, enum mt_entry entry,
@@ -102,7 +77,7 @@ uint64_t mt_sites_learn(struct mt_stream *definitions, uint64_t key)
     int rc = mt_modules_find(definitions, address - !interrupted, &module);
     if (rc == -ENOSPC)
         return 0;
-    uint32_t rule = rc < 0 ? MT_RULE_GENERATED : interrupted ? MT_RULE_GENERAL : learn_rule(address);
+    uint32_t rule = rc < 0 ? MT_RULE_GENERATED : interrupted ? MT_RULE_GENERAL : mt_unwind_rule(address);
     if (rule == MT_RULE_GENERATED || rule == MT_RULE_NO_TABLES) {
         mt_code_files_meet(definitions, rule == MT_RULE_GENERATED);
         rule |= MT_RULE_FRAME_POINTER & ~MT_RULE_KIND_MASK;

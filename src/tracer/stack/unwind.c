@@ -3,6 +3,7 @@
 #include "common/syscall.h"
 #include "tracer/libc/loader.h"
 #include "tracer/os/memory.h"
+#include "tracer/stack/eh_frame.h"
 #include "tracer/state/after_fork.h"
 
 #include <libunwind.h>
@@ -13,21 +14,9 @@
 int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                                        unw_proc_info_t *info, int need_unwind_info, void *context);
 
-/* .eh_frame_hdr as every linker writes it: 32-bit offsets from its own start, sorted by function. */
-struct frame_index {
-    uint8_t version, frames_encoding, count_encoding, table_encoding;
-    int32_t frames;
-    uint32_t count;
-    struct index_row {
-        int32_t function, description;
-    } rows[];
-};
-
-enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_SIGNED_4_FROM_INDEX = 0x3b };
-
 struct step {
     struct mt_registers registers;
-    struct mt_loaded_span module, tables; /* an executable may have them in different segments */
+    struct mt_loaded_span module, tables;
     bool has_tables;
     bool reading_tables;
     mt_read_fn *read;
@@ -39,30 +28,29 @@ static _Atomic unsigned stepping; /* threads inside libunwind */
 
 MT_KEPT_AFTER_FORK(accessors);
 
-static const struct index_row *row_before(const struct frame_index *index, uintptr_t ip)
+/* An executable may have its tables in another segment than its code. */
+static bool find_tables(uintptr_t ip, struct mt_loaded_span *module, struct mt_loaded_span *tables)
 {
-    if (!index || index->version != 1 || (index->frames_encoding & ENCODING_SIZE_MASK) != ENCODING_4_BYTES ||
-        index->count_encoding != ENCODING_4_BYTES || index->table_encoding != ENCODING_SIGNED_4_FROM_INDEX ||
-        !index->count)
-        return NULL;
-    const struct index_row *row = index->rows;
-    intptr_t offset = (intptr_t)(ip - (uintptr_t)index);
-    for (uint32_t count = index->count; count > 1; count -= count / 2) {
-        __builtin_prefetch(row + count / 4);
-        __builtin_prefetch(row + count - count / 4);
-        row += row[count / 2].function <= offset ? count / 2 : 0;
-    }
-    return row;
+    if (!mt_loader_find(ip, module))
+        return false;
+    *tables = *module;
+    return (uintptr_t)module->frame_index - module->start < module->end - module->start ||
+           mt_loader_find((uintptr_t)module->frame_index, tables);
+}
+
+static const struct mt_frame_index_row *row_before(const struct mt_loaded_span *tables, uintptr_t ip)
+{
+    return mt_eh_frame_row(tables->frame_index, (struct mt_range){tables->start, tables->end}, ip);
 }
 
 struct mt_range mt_unwind_function_at(uintptr_t address)
 {
-    struct mt_loaded_span module;
-    const struct index_row *row =
-        mt_loader_find(address, &module) ? row_before(module.frame_index, address) : NULL;
+    struct mt_loaded_span module, tables;
+    const struct mt_frame_index_row *row =
+        find_tables(address, &module, &tables) ? row_before(&tables, address) : NULL;
     if (!row)
         return (struct mt_range){0};
-    const struct frame_index *index = module.frame_index;
+    const struct mt_frame_index *index = module.frame_index;
     return (struct mt_range){(uintptr_t)index + row->function, row + 1 < index->rows + index->count
                                                                    ? (uintptr_t)index + row[1].function
                                                                    : module.end};
@@ -74,7 +62,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
 {
     struct step *step = context;
     /* Searching here saves libunwind a callback for each byte of each row that it tries. */
-    const struct index_row *row = row_before(step->module.frame_index, ip);
+    const struct mt_frame_index_row *row = row_before(&step->tables, ip);
     unw_dyn_info_t table = {
         .start_ip = ip,
         .end_ip = ip + 1,
@@ -166,8 +154,7 @@ static enum mt_unwind_result step_once(struct mt_registers *registers, bool inte
     /* A return address may already lie in the next function. */
     uintptr_t ip = step.registers.value[MT_REGISTER_IP] -= !interrupted;
     unw_cursor_t cursor;
-    if (!address_space || !mt_loader_find(ip, &step.module) ||
-        !mt_loader_find((uintptr_t)step.module.frame_index, &step.tables) ||
+    if (!address_space || !find_tables(ip, &step.module, &step.tables) ||
         unw_init_remote(&cursor, address_space, &step) < 0)
         return MT_UNWIND_NO_TABLES;
     int rc = unw_step(&cursor);
@@ -197,4 +184,49 @@ bool mt_unwind_read_checked(uintptr_t address, uintptr_t *value, void *unused)
         return false;
     memcpy(value, (const void *)address, sizeof *value);
     return true;
+}
+
+static bool read_made_up(uintptr_t address, uintptr_t *value, void *context)
+{
+    (void)context;
+    *value = address + MT_MADE_UP_LOADED;
+    return address & MT_MADE_UP;
+}
+
+uint32_t mt_unwind_rule_by_stepping(uintptr_t return_address)
+{
+    struct mt_registers registers;
+    for (int number = 0; number < MT_REGISTER_COUNT; number++)
+        registers.value[number] = mt_made_up_register(number);
+    registers.value[MT_REGISTER_IP] = return_address;
+    switch (mt_unwind_step(&registers, false, read_made_up, NULL)) {
+    case MT_UNWIND_CALLER:
+        return mt_rule_derive(&registers);
+    case MT_UNWIND_OUTERMOST:
+        return MT_RULE_OUTERMOST;
+    case MT_UNWIND_NO_TABLES:
+        return MT_RULE_NO_TABLES;
+    default:
+        return MT_RULE_GENERAL;
+    }
+}
+
+uint32_t mt_unwind_plain_rule(uintptr_t return_address)
+{
+    struct mt_loaded_span module, tables;
+    struct mt_plain_frame frame;
+    enum mt_eh_frame_result result =
+        find_tables(return_address - 1, &module, &tables)
+            ? mt_eh_frame_read(tables.frame_index, (struct mt_range){tables.start, tables.end},
+                               return_address - 1, &frame)
+            : MT_EH_FRAME_OTHER;
+    if (result != MT_EH_FRAME_PLAIN)
+        return result == MT_EH_FRAME_OUTERMOST ? MT_RULE_OUTERMOST : MT_RULE_GENERAL;
+    uintptr_t base = mt_made_up_register((int)frame.base_register) + (uintptr_t)frame.base_offset;
+    uintptr_t loaded = base + MT_MADE_UP_LOADED;
+    struct mt_registers caller = {{[MT_REGISTER_SP] = base,
+                                   [MT_REGISTER_IP] = loaded + (uintptr_t)frame.return_address_offset,
+                                   [MT_REGISTER_BP] = frame.bp_offset ? loaded + (uintptr_t)frame.bp_offset
+                                                                      : mt_made_up_register(MT_REGISTER_BP)}};
+    return mt_rule_derive(&caller);
 }

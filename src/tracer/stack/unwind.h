@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/cpu.h"
+#include "arch/frame_rule.h"
 
 enum mt_unwind_result {
     MT_UNWIND_CALLER,      /* the registers are now the caller's */
@@ -29,3 +29,14 @@ struct mt_range mt_unwind_function_at(uintptr_t address);
 /* `interrupted` says that the instruction pointer is an instruction's own, not a return address. */
 enum mt_unwind_result mt_unwind_step(struct mt_registers *registers, bool interrupted, mt_read_fn *read,
                                      void *context);
+
+/* The rule of the frame that will return to this address. The first gives MT_RULE_GENERAL for whatever it
+ * cannot read without libunwind. */
+uint32_t mt_unwind_plain_rule(uintptr_t return_address);
+uint32_t mt_unwind_rule_by_stepping(uintptr_t return_address);
+
+static inline uint32_t mt_unwind_rule(uintptr_t return_address)
+{
+    uint32_t rule = mt_unwind_plain_rule(return_address);
+    return rule == MT_RULE_GENERAL ? mt_unwind_rule_by_stepping(return_address) : rule;
+}

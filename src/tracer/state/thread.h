@@ -12,10 +12,10 @@ struct mt_thread {
     struct mt_countdown left; /* before the slow path */
     uint64_t gap_beyond;      /* bytes from the end of `left` to the next sample */
     uint64_t interval;        /* under which the gap was drawn; 0 for "every call" */
-    uint64_t calls_left;      /* before the next sample by object */
     uint64_t random;          /* 0 until the first gap is drawn */
     uint32_t stride;          /* the calls between two looks at the clock */
     uint32_t looked_ms;       /* the last look */
+    bool has_call_gap;        /* when sampling by object: `left` has one */
 
     /* The last block recorded. While `left.bytes` still equals `gap_after_last`, nothing was allocated since.
      */
