@@ -33,6 +33,9 @@ struct mt_interpreter {
      * lock, or change anything that the program can see. */
     uint32_t (*read)(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t capacity);
 
+    /* Or NULL, if `read` gives the anchors. Returns whether it would always give these frames the same. */
+    bool (*anchor)(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t count);
+
     /* Likewise, for a frame that has just been read and whose key is new. */
     enum mt_frame_visibility (*describe)(const struct mt_interpreted *frame,
                                          struct mt_interpreter_scratch *scratch, struct mt_named_site *site);

@@ -135,7 +135,18 @@ uint32_t mt_interpreters_walk(struct mt_writer *writer, const struct mt_origin *
         if (in_use >> i & 1)
             count = interpreters[i]->read(&native, stack->read, stack->native.capacity);
     }
-    return mt_mixed_stack_node(stack, &writer->definitions, native, count, find_site);
+    const struct mt_interpreter *interpreter = ((struct reading *)stack->scratch)->interpreter;
+    if (!count || !interpreter->anchor)
+        return mt_mixed_stack_node(stack, &writer->definitions, native, count, find_site);
+    uint64_t hash;
+    uint32_t node = mt_mixed_stack_recall(stack, &native, count, &hash);
+    if (node)
+        return node;
+    bool is_lasting = interpreter->anchor(&native, stack->read, count);
+    node = mt_mixed_stack_node(stack, &writer->definitions, native, count, find_site);
+    if (is_lasting)
+        mt_mixed_stack_keep(stack, hash, node);
+    return node;
 }
 
 uint32_t mt_interpreters_add_class(struct mt_writer *writer, uint32_t node, const void *object)

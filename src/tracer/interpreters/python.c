@@ -150,4 +150,5 @@ bool mt_python_is_immortal(const char *block, size_t bytes)
     return false;
 }
 
-const struct mt_interpreter mt_python = {MT_LANGUAGE_PYTHON, recognize, mt_python_read, mt_python_describe};
+const struct mt_interpreter mt_python = {MT_LANGUAGE_PYTHON, recognize, mt_python_read, NULL,
+                                         mt_python_describe};

@@ -62,4 +62,5 @@ static enum mt_recognition recognize(const struct mt_loaded_span *span, bool may
     return MT_KNOWN_VERSION;
 }
 
-const struct mt_interpreter mt_ruby = {MT_LANGUAGE_RUBY, recognize, mt_ruby_read, mt_ruby_describe};
+const struct mt_interpreter mt_ruby = {MT_LANGUAGE_RUBY, recognize, mt_ruby_read, mt_ruby_anchor,
+                                       mt_ruby_describe};

@@ -77,6 +77,7 @@ enum { MT_RUBY_METHOD_IN_RUBY, MT_RUBY_METHOD_IN_C };
 enum {
     MT_RUBY_FRAME_KIND_MASK = 0x7fff0001,
     MT_RUBY_FRAME_IN_C = 0x55550001,
+    MT_RUBY_FRAME_ENTERS_VM = 0x20,    /* a flag beside the kind */
     MT_RUBY_FRAME_RESCUE = 0x78880001, /* or ensure */
 };
 
@@ -125,7 +126,7 @@ const struct mt_ruby_method *mt_ruby_method_of(const struct mt_ruby_frame *frame
 
 /* Whether the stack shows the VM running code. A thread that is starting or ending must not be asked. */
 bool mt_ruby_may_be_running(const struct mt_native_frames *native);
-void mt_ruby_anchor(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t count);
+bool mt_ruby_anchor(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t count);
 
 /* ruby_names.c */
 enum mt_frame_visibility mt_ruby_describe(const struct mt_interpreted *frame,

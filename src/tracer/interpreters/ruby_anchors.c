@@ -9,7 +9,7 @@
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
-enum { FRAME_ENTERS_VM = 0x20, FIRST_BITS = 8, MOST_BITS = 14 };
+enum { FIRST_BITS = 8, MOST_BITS = 14 };
 
 /* The loop has no exported name. `loop_end` publishes both. */
 static _Atomic uintptr_t loop_start, loop_end;
@@ -41,7 +41,7 @@ static bool is_in_c(const struct mt_interpreted *frame)
 
 static bool enters_vm(const struct mt_interpreted *frame)
 {
-    return frame_of(frame)->environment[0] & FRAME_ENTERS_VM && !is_in_c(frame);
+    return frame_of(frame)->environment[0] & MT_RUBY_FRAME_ENTERS_VM && !is_in_c(frame);
 }
 
 /* An instruction is the address of its code in the loop. A frame that has called another has a next one. */
@@ -132,8 +132,10 @@ static uint32_t find_method(const struct mt_native_frames *native, const struct 
     return after_extension;
 }
 
-void mt_ruby_anchor(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t count)
+bool mt_ruby_anchor(const struct mt_native_frames *native, struct mt_interpreted *frames, uint32_t count)
 {
+    if (((uintptr_t)frames->handle & MT_RUBY_SHOWING_MASK) == MT_RUBY_MARKER)
+        return true;
     if (MT_UNLIKELY(!loop_end))
         find_loop(native, frames, count);
     struct mt_range loop = loop_range();
@@ -157,4 +159,5 @@ void mt_ruby_anchor(const struct mt_native_frames *native, struct mt_interpreted
         }
         frames[i].anchor = at ? native->frames[at].slot + 1 : MT_ANCHOR_OUTERMOST;
     }
+    return loop.end;
 }

@@ -84,7 +84,7 @@ static uint32_t list(const struct context *context, struct mt_interpreted *frame
             is_in_c || runtime->version >= 34 ? (uintptr_t)mt_ruby_method_of(frame) + epoch : epoch;
         if (!is_in_c)
             key = mt_ruby_key(mt_ruby_key(key, frame->code), (uintptr_t)frame->pc);
-        *next = (struct mt_interpreted){key, MT_ANCHOR_OUTERMOST, {frame}};
+        *next = (struct mt_interpreted){key, frame->environment[0] & MT_RUBY_FRAME_ENTERS_VM, {frame}};
         if (is_rescuing) { /* from 3.4, a rescue clause takes the place of its method */
             show_as(next, MT_RUBY_LEFT_OUT);
         } else if (is_in_c || is_shown_as_c(frame)) {
@@ -126,7 +126,5 @@ uint32_t mt_ruby_read(const struct mt_native_frames *native, struct mt_interpret
     if (runtime->is_during_gc())
         return mark(frames, during_gc);
     const struct context *context = current_context();
-    uint32_t count = context ? list(context, frames, capacity) : 0;
-    mt_ruby_anchor(native, frames, count);
-    return count;
+    return context ? list(context, frames, capacity) : 0;
 }

@@ -12,14 +12,16 @@ struct mt_mixed_stack *mt_mixed_stack_new(uint32_t capacity, size_t scratch_byte
     struct mt_mixed_stack *stack;
     size_t rows = capacity + 1, native_bytes = mt_last_stack_bytes(capacity);
     stack = mt_memory_map(sizeof *stack + scratch_bytes + native_bytes +
-                          rows * (2 * sizeof *stack->read + sizeof *stack->places + 4 * sizeof(uint32_t)));
+                          rows * (2 * sizeof *stack->read + sizeof *stack->hashes + sizeof *stack->places +
+                                  4 * sizeof(uint32_t)));
     if (!stack)
         return NULL;
     mt_last_stack_init(&stack->native, stack->scratch + scratch_bytes, capacity);
     stack->native.holds_sites = true;
     stack->read = (struct mt_interpreted *)(stack->scratch + scratch_bytes + native_bytes);
     stack->interpreted = stack->read + rows;
-    stack->places = (struct mt_mixed_place *)(stack->interpreted + rows);
+    stack->hashes = (uint64_t *)(stack->interpreted + rows);
+    stack->places = (struct mt_mixed_place *)(stack->hashes + rows);
     stack->sites = (uint32_t *)(stack->places + rows);
     stack->nodes = stack->sites + 2 * rows;
     return stack;
@@ -107,6 +109,9 @@ uint32_t mt_mixed_stack_node(struct mt_mixed_stack *stack, struct mt_stream *def
                              struct mt_native_frames native, uint32_t count, mt_site_finder *find_site)
 {
     uint32_t root = native.frames[0].node;
+    stack->hashed = MT_MIN(stack->hashed, native.unchanged);
+    native.unchanged = MT_MIN(native.unchanged, stack->most_unchanged);
+    stack->most_unchanged = UINT32_MAX;
     bool is_cut = count == stack->native.capacity || native.count + count > MT_MAX_RECORDED_DEPTH;
     if (MT_UNLIKELY(is_cut)) {
         root = MT_NODE_CUT;
@@ -131,4 +136,40 @@ uint32_t mt_mixed_stack_node(struct mt_mixed_stack *stack, struct mt_stream *def
     uint32_t node = at < length ? define_rest(stack, definitions, at, length) : stack->nodes[length];
     stack->is_whole = node && !is_cut;
     return node;
+}
+
+MT_INLINE uint64_t add_to_hash(uint64_t hash, uint64_t value)
+{
+    return ((hash ^ hash >> 32) + value) * MT_GOLDEN;
+}
+
+MT_INLINE struct mt_mixed_memo *memo_for(struct mt_mixed_stack *stack, uint64_t hash)
+{
+    return &stack->memo[hash >> (64 - MT_MIXED_STACK_MEMO_BITS)];
+}
+
+uint32_t mt_mixed_stack_recall(struct mt_mixed_stack *stack, const struct mt_native_frames *native,
+                               uint32_t count, uint64_t *hash)
+{
+    uint32_t at = MT_MIN(stack->hashed, native->unchanged);
+    stack->hashed = 0; /* a signal handler may jump out of this */
+    stack->hashes[0] = add_to_hash(stack->salt * MT_GOLDEN, native->frames[0].node);
+    uint64_t sum = stack->hashes[at], own = 0;
+    while (at++ < native->count)
+        stack->hashes[at] = sum = add_to_hash(sum, native->frames[at].node);
+    stack->hashed = native->count;
+    for (uint32_t i = 0; i < count; i++)
+        own = add_to_hash(own, stack->read[i].key + stack->read[i].anchor);
+    *hash = add_to_hash(sum, own);
+    const struct mt_mixed_memo *memo = memo_for(stack, *hash);
+    if (memo->hash != *hash)
+        return 0;
+    stack->most_unchanged = MT_MIN(stack->most_unchanged, native->unchanged);
+    return memo->node;
+}
+
+void mt_mixed_stack_keep(struct mt_mixed_stack *stack, uint64_t hash, uint32_t node)
+{
+    if (stack->is_whole)
+        *memo_for(stack, hash) = (struct mt_mixed_memo){hash, node};
 }

@@ -29,6 +29,8 @@ struct mt_native_frames {
     uint32_t unchanged;                 /* so many of the outermost are as they were in the last walk */
 };
 
+enum { MT_MIXED_STACK_MEMO_BITS = 10 };
+
 struct mt_mixed_stack {
     struct mt_last_stack native;
     struct mt_interpreted *read; /* to be filled before each mt_mixed_stack_node(), innermost first */
@@ -43,6 +45,16 @@ struct mt_mixed_stack {
     uint32_t known;          /* of `nodes`, beyond the root */
     bool is_whole;           /* false once forgotten, and while the lists are being changed */
 
+    /* Recent whole stacks, by a hash of their frames */
+    uint64_t *hashes;        /* by native frame: of it and those outside it */
+    uint32_t hashed;         /* so many of those are as the last walk left them */
+    uint32_t most_unchanged; /* since the last stack, by the walks that the memo answered */
+    uint64_t salt;
+    struct mt_mixed_memo {
+        uint64_t hash;
+        uint32_t node;
+    } memo[1 << MT_MIXED_STACK_MEMO_BITS];
+
     _Alignas(8) char scratch[]; /* the interpreter's */
 };
 
@@ -53,6 +65,7 @@ MT_INLINE void mt_mixed_stack_forget(struct mt_mixed_stack *stack)
 {
     mt_last_stack_forget(&stack->native);
     stack->is_whole = false;
+    stack->salt++;
 }
 
 /* Returns a frame's site, MT_HIDDEN_SITE, or 0 if the trace has no room. */
@@ -63,3 +76,9 @@ typedef uint32_t mt_site_finder(struct mt_stream *definitions, const struct mt_i
  * native frame's slot. Returns 0 if the trace has no room. */
 uint32_t mt_mixed_stack_node(struct mt_mixed_stack *stack, struct mt_stream *definitions,
                              struct mt_native_frames native, uint32_t count, mt_site_finder *find_site);
+
+/* For frames that are costly to anchor: call this first, with any `anchor` that tells like frames apart.
+ * Returns the node if this stack was met lately, or else 0 and a hash to keep it under. */
+uint32_t mt_mixed_stack_recall(struct mt_mixed_stack *stack, const struct mt_native_frames *native,
+                               uint32_t count, uint64_t *hash);
+void mt_mixed_stack_keep(struct mt_mixed_stack *stack, uint64_t hash, uint32_t node);
