@@ -17,6 +17,10 @@ $(BUILD)/bench/leak_scan: tests/bench/leak_scan.c
 bench-leak-scan: $(BUILD)/libmemtrace.so $(BUILD)/bench/leak_scan
 	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/leak_scan.py
 
+.PHONY: bench-snapshots
+bench-snapshots: all $(BUILD)/bench/graph
+	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/snapshots.py
+
 .PHONY: bench-suppressions
 bench-suppressions: all
 	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/suppressions.py
