@@ -168,7 +168,8 @@ struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profil
     const struct mt_report *report = places->report;
     struct mt_place wanted = {0};
     const struct mt_node *nodes = profile->nodes[report->stacks];
-    uint32_t at = profile->rows[row].node[report->stacks];
+    bool has_origin = profile->rows[row].sole_metric == MT_METRIC_HELD;
+    uint32_t at = (has_origin ? profile->rows[row].origin : profile->rows[row].node)[report->stacks];
     bool is_simplified = report->stacks == MT_STACKS_SIMPLIFIED;
     uint32_t interpreted =
         is_simplified && places->is_interpreted ? find_interpreted(places, nodes, at, &wanted) : 0;

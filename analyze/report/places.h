@@ -41,5 +41,6 @@ struct mt_places mt_places_new(const struct mt_report *report);
 void mt_places_clear(struct mt_places *places);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_places, mt_places_clear)
 
-/* The place of a row of the report's profile or base. */
+/* The place of a row of the report's profile or base. For a path of holders, it is that of the blocks' stack.
+ */
 struct mt_place *mt_places_find(struct mt_places *places, const struct mt_profile *profile, size_t row);

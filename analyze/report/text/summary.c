@@ -180,6 +180,7 @@ static void print_notes(struct mt_terminal *terminal)
     mt_terminal_wrap(terminal);
     mt_summary_blind_spot(terminal);
     mt_summary_rss_advice(terminal);
+    mt_summary_pages_advice(terminal);
     print_found_wrappers(terminal);
 }
 
@@ -187,7 +188,8 @@ static void print_next(struct mt_terminal *terminal, const char *function, bool 
 {
     const struct mt_report *report = terminal->report;
     const struct mt_profile *profile = report->profile;
-    mt_terminal_add(terminal, "Next: %s",
+    bool has_holders = profile->snapshot_metrics >> MT_METRIC_HELD & 1;
+    mt_terminal_add(terminal, "Next: %s%s", has_holders ? "--holders | " : "",
                     at_peak ? "--at end"
                     : report->metric == MT_METRIC_RETAINED && profile->at_ns == profile->duration_ns
                         ? "--at peak"
@@ -196,7 +198,11 @@ static void print_next(struct mt_terminal *terminal, const char *function, bool 
         mt_terminal_add(terminal, " | --since %.1fs", (double)profile->duration_ns / 2e9);
     /* Offered for pasting into a shell, so only if it is short and plain. */
     if (function && g_regex_match_simple("^[A-Za-z_][\\w:.]{0,50}\\z", function, G_REGEX_RAW, 0))
-        mt_terminal_add(terminal, " | %s--butterfly %s", at_peak ? "--at peak " : "", function);
+        mt_terminal_add(terminal, " | %s %s",
+                        has_holders ? "--why"
+                        : at_peak   ? "--at peak --butterfly"
+                                    : "--butterfly",
+                        function);
     mt_terminal_add(terminal, " | %s", report->base ? "--tree | -o diff.svg" : "--base old.bin");
     mt_terminal_wrap(terminal);
 }
@@ -290,10 +296,12 @@ static void print_body(struct mt_terminal *terminal, enum mt_metric lead)
 {
     const struct mt_report *report = terminal->report;
     bool has_moved = lead != report->metric;
-    g_autofree char *function = print_places(terminal, lead, PLACES_SHOWN, has_moved);
+    g_autofree char *function =
+        lead == MT_METRIC_HELD ? NULL : print_places(terminal, lead, PLACES_SHOWN, has_moved);
     if (has_moved || mt_lead_peak_differs(report))
         g_free(
             print_places(terminal, has_moved ? report->metric : MT_METRIC_PEAK, SECOND_PLACES_SHOWN, false));
+    mt_summary_holders(terminal->out, report);
     mt_summary_suspects(terminal);
     mt_terminal_end(terminal);
     print_notes(terminal);
@@ -311,6 +319,7 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
         mt_terminal_add(&terminal, MT_YELLOW "%s", emptiness);
         mt_terminal_wrap(&terminal);
         mt_summary_rss(&terminal, false);
+        mt_summary_pages(&terminal);
         mt_summary_blind_spot(&terminal);
         mt_summary_rss_advice(&terminal);
         return 0;
@@ -319,6 +328,7 @@ int mt_write_summary(const struct mt_report *report, FILE *out, G_GNUC_UNUSED st
     print_totals(&terminal);
     mt_summary_parts(&terminal, lead);
     mt_summary_rss(&terminal, lead == MT_METRIC_PEAK || report->profile->at_peak);
+    mt_summary_pages(&terminal);
     mt_summary_curve(&terminal);
     print_body(&terminal, lead);
     return 0;

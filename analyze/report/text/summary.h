@@ -24,5 +24,16 @@ void mt_summary_rss_advice(struct mt_terminal *terminal);
 /* The table of places whose retained bytes keep growing, if there are any. Needs a profile with moments. */
 void mt_summary_suspects(struct mt_terminal *terminal);
 
+/* The table of the largest roots, after an empty line, if a snapshot's holders were read. */
+void mt_summary_holders(FILE *out, const struct mt_report *report);
+
+/* The line that splits a suspect's blocks into lost and held, if the snapshot has any of them. */
+void mt_summary_suspect_holders(struct mt_terminal *terminal, struct mt_places *places,
+                                const struct mt_place *place, int indent);
+
+/* The line that splits RSS at a snapshot, and the line that says what would reduce it, if that matters. */
+void mt_summary_pages(struct mt_terminal *terminal);
+void mt_summary_pages_advice(struct mt_terminal *terminal);
+
 /* For the heap `all`: how much of a metric each heap has. */
 void mt_summary_parts(struct mt_terminal *terminal, enum mt_metric metric);

@@ -4,7 +4,7 @@
 #include "report/text/summary.h"
 #include "report/wording.h"
 
-enum { SUSPECTS_SHOWN = 3, RANGE_WIDTH = 22 };
+enum { SUSPECTS_SHOWN = 3, SUSPECT_FIGURES_WIDTH = 31, RANGE_WIDTH = 22 };
 
 static int by_size(const void *a, const void *b, void *report)
 {
@@ -128,5 +128,6 @@ void mt_summary_suspects(struct mt_terminal *terminal)
                         mt_terminal_bytes(terminal, suspect->bytes));
         mt_terminal_add_place(terminal, &places, suspect->place);
         mt_terminal_end(terminal);
+        mt_summary_suspect_holders(terminal, &places, suspect->place, SUSPECT_FIGURES_WIDTH);
     }
 }
