@@ -37,12 +37,25 @@ static bool maps_header(const char *maps, int fd)
     return strstr(maps, "libmemtrace") && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
 }
 
+/* A first thread that has ended shows none. */
+static char *read_maps(pid_t pid)
+{
+    char *maps = read_proc(pid, "maps");
+    g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = maps && !*maps ? g_dir_open(folder, 0, NULL) : NULL;
+    for (const char *name; threads && maps && !*maps && (name = g_dir_read_name(threads));) {
+        g_free(maps);
+        maps = read_proc((pid_t)strtol(name, NULL, 10), "maps");
+    }
+    return maps;
+}
+
 /* `own_pid` is the one that the process has in its own namespace. */
 static bool is_writer(pid_t pid, int fd, pid_t own_pid)
 {
     if (own_pid != ANY_PID && last_in_status(pid, "\nNSpid:") != own_pid)
         return false;
-    g_autofree char *maps = read_proc(pid, "maps");
+    g_autofree char *maps = read_maps(pid);
     return maps_header(maps, fd);
 }
 

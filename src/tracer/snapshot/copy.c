@@ -30,6 +30,7 @@ struct copy {
     void *argument;
     char *stack;
     int pid;
+    struct robust_list_head robust_list;
 };
 
 /* A descriptor that stayed open here would keep a lock, a connection or an epoll item alive. */
@@ -44,11 +45,8 @@ static void close_descriptors(void)
 }
 
 /* Whatever ends the copy, the kernel then marks the word, as it would a robust mutex. */
-static bool take_word(_Atomic uint32_t *word)
+static bool take_word(_Atomic uint32_t *word, struct robust_list_head *head)
 {
-    struct robust_list_head *head = mt_memory_map(sizeof *head);
-    if (!head)
-        return false;
     *head = (struct robust_list_head){{&head->list}, 0, (struct robust_list *)word};
     MT_SYSCALL(SYS_set_robust_list, head, sizeof *head);
     return atomic_compare_exchange_strong(word, &(uint32_t){MT_COPY_STARTING},
@@ -79,10 +77,10 @@ static bool unmap_if_shared(const struct mt_proc_mapping *map, void *unused)
 
 static int run_copy(void *argument)
 {
-    const struct copy *copy = argument;
+    struct copy *copy = argument;
     _Atomic uint32_t *word = &mt_tracer.status->snapshot_copy;
     close_descriptors();
-    if (!take_word(word))
+    if (!take_word(word, &copy->robust_list))
         return 0;
     step_aside();
     copy->work(copy->argument);
@@ -124,7 +122,7 @@ static void make_copy(struct copy *copy)
 int mt_copy_start(void (*work)(void *), void *argument)
 {
     _Atomic uint32_t *word = &mt_tracer.status->snapshot_copy;
-    struct copy copy = {work, argument, mt_memory_map(STACK_BYTES), -1};
+    struct copy copy = {work, argument, mt_memory_map(STACK_BYTES), .pid = -1};
     if (!copy.stack)
         return -ECHILD;
     *word = MT_COPY_STARTING;
@@ -141,11 +139,12 @@ bool mt_copy_is_running(void)
     return mt_snapshot_copy_is_running(mt_tracer.status->snapshot_copy);
 }
 
-void mt_copy_await(void)
+bool mt_copy_await(void)
 {
-    for (uint64_t begun_ns = mt_tracer_now_ns();
-         mt_copy_is_running() && mt_tracer_now_ns() - begun_ns < END_PATIENCE_NS;)
-        mt_nap(NAP_NS);
+    for (uint64_t begun_ns = mt_tracer_now_ns(); mt_copy_is_running(); mt_nap(NAP_NS))
+        if (mt_tracer_now_ns() - begun_ns > END_PATIENCE_NS)
+            return false;
+    return true;
 }
 
 void mt_copy_reap(void)

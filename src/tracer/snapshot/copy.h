@@ -10,8 +10,8 @@ int mt_copy_start(void (*work)(void *), void *argument);
 
 bool mt_copy_is_running(void);
 
-/* Waits for a copy that is running, but not for one that is stuck. */
-void mt_copy_await(void);
+/* Waits for a copy that is running, but returns false for one that is stuck. */
+bool mt_copy_await(void);
 
 /* A process that adopts orphans stays its copy's parent, and calls this now and then. */
 void mt_copy_reap(void);

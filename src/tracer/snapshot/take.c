@@ -25,7 +25,7 @@ struct work {
     struct mt_snapshot_facts facts;
     struct mt_array threads, withheld;
     _Atomic uint64_t *pause_ns; /* shared with the copy, since it is known only afterwards */
-    bool is_taken;
+    int rc;
 };
 
 static enum mt_snapshot_failure failure_of(int rc)
@@ -167,12 +167,14 @@ static void take_on_private_stack(void *argument)
 {
     struct work *work = argument;
     uint64_t begun_ns = mt_tracer_now_ns();
-    if (mt_copy_is_running())
+    if (mt_copy_is_running()) {
+        work->rc = -EBUSY;
         return;
+    }
     mt_tracer.status->snapshot_copy = 0; /* an earlier copy may have died */
     if (!claim_request(work->order->ticket))
         return;
-    work->is_taken = true;
+    work->rc = 0;
     work->facts.allocator = mt_allocator_find_kind();
     serial++;
     if (mt_tracer.config.snapshot || work->order->is_own_thread ||
@@ -182,16 +184,17 @@ static void take_on_private_stack(void *argument)
         take_totals_here(work, begun_ns);
 }
 
-bool mt_snapshot_take(const struct mt_snapshot_order *order)
+int mt_snapshot_take(const struct mt_snapshot_order *order)
 {
-    /* A child of vfork() shares its parent's memory. */
-    if (!mt_tracer_is_on() || mt_thread.on_private_stack || mt_thread.in_allocator ||
-        mt_barrier_is_in_move() || mt_copy_is_running() || MT_SYSCALL(SYS_getpid) != mt_tracer.pid)
-        return false;
-    struct work work = {order,
-                        .survey = {order->through, order->new_block, .is_own_thread = order->is_own_thread}};
-    mt_survey_run(&work.survey, false, take_on_private_stack, &work);
-    return work.is_taken;
+    if (!mt_tracer_is_on() || mt_thread.on_private_stack || mt_thread.in_allocator || mt_barrier_is_in_move())
+        return -EAGAIN;
+    if (mt_copy_is_running())
+        return -EBUSY;
+    struct work work = {
+        order, {order->through, order->new_block, .is_own_thread = order->is_own_thread}, .rc = -EAGAIN};
+    if (MT_SYSCALL(SYS_getpid) == mt_tracer.pid) /* and not a child of vfork() */
+        mt_survey_run(&work.survey, false, take_on_private_stack, &work);
+    return work.rc;
 }
 
 static void reset_after_fork(void)

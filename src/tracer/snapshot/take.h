@@ -13,6 +13,7 @@ struct mt_snapshot_order {
     bool is_own_thread;
 };
 
-/* Returns once the process has been copied. The calling thread must be outside the allocator, or the tracer's
- * own. Returns false, having done nothing, if it is not possible just now. */
-bool mt_snapshot_take(const struct mt_snapshot_order *order);
+/* Returns 0 once the process has been copied, or the failure recorded. Otherwise nothing was done: -EBUSY
+ * says that an earlier copy is still running, and -EAGAIN that this is no moment for one, as inside the
+ * allocator. */
+int mt_snapshot_take(const struct mt_snapshot_order *order);

@@ -14,8 +14,6 @@
 
 #include <signal.h>
 
-enum { MOST_TRIES = 3 };
-
 static _Atomic bool has_passed_limit, has_begun_exit;
 static char *own_storage; /* of the tracer's thread */
 
@@ -42,7 +40,7 @@ static MT_COLD void answer(struct mt_snapshot_order order)
 static MT_COLD void pass_limit(const void *new_block)
 {
     if (!atomic_exchange(&has_passed_limit, true) &&
-        !mt_snapshot_take(&(struct mt_snapshot_order){"limit", .new_block = new_block}))
+        mt_snapshot_take(&(struct mt_snapshot_order){"limit", .new_block = new_block}) < 0)
         has_passed_limit = false;
 }
 
@@ -57,13 +55,9 @@ void mt_triggers_poll(const void *new_block)
     mt_copy_reap();
 }
 
-/* Another thread's may come between the wait and the turn. */
 static void take_in_turn(const struct mt_snapshot_order *order)
 {
-    for (int try = 0; try < MOST_TRIES; try++) {
-        mt_copy_await();
-        if (mt_snapshot_take(order))
-            return;
+    while (mt_snapshot_take(order) == -EBUSY && mt_copy_await()) {
     }
 }
 

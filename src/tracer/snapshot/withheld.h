@@ -1,5 +1,5 @@
-/* withheld.h: memory that the program keeps from its children with MADV_DONTFORK or MADV_WIPEONFORK. It may have
- * the only pointer to a block, so it is carried into the copy by hand. */
+/* withheld.h: memory that the program keeps from its children with MADV_DONTFORK or MADV_WIPEONFORK. It may
+ * have the only pointer to a block, so it is carried into the copy by hand. */
 #pragma once
 
 #include "tracer/leaks/array.h"
@@ -12,5 +12,5 @@ void mt_withheld_note(uintptr_t start, size_t bytes, int advice);
 /* With the threads paused. Returns false if there is too much of it. Either way, free `pages`. */
 bool mt_withheld_save(struct mt_array *pages);
 
-/* In the copy. */
+/* In the copy, before anything is mapped into the holes. */
 void mt_withheld_restore(const struct mt_array *pages);
