@@ -39,6 +39,10 @@ static uint32_t semidominator(struct forest_vertex *forest, const struct mt_walk
 {
     uint32_t semi = walk->tree.parents[vertex];
     for (uint32_t i = walk->first_source[vertex]; i < walk->first_source[vertex + 1]; i++) {
+        if (i >= MT_WALK_AHEAD + MT_WALK_AHEAD) {
+            __builtin_prefetch(&forest[walk->sources[i - MT_WALK_AHEAD - MT_WALK_AHEAD]]);
+            __builtin_prefetch(&forest[forest[walk->sources[i - MT_WALK_AHEAD]].ancestor]);
+        }
         uint32_t source = walk->sources[i];
         uint32_t candidate = source <= vertex ? source : evaluate(forest, source, vertex + 1)->least_semi;
         semi = MIN(semi, candidate);
@@ -48,6 +52,9 @@ static uint32_t semidominator(struct forest_vertex *forest, const struct mt_walk
 
 void mt_dominators_find(struct mt_walk *walk)
 {
+    g_clear_pointer(&walk->vertices, g_free);
+    g_clear_pointer(&walk->first_pointer, g_free);
+    g_clear_pointer(&walk->targets, g_free);
     uint32_t count = walk->tree.count, *dominators = walk->tree.parents;
     g_autofree struct forest_vertex *forest =
         (void *)mt_walk_column(count * (sizeof *forest / sizeof(uint32_t)));

@@ -3,6 +3,6 @@
 
 #include "holders/walk.h"
 
-/* Turns the walk's tree into the tree of dominators, and frees its sources. A block that several roots share
+/* Turns the walk's tree into the tree of dominators, and frees the rest. A block that several roots share
  * has vertex 0 as its parent. It takes O(pointers * log(blocks)) time, and does not recurse. */
 void mt_dominators_find(struct mt_walk *walk);

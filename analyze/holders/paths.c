@@ -144,6 +144,9 @@ static uint32_t *label_vertices(struct mt_paths *paths, const struct mt_holder_t
     uint32_t *labels = mt_walk_column(tree->count);
     g_autofree uint32_t *kinds = mt_walk_column(tree->count);
     for (uint32_t vertex = 1; vertex < tree->count; vertex++) {
+        uint32_t ahead = mt_holder_tree_block_ahead(tree, vertex);
+        __builtin_prefetch(&paths->input.graph->blocks[ahead]);
+        __builtin_prefetch(&paths->input.names->block_types[ahead]);
         if (tree->items[vertex] >= MT_VERTEX_ROOT)
             continue;
         uint32_t label = label_of(paths, tree->items[vertex]);

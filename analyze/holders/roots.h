@@ -13,7 +13,6 @@ enum mt_tier {
     MT_TIER_DECLARED,
     MT_TIER_UNREACHED, /* blocks that no root reaches, and that are no leaks either */
     MT_TIER_LEAKED,
-    MT_TIER_COUNT,
 };
 
 struct mt_root {

@@ -9,41 +9,48 @@ enum { LEADS_NOWHERE, UNVISITED };
 
 struct search {
     const struct mt_walk *walk;
-    const struct mt_heap_graph *graph;
     struct mt_holder_tree tree; /* also the queue */
     uint32_t *visits;           /* by vertex of the walk */
     uint32_t number;            /* one for all the frames of a thread */
     uint32_t next_root;
-    enum mt_tier tier;
     int64_t repeats_left;
     bool may_repeat, is_whole;
 };
 
+static void mark(struct search *search, uint32_t vertex)
+{
+    if (vertex && search->visits[vertex] == LEADS_NOWHERE) {
+        search->visits[vertex] = UNVISITED;
+        search->tree.items[search->tree.count++] = vertex;
+    }
+}
+
 static void mark_ways(struct search *search, const bool *is_wanted)
 {
     const struct mt_walk *walk = search->walk;
-    uint32_t *queue = search->tree.items, count = 0;
-    for (uint32_t block = 0; block < search->graph->block_count; block++)
+    for (uint32_t block = 0; block < walk->block_count; block++)
         if (is_wanted[block])
-            search->visits[queue[count++] = walk->vertices[block]] = UNVISITED;
-    for (uint32_t done = 0; done < count; done++)
-        for (uint32_t i = walk->first_source[queue[done]]; i < walk->first_source[queue[done] + 1]; i++)
-            if (search->visits[walk->sources[i]] == LEADS_NOWHERE)
-                search->visits[queue[count++] = walk->sources[i]] = UNVISITED;
+            mark(search, walk->vertices[block]);
+    for (uint32_t done = 0; done < search->tree.count; done++) {
+        uint32_t vertex = search->tree.items[done];
+        mark(search, walk->tree.parents[vertex]);
+        for (uint32_t i = walk->first_source[vertex]; i < walk->first_source[vertex + 1]; i++)
+            mark(search, walk->sources[i]);
+    }
 }
 
 static void visit(struct search *search, uint32_t vertex, uint32_t parent)
 {
+    const struct mt_walk *walk = search->walk;
     uint32_t last = search->visits[vertex];
-    if (last == LEADS_NOWHERE || last == search->number || mt_walk_tier(search->walk, vertex) != search->tier)
+    if (last == LEADS_NOWHERE || last == search->number)
         return;
-    uint32_t block = search->walk->tree.items[vertex];
+    uint32_t block = walk->tree.items[vertex];
     if (last != UNVISITED) {
         search->is_whole &= search->may_repeat;
         if (!search->may_repeat)
             return;
-        search->repeats_left -=
-            1 + search->graph->first_pointer[block + 1] - search->graph->first_pointer[block];
+        search->repeats_left -= 1 + walk->first_pointer[block + 1] - walk->first_pointer[block];
     }
     search->visits[vertex] = search->number;
     search->tree.items[search->tree.count] = block;
@@ -60,32 +67,29 @@ static guint search_from(struct search *search, const struct mt_roots *roots, gu
     tree->items[1] = walk->tree.items[edges[first].root];
     for (; search->next_root <= tree->items[1] - MT_VERTEX_ROOT; search->next_root++)
         search->number += !mt_roots_at(roots, search->next_root)->is_inner_frame;
-    search->tier = mt_roots_at(roots, tree->items[1] - MT_VERTEX_ROOT)->tier;
     search->may_repeat = search->repeats_left > 0;
     guint next = first;
     for (; next < walk->root_edges->len && edges[next].root == edges[first].root; next++)
         visit(search, edges[next].target, 1);
-    const uint32_t *first_pointer = search->graph->first_pointer;
+    const uint32_t *first_pointer = walk->first_pointer;
     for (uint32_t at = 2; at < tree->count; at++)
         for (uint32_t i = first_pointer[tree->items[at]]; i < first_pointer[tree->items[at] + 1]; i++)
-            visit(search, walk->vertices[search->graph->targets[i]], at);
+            visit(search, walk->targets[i] & ~MT_TARGET_IS_CHILD, at);
     return next;
 }
 
-bool mt_shortest_find(const struct mt_walk *walk, const struct mt_heap_graph *graph,
-                      const struct mt_roots *roots, const bool *is_wanted, mt_shortest_fn *take,
-                      void *context)
+bool mt_shortest_find(const struct mt_walk *walk, const struct mt_roots *roots, const bool *is_wanted,
+                      mt_shortest_fn *take, void *context)
 {
     uint32_t count = walk->tree.count;
     g_autofree uint32_t *items = mt_walk_column(count), *parents = mt_walk_column(count);
     g_autofree uint32_t *visits = mt_walk_column(count);
     struct search search = {
         .walk = walk,
-        .graph = graph,
         .tree = {0, items, parents},
         .visits = visits,
         .number = UNVISITED,
-        .repeats_left = BASE_REPEATS + REPEATS_PER_BLOCK * ((int64_t)count + graph->pointer_count),
+        .repeats_left = BASE_REPEATS + REPEATS_PER_BLOCK * ((int64_t)count + walk->pointer_count),
         .is_whole = true,
     };
     mark_ways(&search, is_wanted);

@@ -8,6 +8,5 @@ typedef void mt_shortest_fn(const struct mt_holder_tree *tree, void *context);
 
 /* `is_wanted` is by block. Returns false if so many roots share so much that some of them were given only the
  * blocks which no earlier root had. */
-bool mt_shortest_find(const struct mt_walk *walk, const struct mt_heap_graph *graph,
-                      const struct mt_roots *roots, const bool *is_wanted, mt_shortest_fn *take,
-                      void *context);
+bool mt_shortest_find(const struct mt_walk *walk, const struct mt_roots *roots, const bool *is_wanted,
+                      mt_shortest_fn *take, void *context);

@@ -5,6 +5,10 @@
 #include "holders/roots.h"
 
 #define MT_VERTEX_ROOT UINT32_C(0x80000000)
+#define MT_TARGET_IS_CHILD UINT32_C(0x80000000)
+
+/* Pointers lead all over a large heap, so loops over them prefetch this many turns ahead. */
+enum { MT_WALK_AHEAD = 16 };
 
 /* A tree over roots and blocks, in which a parent precedes its children. Vertex 0 is neither. */
 struct mt_holder_tree {
@@ -13,30 +17,34 @@ struct mt_holder_tree {
     uint32_t *parents;
 };
 
+/* The block to prefetch in a loop over the vertices, or 0. */
+static inline uint32_t mt_holder_tree_block_ahead(const struct mt_holder_tree *tree, uint32_t vertex)
+{
+    uint32_t item = vertex + MT_WALK_AHEAD < tree->count ? tree->items[vertex + MT_WALK_AHEAD] : 0;
+    return item < MT_VERTEX_ROOT ? item : 0;
+}
+
 struct mt_root_edge {
     uint32_t root, target; /* vertices */
 };
 
 struct mt_walk {
     struct mt_holder_tree tree; /* it has every block */
-    uint32_t *vertices;         /* by block */
-    uint32_t tier_ends[MT_TIER_COUNT];
+    uint32_t block_count, pointer_count;
+    uint32_t *vertices; /* by block */
     GArray *root_edges; /* struct mt_root_edge, by root */
 
-    /* Vertex v is pointed to by the sources from first_source[v] up to first_source[v + 1] */
+    /* As in the graph, but a target is a vertex, perhaps with MT_TARGET_IS_CHILD, or 0 if it is left out */
+    uint32_t *first_pointer, *targets;
+
+    /* Vertex v is pointed to by its parent, and by the sources from first_source[v] up to first_source[v + 1]
+     */
     uint32_t *first_source, *sources;
 };
 
-void mt_walk_make(struct mt_walk *walk, const struct mt_heap_graph *graph, const struct mt_roots *roots);
+/* Takes the graph's pointers. */
+void mt_walk_make(struct mt_walk *walk, struct mt_heap_graph *graph, const struct mt_roots *roots);
 void mt_walk_clear(struct mt_walk *walk);
-
-static inline enum mt_tier mt_walk_tier(const struct mt_walk *walk, uint32_t vertex)
-{
-    enum mt_tier tier = 0;
-    while (vertex >= walk->tier_ends[tier])
-        tier++;
-    return tier;
-}
 
 /* Zeroed, for g_free(). */
 uint32_t *mt_walk_column(size_t count);

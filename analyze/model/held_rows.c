@@ -1,5 +1,6 @@
 /* held_rows.c: gives a snapshot's blocks rows whose stacks are paths of holders: their dominators, or for
  * --why the shortest paths to them. */
+#include "base/huge_pages.h"
 #include "holders/dominators.h"
 #include "holders/paths.h"
 #include "holders/shortest.h"
@@ -49,9 +50,14 @@ static void add_tree(const struct mt_holder_tree *tree, void *context)
 {
     struct held_collector *collector = context;
     g_autofree uint32_t *paths = mt_paths_follow(&collector->paths, tree);
-    for (uint32_t vertex = 1; vertex < tree->count; vertex++)
+    for (uint32_t vertex = 1; vertex < tree->count; vertex++) {
+        uint32_t ahead = mt_holder_tree_block_ahead(tree, vertex);
+        __builtin_prefetch(&collector->reading->graph.blocks[ahead]);
+        __builtin_prefetch(&collector->is_wanted[ahead]);
+        __builtin_prefetch(&collector->is_counted[ahead]);
         if (tree->items[vertex] < MT_VERTEX_ROOT && collector->is_wanted[tree->items[vertex]])
             add_block(collector, tree->items[vertex], paths[vertex]);
+    }
 }
 
 /* By origin, whether --why asks about it. */
@@ -72,7 +78,7 @@ static bool *match_origins(const struct mt_snapshot_reading *reading)
 static bool *want_blocks(const struct mt_snapshot_reading *reading)
 {
     g_autofree bool *matches = match_origins(reading);
-    bool *is_wanted = g_new(bool, reading->graph.block_count + 1);
+    bool *is_wanted = mt_huge_pages_for(g_new(bool, reading->graph.block_count + 1));
     for (uint32_t block = 0; block < reading->graph.block_count; block++)
         is_wanted[block] =
             mt_snapshot_reading_counts(reading, block) && matches[reading->graph.blocks[block].origin];
@@ -89,23 +95,6 @@ static uint32_t *functions_of_origins(const struct mt_snapshot_reading *reading)
     return functions;
 }
 
-static void add_dominated(struct held_collector *collector, struct mt_walk *walk)
-{
-    g_clear_pointer(&collector->reading->graph.first_pointer, g_free);
-    g_clear_pointer(&collector->reading->graph.targets, g_free);
-    g_clear_pointer(&walk->vertices, g_free);
-    mt_dominators_find(walk);
-    add_tree(&walk->tree, collector);
-}
-
-static void add_reached(struct held_collector *collector, const struct mt_walk *walk,
-                        const struct mt_roots *roots)
-{
-    struct mt_profile_builder *builder = collector->reading->builder;
-    builder->profile.why_is_partial |=
-        !mt_shortest_find(walk, &collector->reading->graph, roots, collector->is_wanted, add_tree, collector);
-}
-
 void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
 {
     struct mt_heap_graph *graph = &reading->graph;
@@ -120,14 +109,18 @@ void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
     mt_walk_make(&walk, graph, &roots);
 
     g_autofree uint32_t *functions = functions_of_origins(reading);
-    g_autofree bool *is_wanted = want_blocks(reading), *is_counted = g_new0(bool, graph->block_count + 1);
+    g_autofree bool *is_wanted = want_blocks(reading),
+                    *is_counted = mt_huge_pages_for(g_new0(bool, graph->block_count + 1));
     struct held_collector collector = {reading, .is_wanted = is_wanted, .is_counted = is_counted};
     mt_paths_init(&collector.paths,
                   &(struct mt_paths_input){graph, &names, &roots, functions, frames, &reading->stacks->tree});
-    if (reading->query->why)
-        add_reached(&collector, &walk, &roots);
-    else
-        add_dominated(&collector, &walk);
+    if (reading->query->why) {
+        reading->builder->profile.why_is_partial |=
+            !mt_shortest_find(&walk, &roots, is_wanted, add_tree, &collector);
+    } else {
+        mt_dominators_find(&walk);
+        add_tree(&walk.tree, &collector);
+    }
 
     mt_map_clear(&collector.rows[0]);
     mt_map_clear(&collector.rows[1]);

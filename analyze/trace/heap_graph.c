@@ -1,11 +1,15 @@
 #include "trace/heap_graph.h"
 
+#include "base/huge_pages.h"
 #include "common/event.h"
 
 #include <errno.h>
 
 /* An array of like blocks compresses to almost nothing. */
 enum { BASE_BYTES = 64 << 20, BYTES_PER_STORED_BYTE = 1 << 16, BYTES_PER_BLOCK = 32, BYTES_PER_POINTER = 12 };
+
+/* Blocks or pointers, with the roots. Their numbers leave the top bit free. */
+enum { MOST_ITEMS = INT32_MAX - 256 };
 
 struct loader {
     struct mt_heap_graph *graph;
@@ -179,8 +183,9 @@ static bool is_plausible(const struct mt_snapshot *snapshot)
         if (piece->sequence != i + 1)
             return false;
     }
-    return snapshot->packets->len == facts->packets && MAX(facts->blocks, facts->pointers) < INT32_MAX &&
-           facts->roots < INT32_MAX && 4 * (facts->blocks + facts->pointers + facts->roots) <= raw_bytes &&
+    return snapshot->packets->len == facts->packets &&
+           MAX(facts->blocks, facts->pointers) + facts->roots < MOST_ITEMS &&
+           4 * (facts->blocks + facts->pointers + facts->roots) <= raw_bytes &&
            raw_bytes * BYTES_PER_POINTER + facts->blocks * BYTES_PER_BLOCK <=
                BASE_BYTES + stored_bytes * BYTES_PER_STORED_BYTE;
 }
@@ -189,7 +194,7 @@ static void *column(bool is_wanted, size_t count, size_t item_bytes, bool *has_f
 {
     void *items = is_wanted ? g_try_malloc_n(count + 1, item_bytes) : NULL;
     *has_failed |= is_wanted && !items;
-    return items;
+    return items ? mt_huge_pages_for(items) : NULL;
 }
 
 static int make_columns(struct mt_heap_graph *graph, unsigned columns)

@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 60
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all
 FUZZERS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
-FUZZ_SUPPORT := $(patsubst %,$(BUILD)/obj/tests/unit/support/%.o,condensed_run random_run reading trace_builder)
+FUZZ_SUPPORT := $(patsubst %,$(BUILD)/obj/tests/unit/support/%.o,condensed_run random_run reading snapshot_run trace_builder)
 
 $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(FUZZ_SUPPORT) $(BUILD)/analyzer.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(ANALYZER_LIBS)

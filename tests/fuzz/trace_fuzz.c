@@ -1,9 +1,11 @@
 /* trace_fuzz.c: any bytes give a profile that holds together, or a refusal.
- * The first byte picks the query and what the rest is: a whole file, changes to a good one, payloads, or
- * changes to a checkpoint. The last two are wrapped in valid packets so that they get past the checksums. */
+ * The first byte picks the query and what the rest is: a whole file, changes to a good one, payloads,
+ * changes to a checkpoint, or a snapshot. The last three are wrapped in valid packets so that they get past
+ * the checksums. */
 #include "../unit/support/condensed_run.h"
 #include "../unit/support/random_run.h"
 #include "../unit/support/reading.h"
+#include "../unit/support/snapshot_run.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
@@ -15,6 +17,9 @@ static const struct mt_query queries[] = {
     {.since = "9ns", .until = "20us", .at = "30us", .moments = 3, .ignore_regex = "s1"},
     {.heap = "mmap", .since = "peak", .alloc_fn_regexes = (const char *const[]){"s", NULL}},
     {.at = "a", .metrics = 1 << MT_METRIC_CPU},
+    {.snapshots = true, .heap = "all", .all_heaps = true},
+    {.snapshots = true, .why = "s1", .since = "9ns", .metrics = 1 << MT_METRIC_HELD},
+    {.snapshots = true, .at = "taken#1", .thread_glob = "*", .focus_regex = "s"},
 };
 
 /* Where a section of the input goes, and the record kinds that belong there. */
@@ -104,17 +109,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     struct mt_cursor input = {data, data + bytes, false};
     uint8_t choice = take_byte(&input);
     struct builder *builder = builder_new();
-    if (choice % 4 == 0)
+    if (choice % 5 == 0)
         g_byte_array_append(g_byte_array_set_size(builder->file, 0), input.at, (guint)(input.end - input.at));
-    else if (choice % 4 == 1)
+    else if (choice % 5 == 1)
         spoil_good_trace(builder, input);
-    else if (choice % 4 == 2)
+    else if (choice % 5 == 2)
         wrap_payloads(builder, input);
-    else
+    else if (choice % 5 == 3)
         condensed_run_add(builder, input);
+    else
+        snapshot_run_add(builder, input);
     struct reading reading;
     reading_open(&reading, builder->file->data, builder->file->len);
-    if (reading_query(&reading, &queries[choice / 4 % G_N_ELEMENTS(queries)]))
+    if (reading_query(&reading, &queries[choice / 5 % G_N_ELEMENTS(queries)]))
         profile_check(reading.profile);
     else
         g_assert(reading.error.message[0] && !strchr(reading.error.message, '\n'));

@@ -41,7 +41,7 @@ static void add_pages(struct mt_terminal *terminal, const struct mt_snapshot_fac
         mt_terminal_add(terminal, " + rounding %.1f", (double)facts->rounding_bytes / unit);
     mt_terminal_add(terminal, " + pinned pages %.1f + empty pages %.1f %s %.1f",
                     (double)facts->pinned_bytes / unit, (double)facts->empty_bytes / unit,
-                    rest < 0 ? "- not resident" : "+ outside the heap", fabs(rest) / unit);
+                    rest < 0 ? "- not resident" : "+ files, tracer, other", fabs(rest) / unit);
 }
 
 static void add_totals(struct mt_terminal *terminal, const struct mt_snapshot_facts *facts)

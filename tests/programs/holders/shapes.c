@@ -2,8 +2,8 @@
  * Pointers are untyped, so blocks go by the functions that allocate them. */
 #define _GNU_SOURCE
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -149,10 +149,10 @@ static void in_two_processes(void)
         waitpid(child, NULL, 0);
 }
 
-/* For about a second, one list grows and another is lost piece by piece. */
+/* Until the program is killed, one list grows and another is lost piece by piece. */
 static void grow(void)
 {
-    for (int step = 0; step < 100; step++) {
+    for (int step = 0; step < 10000; step++) {
         void **node = make_node();
         node[0] = list;
         for (int i = 1; i < 4; i++)
@@ -161,8 +161,12 @@ static void grow(void)
         for (int i = 0; i < 5; i++)
             make_lost();
         usleep(8000);
+        if (step == 99) {
+            memtrace_snapshot("grown");
+            puts("taken");
+            fflush(stdout);
+        }
     }
-    memtrace_snapshot("grown");
 }
 
 static void churn(long count)
@@ -196,8 +200,5 @@ int main(int argc, char **argv)
         churn(count);
     else
         grow();
-    /* A run that is killed needs less time to show what grows. */
-    if (strcmp(shape, "grow") == 0)
-        raise(SIGKILL);
     return 0;
 }

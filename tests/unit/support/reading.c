@@ -76,7 +76,8 @@ void profile_check(const struct mt_profile *profile)
         const struct mt_row *row = &profile->rows[i];
         g_assert(row->process < profile->process_count && row->heap < profile->heap_count);
         for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-            g_assert(row->node[style] > 0 && row->node[style] < profile->node_count[style]);
+            g_assert(row->node[style] > 0 && row->node[style] < profile->node_count[style] &&
+                     row->origin[style] < profile->node_count[style]);
         for (int metric = 0; metric < MT_METRIC_COUNT; metric++) {
             double low, high;
             mt_amount_interval(mt_row_amount(row, metric), &profile->heaps[row->heap], &low, &high);
