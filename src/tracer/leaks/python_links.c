@@ -10,12 +10,17 @@ struct container {
     uintptr_t references, type;
 };
 
-uintptr_t mt_python_links_begin(void)
+uintptr_t mt_python_links_metatype(void)
 {
     const struct mt_python_runtime *python = &mt_python_runtime;
-    return python->module && !python->layout.is_free_threaded && python->is_finalizing()
+    return python->module && !python->layout.is_free_threaded
                ? (uintptr_t)mt_exports_find_variable(python->module, "PyType_Type")
                : 0;
+}
+
+uintptr_t mt_python_links_begin(void)
+{
+    return mt_python_runtime.module && mt_python_runtime.is_finalizing() ? mt_python_links_metatype() : 0;
 }
 
 /* 0 where there is none. */

@@ -5,7 +5,10 @@
 #include "tracer/leaks/block_index.h"
 #include "tracer/leaks/readable.h"
 
-/* The address of Python's type `type` if links are to be ignored, else 0. */
+/* The address of Python's type `type` if it has such links, else 0. */
+uintptr_t mt_python_links_metatype(void);
+
+/* The same if they are to be ignored in marking, else 0. */
 uintptr_t mt_python_links_begin(void);
 
 /* Whether `address`, which is in `block`, is that of a listed container's links. */

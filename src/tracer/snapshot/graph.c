@@ -134,14 +134,17 @@ static int write_heap(struct mt_graph_writer *writer, const struct mt_array *run
     if (rc < 0)
         return rc;
     write_blocks(writer, &vtables, pinned.items);
-    mt_links_visit(&survey->marker.heap, write_pointers, &(struct pointers){.writer = writer});
+    mt_links_visit(&writer->heap, write_pointers, &(struct pointers){.writer = writer});
     return 0;
 }
 
 int mt_graph_write(struct mt_survey *survey, const struct mt_array *threads, uint32_t serial,
                    struct mt_snapshot_facts *facts)
 {
-    struct mt_graph_writer writer = {.facts = facts, .survey = survey, .threads = threads};
+    struct mt_graph_writer writer = {.facts = facts,
+                                     .survey = survey,
+                                     .heap = {&survey->index, &survey->readable, mt_python_links_metatype()},
+                                     .threads = threads};
     int rc = mt_readable_open(&survey->readable);
     struct mt_array runs = {0};
     bool has_pages = rc == 0 && mt_pages_find_resident(&survey->readable, &runs);

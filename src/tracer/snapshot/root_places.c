@@ -46,7 +46,7 @@ static void write_root(struct mt_root_places *places, struct mt_root_entry entry
 
 static void write_if_held(struct mt_root_places *places, struct mt_root_entry entry, uintptr_t value)
 {
-    const struct mt_indexed_block *block = mt_heap_view_held_by(&places->writer->survey->marker.heap, value);
+    const struct mt_indexed_block *block = mt_heap_view_held_by(&places->writer->heap, value);
     if (block)
         write_root(places, entry, places->thread, value, block);
 }
@@ -98,15 +98,16 @@ static void learn_storages(struct mt_root_places *places)
 {
     for (const struct link_map *module = mt_loader_executable();
          module && places->storages.count < MOST_STORAGES; module = module->l_next) {
-        struct storage storage = {mt_thread_layout_variables(places->descriptor, module, mt_memory_is_readable),
-                                  module};
+        struct storage storage = {
+            mt_thread_layout_variables(places->descriptor, module, mt_memory_is_readable), module};
         const struct mt_indexed_block *block =
             mt_block_index_find(&places->writer->survey->index, storage.range.start);
         if (storage.range.start)
             ((struct storage *)places->storages.items)[places->storages.count++] = storage;
         if (!block || storage.range.end > block->start + block->bytes)
             continue;
-        for (const uintptr_t *word = mt_first_word(storage.range); word < mt_end_of_words(storage.range); word++)
+        for (const uintptr_t *word = mt_first_word(storage.range); word < mt_end_of_words(storage.range);
+             word++)
             write_if_held(places, in_storage(&storage, word), *word);
     }
 }
@@ -159,7 +160,8 @@ static struct mt_root_entry in_thread(const struct mt_root_places *places, const
 }
 
 /* Of libc's pointers into the middle of a block, some are its allocator's, and stale. */
-static struct mt_root_entry in_module(const struct mt_root_source *source, const uintptr_t *word, bool is_interior)
+static struct mt_root_entry in_module(const struct mt_root_source *source, const uintptr_t *word,
+                                      bool is_interior)
 {
     if (source->is_libc && is_interior)
         return (struct mt_root_entry){.kind = MT_ROOT_DECLARED};
@@ -172,6 +174,8 @@ void mt_root_places_write(const struct mt_root_source *source, const uintptr_t *
 {
     struct mt_root_places *places = context;
     struct mt_root_entry entry = {source->kind, .offset = source->mapping};
+    if (word && !mt_heap_view_held_by(&places->writer->heap, value))
+        return;
     if (source->descriptor && source->kind != MT_ROOT_THREAD_KEY && source->descriptor != places->descriptor)
         enter_thread(places, source);
     if (source->kind == MT_ROOT_DATA) {
@@ -184,6 +188,6 @@ void mt_root_places_write(const struct mt_root_source *source, const uintptr_t *
             return; /* it comes again */
         entry = in_frame(places, depth_of(places, source->context, (uintptr_t)word));
     }
-    write_root(places, entry, source->descriptor ? thread_number(places->writer->threads, source->tid) : 0, value,
-               block);
+    write_root(places, entry, source->descriptor ? thread_number(places->writer->threads, source->tid) : 0,
+               value, block);
 }

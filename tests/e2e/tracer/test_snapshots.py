@@ -56,7 +56,7 @@ class FromOutside(SnapshotCase):
                 self.release(child)
                 for name in "one", "two":
                     report = self.held("--at", name)
-                    self.assertEqual((report["snapshot"]["name"], under(report, "kept")), (name, KEPT))
+                    self.assertEqual((report["snapshot"]["name"], under(report, "table")), (name, KEPT))
                     self.assertEqual(self.json("--metric", "leaked", "--at", name)["stacks"], [])
                 self.assertTrue(self.json()["complete"])
 
@@ -65,7 +65,7 @@ class FromOutside(SnapshotCase):
             child = self.waiting(FORBID_PTRACE, WAITER, how)
             self.execute(FORBID_PTRACE, MEMTRACE, "snapshot", "trace.bin")
             self.release(child)
-            self.assertEqual(under(self.held(), "kept"), KEPT)
+            self.assertEqual(under(self.held(), "table"), KEPT)
 
     def test_each_process_or_one(self):
         child = self.waiting(WAITER, "fork")
@@ -74,8 +74,8 @@ class FromOutside(SnapshotCase):
         self.assertIn(f"Process {child.pid}:", self.snapshot("parent", "--pid", child.pid).stdout)
         self.assertIn("no running process 1", self.snapshot("--pid=1", status=1).stderr)
         self.release(child)
-        self.assertEqual(under(self.held("--at", "both"), "kept"), tuple(2 * part for part in KEPT))
-        self.assertEqual(under(self.held("--at", "parent"), "kept"), KEPT)
+        self.assertEqual(under(self.held("--at", "both"), "table"), tuple(2 * part for part in KEPT))
+        self.assertEqual(under(self.held("--at", "parent"), "table"), KEPT)
 
     def test_what_cannot_be_done_is_explained(self):
         self.need_ptrace()
@@ -100,7 +100,7 @@ class Failures(SnapshotCase):
             self.stop(command)
         self.snapshot("last")
         self.release(child)
-        self.assertEqual(under(self.held("--at", "last"), "kept"), KEPT)
+        self.assertEqual(under(self.held("--at", "last"), "table"), KEPT)
 
     def copy_of(self, child):
         """The copy is an orphan, but stays in the session that the test made."""

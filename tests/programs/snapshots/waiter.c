@@ -17,7 +17,7 @@
 
 enum { KEPT = 1000, KEPT_BYTES = 100, CHURNERS = 4 };
 
-static void *volatile kept[KEPT];
+static void *volatile table[KEPT];
 static atomic_bool is_done, got_signal;
 
 static void require(int holds, const char *what)
@@ -31,7 +31,7 @@ static void require(int holds, const char *what)
 __attribute__((noinline)) static void keep(void)
 {
     for (int i = 0; i < KEPT; i++)
-        kept[i] = malloc(KEPT_BYTES);
+        table[i] = malloc(KEPT_BYTES);
 }
 
 static void say_ready(void)
