@@ -3,6 +3,7 @@
 enum {
     MOST_DEPTH = 24,
     MANY_STEPS = 1 << 17, /* beyond this, a block needs its share of the tree's bytes to get a new step */
+    MOST_STEPS = 1 << 19,
 };
 
 /* A type and the frame that allocated it. */
@@ -121,8 +122,8 @@ static uint32_t move(struct mt_paths *paths, uint32_t from, uint32_t label, bool
     uint64_t key = mt_map_pair(holder, label), step = mt_map_get(&paths->moves, key);
     if (step)
         return (uint32_t)step;
-    if (is_small && paths->steps->len >= MANY_STEPS)
-        return find_step(paths, holder, (struct label){.frame = marker(paths, "[small blocks]")}, true);
+    if (paths->steps->len >= (is_small ? MANY_STEPS : MOST_STEPS))
+        return find_step(paths, holder, (struct label){.frame = marker(paths, "[other blocks]")}, true);
     step = step_below(paths, holder, label_at(paths, label));
     *mt_map_claim(&paths->moves, key) = step;
     return (uint32_t)step;

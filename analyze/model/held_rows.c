@@ -14,6 +14,7 @@ struct held_collector {
     struct mt_map rows[2]; /* of malloc and python: path and stack to 1 + row */
     bool *is_wanted;       /* by block */
     bool *is_counted;      /* likewise: it is in its heap's total, which has no block twice */
+    bool keeps_stacks;
 };
 
 static struct mt_row *row_for(struct held_collector *collector, uint32_t block, uint32_t path)
@@ -21,7 +22,7 @@ static struct mt_row *row_for(struct held_collector *collector, uint32_t block, 
     const struct mt_snapshot_reading *reading = collector->reading;
     GArray *rows = reading->builder->rows;
     uint32_t heap = mt_snapshot_reading_heap(reading, block);
-    uint32_t stack = reading->origins[reading->graph.blocks[block].origin].node;
+    uint32_t stack = collector->keeps_stacks ? reading->origins[reading->graph.blocks[block].origin].node : 0;
     uint64_t *index = mt_map_claim(&collector->rows[heap != reading->heaps[0]], mt_map_pair(path, stack));
     if (!*index) {
         struct mt_row fresh = {.node[MT_STACKS_RAW] = path,
@@ -95,6 +96,12 @@ static uint32_t *functions_of_origins(const struct mt_snapshot_reading *reading)
     return functions;
 }
 
+/* Stacks multiply the rows, and serve only summaries and reports that set holders beside other metrics. */
+static bool reads_stacks(const struct mt_query *query)
+{
+    return !query->why && (query->metrics != 1U << MT_METRIC_HELD || query->inner_functions);
+}
+
 void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
 {
     struct mt_heap_graph *graph = &reading->graph;
@@ -111,7 +118,8 @@ void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
     g_autofree uint32_t *functions = functions_of_origins(reading);
     g_autofree bool *is_wanted = want_blocks(reading),
                     *is_counted = mt_huge_pages_for(g_new0(bool, graph->block_count + 1));
-    struct held_collector collector = {reading, .is_wanted = is_wanted, .is_counted = is_counted};
+    struct held_collector collector = {reading, .is_wanted = is_wanted, .is_counted = is_counted,
+                                       .keeps_stacks = reads_stacks(reading->query)};
     mt_paths_init(&collector.paths,
                   &(struct mt_paths_input){graph, &names, &roots, functions, frames, &reading->stacks->tree});
     if (reading->query->why) {

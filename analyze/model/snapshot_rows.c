@@ -204,8 +204,11 @@ void mt_profile_builder_add_snapshot(struct mt_profile_builder *builder, struct 
 {
     const struct mt_snapshot *snapshot =
         query->snapshots ? mt_snapshot_choose(replay->image, query->at) : NULL;
-    if (!snapshot)
+    if (!snapshot) {
+        if (query->snapshots)
+            mt_warnings_about_snapshots(&builder->warnings, replay, NULL, false, 0);
         return;
+    }
     if (!snapshot->facts.failure)
         add_facts(builder, snapshot);
     struct mt_snapshot_reading reading = {builder, replay, stacks, .query = query};

@@ -360,12 +360,16 @@ void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_r
     const struct mt_trace *trace = replay->trace;
     const struct mt_snapshots *all = &replay->image->snapshots;
     g_autofree char *who = describe_image(replay->image);
-    for (guint i = 0; i < mt_snapshots_count(all); i++) {
+    if (all->all && all->all->len > mt_snapshots_count(all))
+        warn(warnings, trace, "a snapshot of %s was cut off before it was whole, or is damaged", who);
+    for (guint i = 0; chosen && i < mt_snapshots_count(all); i++) {
         const struct mt_snapshot *later = mt_snapshots_at(all, i);
         if (later->facts.failure && later->facts.time_ns >= chosen->facts.time_ns)
             warn(warnings, trace, "the snapshot %s of %s failed: %s", later->name, who,
                  mt_snapshot_failure_text(later->facts.failure));
     }
+    if (!chosen)
+        return;
     warnings->damaged |= rc == -EBADMSG;
     warnings->incomplete |= rc < 0;
     if (rc < 0)
@@ -373,9 +377,6 @@ void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_r
              rc == -ENOMEM ? "is too large for the memory here" : "is damaged");
     if (!was_read || rc < 0)
         return;
-    if (all->all->len > mt_snapshots_count(all))
-        warn(warnings, trace, "a snapshot of %s was cut off before it was whole; %s is used", who,
-             chosen->name);
     if (chosen->facts.flags & MT_SNAPSHOT_REGISTERS_UNREAD)
         warn(warnings, trace,
              "a thread of %s could not be paused for the snapshot %s, so blocks that only its registers held "

@@ -26,7 +26,7 @@ bool mt_warnings_lacks_scan(const struct mt_replay *replay);
 /* Returns the integrity of this process alone. Call after mt_warnings_about_trace(). */
 enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const struct mt_replay *replay);
 
-/* `rc` is what reading the chosen snapshot's blocks gave, if `was_read`. */
+/* `chosen` may be NULL. `rc` is what reading its blocks gave, if `was_read`. */
 void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_replay *replay,
                                  const struct mt_snapshot *chosen, bool was_read, int rc);
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when);

@@ -70,7 +70,7 @@ static inline uint32_t mt_bucket_key(const struct mt_bucket *bucket)
  * a node. A profile with several heaps may have a block twice: in its own heap, and in a union. */
 struct mt_row {
     uint32_t node[MT_STACK_STYLE_COUNT];
-    uint32_t origin[MT_STACK_STYLE_COUNT]; /* where `node` is a path of holders: the blocks' stack; else 0 */
+    uint32_t origin[MT_STACK_STYLE_COUNT]; /* where `node` is a path of holders: the blocks' stack, if kept */
     uint32_t process, heap;                /* indexes into the profile's arrays */
     enum mt_entry entry : 8;
     enum mt_leak_kind leak_kind : 4; /* a row that has one holds only the metric leaked */
