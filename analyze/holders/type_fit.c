@@ -3,6 +3,7 @@
 
 enum {
     MAX_INSPECTED = 32, /* pointers of a block that may be an array */
+    LEAST_REPEATS = 2,  /* a loop may well fill two members of a struct */
     MAX_CLOSURE_BYTES = 128,
     BTREE_EDGES = 12,
     GNU_CHUNK_BYTES = 512,
@@ -51,7 +52,8 @@ static bool has_array_pattern(struct mt_shapes *shapes, const struct mt_heap_gra
     const struct mt_type *element = mt_shape_at(shapes, array)->type;
     uint32_t first = graph->first_pointer[block],
              count = MIN(graph->first_pointer[block + 1] - first, MAX_INSPECTED);
-    bool is_repeated = false, all_fit = element->kind == MT_TYPE_POINTER && count > 0;
+    unsigned repeat_count = 0;
+    bool all_fit = element->kind == MT_TYPE_POINTER && count > 0;
     for (uint32_t pointer = first; pointer < first + count; pointer++) {
         uint32_t claimed = mt_claim_in_block(shapes, array, graph->offsets[pointer]).shape,
                  target = graph->targets[pointer];
@@ -60,11 +62,11 @@ static bool has_array_pattern(struct mt_shapes *shapes, const struct mt_heap_gra
         const struct mt_type *pointee = mt_shape_at(shapes, claimed)->type;
         bool is_link = node_of(graph, target) == node_of(graph, block) ||
                        (pointee && pointee->name && pointee->name == element->name);
-        is_repeated = is_repeated || (!is_link && repeats(graph, first, pointer, element->bytes));
+        repeat_count += !is_link && repeats(graph, first, pointer, element->bytes);
         all_fit &= pointee && pointee->bytes == graph->blocks[target].bytes &&
                    pointee->bytes != graph->blocks[block].bytes;
     }
-    return is_repeated || all_fit;
+    return repeat_count >= LEAST_REPEATS || all_fit;
 }
 
 /* Programs add the elements to the array's offset, or to the size of the struct. */

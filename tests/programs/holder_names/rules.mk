@@ -1,0 +1,2 @@
+$(PROGRAM_OUT)/holder_names/copied: $(PROGRAM_OUT)/holder_names/libsettings.so
+$(PROGRAM_OUT)/holder_names/copied: private LINKED := -lsettings
