@@ -1,4 +1,5 @@
 // Standard containers and classes, kept until exit.
+#include <cstring>
 #include <deque>
 #include <forward_list>
 #include <functional>
@@ -61,7 +62,7 @@ struct Store : Named {
     std::deque<Item> deque;
     std::map<int, Item> map;
     std::set<Item> set;
-    std::unordered_map<std::string, Item> unordered_map;
+    std::unordered_map<int, Item> unordered_map;
     std::optional<Item> optional;
     std::variant<long, Item> variant;
     std::unique_ptr<Item[]> array;
@@ -69,6 +70,7 @@ struct Store : Named {
     std::unique_ptr<std::list<Item *>> list_on_heap; // as large as one of its nodes
     std::shared_ptr<Item> shared;
     std::vector<Payload *> popped;
+    std::string empty;
 
     static std::vector<Item> spares;
 } store;
@@ -99,7 +101,7 @@ __attribute__((noinline)) void fill(int i)
     store.deque.emplace_back();
     store.map[i];
     store.set.emplace();
-    store.unordered_map[std::to_string(i)];
+    store.unordered_map[i];
     store.pointers.push_back(std::make_unique<Item>());
     store.list_on_heap->push_back(new Item);
     Store::spares.emplace_back();
@@ -124,4 +126,7 @@ int main()
     store.popped = {new Payload, static_cast<Payload *>(scene::reused = new char[sizeof(Payload)])};
     asm volatile("" : : : "memory");
     store.popped.pop_back();
+
+    // An empty string has room for characters, where a pointer may be left from earlier.
+    std::memcpy(reinterpret_cast<char *>(&store.empty) + sizeof store.empty - 8, &scene::reused, 8);
 }

@@ -1,2 +1,2 @@
 $(PROGRAM_OUT)/holder_names/copied: $(PROGRAM_OUT)/holder_names/libsettings.so
-$(PROGRAM_OUT)/holder_names/copied: private LINKED := -lsettings
+$(PROGRAM_OUT)/holder_names/copied: LINKED := -lsettings

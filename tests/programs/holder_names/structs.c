@@ -1,4 +1,5 @@
 /* C data of known shapes, kept until exit. Each function fills the variables just above it. */
+#define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
