@@ -128,5 +128,5 @@ int main()
     store.popped.pop_back();
 
     // An empty string has room for characters, where a pointer may be left from earlier.
-    std::memcpy(reinterpret_cast<char *>(&store.empty) + sizeof store.empty - 8, &scene::reused, 8);
+    std::memcpy(reinterpret_cast<void **>(&store.empty + 1) - 1, &scene::reused, sizeof scene::reused);
 }
