@@ -1,6 +1,7 @@
 #include "holders/graph_names.h"
 
 #include "base/huge_pages.h"
+#include "holders/graph_names_roots.h"
 #include "holders/type_spread.h"
 
 void mt_graph_names_find(struct mt_graph_names *names, const struct mt_heap_graph *graph,

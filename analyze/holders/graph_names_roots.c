@@ -56,11 +56,11 @@ static struct root_variable *variable_at(const struct root_naming *naming, uint3
 
 /* The field of the user's own struct that covers `offset`, through its bases and anonymous structs; or NULL.
  * Adds the field's offset to `start`. */
-static const struct mt_member *find_field(const struct mt_type *type, uint64_t offset, uint64_t *start)
+static const struct mt_type_member *find_field(const struct mt_type *type, uint64_t offset, uint64_t *start)
 {
     for (int depth = 0; depth < MT_MAX_TYPE_DEPTH && type->kind == MT_TYPE_STRUCT && !type->is_library;
          depth++) {
-        const struct mt_member *found = mt_type_member_at(type, offset - *start);
+        const struct mt_type_member *found = mt_type_member_at(type, offset - *start);
         if (!found)
             break;
         *start += found->offset;
@@ -80,7 +80,7 @@ static bool is_plain_pointer(const struct mt_type *type)
 static uint32_t add_field(struct root_naming *naming, uint32_t owner, const struct mt_root_place *place)
 {
     uint64_t start = 0;
-    const struct mt_member *member = place->type ? find_field(place->type, place->offset, &start) : NULL;
+    const struct mt_type_member *member = place->type ? find_field(place->type, place->offset, &start) : NULL;
     uint64_t *index =
         mt_map_claim(&naming->fields_by_offset,
                      mt_map_pair(owner, member ? (uint32_t)(start / MT_POINTER_BYTES) : UINT32_MAX));

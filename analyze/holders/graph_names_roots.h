@@ -2,8 +2,10 @@
  */
 #pragma once
 
-#include "holders/graph_names.h"
+#include "holders/name_tables.h"
+#include "symbols/symbols.h"
 #include "symbols/type.h"
+#include "trace/heap_graph.h"
 
 /* Where a root lies. */
 struct mt_root_place {

@@ -15,8 +15,8 @@ struct descent {
 struct position {
     const struct mt_type *type;
     uint64_t offset;
-    const struct mt_member *member;  /* the last one passed, or NULL */
-    const struct mt_type *container; /* the standard container that this is a part of, or NULL */
+    const struct mt_type_member *member; /* the last one passed, or NULL */
+    const struct mt_type *container;     /* the standard container that this is a part of, or NULL */
     unsigned depth;
 };
 
@@ -41,7 +41,7 @@ static struct mt_claim claim_of_pointer_to(struct mt_shapes *shapes, const struc
     return (struct mt_claim){mt_shapes_add(shapes, shape), MT_EVIDENCE_POINTER};
 }
 
-static struct position inside(struct position outer, const struct mt_member *member)
+static struct position inside(struct position outer, const struct mt_type_member *member)
 {
     return (struct position){member->type, outer.offset - member->offset, member, outer.container,
                              outer.depth + 1};
@@ -51,7 +51,7 @@ static struct mt_claim claim_at(struct descent *descent, struct position at);
 
 static struct mt_claim claim_in_struct(struct descent *descent, struct position at)
 {
-    const struct mt_member *member = mt_type_member_at(at.type, at.offset);
+    const struct mt_type_member *member = mt_type_member_at(at.type, at.offset);
     return member ? claim_at(descent, inside(at, member)) : none;
 }
 
@@ -63,9 +63,9 @@ static struct mt_claim claim_in_union(struct descent *descent, struct position a
     for (guint i = 0; i < members->len; i++) {
         if (descent->steps++ > MAX_STEPS)
             return opaque;
-        const struct mt_member *member = &g_array_index(members, struct mt_member, i);
+        const struct mt_type_member *member = &g_array_index(members, struct mt_type_member, i);
         struct mt_claim claim =
-            mt_member_covers(member, at.offset) ? claim_at(descent, inside(at, member)) : none;
+            mt_type_member_covers(member, at.offset) ? claim_at(descent, inside(at, member)) : none;
         if (agreed.shape == MT_SHAPE_NONE)
             agreed = claim;
         else if (claim.shape != MT_SHAPE_NONE && !mt_shapes_agree(descent->shapes, agreed.shape, claim.shape))

@@ -69,8 +69,8 @@ static const struct mt_type *member_called(const struct mt_type *type, const cha
 {
     const GArray *members = mt_type_members(type);
     for (guint i = 0; i < members->len; i++)
-        if (g_strcmp0(g_array_index(members, struct mt_member, i).name, name) == 0)
-            return g_array_index(members, struct mt_member, i).type;
+        if (g_strcmp0(g_array_index(members, struct mt_type_member, i).name, name) == 0)
+            return g_array_index(members, struct mt_type_member, i).type;
     return NULL;
 }
 
@@ -106,7 +106,7 @@ static uint32_t label_of(struct mt_shapes *shapes, const struct container_rule *
 }
 
 static struct mt_claim claim_by_rule(struct mt_shapes *shapes, const struct container_rule *rule,
-                                     const struct mt_type *container, const struct mt_member *member)
+                                     const struct mt_type *container, const struct mt_type_member *member)
 {
     const struct mt_type *type = container;
     if (rule->kind != MT_SHAPE_TEXT && rule->kind != MT_SHAPE_BUCKETS)
@@ -122,7 +122,7 @@ static struct mt_claim claim_by_rule(struct mt_shapes *shapes, const struct cont
 }
 
 struct mt_claim mt_container_claim(struct mt_shapes *shapes, const struct mt_type *container,
-                                   const struct mt_member *member)
+                                   const struct mt_type_member *member)
 {
     for (const struct container_rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
         if (g_str_equal(member->name, rule->member) && g_str_equal(container->short_name, rule->container))

@@ -9,7 +9,7 @@ bool mt_container_is_known(const struct mt_type *type);
 
 /* The claim of a pointer in such a container. `member` is the pointer itself. */
 struct mt_claim mt_container_claim(struct mt_shapes *shapes, const struct mt_type *container,
-                                   const struct mt_member *member);
+                                   const struct mt_type_member *member);
 
 /* Returns whether the type is one whose words are known by their offsets, and if so sets the claim. */
 bool mt_container_claim_word(struct mt_shapes *shapes, const struct mt_type *type, uint64_t offset,

@@ -76,7 +76,7 @@ static void find_flexible_array(struct mt_shape *shape)
     if (shape->type->kind != MT_TYPE_STRUCT || shape->type->is_library || shape->type->is_rust ||
         members->len == 0)
         return;
-    const struct mt_member *last = &g_array_index(members, struct mt_member, members->len - 1);
+    const struct mt_type_member *last = &g_array_index(members, struct mt_type_member, members->len - 1);
     const struct mt_type *element = last->type->kind == MT_TYPE_ARRAY ? mt_type_target(last->type) : NULL;
     if (element && element->bytes > 0 && last->type->bytes <= element->bytes) {
         shape->element = element;

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "holders/graph_names.h"
+#include "holders/name_tables.h"
+#include "symbols/symbols.h"
 #include "symbols/type.h"
+#include "trace/heap_graph.h"
 
 /* The first three are also the numbers of their only shapes. They are claims that name nothing. */
 enum mt_shape_kind {

@@ -45,7 +45,7 @@ struct mt_dwarf_types *mt_dwarf_types_new(const struct mt_dwarf_catalog *catalog
         .unknown = {.type.short_name = "",
                     .owner = types,
                     .target = &types->unknown.type,
-                    .members = g_array_new(FALSE, FALSE, sizeof(struct mt_member)),
+                    .members = g_array_new(FALSE, FALSE, sizeof(struct mt_type_member)),
                     .alignment = 1},
     };
     return types;
@@ -249,7 +249,7 @@ static bool find_offset(Dwarf_Die *member, uint64_t *offset)
 
 static void add_member(struct dwarf_type *own, Dwarf_Die *entry)
 {
-    struct mt_member member = {.name = mt_dwarf_text(entry, DW_AT_name)};
+    struct mt_type_member member = {.name = mt_dwarf_text(entry, DW_AT_name)};
     if (dwarf_hasattr(entry, DW_AT_declaration) || dwarf_hasattr(entry, DW_AT_bit_size) ||
         !find_offset(entry, &member.offset) || member.offset >= MAX_TYPE_BYTES)
         return;
@@ -268,7 +268,7 @@ static void add_variants(struct dwarf_type *own, Dwarf_Die *part)
 
 static int by_offset(const void *left, const void *right)
 {
-    const struct mt_member *a = left, *b = right;
+    const struct mt_type_member *a = left, *b = right;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
@@ -277,7 +277,7 @@ const GArray *mt_type_members(const struct mt_type *type)
     struct dwarf_type *own = (struct dwarf_type *)type;
     if (own->members)
         return own->members;
-    own->members = g_array_new(FALSE, FALSE, sizeof(struct mt_member));
+    own->members = g_array_new(FALSE, FALSE, sizeof(struct mt_type_member));
     Dwarf_Die child;
     for (int rc = dwarf_child(&own->entry, &child); rc == 0; rc = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
@@ -290,10 +290,10 @@ const GArray *mt_type_members(const struct mt_type *type)
     return own->members;
 }
 
-const struct mt_member *mt_type_member_at(const struct mt_type *type, uint64_t offset)
+const struct mt_type_member *mt_type_member_at(const struct mt_type *type, uint64_t offset)
 {
     const GArray *members = mt_type_members(type);
-    const struct mt_member *all = (const void *)members->data;
+    const struct mt_type_member *all = (const void *)members->data;
     guint started = 0, limit = members->len;
     while (started < limit) {
         guint middle = started + (limit - started) / 2;
@@ -304,7 +304,7 @@ const struct mt_member *mt_type_member_at(const struct mt_type *type, uint64_t o
     }
     /* Empty members and bases lie on top of others. */
     for (guint back = 1; back <= MIN(started, MAX_EMPTY_MEMBERS); back++)
-        if (mt_member_covers(&all[started - back], offset))
+        if (mt_type_member_covers(&all[started - back], offset))
             return &all[started - back];
     return NULL;
 }
@@ -331,7 +331,7 @@ static const struct dwarf_type *with_parts_read(const struct mt_type *type, unsi
         return own;
     const GArray *members = mt_type_members(type);
     for (guint i = 0; i < members->len; i++) {
-        const struct mt_member *member = &g_array_index(members, struct mt_member, i);
+        const struct mt_type_member *member = &g_array_index(members, struct mt_type_member, i);
         const struct dwarf_type *part = with_parts_read(member->type, depth + 1);
         own->alignment = MAX(own->alignment, part->alignment);
         own->is_polymorphic |= member->name ? g_str_has_prefix(member->name, "_vptr") : part->is_polymorphic;

@@ -27,13 +27,13 @@ struct mt_type {
     bool is_rust;
 };
 
-struct mt_member {
+struct mt_type_member {
     const char *name; /* NULL for a base class, or an anonymous struct or union */
     uint64_t offset;
     const struct mt_type *type;
 };
 
-static inline bool mt_member_covers(const struct mt_member *member, uint64_t word_offset)
+static inline bool mt_type_member_covers(const struct mt_type_member *member, uint64_t word_offset)
 {
     return word_offset >= member->offset &&
            word_offset - member->offset + MT_POINTER_BYTES <= member->type->bytes;
@@ -42,11 +42,11 @@ static inline bool mt_member_covers(const struct mt_member *member, uint64_t wor
 /* What a pointer points to, or an array's element. */
 const struct mt_type *mt_type_target(const struct mt_type *type);
 
-/* Of struct mt_member, by rising offset. Bit fields and virtual bases are left out. */
+/* Of struct mt_type_member, by rising offset. Bit fields and virtual bases are left out. */
 const GArray *mt_type_members(const struct mt_type *type);
 
 /* The member of a struct in which the word at `offset` lies, or NULL. */
-const struct mt_member *mt_type_member_at(const struct mt_type *type, uint64_t offset);
+const struct mt_type_member *mt_type_member_at(const struct mt_type *type, uint64_t offset);
 
 /* A template's arguments that are types, from 0. Past the last, the type is unknown. */
 const struct mt_type *mt_type_argument(const struct mt_type *type, unsigned number);

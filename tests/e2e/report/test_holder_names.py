@@ -1,4 +1,4 @@
-"""The names in paths of holders: variables, fields and types where there is evidence, and none where there is not."""
+"""The names in paths of holders: variables, fields and types, only where there is evidence."""
 import collections
 import shutil
 
@@ -30,7 +30,8 @@ STRUCTS = {
 
 CONTAINERS = {
     **{f"store.{container} > Item > Payload": 100
-       for container in ("vector", "list", "forward_list", "deque", "map", "set", "unordered_map", "pointers")},
+       for container in ("vector", "list", "forward_list", "deque", "map", "set", "unordered_map",
+                         "pointers")},
     "store.list_on_heap > std::list > Item > Payload": 100,
     "store.array > Item > Payload": 5,
     "store.shared > Item > Payload": 1,
