@@ -3,7 +3,7 @@
 #include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
 
-enum { LARGE_BITS = 11, KEPT_BEFORE_LARGE = 2048, MOST_LARGE_TABLES = 4 };
+enum { LARGE_BITS = 11, KEPT_BEFORE_LARGE = 2048, MOST_LARGE_TABLES = 4, MOST_SHALLOW_CHECKS = 24 };
 
 static _Atomic unsigned large_tables;
 
@@ -37,6 +37,11 @@ void mt_recent_stacks_keep(struct mt_recent_stacks *recent_stacks, const struct 
                            const struct mt_remembered *outer)
 {
     const struct mt_remembered *innermost = last_stack->innermost;
+    bool is_shallow = innermost->check_count <= MOST_SHALLOW_CHECKS;
+    /* A frame further out stays remembered for longer. */
+    while (is_shallow && outer > last_stack->frames + 1 &&
+           innermost->check_count - outer[-1].check_count <= MT_RECENT_STACK_CHECKS)
+        outer--;
     const struct mt_check *checks = last_stack->checks + outer->check_count;
     unsigned count = (unsigned)(innermost->check_count - outer->check_count);
     uintptr_t distance = outer->slot - innermost->slot;
@@ -45,11 +50,15 @@ void mt_recent_stacks_keep(struct mt_recent_stacks *recent_stacks, const struct 
     if (MT_UNLIKELY(++recent_stacks->kept == KEPT_BEFORE_LARGE))
         grow(recent_stacks);
     struct mt_recent_stack *recent = mt_recent_stacks_slot(recent_stacks, innermost->slot, innermost->key);
+    if (is_shallow && recent->slot == innermost->slot && recent->key == innermost->key &&
+        recent->node != innermost->node)
+        recent = mt_recent_stacks_second_slot(recent_stacks, innermost->slot, innermost->key);
     recent->slot = 0; /* a longjmp from a signal handler must not leave half of one */
     atomic_signal_fence(memory_order_seq_cst);
     recent->key = innermost->key;
     recent->bp = innermost->bp;
     recent->needs_bp = innermost->needs_bp;
+    recent->is_shallow = is_shallow;
     recent->node = innermost->node;
     recent->outer_bp = outer->bp;
     recent->outer_node = outer->node;

@@ -1,7 +1,9 @@
 /* recent_stacks.h: repeats a recent walk without walking.
  * Programs alternate between stacks that differ in their inner frames. A recent keeps the checks for those
  * frames, and the remembered frame that they hang from. It applies if that frame is still remembered and all
- * checks hold; a wrong guess at which recent to try costs only time. */
+ * checks hold; a wrong guess at which recent to try costs only time.
+ * Shallow stacks often share their innermost frame and its depth. Loops repeat their order, so the second
+ * guess goes by the stack that came before. */
 #pragma once
 
 #include "tracer/stack/last_stack.h"
@@ -16,7 +18,7 @@ struct mt_recent_stack {
     uint16_t outer_words_out; /* from `slot` to the outer frame's */
     uint16_t outer_index;
     uint8_t check_count;
-    bool needs_bp;
+    bool needs_bp, is_shallow;
     uint64_t
         checks[MT_RECENT_STACK_CHECKS]; /* value << MT_RECENT_STACK_VALUE_SHIFT | words out from `slot` */
 };
@@ -26,6 +28,7 @@ struct mt_recent_stacks {
     struct mt_recent_stack *table;
     uint32_t mask;
     uint32_t kept;
+    uint32_t last_node; /* of the last stack that was not a repeat */
     _Alignas(sizeof(struct mt_recent_stack)) struct mt_recent_stack first[1 << MT_RECENT_STACK_FIRST_BITS];
 };
 
@@ -36,6 +39,12 @@ MT_INLINE struct mt_recent_stack *mt_recent_stacks_slot(const struct mt_recent_s
                                                         uintptr_t slot, uint64_t key)
 {
     return &recent_stacks->table[(slot ^ key << 12) * MT_GOLDEN >> 48 & recent_stacks->mask];
+}
+
+MT_INLINE struct mt_recent_stack *mt_recent_stacks_second_slot(const struct mt_recent_stacks *recent_stacks,
+                                                               uintptr_t slot, uint64_t key)
+{
+    return mt_recent_stacks_slot(recent_stacks, slot + ((uint64_t)recent_stacks->last_node << 32) + 1, key);
 }
 
 /* The node of the stack whose innermost frame is given, or 0. */

@@ -276,20 +276,31 @@ static MT_NOINLINE void switch_stacks(struct walk *walk)
     mt_private_stack_run(walk_on_private_stack, &slow);
 }
 
-uint32_t mt_walk_slow(struct mt_last_stack *last_stack, struct mt_recent_stacks *recent_stacks,
-                      struct mt_stream *definitions, const struct mt_origin *origin, uint64_t key)
+static MT_NOINLINE uint32_t walk_and_keep(struct mt_last_stack *last_stack,
+                                          struct mt_recent_stacks *recent_stacks,
+                                          struct mt_stream *definitions, const struct mt_origin *origin,
+                                          uint64_t key)
 {
-    uintptr_t slot = (uintptr_t)&origin->return_address;
-    uint32_t node = mt_recent_stack_match(mt_recent_stacks_slot(recent_stacks, slot, key), last_stack, slot,
-                                          key, origin->bp);
-    if (node)
-        return node;
     struct walk walk = {.last_stack = last_stack, .definitions = definitions, .origin = origin, .key = key};
     if (MT_UNLIKELY(walk_by_rules(&walk, false) != DONE))
         switch_stacks(&walk);
     else if (walk.joined)
         mt_recent_stacks_keep(recent_stacks, last_stack, walk.joined);
-    return walk.node;
+    return recent_stacks->last_node = walk.node;
+}
+
+uint32_t mt_walk_slow(struct mt_last_stack *last_stack, struct mt_recent_stacks *recent_stacks,
+                      struct mt_stream *definitions, const struct mt_origin *origin, uint64_t key)
+{
+    uintptr_t slot = (uintptr_t)&origin->return_address;
+    const struct mt_recent_stack *first = mt_recent_stacks_slot(recent_stacks, slot, key);
+    uint32_t node = mt_recent_stack_match(first, last_stack, slot, key, origin->bp);
+    if (!node && first->is_shallow)
+        node = mt_recent_stack_match(mt_recent_stacks_second_slot(recent_stacks, slot, key), last_stack, slot,
+                                     key, origin->bp);
+    if (node)
+        return recent_stacks->last_node = node;
+    return walk_and_keep(last_stack, recent_stacks, definitions, origin, key);
 }
 
 struct mt_native_frames mt_walk_frames(struct mt_last_stack *last_stack, struct mt_stream *definitions,
