@@ -37,8 +37,8 @@ int mt_hook_start_main(main_fn *program, int count, char **words, void *init, vo
 {
     __typeof__(mt_hook_start_main) *next = mt_exports_find_next("__libc_start_main").address;
     real_main = program;
-    return next(mt_tracer.config.snapshot == MT_SNAPSHOT_AT_EXIT ? run_main : program, count, words, init, fini,
-                loader_fini, stack_end);
+    return next(mt_tracer.config.snapshot == MT_SNAPSHOT_AT_EXIT ? run_main : program, count, words, init,
+                fini, loader_fini, stack_end);
 }
 
 __attribute__((used)) static void *before_exit(void)

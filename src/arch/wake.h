@@ -1,8 +1,8 @@
 /* wake.h: how `memtrace snapshot` makes an idle process start a thread of the tracer's.
  *
- * The command stops any thread with ptrace, stores the registers that the entry code needs in `saved`, points the
- * thread at that code and lets go. The code starts the new thread, restores the registers and jumps back. It uses
- * no stack and no lock, so it is safe anywhere, and the command may be killed at any moment. */
+ * The command stops any thread with ptrace, stores the registers that the entry code needs in `saved`, points
+ * the thread at that code and lets go. The code starts the new thread, restores the registers and jumps back.
+ * It uses no stack and no lock, so it is safe anywhere, and the command may be killed at any moment. */
 #pragma once
 
 #include "arch/cpu.h"

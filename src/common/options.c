@@ -158,9 +158,12 @@ static int parse_snapshot(const struct mt_option *option, struct mt_span value, 
     int word = index_of(value, switch_words, COUNT(switch_words));
     uint64_t bytes = 0;
     bool is_exit = is_word(value, "exit");
-    if (word < 0 && !is_exit && (mt_parse_size(value, &bytes) < 0 || bytes < option->least || bytes > option->most))
+    if (word < 0 && !is_exit &&
+        (mt_parse_size(value, &bytes) < 0 || bytes < option->least || bytes > option->most))
         return -EINVAL;
-    config->snapshot = is_exit ? MT_SNAPSHOT_AT_EXIT : word < 0 || word % 2 ? MT_SNAPSHOT_ON : MT_SNAPSHOT_OFF;
+    config->snapshot = is_exit                ? MT_SNAPSHOT_AT_EXIT
+                       : word < 0 || word % 2 ? MT_SNAPSHOT_ON
+                                              : MT_SNAPSHOT_OFF;
     config->snapshot_bytes = bytes;
     return 0;
 }

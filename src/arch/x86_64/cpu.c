@@ -2,8 +2,8 @@
 
 #include <asm/prctl.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/platform/x86.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 /* The unwind table lets a debugger follow the switch. */

@@ -116,8 +116,10 @@ static bool may_be_in_sequence(int tid)
 {
     enum { GET_RSEQ_CONFIGURATION = 0x420f };
     uint64_t configuration[3] = {0}, sequence = 0;
-    return request(GET_RSEQ_CONFIGURATION, tid, sizeof configuration, configuration) > 0 && configuration[0] &&
-           request(PTRACE_PEEKDATA, tid, (long)(configuration[0] + sizeof sequence), &sequence) == 0 && sequence;
+    return request(GET_RSEQ_CONFIGURATION, tid, sizeof configuration, configuration) > 0 &&
+           configuration[0] &&
+           request(PTRACE_PEEKDATA, tid, (long)(configuration[0] + sizeof sequence), &sequence) == 0 &&
+           sequence;
 }
 
 /* What the kernel would do as the thread goes on. */
@@ -145,7 +147,8 @@ int mt_arch_wake_send(int tid, uintptr_t address, const struct mt_arch_wake *the
     }
     if (is_in_system_call(&tracee))
         restart_system_call(r);
-    const uint64_t saved[MT_ARCH_WAKE_WORDS] = {r->rax, r->rcx, r->rdx, r->rsi, r->rdi, r->r10, r->r11, r->rip};
+    const uint64_t saved[MT_ARCH_WAKE_WORDS] = {r->rax, r->rcx, r->rdx, r->rsi,
+                                                r->rdi, r->r10, r->r11, r->rip};
     for (size_t i = 0; i < MT_COUNT(saved) && rc == 0; i++)
         rc = request(PTRACE_POKEDATA, tid, (long)(address + i * sizeof *saved), (const void *)saved[i]);
     r->rip = theirs->entry;

@@ -9,7 +9,8 @@ struct mt_arch_wake mt_arch_wake;
 /* The thread soon moves to the private stack. */
 __attribute__((used)) static _Alignas(16) char wake_stack[16 << 10];
 
-_Static_assert(offsetof(struct mt_arch_wake, signal_mask) == 64 && offsetof(struct mt_arch_wake, thread) == 72 &&
+_Static_assert(offsetof(struct mt_arch_wake, signal_mask) == 64 &&
+                   offsetof(struct mt_arch_wake, thread) == 72 &&
                    offsetof(struct mt_arch_wake, is_in_entry) == 76,
                "the code below");
 

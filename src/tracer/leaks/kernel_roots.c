@@ -44,7 +44,8 @@ static bool add_descriptor(int fd, void *collection)
     MT_SYSCALL(SYS_readlinkat, AT_FDCWD, mt_proc_path(path, "/proc/thread-self/fd/", fd, ""), target,
                sizeof target - 1);
     if (strcmp(target, "anon_inode:[eventpoll]") == 0)
-        mt_proc_visit_lines(mt_proc_path(path, "/proc/thread-self/fdinfo/", fd, ""), add_epoll_item, collection);
+        mt_proc_visit_lines(mt_proc_path(path, "/proc/thread-self/fdinfo/", fd, ""), add_epoll_item,
+                            collection);
     return true;
 }
 

@@ -1,6 +1,6 @@
 /* links.h: which blocks each block points to.
- * Following pointers through a shuffled heap is a chain of three cache misses a block. So the heap is read once,
- * in order, with many lookups under way at a time, and a flood then misses only on the index. */
+ * Following pointers through a shuffled heap is a chain of three cache misses a block. So the heap is read
+ * once, in order, with many lookups under way at a time, and a flood then misses only on the index. */
 #pragma once
 
 #include "tracer/leaks/block_index.h"
@@ -39,7 +39,8 @@ typedef void mt_links_visitor(const struct mt_link *links, size_t count, void *c
 /* Visits all links, a few at a time, by rising address of their word. */
 void mt_links_visit(const struct mt_heap_view *view, mt_links_visitor *visit, void *context);
 
-/* A block has up to two links in itself. With this `link_count` it has their place in `more` and their count. */
+/* A block has up to two links in itself. With this `link_count` it has their place in `more` and their count.
+ */
 enum { MT_LINKS_ELSEWHERE = 3 };
 
 /* Gives each block the numbers of the others that it holds. `more` is of uint32_t. Returns 0 or -ENOMEM. */

@@ -28,7 +28,8 @@ struct mt_marker {
     struct mt_heap_view heap;
     enum mt_colour from, to;
     struct mt_array more_links;
-    struct mt_array pending; /* of uint32_t: blocks that are recoloured, and whose links are not yet followed */
+    struct mt_array
+        pending; /* of uint32_t: blocks that are recoloured, and whose links are not yet followed */
 
     struct mt_root_source source;
     mt_root_observer *observe; /* or NULL */

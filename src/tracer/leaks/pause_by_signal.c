@@ -106,7 +106,8 @@ static struct sleeper look_at_sleeper(int tid)
 static bool has_room(struct sleeper *sleeper)
 {
     if (has_small_stacks && sleeper->sp)
-        mt_thread_layout_visit(&(struct mt_thread_visitor){mt_memory_is_readable_for, compare_stacks, sleeper});
+        mt_thread_layout_visit(
+            &(struct mt_thread_visitor){mt_memory_is_readable_for, compare_stacks, sleeper});
     return !has_small_stacks || sleeper->is_on_own_stack;
 }
 

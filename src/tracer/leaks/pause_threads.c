@@ -106,7 +106,8 @@ static int settle_threads(struct mt_thread_pause *pause)
 
 int mt_pause_threads(struct mt_thread_pause *pause, bool for_good)
 {
-    *pause = (struct mt_thread_pause){.own_tid = (int)MT_SYSCALL(SYS_gettid), .for_good = for_good, .caught_in_move = !mt_barrier_close()};
+    *pause = (struct mt_thread_pause){
+        .own_tid = (int)MT_SYSCALL(SYS_gettid), .for_good = for_good, .caught_in_move = !mt_barrier_close()};
     int rc = settle_threads(pause);
     if (for_good) /* the helper must not outlive the process */
         mt_pause_by_ptrace_end(pause);

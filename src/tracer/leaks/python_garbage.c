@@ -28,8 +28,9 @@ int mt_python_garbage_mark(struct mt_marker *marker)
 {
     struct mt_indexed_block *blocks = marker->heap.index->blocks, *end = blocks + marker->heap.index->count;
     struct mt_array pointers = {0};
-    int rc =
-        marker->heap.python_metatype ? mt_array_reserve(&pointers, marker->heap.index->count * sizeof(uint32_t)) : 0;
+    int rc = marker->heap.python_metatype
+                 ? mt_array_reserve(&pointers, marker->heap.index->count * sizeof(uint32_t))
+                 : 0;
     if (!pointers.items)
         return rc;
     struct census census = {&marker->heap, pointers.items};

@@ -79,7 +79,8 @@ static void mark_written_files(struct mt_marker *marker)
 {
     const struct mt_region *trace = mt_readable_region(marker->heap.readable, (uintptr_t)mt_tracer.header);
     const struct mt_region *region = marker->heap.readable->regions.items;
-    for (size_t i = 0; marker->heap.readable->pagemap >= 0 && i < marker->heap.readable->regions.count; i++, region++)
+    for (size_t i = 0; marker->heap.readable->pagemap >= 0 && i < marker->heap.readable->regions.count;
+         i++, region++)
         if (region->is_writable_file && trace && region->inode != trace->inode &&
             !mt_loader_module_at((const void *)region->start))
             mark_mapping(region->start, region->end, marker);

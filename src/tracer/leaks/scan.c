@@ -64,9 +64,10 @@ static void scan_on_private_stack(void *argument)
         if (scan->occasion == MT_SCAN_AT_EXIT && mt_tracer.config.judge)
             mt_children_note_unreaped(&writer->definitions);
         if (mt_events_catch_up(writer, mt_events_tick(), 0))
-            MT_EVENT(writer, MT_RECORD_SCAN, scan->occasion, work->survey.are_registers_unread ? MT_SCAN_REGISTERS_UNREAD : 0, scan->failure,
-                     work->survey.classification.reachable_bytes, work->survey.classification.reachable_blocks,
-                     scan->leaked_blocks);
+            MT_EVENT(writer, MT_RECORD_SCAN, scan->occasion,
+                     work->survey.are_registers_unread ? MT_SCAN_REGISTERS_UNREAD : 0, scan->failure,
+                     work->survey.classification.reachable_bytes,
+                     work->survey.classification.reachable_blocks, scan->leaked_blocks);
         else
             scan->failure = MT_SCAN_NO_ROOM;
     }

@@ -17,8 +17,8 @@ enum { MOST_FRAMES_OF_EXIT = 16, EXIT_FUNCTION_BYTES = 64 };
 
 static _Atomic int surveying_tid;
 
-/* A second thread of the program's waits here, where the first can pause it. Returns false in a signal handler
- * that has interrupted the first. */
+/* A second thread of the program's waits here, where the first can pause it. Returns false in a signal
+ * handler that has interrupted the first. */
 static bool take_turn(bool may_wait)
 {
     int own = (int)MT_SYSCALL(SYS_gettid);

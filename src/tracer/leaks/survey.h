@@ -7,7 +7,8 @@
 
 /* Starts as zeros, but for the first three. */
 struct mt_survey {
-    const void *through;   /* the libc function, such as exit, whose caller's frame is the first root; or NULL */
+    const void
+        *through; /* the libc function, such as exit, whose caller's frame is the first root; or NULL */
     const void *new_block; /* that the calling thread is about to be given; or NULL */
     bool is_own_thread;    /* the calling thread is the tracer's, and has no roots */
 

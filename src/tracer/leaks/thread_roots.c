@@ -119,8 +119,7 @@ static void retire_storage(uintptr_t descriptor, int tid, void *context)
     if (tid > 0 || !block || vector.end > block->start + block->bytes)
         return;
     block->colour = MT_REACHABLE;
-    for (const uintptr_t *word = mt_first_word(vector); word < mt_end_of_words(vector);
-         word++) {
+    for (const uintptr_t *word = mt_first_word(vector); word < mt_end_of_words(vector); word++) {
         block = mt_block_index_find(index, *word);
         if (block && block->is_root) {
             block->is_root = false;
@@ -138,7 +137,8 @@ static void mark_listed(uintptr_t descriptor, int tid, void *context)
         threads->read_all_registers = false;
         mark_thread(threads, tid, descriptor, NULL);
     } else {
-        threads->marker->source = (struct mt_root_source){MT_ROOT_THREAD_KEY, .tid = tid, .descriptor = descriptor};
+        threads->marker->source =
+            (struct mt_root_source){MT_ROOT_THREAD_KEY, .tid = tid, .descriptor = descriptor};
         mt_marker_range(threads->marker,
                         (struct mt_range){descriptor, descriptor + threads->layout.descriptor_bytes});
     }

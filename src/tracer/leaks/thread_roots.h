@@ -9,8 +9,8 @@
 /* Call on the process's first thread. */
 void mt_thread_roots_start(void);
 
-/* Call before any other root is marked. `own` is the scanning thread, unless that is the tracer's. Returns false if some thread's
- * registers could not be read. */
+/* Call before any other root is marked. `own` is the scanning thread, unless that is the tracer's. Returns
+ * false if some thread's registers could not be read. */
 bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause *pause,
                           const struct mt_thread_context *own);
 

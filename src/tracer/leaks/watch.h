@@ -1,5 +1,5 @@
-/* watch.h: what the hooks do so that a later scan can be right. For leak checks and snapshots every call is watched. In mode
- * `exact` only the loader's are, until the program first asks for a scan. */
+/* watch.h: what the hooks do so that a later scan can be right. For leak checks and snapshots every call is
+ * watched. In mode `exact` only the loader's are, until the program first asks for a scan. */
 #pragma once
 
 #include "arch/cpu.h"

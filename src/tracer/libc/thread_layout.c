@@ -74,7 +74,8 @@ static uintptr_t field_of_module(const struct link_map *module, const char *desc
     return field ? *(const uintptr_t *)((const char *)module + field[OFFSET]) : 0;
 }
 
-/* A module's data is at a fixed distance from each descriptor, or else is allocated when a thread needs it. */
+/* A module's data is at a fixed distance from each descriptor, or else is allocated when a thread needs it.
+ */
 struct mt_range mt_thread_layout_variables(uintptr_t descriptor, const struct link_map *module,
                                            bool (*can_read)(uintptr_t address))
 {
@@ -106,7 +107,8 @@ void mt_thread_layout_adopt(const struct mt_thread_layout *layout, char *memory)
 {
     uintptr_t own = mt_thread_layout_own_descriptor();
     uintptr_t distance = own - mt_thread_layout_storage(layout, own).start;
-    uintptr_t *head = (uintptr_t *)(((uintptr_t)memory + distance + DESCRIPTOR_ALIGNMENT - 1) & -DESCRIPTOR_ALIGNMENT);
+    uintptr_t *head =
+        (uintptr_t *)(((uintptr_t)memory + distance + DESCRIPTOR_ALIGNMENT - 1) & -DESCRIPTOR_ALIGNMENT);
     memset(memory, 0, mt_thread_layout_bytes_to_adopt(layout));
     for (size_t i = 0; i < HEAD_WORDS; i++)
         head[i] = ((const uintptr_t *)own)[i] == own ? (uintptr_t)head : ((const uintptr_t *)own)[i];

@@ -55,7 +55,8 @@ struct mt_range mt_thread_layout_tls_vector(uintptr_t descriptor, bool (*can_rea
 struct mt_range mt_thread_layout_variables(uintptr_t descriptor, const struct link_map *module,
                                            bool (*can_read)(uintptr_t address));
 
-/* Gives a thread that libc did not start zeroed thread-local data, and enough of a descriptor for the tracer. */
+/* Gives a thread that libc did not start zeroed thread-local data, and enough of a descriptor for the tracer.
+ */
 size_t mt_thread_layout_bytes_to_adopt(const struct mt_thread_layout *layout);
 void mt_thread_layout_adopt(const struct mt_thread_layout *layout, char *memory);
 

@@ -42,7 +42,8 @@ static uint64_t buckets_at(const struct tier *tier)
 static MT_COLD bool add_tier(struct tier *tier)
 {
     tier->count = buckets_at(tier);
-    size_t bytes = tier->count * (sizeof(struct bucket) + (mt_births_are_kept ? WAYS * sizeof(struct mt_block_birth) : 0));
+    size_t bytes = tier->count *
+                   (sizeof(struct bucket) + (mt_births_are_kept ? WAYS * sizeof(struct mt_block_birth) : 0));
     struct bucket *fresh = mt_memory_map(bytes), *none = NULL;
     if (fresh && !atomic_compare_exchange_strong(&tier->buckets, &none, fresh))
         mt_memory_unmap(fresh, bytes);
@@ -158,7 +159,8 @@ struct mt_block_birth *mt_hashed_birth(uintptr_t key)
         struct bucket *bucket = bucket_in(tier, &hash), *first = tier->buckets;
         unsigned ways = ways_with(bucket, key);
         if (ways)
-            return (struct mt_block_birth *)(first + tier->count) + (bucket - first) * WAYS + __builtin_ctz(ways);
+            return (struct mt_block_birth *)(first + tier->count) + (bucket - first) * WAYS +
+                   __builtin_ctz(ways);
     }
     return NULL;
 }

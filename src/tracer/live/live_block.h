@@ -13,8 +13,8 @@ struct mt_live_block {
         level; /* in `auto` mode, it weighs as if sampled every 2^level bytes; 0 if it stands for itself */
 };
 
-/* What a snapshot says about a block, besides its size. Each slot of the table has room for one, if they are kept.
- * It is written after the slot is filled, so it names its block. */
+/* What a snapshot says about a block, besides its size. Each slot of the table has room for one, if they are
+ * kept. It is written after the slot is filled, so it names its block. */
 struct mt_block_birth {
     uint64_t time_ns;
     uint32_t node, thread, scope;

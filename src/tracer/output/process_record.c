@@ -95,7 +95,8 @@ static uint8_t *put_options(uint8_t *at)
 {
     const struct mt_config *config = &mt_tracer.config;
     uint64_t flags = config->timing * MT_OPTION_TIMING | config->mmap * MT_OPTION_MMAP |
-                     config->leaks * MT_OPTION_LEAKS | config->paused * MT_OPTION_PAUSED | !!config->snapshot * MT_OPTION_SNAPSHOT;
+                     config->leaks * MT_OPTION_LEAKS | config->paused * MT_OPTION_PAUSED |
+                     !!config->snapshot * MT_OPTION_SNAPSHOT;
     at = MT_PUT_RECORD(at, MT_RECORD_OPTIONS, config->mode, config->interval, config->depth, flags,
                        config->max_size);
     for (size_t i = 0; i < config->meta_count; i++)

@@ -1,5 +1,5 @@
-/* packets.h: writes one snapshot's packets. Each has pages of its own, so a writer that is killed leaves only a
- * gap, and the process's own packets are never touched. Must run on the private stack, or in the copy. */
+/* packets.h: writes one snapshot's packets. Each has pages of its own, so a writer that is killed leaves only
+ * a gap, and the process's own packets are never touched. Must run on the private stack, or in the copy. */
 #pragma once
 
 #include "common/encoding.h"

@@ -68,7 +68,8 @@ static void add_resident(struct mt_range range, struct range_list *runs)
         size_t count = MT_MIN((range.end - range.start) / mt_page_bytes(), PAGES_AT_ONCE);
         /* There is a hole where the list of regions itself was, until it grew. */
         long rc;
-        while ((rc = MT_SYSCALL(SYS_mincore, range.start, count * mt_page_bytes(), entries)) == -ENOMEM && count > 1)
+        while ((rc = MT_SYSCALL(SYS_mincore, range.start, count * mt_page_bytes(), entries)) == -ENOMEM &&
+               count > 1)
             count /= 2;
         runs->has_failed = rc < 0 && rc != -ENOMEM;
         for (size_t i = 0; i < count; i++, range.start += mt_page_bytes()) {
@@ -125,7 +126,8 @@ static struct mt_range extent_of(const struct split *split, uint32_t number)
     const struct mt_indexed_block *block = &split->index->blocks[number];
     size_t bytes = split->index->identities[number].size;
     if (block->is_object)
-        return (struct mt_range){block->start, block->start + ((bytes + OBJECT_ALIGNMENT - 1) & -OBJECT_ALIGNMENT)};
+        return (struct mt_range){block->start,
+                                 block->start + ((bytes + OBJECT_ALIGNMENT - 1) & -OBJECT_ALIGNMENT)};
     if (split->usable_size && (!block->needs_care || mt_memory_is_readable(block->start - sizeof(size_t))))
         bytes = MT_MAX(bytes, split->usable_size((void *)block->start));
     return (struct mt_range){block->start - split->header_bytes, block->start + bytes};
@@ -184,7 +186,8 @@ static void split_page(struct split *split, struct mt_range page)
     asked = MT_MIN(asked, taken);
     split->facts->block_bytes += asked;
     split->facts->rounding_bytes += taken - asked;
-    *(end == split->first ? &split->facts->empty_bytes : &split->facts->pinned_bytes) += mt_page_bytes() - taken;
+    *(end == split->first ? &split->facts->empty_bytes : &split->facts->pinned_bytes) +=
+        mt_page_bytes() - taken;
     if (end > split->first && taken < mt_page_bytes())
         share(split, end, (uint32_t)(mt_page_bytes() - taken));
 }

@@ -1,4 +1,5 @@
-/* root_places.h: tells where each root is, so that the analyzer can name it, and writes that. For the copy. */
+/* root_places.h: tells where each root is, so that the analyzer can name it, and writes that. For the copy.
+ */
 #pragma once
 
 #include "tracer/libc/thread_layout.h"

@@ -71,9 +71,9 @@ static uint32_t define(struct mt_vtables *vtables, const struct link_map *module
     if (!module_number)
         return 0;
     /* Without RTTI, the analyzer looks for the vtable's symbol. */
-    const char *name = vtable->type                                   ? class_name_of(vtables->readable, vtable->type)
+    const char *name = vtable->type ? class_name_of(vtables->readable, vtable->type)
                        : mt_loader_module_at(vtable->first_function) ? ""
-                                                                      : NULL;
+                                                                     : NULL;
     if (!name)
         return 0;
     uint8_t *record = mt_snapshot_packets_record(vtables->packets);
@@ -89,7 +89,8 @@ uint32_t mt_vtables_number(struct mt_vtables *vtables, const struct mt_indexed_b
         (block->needs_care && !mt_memory_is_readable(block->start)))
         return 0;
     uintptr_t pointer = *(const uintptr_t *)block->start;
-    struct cached *cached = (struct cached *)vtables->cache.items + (pointer * MT_GOLDEN >> (64 - CACHE_BITS));
+    struct cached *cached =
+        (struct cached *)vtables->cache.items + (pointer * MT_GOLDEN >> (64 - CACHE_BITS));
     if (cached->address == pointer)
         return cached->number;
     const struct link_map *module = mt_loader_module_at((const void *)pointer);

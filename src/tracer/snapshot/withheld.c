@@ -68,9 +68,10 @@ static void save_range(struct saving *saving, struct mt_range range)
     const struct mt_region *region = saving->readable->regions.items;
     for (size_t i = 0; i < saving->readable->regions.count && region->start < range.end; i++, region++)
         if (region->end > range.start && (!region->is_file || region->is_writable_file))
-            mt_readable_visit(saving->readable,
-                              (struct mt_range){MT_MAX(range.start, region->start), MT_MIN(range.end, region->end)},
-                              save_pages, saving);
+            mt_readable_visit(
+                saving->readable,
+                (struct mt_range){MT_MAX(range.start, region->start), MT_MIN(range.end, region->end)},
+                save_pages, saving);
 }
 
 bool mt_withheld_save(struct mt_array *pages)
