@@ -9,7 +9,7 @@ import { readView } from './view_reader.js';
 const SEED = Number(process.env.MEMTRACE_SEED ?? (isFirefox ? 2 : 1)),
     CLICKS = Number(process.env.MEMTRACE_CLICKS ?? (isFirefox ? 10 : 20));
 const LEAST_COMMANDS = 6;
-const PAGES = ['family', 'mixed', 'family-diff', 'json-diff', 'suppressed', 'early'];
+const PAGES = ['family', 'mixed', 'family-diff', 'json-diff', 'suppressed', 'early', 'held'];
 const SEARCHES = ['', '', 'caller_0', 'keep', 'two_lines', 'lose'];
 
 /** A text view leaves rows out only when it has this many. */
@@ -38,7 +38,7 @@ async function act(reader, random) {
         'search',
         'back',
     ]);
-    if (kind === 'time') {
+    if (kind === 'time' && (await page.isVisible('#timeline'))) {
         await reader.chooseTime(...(random() < 0.6 ? [random()] : [random(), random()]));
     } else if (kind === 'box' && (await page.isVisible('#graph'))) {
         await reader.click(pick([1, 2, 3]), random(), pick(['left', 'right']));
@@ -139,6 +139,7 @@ function checkWhole(view) {
 }
 
 function checkView(view) {
+    if (view.isNarrowed) return assert.equal(view.command, '');
     if (!view.command) return assert.match(view.caption, /no figures/);
     const report = checkWhole(view);
     checkTables(view, report);

@@ -4,5 +4,6 @@ import './made_up.test.js';
 import './check.test.js';
 import './figures.test.js';
 import './navigation.test.js';
+import './holders.test.js';
 import './looks.test.js';
 import './agreement.test.js';

@@ -1,6 +1,7 @@
 /* fixture.c: writes made-up profiles that no small program yields, as a page or as JSON.
- * Usage: fixture leaks|hostile|wide|wide-diff FORMAT, or for a page within limits: fixture PROFILE MAX_NODES
- * MAX_BYTES. `fixture figures` prints numbers, each as a size, a count, a time and a share of 4,000. */
+ * Usage: fixture leaks|hostile|wide|wide-held|wide-diff FORMAT, or for a page within limits: fixture PROFILE
+ * MAX_NODES MAX_BYTES. `fixture figures` prints numbers, each as a size, a count, a time and a share of
+ * 4,000. */
 #include "base/text.h"
 #include "report/html/html.h"
 #include "report/output/formats.h"
@@ -112,6 +113,24 @@ static void add_wide(struct fixture *fixture, unsigned growth)
     }
 }
 
+/* Turns the rows into those of a snapshot. One root holds the first, and another all the rest. */
+static void hold_all(struct fixture *fixture)
+{
+    struct mt_profile *profile = &fixture->profile;
+    uint32_t first = call(fixture, 0, hostile), rest = call(fixture, 0, "cache");
+    for (size_t i = 0; i < profile->row_count; i++) {
+        struct mt_row *row = &fixture->rows[i];
+        struct mt_amount amount = row->amounts[MT_METRIC_RETAINED];
+        uint32_t root = i ? rest : first, stack = row->node[MT_STACKS_RAW];
+        *row = (struct mt_row){.node = {root, root}, .origin = {stack, stack}};
+        mt_row_add(row, MT_METRIC_HELD, &amount);
+    }
+    struct mt_process *process = (struct mt_process *)profile->processes;
+    profile->snapshot.name = process->snapshot.name = hostile;
+    profile->snapshot_metrics = process->snapshot_metrics = 1U << MT_METRIC_HELD;
+    profile->cohort_count = profile->bucket_count = 0;
+}
+
 /* Quarters, times each unit, hit every exact half at which two ways of rounding could differ. */
 static void print_figures(void)
 {
@@ -144,6 +163,10 @@ int main(int argc, char **argv)
         allocate(&now, call(&now, call(&now, 0, "main"), hostile), 48, MT_LEAK_DIRECT, hostile);
     } else if (strcmp(argv[1], "wide") == 0) {
         add_wide(&now, 0);
+    } else if (strcmp(argv[1], "wide-held") == 0) {
+        report.metric = MT_METRIC_HELD;
+        add_wide(&now, 0);
+        hold_all(&now);
     } else {
         add_wide(&now, 9000000);
         begin(&base, "demo");

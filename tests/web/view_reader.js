@@ -13,7 +13,8 @@ export function readView(across) {
         { view } = document.body.dataset;
 
     const boxesOf = (scroller) => {
-        const graph = view !== 'butterfly' ? view : scroller.closest('#callers') ? 'callers' : 'callees';
+        const wing = scroller.closest('#callers') ? 'callers' : 'callees',
+ graph = { butterfly: wing, holders: 'flames' }[view] ?? view;
         const { left, top, bottom } = scroller.getBoundingClientRect();
         const boxes = [],
             path = crumbs.slice(0, -1),
@@ -42,6 +43,7 @@ export function readView(across) {
         hash: location.hash,
         command: one('#equivalent').textContent,
         caption: one('#caption').textContent,
+        isNarrowed: all('#clear-stack, #clear-under').length > 0,
         count: one('#count-true').ariaPressed === 'true',
         total: figure('#total'),
         blocks: figure('#blocks'),
@@ -49,7 +51,8 @@ export function readView(across) {
         interval: figure('#interval'),
         badges: all('#details .badge').map((badge) => badge.textContent),
         notes: all('#notes span').map((note) => note.textContent),
-        functions: all('#functions tr').map(({ cells }) => [
+        // No command prints the stacks and functions of holders: holders.test.js checks those.
+ functions: (view === 'holders' ? [] : all('#functions tr')).map(({ cells }) => [
             cells[2].textContent,
             cells[0].title,
             cells[1].title,
@@ -60,6 +63,6 @@ export function readView(across) {
             cells[0].title,
             cells[2].textContent,
         ]),
-        boxes: canPoint ? all('.scroller').flatMap(boxesOf) : [],
+        boxes: canPoint ? all(':not(#stacks) > .scroller').flatMap(boxesOf) : [],
     };
 }

@@ -25,7 +25,7 @@ struct amount_columns {
 
 struct column_encoder {
     const struct mt_html_sides *sides;
-    bool exact;
+    bool exact, has_snapshot;
     GPtrArray *column_names, *columns;
     struct mt_map frame_ids; /* of pointers; ids start at 1 */
     GPtrArray *frames;
@@ -117,7 +117,7 @@ static struct node_order walk_tree(const struct mt_profile *profile, int style)
     size_t count = MAX(profile->node_count[style], 1);
     g_autofree uint32_t *size = g_new0(uint32_t, count), *next_child = g_new(uint32_t, count);
     for (size_t i = 0; i < profile->row_count; i++)
-        size[profile->rows[i].node[style]] = 1;
+        size[profile->rows[i].node[style]] = size[profile->rows[i].origin[style]] = 1;
     size[0] = 1;
     for (size_t i = count - 1; i > 0; i--)
         if (size[i])
@@ -137,7 +137,7 @@ static struct node_order walk_tree(const struct mt_profile *profile, int style)
 }
 
 struct tree_columns {
-    struct column *climb, *frame, *row_node;
+    struct column *climb, *frame, *row_node, *row_origin;
     GArray *last_callee; /* by frame id: a function mostly calls what it called last time */
     uint32_t depth;      /* of the last node written */
 };
@@ -167,6 +167,7 @@ static void put_tree(struct column_encoder *encoder, int style, const char *grou
     tree.climb = add_column(encoder, group, "climb");
     tree.frame = add_column(encoder, group, "frame");
     tree.row_node = add_column(encoder, group, "rowNode");
+    tree.row_origin = encoder->has_snapshot ? add_column(encoder, group, "rowOrigin") : NULL;
     for (size_t side = 0; side < encoder->sides->count; side++) {
         const struct mt_profile *profile = encoder->sides->profiles[side];
         struct node_order walk = walk_tree(profile, style);
@@ -175,6 +176,9 @@ static void put_tree(struct column_encoder *encoder, int style, const char *grou
         for (size_t i = 0; i < profile->row_count; i++) {
             uint32_t place = walk.place[profile->rows[i].node[style]];
             put_step(tree.row_node, place ? written + place : 0);
+            uint32_t origin = walk.place[profile->rows[i].origin[style]];
+            if (tree.row_origin)
+                put_step(tree.row_origin, origin ? written + origin : 0);
         }
         g_free(walk.place);
         g_free(walk.order);
@@ -231,7 +235,8 @@ static void put_rows(struct column_encoder *encoder)
     struct column *suppressed = add_column(encoder, "row", "suppressed");
     struct column *tests = add_column(encoder, "text", "tests"), *test = add_column(encoder, "row", "test");
     struct amount_columns amounts[MT_METRIC_COUNT];
-    for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
+    int metric_count = encoder->has_snapshot ? MT_METRIC_COUNT : MT_METRIC_HELD;
+    for (int metric = 0; metric < metric_count; metric++)
         amounts[metric] = add_amount_columns(encoder, mt_metric_names[metric]);
     g_autoptr(GHashTable) test_lines = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t side = 0; side < encoder->sides->count; side++) {
@@ -245,7 +250,7 @@ static void put_rows(struct column_encoder *encoder)
             put(mapped, row->part == MT_HEAP_MMAP);
             put(suppressed, row->suppressed);
             put(test, put_text(tests, test_lines, test_of(profile, row), false));
-            for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
+            for (int metric = 0; metric < metric_count; metric++)
                 put_amount(&amounts[metric], mt_row_amount(row, metric));
         }
     }
@@ -308,8 +313,10 @@ GByteArray *mt_html_columns(const struct mt_html_sides *sides)
     g_autoptr(GPtrArray) column_names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) frames = g_ptr_array_new();
-    struct column_encoder encoder = {sides,   all_exact(sides),   column_names,
-                                     columns, {.low_load = true}, frames};
+    struct column_encoder encoder = {
+        sides,        all_exact(sides), sides->profiles[0]->snapshot_metrics != 0,
+        column_names, columns,          {.low_load = true},
+        frames};
     put_tree(&encoder, MT_STACKS_SIMPLIFIED, "simplified");
     put_tree(&encoder, MT_STACKS_RAW, "raw");
     put_frames(&encoder);

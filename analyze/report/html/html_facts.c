@@ -31,6 +31,31 @@ static json_t *heaps_json(const struct mt_heap *heaps, size_t count)
     return array;
 }
 
+/* Takes a bit for each metric that was read from the snapshot, and adds nothing if there is none. */
+static void add_snapshot(json_t *facts, const struct mt_snapshot_summary *snapshot, unsigned metrics)
+{
+    if (!metrics)
+        return;
+    json_t *names = json_array();
+    for (int metric = 0; metric < MT_METRIC_COUNT; metric++)
+        if (metrics >> metric & 1)
+            json_array_append_new(names, json_string(mt_metric_names[metric]));
+    json_object_set_new(facts, "snapshot",
+                        json_pack("{so sf so}", "name", printable_json(snapshot->name), "ns",
+                                  (double)snapshot->facts.time_ns, "metrics", names));
+}
+
+static json_t *snapshot_heaps_json(const struct mt_profile *profile)
+{
+    json_t *indexes = json_array();
+    for (size_t i = 0; i < profile->heap_count; i++) {
+        unsigned number = profile->heaps[i].number;
+        if (number == MT_HEAP_MALLOC || number == MT_HEAP_PYTHON || mt_heap_is_union(number))
+            json_array_append_new(indexes, json_integer((json_int_t)i));
+    }
+    return indexes;
+}
+
 static json_t *process_json(const struct mt_process *process)
 {
     json_t *meta = json_array();
@@ -53,6 +78,7 @@ static json_t *process_json(const struct mt_process *process)
                                             (process->options & MT_OPTION_TIMING) != 0, "hasVerdicts",
                                             process->scan.has_verdicts, "lacksScan", process->lacks_scan,
                                             "custom", process->mode == MT_MODE_CUSTOM));
+    add_snapshot(facts, &process->snapshot, process->snapshot_metrics);
     return facts;
 }
 
@@ -126,10 +152,13 @@ static json_t *run_json(const struct mt_profile *profile)
     /* A JSON report has just one metric. */
     const char *only =
         profile->missing_metrics ? mt_metric_names[g_bit_nth_lsf(~profile->missing_metrics, -1)] : NULL;
-    return json_pack("{so ss* so si sb sb sb sb}", "name", printable_json(profile->name), "onlyMetric", only,
-                     "heaps", heaps_json(profile->heaps, profile->heap_count), "integrity", (int)integrity,
-                     "hasTiming", profile->has_timing, "hasVerdicts", profile->has_verdicts, "fromCheck",
-                     profile->from_check, "hasSuppressed", profile->has_suppressed);
+    json_t *facts =
+        json_pack("{so ss* so si sb sb sb sb}", "name", printable_json(profile->name), "onlyMetric", only,
+                  "heaps", heaps_json(profile->heaps, profile->heap_count), "integrity", (int)integrity,
+                  "hasTiming", profile->has_timing, "hasVerdicts", profile->has_verdicts, "fromCheck",
+                  profile->from_check, "hasSuppressed", profile->has_suppressed);
+    add_snapshot(facts, &profile->snapshot, profile->snapshot_metrics);
+    return facts;
 }
 
 json_t *mt_html_facts(const struct mt_report *report)
@@ -149,6 +178,7 @@ json_t *mt_html_facts(const struct mt_report *report)
                                      "stripped", stripped_json(profile), "heap", (int)profile->heap, "base",
                                      base ? run_json(base) : NULL, "first", first_view_json(report)));
     json_object_set_new(facts, "hasObjects", json_boolean(profile->has_objects));
+    json_object_set_new(facts, "snapshotHeaps", snapshot_heaps_json(profile));
     add_times(facts, profile);
     return facts;
 }

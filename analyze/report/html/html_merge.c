@@ -80,8 +80,10 @@ static void weigh_tree(float *path_weights, const uint32_t *paths, const struct 
 {
     const struct mt_node *nodes = profile->nodes[style];
     g_autofree float *weights = mt_huge_pages_for(g_new0(float, profile->node_count[style]));
-    for (size_t i = 0; i < profile->row_count; i++)
+    for (size_t i = 0; i < profile->row_count; i++) {
         weights[profile->rows[i].node[style]] += row_weights[i];
+        weights[profile->rows[i].origin[style]] += row_weights[i];
+    }
     for (size_t i = profile->node_count[style] - 1; i > 0; i--) {
         weights[nodes[i].parent] += weights[i];
         path_weights[paths[i]] += weights[i];

@@ -10,6 +10,7 @@ from harness import BUILD, REPORT, ROOT, Case, program
 
 PHASES = program("html_phases")
 CASES = program("html_cases")
+SERVER = program("holders/server")
 SAMPLED = "mode=bytes,interval=8k,seed=1"
 BROWSER_LIMIT_S = 600
 PYTHON_SCRIPT = "import mmap; bytearray(9 << 20); m = mmap.mmap(-1, 8 << 20); list(map(str, range(50000)))"
@@ -105,16 +106,29 @@ class BrowserCase(CheckCase):
             shutil.rmtree(self.folder / "Testing")  # the page must not need CTest's log
             self.page("ctest")
 
+    def make_snapshot_pages(self):
+        self.trace(SERVER, options="snapshot=exit,out=server.bin")
+        self.trace(SERVER, "300", options="snapshot=exit,out=grown.bin")
+        self.trace(ACTOR, "pair", "lose=5000", "keep=70", options="snapshot=exit,mmap=1,out=lost.bin")
+        self.page("server")
+        self.page("lost", "--metric", "leaked")
+        for *flags, output in [("server.bin", "held.html"), ("server.bin", "held.json"),
+                               ("grown.bin", "--base", "server.bin", "held-diff.html"),
+                               ("grown.bin", "--base", "held.json", "held-json-diff.html")]:
+            self.report(*flags, "--metric", "held", "-o", output)
+
     def make_made_up_pages(self):
         for name, *words in [
                 ("hostile.html", "hostile", "html"), ("leaks.html", "leaks", "html"),
                 ("leaks.json", "leaks", "json"), ("wide.html", "wide", "html"), ("wide.json", "wide", "json"),
-                ("merged.html", "wide", 10**6, 20000), ("merged-diff.html", "wide-diff", 4000, 10**6)]:
+                ("merged.html", "wide", 10**6, 20000), ("merged-diff.html", "wide-diff", 4000, 10**6),
+                ("merged-held.html", "wide-held", 4000, 10**6)]:
             (self.folder / name).write_text(self.execute(BUILD / "web/fixture", *words).stdout)
 
     def browse(self, browser):
         self.make_traced_pages()
         self.make_checked_pages()
+        self.make_snapshot_pages()
         self.make_made_up_pages()
         env = {"PATH": f"{REPORT.parent}{os.pathsep}{os.environ['PATH']}", "MEMTRACE_BROWSER": browser}
         node = self.start("node", "--test-reporter=spec", ROOT / "tests/web/all.test.js", env=env,

@@ -8,11 +8,13 @@ import { showLegend } from './footer.js';
 import { clipped } from './format.js';
 import { FunctionTotals } from './functions.js';
 import { metricTotals, showHeader } from './header.js';
+import { Holders } from './holders.js';
+import { showHolderKey } from './holders_labels.js';
 import { listenToKeys } from './keys.js';
 import { retainedOverTime } from './moments.js';
 import { showNotes } from './notes.js';
 import { Palette } from './palette.js';
-import { canCompare, chosenRows, rowsThrough } from './scope.js';
+import { canCompare, chosenRows, isNarrowed, rowsThrough } from './scope.js';
 import { Search } from './search.js';
 import { Selection } from './selection.js';
 import { Stage } from './stage.js';
@@ -36,7 +38,7 @@ export class App {
         this.palette = new Palette(data);
         this.timeline = new Timeline(data, this.state, this.update);
         this.stage = new Stage(this);
-        this.table = new Table(this.palette, this.update, (name) => this.stage.outline(name));
+        this.table = new Table(this.palette, this.update, (name) => this.stage.outline(name), this.pick);
         listenToKeys(this);
         addEventListener('popstate', () => {
             this.step = undefined;
@@ -51,7 +53,7 @@ export class App {
 
     /** @type {Update} */
     update = (changes, step) => {
-        const state = changed(this.state, changes);
+        const state = changed(this.data.facts, this.state, changes);
         if (toFragment(this.data.facts, state) === toFragment(this.data.facts, this.state)) return;
         if (state.view === 'butterfly' && !changes.fn) state.fn = this.functionFor(state);
         if (changes.search || changes.zoom) this.searchedLast = !changes.zoom;
@@ -59,6 +61,16 @@ export class App {
         const method = step && step === this.step ? 'replaceState' : 'pushState';
         this.step = step;
         history[method](null, '', toFragment(this.data.facts, state));
+    };
+
+    /** Chooses a function of the table, or drops the choice. @param {string} fn */
+    pick = (fn) => {
+        const { view, under } = this.state;
+        this.update(
+            view === 'holders'
+                ? { under: fn === under ? '' : fn, zoomStacks: [] }
+                : { view: 'butterfly', fn },
+        );
     };
 
     /** The butterfly's function after a change that names none. @param {State} next */
@@ -111,10 +123,21 @@ export class App {
         );
     }
 
+    /** Null in the other views. */
+    get holders() {
+        const { state } = this;
+        return this.once('holders', [state], () => (state.view === 'holders' ? new Holders(this) : null));
+    }
+
+    /** Allocation stacks count only where no holder matches. */
     get search() {
-        const { state, selection } = this;
-        return this.once('search', [state.search, selection, state.view === 'lines'], () =>
-            state.search ? new Search(state, selection) : null,
+        const { state, selection, holders } = this;
+        const found = holders?.allPaths.search(state.search) ?? holders?.allStacks.search(state.search);
+        return (
+            found ??
+            this.once('search', [state.search, selection, state.view === 'lines'], () =>
+                state.search ? new Search(state, selection) : null,
+            )
         );
     }
 
@@ -131,28 +154,44 @@ export class App {
     show(state) {
         this.state = state;
         this.palette.refresh();
-        const { data, selection, functions, search, picked, update, palette } = this;
+        const { data, selection, functions, holders, search, picked, update, palette } = this;
+        const stacks = holders?.allStacks.functions ?? functions;
+        document.body.classList.toggle('held', selection.ofHolders);
         const redraw = () => {
             this.once('controls', [selection, state.view], () => {
                 showHeader(state, selection, this.totals, update);
                 showToolbar(data.facts, state, update);
                 showCaption(state, selection, update);
-                showNotes(state, selection);
+                showNotes(state, selection, stacks.selection);
             });
             const fn = functions.has(picked) ? data.names[picked] : '';
             byId('equivalent').textContent = commandLine(state, selection, fn);
-            showSearch(state.search, search);
-            this.once('legend', [selection, palette.dark], () => showLegend(functions, palette));
-            this.once('table', [selection, state.sort, search, palette.dark], () =>
-                this.table.show(functions, state.sort, search?.listedNames() ?? null),
-            );
-            this.table.mark(picked);
+            byId('no-command').textContent = isNarrowed(state)
+                ? 'No command prints these narrowed figures. The nearest is --why FUNCTION.'
+                : '';
+            showSearch(state, search);
+            this.once('legend', [selection, stacks, palette.dark], () => {
+                showLegend(functions, stacks, palette);
+                showHolderKey(selection, palette);
+            });
+            this.showTable();
             this.stage.show();
+            if (selection.ofHolders) return;
             this.once('timeline', [selection, this.part, palette.dark], () =>
                 this.timeline.show(state, this.part, this.totals.get('peak')?.bytes ?? 0),
             );
         };
         keepingFocus(redraw, () => this.stage.focus());
+    }
+
+    showTable() {
+        const { data, state, holders } = this;
+        const functions = holders?.listed.functions ?? this.functions,
+            search = holders ? holders.listed.search(state.search) : this.search;
+        this.once('table', [functions, state.sort, search, this.palette.dark], () =>
+            this.table.show(functions, state.sort, search?.listedNames() ?? null),
+        );
+        this.table.mark(holders ? data.names.indexOf(state.under) : this.picked);
     }
 
     /** What the timeline singles out: a function, a search, a process or another heap. */

@@ -179,6 +179,15 @@ export class Box {
         return sums;
     }
 
+    /** Marks its rows. */
+    markRows() {
+        const { members, selection } = this,
+            marks = new Uint8Array(selection.tree.rowNode.length);
+        for (let i = 0; i < members.length; i += TRIPLE)
+            for (let at = members[i + 1]; at < members[i + 2]; at++) marks[selection.rows[at]] = 1;
+        return marks;
+    }
+
     /** The boxes from the root to this one. */
     lineage() {
         const boxes = [];

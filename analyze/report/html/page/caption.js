@@ -4,6 +4,7 @@ import { button, byId, element, fill, span } from './dom.js';
 import { formatChange, formatDuration, formatExact, plural, sizeFormat } from './format.js';
 import { METRIC_WORDS } from './header.js';
 import { chosenProcesses, isTimed } from './scope.js';
+import { snapshotInWords } from './snapshot.js';
 import { WHOLE_RUN } from './state.js';
 
 /** @import { Selection } from './selection.js' */
@@ -16,6 +17,9 @@ function subject(state, { data: { facts }, heap }) {
     const moment = at.text === 'now' ? 'now' : `at ${at.text || 'the end'}`;
     if (state.metric === 'retained')
         return period ? `Allocated ${period}, retained ${moment}` : `Retained ${moment}`;
+    const snapshot = snapshotInWords(facts, state);
+    if (snapshot)
+        return `${METRIC_WORDS[state.metric].title} at ${snapshot}${period && `, allocated ${period}`}`;
     const peak =
         chosenProcesses(facts, state).length > 1
             ? 'Each process at its peak'

@@ -5,6 +5,7 @@
 //   STYLE.climb, .frame   nodes in depth-first order: steps to go up first, and the frame (0: the one
 //                         that the parent's frame called last)
 //   STYLE.rowNode (+)     each row's node
+//   STYLE.rowOrigin (+)   where that is a path of holders, the node of the allocation stack; else 0
 //   frame.*               name (+), file, module: lines of text.names and text.paths, from 1; line; inlined;
 //                         stripped (it has no name because its module has none)
 //   row.*                 side (1 for the base), heap, process, leak, suppressed,
@@ -12,6 +13,7 @@
 //   METRIC.*, cohort.*    the fields of Amount; only bytes and blocks if nothing was sampled
 //   cohort.*              row (+), born, from, died, as in struct mt_cohort
 //   bucket.*              row (+), slot (65 * kind + bucket), count
+// Only a page with a snapshot has STYLE.rowOrigin, held.* and pinned.*.
 
 /** A Response could do this, but in Firefox it also reports a damaged stream as an error that none can catch.
  * @param {ReadableStream<Uint8Array>} stream */

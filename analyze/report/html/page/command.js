@@ -1,7 +1,7 @@
 // The command line that prints a view's figures. It always names a text view, so it writes no file.
 import { MERGED_NAME } from './data.js';
 import { formatTime } from './format.js';
-import { chosenProcesses, isTimed, marksAt } from './scope.js';
+import { chosenProcesses, isNarrowed, isTimed, marksAt } from './scope.js';
 
 /** @import { Selection } from './selection.js' */
 
@@ -43,7 +43,7 @@ function viewWords({ view }, fn) {
 /** '' if the command line has no such figures either.
  * @param {State} state @param {Selection} selection @param {string} fn */
 export function commandLine(state, { data: { facts }, compared, missing }, fn) {
-    if (missing) return '';
+    if (missing || isNarrowed(state)) return '';
     const { words, heaps, base } = facts;
     const line = ['memtrace-report', ...words.filters];
     if (state.metric !== 'retained') line.push('--metric', state.metric);

@@ -3,7 +3,7 @@
 /** @import { Columns } from './columns.js' */
 
 /** @type {Metric[]} */
-export const METRICS = ['retained', 'peak', 'allocated', 'temporary', 'leaked', 'cpu'];
+export const METRICS = ['retained', 'peak', 'allocated', 'temporary', 'leaked', 'cpu', 'held', 'pinned'];
 
 /** The frame in which the writer ends the stacks that it merged. */
 export const MERGED_NAME = '[other]';
@@ -36,6 +36,11 @@ export class Tree {
             name[node] = frameName[frame[node]];
         }
         this.rowNode = columns.steps(`${style}.rowNode`);
+    }
+
+    /** The same nodes, with the rows at other places. @param {Int32Array} rowNode @returns {Tree} */
+    withRowsAt(rowNode) {
+        return Object.assign(Object.create(Tree.prototype), this, { rowNode });
     }
 
     /** The nodes with a wanted name that have no such caller.
@@ -84,6 +89,10 @@ export class Data {
         this.rows = remembered((field) => columns.integers(`row.${field}`));
         /** @type {(style: StackStyle) => Tree} */
         this.tree = remembered((style) => new Tree(columns, style, this.frames.name));
+        /** Held rows at their allocation stacks. @type {(style: StackStyle) => Tree} */
+        this.origins = remembered((style) =>
+            this.tree(style).withRowsAt(columns.steps(`${style}.rowOrigin`)),
+        );
         /** @type {(group: Metric | 'cohort') => AmountColumns} */
         this.amounts = remembered((group) => columns.amounts(group));
         /** @type {(field: 'row' | 'born' | 'from' | 'died') => Int32Array} */

@@ -21,6 +21,8 @@ const NOTHING = {
     temporary: 'No block was temporary.',
     leaked: 'No leaks.',
     cpu: 'No CPU time was recorded.',
+    held: 'The snapshot has no such blocks.',
+    pinned: 'No block pins any unused memory.',
 };
 
 const CAUSES = [

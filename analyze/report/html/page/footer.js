@@ -11,8 +11,9 @@ import { MERGED_NAME } from './data.js';
 const LAST_CRUMBS = 5,
     MOST_MODULES = 6;
 
-/** @param {Box} focus @param {number[]} path that was asked for @param {(box: Box) => void} zoom */
-export function showCrumbs(focus, path, zoom) {
+/** @param {Box} focus @param {number[]} path that was asked for @param {(box: Box) => void} zoom
+ * @param {string} id of the element to fill @param {string} clicks what they do */
+export function showCrumbs(focus, path, zoom, id, clicks) {
     const boxes = focus.lineage(),
         skipped = boxes.splice(1, Math.max(boxes.length - 1 - LAST_CRUMBS, 0));
     const crumbs = boxes.map((box) => button(box.label, () => zoom(box), { title: box.label }));
@@ -25,11 +26,9 @@ export function showCrumbs(focus, path, zoom) {
         );
     const { data, width } = focus.selection;
     const wanted = data.names[path.slice(focus.path().length).findLast(isNameKey) ?? 0];
-    const hint = matchMedia('(hover: none)').matches
-        ? 'Tap a frame for details'
-        : 'Click to zoom, right-click for callers';
+    const hint = matchMedia('(hover: none)').matches ? 'Tap a frame for details' : clicks;
     fill(
-        byId('crumbs'),
+        byId(id),
         ...crumbs,
         Boolean(wanted) && span('urgent', `${wanted} holds nothing here`),
         span('dim', focus.parent || focus.key ? formatShare(focus.width, width) : hint),
@@ -51,19 +50,21 @@ function moduleKeys(functions, palette) {
         .map(([module]) => [palette.ofModule(module), data.paths[module]]);
 }
 
-/** @param {FunctionTotals} functions @param {Palette} palette */
-export function showLegend(functions, palette) {
+/** @param {FunctionTotals} functions @param {FunctionTotals} stacks those that have modules
+ * @param {Palette} palette */
+export function showLegend(functions, stacks, palette) {
     const { selection } = functions;
     const keys = selection.compared
         ? ['gone', 'shrank', selection.exact ? 'same' : 'within noise', 'grew', 'new'].map((word, i) => [
               palette.ofChange(i / 2 - 1),
               word,
           ])
-        : moduleKeys(functions, palette);
-    const merged = functions.total[0][selection.data.names.indexOf(MERGED_NAME)];
+        : moduleKeys(stacks, palette);
+    const name = selection.data.names.indexOf(MERGED_NAME),
+        merged = Math.max(functions.total[0][name], stacks.total[0][name]);
     fill(
         byId('legend'),
-        ...keys.map(([colour, name]) => span('', swatch(colour), name)),
+        ...keys.map(([colour, text]) => span('', swatch(colour), text)),
         merged > 0 &&
             span(
                 'merged',

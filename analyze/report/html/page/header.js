@@ -17,6 +17,8 @@ export const METRIC_WORDS = {
     temporary: { title: 'Temporary', meaning: 'Freed by its thread before that allocated again' },
     leaked: { title: 'Leaked', meaning: 'Retained and shown to be unreachable' },
     cpu: { title: 'CPU', meaning: 'On-CPU time inside the allocator' },
+    held: { title: 'Held', meaning: 'Live at the snapshot, by what keeps it alive' },
+    pinned: { title: 'Pinned', meaning: 'Unused parts of the pages that live blocks keep resident' },
 };
 
 /** Over the whole run. @param {Data} data @param {State} state @param {Uint8Array} [chosen] rows */

@@ -7,10 +7,12 @@ import { WHOLE_RUN, knownViews } from './state.js';
 
 /** Undoes one thing at a time. @param {State} state @returns {Partial<State>} */
 function stepBack(state) {
+    if (state.zoomStacks.length || state.under) return { zoomStacks: [], under: '' };
     if (state.zoom.length || state.zoomCallers.length) return { zoom: [], zoomCallers: [] };
     if (state.search) return { search: '' };
     if (isTimed(state)) return WHOLE_RUN;
-    return state.view === 'butterfly' ? { view: 'flames' } : {};
+    if (state.view !== 'butterfly') return {};
+    return { view: state.metric === 'held' ? 'holders' : 'flames' };
 }
 
 /** The change that a key stands for. @param {string} key @param {Facts} facts @param {State} state
@@ -21,6 +23,7 @@ function changeFor(key, facts, state) {
     if (view) return { view };
     if (key === 'm') return { metric: metrics[(metrics.indexOf(state.metric) + 1) % metrics.length] };
     if (key === 'l') return { view: 'lines' };
+    if (key === 'h' && metrics.includes('held')) return { view: 'holders' };
     if (key === 'c') return { count: !state.count };
     if (key === 's') return { stacks: state.stacks === 'raw' ? 'simplified' : 'raw' };
     return key === 'Escape' ? stepBack(state) : undefined;
@@ -31,6 +34,9 @@ export function listenToKeys(app) {
     const { data, stage, update } = app;
     const help = /** @type {HTMLDialogElement} */ (byId('help'));
     const search = /** @type {HTMLInputElement} */ (byId('search'));
+    const views = knownViews(data.facts);
+    byId('view-keys').textContent = `1 to ${views.length}`;
+    document.body.classList.toggle('has-holders', views.includes('holders'));
     byId('show-help').onclick = () => help.showModal();
     help.onclick = () => help.close();
     // All that is typed during one visit to the field is one step in the history.

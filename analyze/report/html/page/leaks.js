@@ -1,7 +1,8 @@
 // The leaks, by test. Within a test direct leaks come first, since fixing them also fixes the indirect ones.
 import { appendSome, button, byId, div, element, fill, span } from './dom.js';
 import { fileName, formatBytes, formatCount, formatExact, plural } from './format.js';
-import { chosenProcesses, chosenRows } from './scope.js';
+import { chosenProcesses, chosenRows, lackFor } from './scope.js';
+import { snapshotInWords } from './snapshot.js';
 
 /** @import { Data } from './data.js' */
 /** @import { Search } from './search.js' */
@@ -89,7 +90,7 @@ function leakEntry({ data, tree }, { bytes, blocks, direct, node }, update) {
 /** @param {HTMLElement} host @param {Selection} selection @param {LeakyTest[]} tests
  * @param {Update} update */
 function appendTests(host, selection, tests, update) {
-    const scanned = selection.data.facts.processes.filter(({ hasVerdicts }) => hasVerdicts);
+    const scanned = selection.data.facts.processes.filter((process) => !lackFor(process, 'leaked'));
     const severalPrograms = scanned.some(({ name }) => name !== scanned[0].name);
     appendSome(host, tests, ({ name, program, leaks }) => {
         const amount = ` ${formatBytes(leakSum(leaks, 'bytes'))} from ${plural(leaks.length, 'stack')}`;
@@ -108,10 +109,13 @@ function appendTests(host, selection, tests, update) {
  * @param {State} state @param {Selection} selection */
 export function noLeaksText(state, { data, missing }) {
     if (missing) return missing;
-    const unknown = chosenProcesses(data.facts, state).filter(({ lacksScan }) => lacksScan).length;
+    const unknown = chosenProcesses(data.facts, state).filter(
+        (process) => process.lacksScan && lackFor(process, 'leaked'),
+    ).length;
+    const snapshot = snapshotInWords(data.facts, state);
     const verdict = chosenRows(data, state, { suppressed: true }).includes(1)
         ? 'No leaks but the suppressed ones'
-        : 'No leaks';
+        : `No leaks${snapshot && ` at ${snapshot}`}`;
     const isWhole = state.pid
         ? chosenProcesses(data.facts, state).every((each) => !each.integrity)
         : !data.facts.integrity;

@@ -3,6 +3,7 @@ import { byId, fill, span } from './dom.js';
 import { formatCount, formatShare } from './format.js';
 import { chosenEndNs } from './moments.js';
 import { whyNotCompared } from './scope.js';
+import { chosenSnapshots } from './snapshot.js';
 
 /** @import { Selection } from './selection.js' */
 
@@ -55,14 +56,24 @@ function mappingsNote({ data, rows, sums: [sum], total, compared }) {
 function baseNote(state, { data: { facts }, baseHeap }) {
     const reason = whyNotCompared(facts, state);
     if (reason) return `${reason}, so this run is shown alone.`;
-    if (facts.base?.onlyMetric) return '';
+    if (facts.base?.onlyMetric)
+        return baseHeap && state.view === 'holders'
+            ? 'The base has no allocation stacks, so only the holders are compared.'
+            : '';
     if (baseHeap && !baseHeap.used) return 'The base has no allocation recorded in this heap and selection.';
     const differs = baseHeap && state.metric === 'leaked' && facts.base?.fromCheck !== facts.fromCheck;
     return differs ? 'Only one of the runs comes from memtrace check, and has suppressions applied.' : '';
 }
 
-/** @param {State} state @param {Selection} selection */
-export function showNotes(state, selection) {
+/** @param {Facts} facts @param {State} state */
+function suppressionsNote(facts, state) {
+    if (state.metric !== 'leaked') return '';
+    if (chosenSnapshots(facts, state).length) return 'Suppressions do not apply to a snapshot.';
+    return facts.fromCheck ? '' : 'These are leaks before suppressions; memtrace verdict applies them.';
+}
+
+/** @param {State} state @param {Selection} selection @param {Selection} stacks the same rows, by stack */
+export function showNotes(state, selection, stacks) {
     const { facts } = selection.data,
         { sets, byPid } = facts.caveats;
     const hasEnded =
@@ -70,15 +81,17 @@ export function showNotes(state, selection) {
         state.at < facts.moments.length - 1 &&
         facts.moments[state.at]?.ns > chosenEndNs(facts, state);
     const caveats = sets[byPid[state.pid] ?? 0][state.heap][state.metric];
-    const advice = symbolsAdvice(selection),
-        needsSymbols = isMuchUnnamed(selection);
+    const advice = symbolsAdvice(stacks),
+        needsSymbols = isMuchUnnamed(stacks);
     const urgent = [baseNote(state, selection), needsSymbols ? advice : '', mappingsNote(selection)];
     const others = [
         // A moment on the page may reach past the command line's --at, up to which nothing was allocated.
         ...caveats.filter((text) => !selection.total || !text.startsWith('No allocation')),
         hasEnded ? 'The process had ended by then; this is what it held at its end.' : '',
-        state.metric === 'leaked' && !facts.fromCheck
-            ? 'These are leaks before suppressions; memtrace verdict applies them.'
+        suppressionsNote(facts, state),
+        selection.ofHolders && state.view !== 'holders' ? 'Each stack here is a path of holders.' : '',
+        state.metric === 'pinned'
+            ? "A page's unused bytes are shared equally among the stacks of its live blocks."
             : '',
         needsSymbols ? '' : advice,
     ];

@@ -1,9 +1,12 @@
 // Colours. A module or a language has a hue. A function's name varies it so that neighbours stand apart.
 // A change runs from blue to vermilion, which every common kind of colour blindness tells apart.
 import { isDark } from './dom.js';
+import { holderKind } from './snapshot.js';
 
 /** @import { Data } from './data.js' */
 /** @import { Box } from './boxes.js' */
+/** @import { Selection } from './selection.js' */
+/** @import { HolderKind } from './snapshot.js' */
 
 const MODULE_HUES = [62, 240, 150, 305, 100, 195, 15, 272, 125];
 /** Beside a language, native code keeps to warm hues. */
@@ -15,6 +18,8 @@ const LANGUAGE_HUES = new Map([
     ['Ruby libraries', 280],
     ['Generated code', 190],
 ]);
+/** @type {Record<HolderKind, number>} */
+const HOLDER_HUES = { root: 255, block: 175, shared: 105, leaked: 20 };
 const GREW_HUE = 35,
     SHRANK_HUE = 250;
 
@@ -47,8 +52,25 @@ export class Palette {
 
     /** @param {number} module @param {number} [variation] from 0 to 1 */
     ofModule(module, variation = 0.5) {
-        const hue = this.hues.get(module),
-            lightness = (this.dark ? 0.42 : 0.8) + 0.07 * variation;
+        return this.ofHue(this.hues.get(module), variation);
+    }
+
+    /** @param {HolderKind} kind @param {number} [variation] */
+    ofHolder(kind, variation = 0.5) {
+        return this.ofHue(HOLDER_HUES[kind], variation);
+    }
+
+    /** @param {Selection} selection @param {number} frame @param {number} [variation] */
+    ofFrame(selection, frame, variation) {
+        const { name, module } = this.data.frames;
+        return selection.ofHolders
+            ? this.ofHolder(holderKind(selection, name[frame]), variation)
+            : this.ofModule(module[frame], variation);
+    }
+
+    /** @param {number | undefined} hue none for grey @param {number} variation */
+    ofHue(hue, variation) {
+        const lightness = (this.dark ? 0.42 : 0.8) + 0.07 * variation;
         if (hue === undefined) return `oklch(${lightness} 0.01 260)`;
         return `oklch(${lightness} ${this.dark ? 0.075 : 0.095} ${hue + 16 * (variation - 0.5)})`;
     }
@@ -64,6 +86,6 @@ export class Palette {
     ofBox(box) {
         if (box.selection.compared) return this.ofChange(box.change);
         if (!box.name) return this.ofModule(0, this.dark ? -0.8 : 1.4);
-        return this.ofModule(this.data.frames.module[box.frame], scatter(box.label));
+        return this.ofFrame(box.selection, box.frame, scatter(box.label));
     }
 }

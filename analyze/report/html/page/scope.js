@@ -1,5 +1,6 @@
 // What the reader's choices cover: which processes, rows and times, and what the trace cannot tell of them.
 import { METRICS } from './data.js';
+import { chosenSnapshots } from './snapshot.js';
 
 /** @import { Data, Tree } from './data.js' */
 
@@ -9,6 +10,9 @@ export const knownMetrics = (facts) =>
 
 /** @param {State} state */
 export const isTimed = (state) => state.at >= 0 || state.since >= 0 || state.until >= 0;
+
+/** Whether the holders are only those of some allocation stacks. @param {State} state */
+export const isNarrowed = (state) => state.under !== '' || state.zoomStacks.some((key) => key > 0);
 
 /** A pid has one process for each program that it ran. @param {Facts} facts @param {{pid: number}} state */
 export const chosenProcesses = (facts, { pid }) =>
@@ -21,14 +25,19 @@ export const marksAt = ({ marks, moments }, moment) =>
         : [];
 
 /** What a recording lacks for a metric, or ''. @param {Recording} recording @param {Metric} metric */
-function lackFor({ hasTiming, hasVerdicts, onlyMetric }, metric) {
+export function lackFor({ hasTiming, hasVerdicts, onlyMetric, snapshot }, metric) {
     if (onlyMetric) return metric === onlyMetric ? '' : `only the metric ${onlyMetric}`;
+    if (snapshot?.metrics.includes(metric)) return '';
+    if (metric === 'held' || metric === 'pinned')
+        return snapshot ? 'no record of resident pages' : 'no snapshot';
     if (metric === 'leaked' && !hasVerdicts) return 'no leak scan';
     return metric === 'cpu' && !hasTiming ? 'no timings' : '';
 }
 
-/** Why the chosen process has no such figures, or ''. @param {Facts} facts @param {State} state */
+/** Why the chosen process or heap has no such figures, or ''. @param {Facts} facts @param {State} state */
 export function missingFigures(facts, state) {
+    if (!facts.snapshotHeaps.includes(state.heap) && chosenSnapshots(facts, state).length)
+        return 'A snapshot has only the heaps malloc and python.';
     if (!state.pid) return '';
     const processes = chosenProcesses(facts, state),
         { name } = facts.heaps[state.heap];
@@ -47,6 +56,7 @@ export function whyNotCompared({ base, heaps, heap }, state) {
         : `no heap ${name}`;
     if (lack) return `The base has ${lack}`;
     if (base.onlyMetric && state.heap !== heap) return `The base has only the heap ${heaps[heap].name}`;
+    if (base.onlyMetric && isNarrowed(state)) return 'The base has no allocation stacks';
     if (isTimed(state) || state.pid) return 'The base has other times and other pids';
     return state.view === 'lines' ? 'Lines move between builds' : '';
 }

@@ -50,7 +50,7 @@ export class Search {
         this.style = null;
         if (!selection.rows.some((row) => this.rows[row])) {
             const style = state.stacks === 'raw' ? 'simplified' : 'raw';
-            const folded = rowsThrough(all, data.tree(style), this.names);
+            const folded = rowsThrough(all, selection.treeIn(style), this.names);
             if (selection.rows.some((row) => folded[row])) this.style = style;
             this.unnamed = eitherOf(this.unnamed, folded);
             this.rows = eitherOf(this.rows, folded);

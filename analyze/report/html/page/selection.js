@@ -31,10 +31,14 @@ export const relativeChange = (value, base) =>
 /** Rows in the order of their nodes. Node n's own are from first[n] up to first[n + 1], and its subtree's up
  * to first[end[n]], so any sum is one subtraction. Side 0 is the profile and side 1 its base. */
 export class Selection {
-    /** @param {Data} data @param {State} state */
-    constructor(data, state) {
+    /** @param {Data} data @param {State} state
+     * @param {boolean} [byOrigin] held rows go by their allocation stacks, not by their paths of holders
+     * @param {Uint8Array} [only] the rows that may be selected */
+    constructor(data, state, byOrigin = false, only = undefined) {
         this.data = data;
-        this.tree = data.tree(state.stacks);
+        this.byOrigin = byOrigin;
+        this.ofHolders = state.metric === 'held' && !byOrigin;
+        this.tree = this.treeIn(state.stacks);
         this.metric = state.metric;
         this.count = state.count;
         this.heap = chosenHeap(data.facts, state);
@@ -47,12 +51,29 @@ export class Selection {
         this.exact = this.heap.exact && (this.baseHeap?.exact ?? true);
         this.amounts = isTimed(state) ? amountsInWindow(data, state) : data.amounts(state.metric);
         this.first = new Int32Array(this.tree.count + 2);
-        this.rows = this.sortRows(chosenRows(data, state, { withBase: this.compared }));
+        const chosen = chosenRows(data, state, { withBase: this.compared });
+        if (this.missing) chosen.fill(0);
+        this.rows = this.sortRows(only ? chosen.map((mark, row) => mark & only[row]) : chosen);
+        /** The names with which paths of holders begin. */
+        this.rootNames = new Set(this.ofHolders ? this.outermostNames() : []);
         this.sums = [this.runningSum(0), this.runningSum(1)];
         this.total = this.sums[0][this.rows.length];
         this.baseTotal = this.sums[1][this.rows.length];
         /** The total of the side that gives widths. */
         this.width = this.forward ? this.baseTotal : this.total;
+    }
+
+    /** @param {StackStyle} style */
+    treeIn(style) {
+        return this.byOrigin ? this.data.origins(style) : this.data.tree(style);
+    }
+
+    outermostNames() {
+        const { first, tree } = this,
+            names = [];
+        for (let node = 1; node < tree.count; node = tree.end[node])
+            if (first[node] < first[tree.end[node]]) names.push(tree.name[node]);
+        return names;
     }
 
     /** A counting sort, which leaves `first` filled in. @param {Uint8Array} chosen */

@@ -1,17 +1,22 @@
 // The view as a URL fragment. Only what differs from the first view is written, and nonsense is ignored.
-import { METRICS } from './data.js';
+import { knownMetrics, lackFor } from './scope.js';
+import { chosenSnapshots } from './snapshot.js';
+
+/** Of the views that show just one. @type {Partial<Record<View, Metric>>} */
+const OWN_METRICS = { leaks: 'leaked', holders: 'held' };
 
 /** @param {Facts} facts @returns {View[]} */
 export const knownViews = (facts) =>
-    facts.hasVerdicts
-        ? ['flames', 'icicles', 'butterfly', 'leaks', 'lines']
-        : ['flames', 'icicles', 'butterfly', 'lines'];
+    /** @type {View[]} */ (['flames', 'icicles', 'butterfly', 'leaks', 'lines', 'holders']).filter((view) => {
+        const metric = OWN_METRICS[view];
+        return !metric || !lackFor(facts, metric);
+    });
 
 /** @param {Facts} facts @returns {State} */
 export function firstState(facts) {
     const { metric, stacks, count, icicle, forward, butterfly } = facts.first;
-    const listed = metric === 'leaked' && facts.hasVerdicts && !facts.base;
-    return {
+    const listed = metric === 'leaked' && !lackFor(facts, metric) && !facts.base;
+    return consistent({
         view: butterfly ? 'butterfly' : icicle ? 'icicles' : listed ? 'leaks' : 'flames',
         metric,
         count,
@@ -27,7 +32,9 @@ export function firstState(facts) {
         sort: 'self',
         zoom: [],
         zoomCallers: [],
-    };
+        zoomStacks: [],
+        under: '',
+    });
 }
 
 /** @typedef {{write: (value: any) => string, read: (text: string) => unknown}} Codec */
@@ -61,7 +68,7 @@ function codecs(facts) {
     };
     return {
         view: oneOf(knownViews(facts)),
-        metric: oneOf(METRICS),
+        metric: oneOf(knownMetrics(facts)),
         count: oneOf(['0', '1'], [false, true]),
         stacks: oneOf(['simplified', 'raw']),
         heap: indexInto(facts.heaps.map(({ name }) => name)),
@@ -75,6 +82,8 @@ function codecs(facts) {
         sort: oneOf(['total', 'self', 'name']),
         zoom: path,
         zoomCallers: path,
+        zoomStacks: path,
+        under: text,
     };
 }
 
@@ -103,16 +112,41 @@ export function fromFragment(facts, hash) {
 
 export const WHOLE_RUN = { at: -1, since: -1, until: -1 };
 
-/** Only what is retained is stored by moment. @param {State} state @returns {State} */
+export const NO_ZOOM = { zoom: [], zoomCallers: [], zoomStacks: [], under: '' };
+
+/** The flames of what is held are the Holders view. Only what is retained is stored by moment.
+ * @param {State} state @returns {State} */
 function consistent(state) {
-    if (state.view === 'leaks') state = { ...state, metric: 'leaked' };
-    return state.metric === 'retained' ? state : { ...state, ...WHOLE_RUN };
+    const metric = OWN_METRICS[state.view] ?? state.metric,
+        view = state.view === 'flames' && metric === 'held' ? 'holders' : state.view;
+    return {
+        ...state,
+        view,
+        metric,
+        ...(metric === 'retained' ? {} : WHOLE_RUN),
+        ...(view === 'holders' ? {} : { zoomStacks: [], under: '' }),
+    };
 }
 
-/** @param {State} state @param {Partial<State>} changes */
-export function changed(state, changes) {
-    const next = { ...state, ...changes };
-    if (state.view === 'leaks' && next.metric !== 'leaked') next.view = changes.view ?? 'flames';
-    const regrown = next.view !== state.view || next.stacks !== state.stacks || next.fn !== state.fn;
-    return consistent(regrown ? { ...next, zoom: changes.zoom ?? [], zoomCallers: [] } : next);
+/** What else must change when a view and a metric do not go together.
+ * @param {Facts} facts @param {State} state @param {Partial<State>} changes @returns {Partial<State>} */
+function impliedChanges(facts, state, { view, metric }) {
+    if (view === 'flames' && (metric ?? state.metric) === 'held') {
+        // The same blocks, by their stacks.
+        const [snapshot] = chosenSnapshots(facts, { ...state, metric: 'held' });
+        return { metric: 'retained', at: facts.moments.findIndex(({ ns }) => ns === snapshot?.ns) };
+    }
+    if (view || !metric || metric === state.metric) return {};
+    return metric === 'held' ? { view: 'holders' } : OWN_METRICS[state.view] ? { view: 'flames' } : {};
+}
+
+/** @param {Facts} facts @param {State} state @param {Partial<State>} changes @returns {State} */
+export function changed(facts, state, changes) {
+    const next = consistent({ ...state, ...changes, ...impliedChanges(facts, state, changes) });
+    const restyled = next.stacks !== state.stacks;
+    // Paths of holders are the same in both styles.
+    if (state.view === 'holders' && next.view === 'holders')
+        return restyled ? { ...next, ...NO_ZOOM, zoom: next.zoom } : next;
+    const regrown = next.view !== state.view || restyled || next.fn !== state.fn;
+    return regrown ? { ...next, ...NO_ZOOM, zoom: changes.zoom ?? [] } : next;
 }

@@ -8,8 +8,10 @@ import { relativeChange } from './selection.js';
 /** @import { Palette } from './palette.js' */
 
 export class Table {
-    /** @param {Palette} palette @param {Update} update @param {(name: number) => void} outline */
-    constructor(palette, update, outline) {
+    /** @param {Palette} palette @param {Update} update @param {(name: number) => void} outline
+     * @param {(label: string) => void} pick */
+    constructor(palette, update, outline, pick) {
+        this.pick = pick;
         this.palette = palette;
         this.update = update;
         this.outline = outline;
@@ -22,7 +24,7 @@ export class Table {
         const titles = /** @type {const} */ ([
             ['total', 'Total'],
             ['self', 'Self'],
-            ['name', 'Function'],
+            ['name', functions.selection.ofHolders ? 'Holder' : 'Function'],
         ]);
         const order = sort === 'name' ? 'ascending' : 'descending';
         fill(
@@ -45,7 +47,7 @@ export class Table {
         );
     }
 
-    /** @param {number} name the butterfly's function */
+    /** @param {number} name the chosen function */
     mark(name) {
         for (const each of this.body.querySelectorAll('button'))
             each.closest('tr')?.classList.toggle('current', each.id === `function-${name}`);
@@ -54,9 +56,9 @@ export class Table {
     /** As the legend explains it: by change in a comparison, else by module.
      * @param {FunctionTotals} functions @param {number} name */
     colourOf(functions, name) {
-        const { data, compared } = functions.selection,
+        const { selection } = functions,
             [own, base] = functions.total;
-        if (!compared) return this.palette.ofModule(data.frames.module[functions.frame[name]]);
+        if (!selection.compared) return this.palette.ofFrame(selection, functions.frame[name]);
         return this.palette.ofChange(
             functions.isNoise('total', name) ? 0 : relativeChange(own[name], base[name]),
         );
@@ -68,10 +70,9 @@ export class Table {
             label = data.names[name];
         const [show, hide] = [() => this.outline(name), () => this.outline(0)];
         const scope = /^(\w+::)*/.exec(label)?.[0] ?? '';
-        const pick = () => this.update({ view: 'butterfly', fn: label });
         return element(
             'tr',
-            { onclick: pick, onmouseenter: show, onmouseleave: hide },
+            { onclick: () => this.pick(label), onmouseenter: show, onmouseleave: hide },
             this.cell(functions, 'total', name),
             this.cell(functions, 'self', name),
             element(

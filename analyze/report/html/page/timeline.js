@@ -4,6 +4,7 @@ import { formatBytes, formatTime } from './format.js';
 import { chosenHeap } from './interval.js';
 import { retainedOverTime } from './moments.js';
 import { chosenProcesses, chosenRows, marksAt } from './scope.js';
+import { chosenSnapshots } from './snapshot.js';
 import { WHOLE_RUN } from './state.js';
 import { placeLabels } from './timeline_labels.js';
 
@@ -257,6 +258,7 @@ export class Timeline {
         context.fillStyle = themed('accent');
         if (at >= 0) line(moments[at].ns, 2);
         if (this.state.metric === 'peak') line(this.peak.ns, 2);
+        for (const { ns } of chosenSnapshots(this.facts, this.state)) line(ns, 2);
         if (since < 0 && until < 0) return;
         const from = moments[since]?.ns ?? 0,
             to = moments[until]?.ns ?? this.endNs;

@@ -15,6 +15,7 @@ const VIEWS = [
     ['butterfly', 'Butterfly', 'The callers and callees of one function'],
     ['leaks', 'Leaks', 'Unreachable blocks, by test'],
     ['lines', 'Lines', 'Source lines, by what they allocate themselves'],
+    ['holders', 'Holders', 'What keeps the blocks of the snapshot alive, and what allocated them'],
 ];
 
 /** @type {Choice<boolean>} */
@@ -87,12 +88,13 @@ function matchText({ selection, total, style, elsewhere, literal }) {
     if (elsewhere) return `only in ${elsewhere.title}`;
     if (!total) return literal ? 'no match, as plain text' : 'no match';
     const figures = `${formatShare(total, selection.width)} · ${widthFormat(selection)(total)}`;
-    return style ? `${figures} in ${style} stacks` : figures;
+    return style || selection.byOrigin ? `${figures} in ${style ?? 'allocation'} stacks` : figures;
 }
 
-/** @param {string} text @param {Search | null} search */
-export function showSearch(text, search) {
+/** @param {State} state @param {Search | null} search */
+export function showSearch({ search: text, metric }, search) {
     const field = /** @type {HTMLInputElement} */ (byId('search'));
+    field.placeholder = `Search ${metric === 'held' ? 'holders and functions' : 'functions and tests'}  /`;
     if (field.value !== text) field.value = text;
     Object.assign(byId('matched'), {
         textContent: search ? matchText(search) : '',

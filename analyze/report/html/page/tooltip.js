@@ -3,6 +3,7 @@ import { MERGED_NAME } from './data.js';
 import { button, byId, div, element, fill, span } from './dom.js';
 import { clipped, formatChange, formatCount, formatExact, formatShare, plural } from './format.js';
 import { sizeFormat, widthFormat } from './format.js';
+import { HOLDER_KINDS, holderKind } from './snapshot.js';
 
 /** @import { Box } from './boxes.js' */
 /** @import { FunctionTotals } from './functions.js' */
@@ -35,6 +36,12 @@ function whereabouts(box) {
     if (label === MERGED_NAME)
         return ['Small stacks, merged to keep this file small. The command line has them all.'];
     if (!key) return [];
+    if (box.selection.ofHolders && box.name) {
+        const kind = holderKind(box.selection, box.name),
+            places = sourceLines(box).filter(Boolean);
+        if (kind !== 'block') return [HOLDER_KINDS[kind].join(': ')];
+        return places.length === 1 ? [`allocated at ${places[0]}`] : places;
+    }
     const module = data.paths[data.frames.module[frame]];
     return [
         box.name ? '' : `What ${box.parent?.label} allocates itself`,
@@ -73,7 +80,11 @@ function figuresOf(box, functions) {
     if (box.name) {
         const total = functions.figure('total', box.key),
             self = functions.figure('self', box.key);
-        lines.push(['In all stacks', width(total), `self ${width(self)}`]);
+        lines.push([
+            selection.ofHolders ? 'In all paths' : 'In all stacks',
+            width(total),
+            `self ${width(self)}`,
+        ]);
     }
     return lines;
 }
@@ -111,7 +122,10 @@ export class Tooltip {
                     div(
                         'offers',
                         button('Zoom', () => actions.zoom(box)),
-                        box.name > 0 && button('Butterfly', () => actions.pick(box)),
+                        box.name > 0 &&
+                            button(box.selection.byOrigin ? 'In any stack' : 'Butterfly', () =>
+                                actions.pick(box),
+                            ),
                         button('Close', () => this.hide()),
                     ),
             );

@@ -1,8 +1,8 @@
 // The types that the page's files share.
 
-type Metric = 'retained' | 'peak' | 'allocated' | 'temporary' | 'leaked' | 'cpu';
+type Metric = 'retained' | 'peak' | 'allocated' | 'temporary' | 'leaked' | 'cpu' | 'held' | 'pinned';
 type StackStyle = 'simplified' | 'raw';
-type View = 'flames' | 'icicles' | 'butterfly' | 'leaks' | 'lines';
+type View = 'flames' | 'icicles' | 'butterfly' | 'leaks' | 'lines' | 'holders';
 
 /** As struct mt_amount. */
 interface Amount {
@@ -37,10 +37,19 @@ interface Curve {
     lastBytes: number;
 }
 
+interface Snapshot {
+    name: string;
+    ns: number;
+    /** Those that were read from it. */
+    metrics: Metric[];
+}
+
 /** What was recorded of a run or a process. */
 interface Recording {
     hasTiming: boolean;
     hasVerdicts: boolean;
+    /** Of a run: the last of its processes' snapshots, with the metrics of any. */
+    snapshot?: Snapshot;
     /** Of a base that is a JSON report. */
     onlyMetric?: Metric;
     /** As enum mt_integrity. */
@@ -112,6 +121,8 @@ interface Facts extends Run {
     stripped: [string, string][];
     /** An interpreter's, which makes `all` the default heap of a text view. */
     hasObjects: boolean;
+    /** The indexes of the heaps that a snapshot covers. */
+    snapshotHeaps: number[];
     /** The heap that the timeline shows. */
     heap: number;
     marks: { name: string; ns: number }[];
@@ -149,6 +160,10 @@ interface State {
     /** Paths of box keys: in the only graph or the butterfly's callees, and in its callers. */
     zoom: number[];
     zoomCallers: number[];
+    /** In the Holders view, where `zoom` is the chosen holder: the chosen allocation stack, and a function
+     * that the stacks must pass through, or ''. */
+    zoomStacks: number[];
+    under: string;
 }
 
 /** Changes the view. Changes in a row that give the same `step` are one step in the browser's history. */
