@@ -94,7 +94,10 @@ reading('keys and the search reach both graphs', 'server.html', async (reader, p
     await page.fill('#search', '^main$');
     assert.match(await reader.text('#matched'), / in allocation stacks$/);
     await reader.press('Enter');
-    assert.equal(await reader.text('#clear-stack'), 'of blocks from make_buffer < open_session < listen < main');
+    assert.equal(
+        await reader.text('#clear-stack'),
+        'of blocks from make_buffer < open_session < listen < main',
+    );
 
     await reader.press('1');
     assert.match(await reader.text('#caption'), /^Retained at exit /);
@@ -103,20 +106,27 @@ reading('keys and the search reach both graphs', 'server.html', async (reader, p
     assert.equal(await page.isVisible('#stacks'), true);
 });
 
-reading('a diff of holders has their changes, and those of their stacks', 'held-diff.html', async (reader) => {
-    const { total } = await reader.agrees();
-    assert.deepEqual((await reader.point(1, 0.5)).Change, [total.bytes]);
-    await reader.click(1, 0.5);
-    assert.deepEqual(await reader.crumbs(), ['all', 'bus.listeners']);
-    assert.deepEqual((await reader.point(1, 0.5, '#stacks')).Change, [100000]);
-});
+reading(
+    'a diff of holders has their changes, and those of their stacks',
+    'held-diff.html',
+    async (reader) => {
+        const { total } = await reader.agrees();
+        assert.deepEqual((await reader.point(1, 0.5)).Change, [total.bytes]);
+        await reader.click(1, 0.5);
+        assert.deepEqual(await reader.crumbs(), ['all', 'bus.listeners']);
+        assert.deepEqual((await reader.point(1, 0.5, '#stacks')).Change, [100000]);
+    },
+);
 
 reading('a JSON base has no stacks to compare', 'held-json-diff.html', async (reader) => {
     const { total } = await reader.agrees();
     assert.deepEqual((await reader.point(1, 0.5)).Change, [total.bytes]);
     assert.equal((await reader.point(1, 0.5, '#stacks')).Change, undefined);
     await reader.click(1, 0.5, 'left', '#stacks');
-    assert.match(await reader.text('#notes'), /The base has no allocation stacks, so this run is shown alone/);
+    assert.match(
+        await reader.text('#notes'),
+        /The base has no allocation stacks, so this run is shown alone/,
+    );
     assert.equal((await reader.point(1, 0.5)).Change, undefined);
 });
 
@@ -135,13 +145,17 @@ reading("leaked and pinned are the snapshot's", 'lost.html', async (reader, page
     assert.equal(await reader.text('#empty h2'), 'A snapshot has only the heaps malloc and python.');
 });
 
-reading('merging keeps the large stacks of holders, and names stay text', 'merged-held.html', async (reader) => {
-    assert.match(await reader.text('#legend'), /in small stacks/);
-    assert.match(await reader.text('#caption'), /^Held at the snapshot <\/script><img/);
-    await reader.click(1, 0.01);
-    assert.match(await reader.text('#clear-holder'), /held by <\/script><img/);
-    assert.deepEqual(await layerOf(reader.page, '#stacks', 1), new Map([['grower', 100000]]));
-});
+reading(
+    'merging keeps the large stacks of holders, and names stay text',
+    'merged-held.html',
+    async (reader) => {
+        assert.match(await reader.text('#legend'), /in small stacks/);
+        assert.match(await reader.text('#caption'), /^Held at the snapshot <\/script><img/);
+        await reader.click(1, 0.01);
+        assert.match(await reader.text('#clear-holder'), /held by <\/script><img/);
+        assert.deepEqual(await layerOf(reader.page, '#stacks', 1), new Map([['grower', 100000]]));
+    },
+);
 
 reading('a trace with no snapshot has no Holders', 'exact.html', async (reader, page) => {
     await reader.open('exact.html', '#view=holders&metric=held&under=main');

@@ -14,7 +14,7 @@ export function readView(across) {
 
     const boxesOf = (scroller) => {
         const wing = scroller.closest('#callers') ? 'callers' : 'callees',
- graph = { butterfly: wing, holders: 'flames' }[view] ?? view;
+            graph = { butterfly: wing, holders: 'flames' }[view] ?? view;
         const { left, top, bottom } = scroller.getBoundingClientRect();
         const boxes = [],
             path = crumbs.slice(0, -1),
@@ -52,7 +52,7 @@ export function readView(across) {
         badges: all('#details .badge').map((badge) => badge.textContent),
         notes: all('#notes span').map((note) => note.textContent),
         // No command prints the stacks and functions of holders: holders.test.js checks those.
- functions: (view === 'holders' ? [] : all('#functions tr')).map(({ cells }) => [
+        functions: (view === 'holders' ? [] : all('#functions tr')).map(({ cells }) => [
             cells[2].textContent,
             cells[0].title,
             cells[1].title,

@@ -90,7 +90,10 @@ export class Graph {
             this.outlined = 0;
         }
         // Of what is held, the roots and the allocating functions say most.
-        if (moved) this.scrollTo(focus.key || focus.parent || focus.selection.metric === 'held' ? 0 : this.pastTrunk());
+        if (moved)
+            this.scrollTo(
+                focus.key || focus.parent || focus.selection.metric === 'held' ? 0 : this.pastTrunk(),
+            );
         if (moved) this.limitHeight();
         if (keyed && staysPut && this.layout) this.moveTo(this.cursor ?? this.layout.cellLike(keyed.box));
         this.draw();
