@@ -47,7 +47,7 @@ class Completion(Case):
                 (MEMTRACE, "verdict my.bin --p", "--pid"),
                 (MEMTRACE, "mark my.bin m", ""),
                 (MEMTRACE, "nonsense ", ""),
-                (REPORT, "my.bin --met p", "peak"),
+                (REPORT, "my.bin --met p", "peak pinned"),
                 (REPORT, "--at ", "peak end now"),
                 (REPORT, "--sysroot m", "more"),
                 (REPORT, "--focus m", ""),
