@@ -35,13 +35,13 @@ static const struct forest_vertex *evaluate(struct forest_vertex *forest, uint32
     return &forest[vertex];
 }
 
-static uint32_t semidominator(struct forest_vertex *forest, const struct mt_walk *walk, uint32_t vertex)
+static uint32_t semidominator(struct forest_vertex *forest, const struct mt_graph_walk *walk, uint32_t vertex)
 {
     uint32_t semi = walk->tree.parents[vertex];
     for (uint32_t i = walk->first_source[vertex]; i < walk->first_source[vertex + 1]; i++) {
-        if (i >= MT_WALK_AHEAD + MT_WALK_AHEAD) {
-            __builtin_prefetch(&forest[walk->sources[i - MT_WALK_AHEAD - MT_WALK_AHEAD]]);
-            __builtin_prefetch(&forest[forest[walk->sources[i - MT_WALK_AHEAD]].ancestor]);
+        if (i >= MT_PREFETCH_TURNS + MT_PREFETCH_TURNS) {
+            __builtin_prefetch(&forest[walk->sources[i - MT_PREFETCH_TURNS - MT_PREFETCH_TURNS]]);
+            __builtin_prefetch(&forest[forest[walk->sources[i - MT_PREFETCH_TURNS]].ancestor]);
         }
         uint32_t source = walk->sources[i];
         uint32_t candidate = source <= vertex ? source : evaluate(forest, source, vertex + 1)->least_semi;
@@ -50,16 +50,16 @@ static uint32_t semidominator(struct forest_vertex *forest, const struct mt_walk
     return semi;
 }
 
-void mt_dominators_find(struct mt_walk *walk)
+void mt_dominators_find(struct mt_graph_walk *walk)
 {
     g_clear_pointer(&walk->vertices, g_free);
     g_clear_pointer(&walk->first_pointer, g_free);
     g_clear_pointer(&walk->targets, g_free);
     uint32_t count = walk->tree.count, *dominators = walk->tree.parents;
     g_autofree struct forest_vertex *forest =
-        (void *)mt_walk_column(count * (sizeof *forest / sizeof(uint32_t)));
+        (void *)mt_graph_walk_column(count * (sizeof *forest / sizeof(uint32_t)));
     /* By semidominator, a list of the vertices that wait for it. Their places in `dominators` link them. */
-    g_autofree uint32_t *waiting = mt_walk_column(count);
+    g_autofree uint32_t *waiting = mt_graph_walk_column(count);
     for (uint32_t vertex = count; vertex-- > 0;) {
         for (uint32_t at = waiting[vertex], next; at; at = next) {
             const struct forest_vertex *found = evaluate(forest, at, vertex + 1);

@@ -136,14 +136,14 @@ static bool is_charged_to_holder(const struct mt_paths *paths, const struct mt_h
     uint32_t holder = tree->items[tree->parents[vertex]];
     return label_at(paths, label).is_plumbing && tree->parents[vertex] &&
            (holder < MT_VERTEX_ROOT ||
-            mt_roots_at(paths->input.roots, holder - MT_VERTEX_ROOT)->tier < MT_TIER_UNREACHED);
+            mt_ranked_roots_at(paths->input.roots, holder - MT_VERTEX_ROOT)->tier < MT_TIER_UNREACHED);
 }
 
 /* Returns the labels by vertex: 0 for a root, and for a block that is charged to its holder. */
 static uint32_t *label_vertices(struct mt_paths *paths, const struct mt_holder_tree *tree)
 {
-    uint32_t *labels = mt_walk_column(tree->count);
-    g_autofree uint32_t *kinds = mt_walk_column(tree->count);
+    uint32_t *labels = mt_graph_walk_column(tree->count);
+    g_autofree uint32_t *kinds = mt_graph_walk_column(tree->count);
     for (uint32_t vertex = 1; vertex < tree->count; vertex++) {
         uint32_t ahead = mt_holder_tree_block_ahead(tree, vertex);
         __builtin_prefetch(&paths->input.graph->blocks[ahead]);
@@ -187,7 +187,7 @@ uint32_t *mt_paths_follow(struct mt_paths *paths, const struct mt_holder_tree *t
         if (!bytes && paths->steps->len >= MANY_STEPS)
             bytes = weigh_vertices(paths, tree);
         if (item >= MT_VERTEX_ROOT) {
-            const struct mt_root *root = mt_roots_at(paths->input.roots, item - MT_VERTEX_ROOT);
+            const struct mt_ranked_root *root = mt_ranked_roots_at(paths->input.roots, item - MT_VERTEX_ROOT);
             column[vertex] = root_step(paths, mt_frame_table_number(paths->input.frames, root->frame));
         } else {
             column[vertex] =

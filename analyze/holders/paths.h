@@ -11,7 +11,7 @@
 struct mt_paths_input {
     const struct mt_heap_graph *graph;
     const struct mt_graph_names *names;
-    const struct mt_roots *roots;
+    const struct mt_ranked_roots *roots;
     const uint32_t *functions; /* by origin: a frame's number, or 0 if it was not recorded */
     struct mt_frame_table *frames;
     struct mt_prefix_tree *stacks; /* gets the paths */

@@ -8,7 +8,7 @@ enum { BASE_REPEATS = 32 << 20, REPEATS_PER_BLOCK = 4 };
 enum { LEADS_NOWHERE, UNVISITED };
 
 struct search {
-    const struct mt_walk *walk;
+    const struct mt_graph_walk *walk;
     struct mt_holder_tree tree; /* also the queue */
     uint32_t *visits;           /* by vertex of the walk */
     uint32_t number;            /* one for all the frames of a thread */
@@ -27,7 +27,7 @@ static void mark(struct search *search, uint32_t vertex)
 
 static void mark_ways(struct search *search, const bool *is_wanted)
 {
-    const struct mt_walk *walk = search->walk;
+    const struct mt_graph_walk *walk = search->walk;
     for (uint32_t block = 0; block < walk->block_count; block++)
         if (is_wanted[block])
             mark(search, walk->vertices[block]);
@@ -41,7 +41,7 @@ static void mark_ways(struct search *search, const bool *is_wanted)
 
 static void visit(struct search *search, uint32_t vertex, uint32_t parent)
 {
-    const struct mt_walk *walk = search->walk;
+    const struct mt_graph_walk *walk = search->walk;
     uint32_t last = search->visits[vertex];
     if (last == LEADS_NOWHERE || last == search->number)
         return;
@@ -58,15 +58,15 @@ static void visit(struct search *search, uint32_t vertex, uint32_t parent)
 }
 
 /* Takes the edges of one root, and returns the first of the next. */
-static guint search_from(struct search *search, const struct mt_roots *roots, guint first)
+static guint search_from(struct search *search, const struct mt_ranked_roots *roots, guint first)
 {
-    const struct mt_walk *walk = search->walk;
+    const struct mt_graph_walk *walk = search->walk;
     const struct mt_root_edge *edges = (const struct mt_root_edge *)walk->root_edges->data;
     struct mt_holder_tree *tree = &search->tree;
     tree->count = 2;
     tree->items[1] = walk->tree.items[edges[first].root];
     for (; search->next_root <= tree->items[1] - MT_VERTEX_ROOT; search->next_root++)
-        search->number += !mt_roots_at(roots, search->next_root)->is_inner_frame;
+        search->number += !mt_ranked_roots_at(roots, search->next_root)->is_inner_frame;
     search->may_repeat = search->repeats_left > 0;
     guint next = first;
     for (; next < walk->root_edges->len && edges[next].root == edges[first].root; next++)
@@ -78,12 +78,12 @@ static guint search_from(struct search *search, const struct mt_roots *roots, gu
     return next;
 }
 
-bool mt_shortest_find(const struct mt_walk *walk, const struct mt_roots *roots, const bool *is_wanted,
-                      mt_shortest_fn *take, void *context)
+bool mt_shortest_find(const struct mt_graph_walk *walk, const struct mt_ranked_roots *roots,
+                      const bool *is_wanted, mt_shortest_fn *take, void *context)
 {
     uint32_t count = walk->tree.count;
-    g_autofree uint32_t *items = mt_walk_column(count), *parents = mt_walk_column(count);
-    g_autofree uint32_t *visits = mt_walk_column(count);
+    g_autofree uint32_t *items = mt_graph_walk_column(count), *parents = mt_graph_walk_column(count);
+    g_autofree uint32_t *visits = mt_graph_walk_column(count);
     struct search search = {
         .walk = walk,
         .tree = {0, items, parents},

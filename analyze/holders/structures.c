@@ -49,7 +49,8 @@ static bool begin_run(struct mt_structures *structures, uint32_t kind, uint32_t 
 bool mt_structures_learn(struct mt_structures *structures, const struct mt_holder_tree *tree,
                          const uint32_t *kinds)
 {
-    g_autofree uint32_t *first_child = mt_walk_column(tree->count), *next = mt_walk_column(tree->count);
+    g_autofree uint32_t *first_child = mt_graph_walk_column(tree->count),
+                        *next = mt_graph_walk_column(tree->count);
     for (uint32_t vertex = tree->count - 1; vertex > 0; vertex--) {
         next[vertex] = first_child[tree->parents[vertex]];
         first_child[tree->parents[vertex]] = vertex;

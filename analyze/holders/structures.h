@@ -3,7 +3,7 @@
  * along one path. A vector of objects that each have a vector is not that. */
 #pragma once
 
-#include "holders/walk.h"
+#include "holders/graph_walk.h"
 
 struct mt_structures {
     GArray *kinds; /* see structures.c */

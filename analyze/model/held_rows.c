@@ -110,10 +110,10 @@ void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
     mt_graph_names_find(&names, graph, frames->symbols);
     g_clear_pointer(&graph->offsets, g_free);
     g_clear_pointer(&graph->target_offsets, g_free);
-    struct mt_roots roots;
-    mt_roots_find(&roots, graph, &names, frames->symbols);
-    struct mt_walk walk;
-    mt_walk_make(&walk, graph, &roots);
+    struct mt_ranked_roots roots;
+    mt_ranked_roots_find(&roots, graph, &names, frames->symbols);
+    struct mt_graph_walk walk;
+    mt_graph_walk_make(&walk, graph, &roots);
 
     g_autofree uint32_t *functions = functions_of_origins(reading);
     g_autofree bool *is_wanted = want_blocks(reading),
@@ -133,7 +133,7 @@ void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
     mt_map_clear(&collector.rows[0]);
     mt_map_clear(&collector.rows[1]);
     mt_paths_clear(&collector.paths);
-    mt_walk_clear(&walk);
-    mt_roots_clear(&roots);
+    mt_graph_walk_clear(&walk);
+    mt_ranked_roots_clear(&roots);
     mt_graph_names_clear(&names);
 }

@@ -18,18 +18,6 @@ void mt_holder_lines_add_path(struct mt_terminal *terminal, const struct mt_call
     }
 }
 
-void mt_holder_lines_add_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
-                                 const struct mt_tally *whole)
-{
-    struct mt_report other = *terminal->report;
-    other.by_count = !other.by_count;
-    mt_terminal_figure(terminal, tally, whole);
-    mt_terminal_add(terminal, " ");
-    mt_terminal_cell(terminal, 10,
-                     mt_terminal_keep(terminal, mt_wording_value(&other, mt_tally_value(&other, tally))));
-    mt_terminal_add(terminal, "  ");
-}
-
 void mt_holder_lines_titles(struct mt_terminal *terminal, const char *text)
 {
     bool by_count = terminal->report->by_count;
@@ -61,7 +49,8 @@ int mt_view_paths(struct mt_terminal *terminal, G_GNUC_UNUSED struct mt_error *e
     guint shown = MIN(ends->len, report->limit ? report->limit : PATHS_SHOWN);
     for (guint i = 0; i < shown; i++) {
         uint32_t node = g_array_index(ends, uint32_t, i);
-        mt_holder_lines_add_figures(terminal, mt_call_tree_self(tree, node), &total);
+        mt_terminal_figures(terminal, mt_call_tree_self(tree, node), &total);
+        mt_terminal_add(terminal, "  ");
         mt_holder_lines_add_path(terminal, tree, node);
         mt_terminal_end(terminal);
     }

@@ -7,7 +7,5 @@
 /* Adds the path to a node of a call tree of the metric held. Steps go by their types, where they have one. */
 void mt_holder_lines_add_path(struct mt_terminal *terminal, const struct mt_call_tree *tree, uint32_t node);
 
-/* Adds a figure with its share, and then the blocks or, with --count, the bytes. */
-void mt_holder_lines_add_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
-                                 const struct mt_tally *whole);
+/* Prints the titles over mt_terminal_figures() and a path. */
 void mt_holder_lines_titles(struct mt_terminal *terminal, const char *text);

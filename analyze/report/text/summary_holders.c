@@ -42,13 +42,15 @@ static void print_holders(struct mt_terminal *terminal, const struct mt_call_tre
             mt_tally_add(&rest, tally);
             continue;
         }
-        mt_holder_lines_add_figures(terminal, tally, &tree->nodes[0].total);
+        mt_terminal_figures(terminal, tally, &tree->nodes[0].total);
+        mt_terminal_add(terminal, "  ");
         mt_holder_lines_add_path(terminal, tree, end_of_main_path(tree, root));
         mt_terminal_end(terminal);
     }
     if (count <= limit)
         return;
-    mt_holder_lines_add_figures(terminal, &rest, &tree->nodes[0].total);
+    mt_terminal_figures(terminal, &rest, &tree->nodes[0].total);
+    mt_terminal_add(terminal, "  ");
     mt_terminal_add(terminal, MT_DIM "%s other root%s", mt_terminal_count(terminal, count - limit),
                     count - limit == 1 ? "" : "s");
     mt_terminal_end(terminal);

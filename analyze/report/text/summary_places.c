@@ -23,12 +23,7 @@ static void keep_and_rank(struct mt_places *places)
 static void add_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
                         const struct mt_tally *total, bool has_ranges)
 {
-    struct mt_report other = *terminal->report;
-    other.by_count = !other.by_count;
-    mt_terminal_figure(terminal, tally, total);
-    mt_terminal_add(terminal, " ");
-    mt_terminal_cell(terminal, 10,
-                     mt_terminal_keep(terminal, mt_wording_value(&other, mt_tally_value(&other, tally))));
+    mt_terminal_figures(terminal, tally, total);
     const char *range = mt_terminal_range(terminal, tally);
     if (has_ranges)
         mt_terminal_cell(terminal, RANGE_WIDTH, range ? range : "");

@@ -296,6 +296,17 @@ static void add_frame(struct mt_terminal *terminal, struct mt_places *places, co
                     line);
 }
 
+void mt_terminal_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
+                         const struct mt_tally *whole)
+{
+    struct mt_report other = *terminal->report;
+    other.by_count = !other.by_count;
+    mt_terminal_figure(terminal, tally, whole);
+    mt_terminal_add(terminal, " ");
+    mt_terminal_cell(terminal, 10,
+                     mt_terminal_keep(terminal, mt_wording_value(&other, mt_tally_value(&other, tally))));
+}
+
 void mt_terminal_add_place(struct mt_terminal *terminal, struct mt_places *places,
                            const struct mt_place *place)
 {

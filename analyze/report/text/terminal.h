@@ -35,6 +35,9 @@ void mt_terminal_cell(struct mt_terminal *terminal, int width, const char *text)
 /* Adds a figure, red or blue if it is a change, and then its share of `whole`. */
 void mt_terminal_figure(struct mt_terminal *terminal, const struct mt_tally *tally,
                         const struct mt_tally *whole);
+/* Adds that, and then the blocks or, with --count, the bytes. */
+void mt_terminal_figures(struct mt_terminal *terminal, const struct mt_tally *tally,
+                         const struct mt_tally *whole);
 /* "1.2 MiB to 40.0 MiB" for a figure that rests on a handful of samples; else NULL. */
 const char *mt_terminal_range(struct mt_terminal *terminal, const struct mt_tally *tally);
 /* Adds that range, if there is one, after a row's text. */

@@ -73,7 +73,8 @@ class Paths(HoldersCase):
         self.assertNotIn("list", self.by_root("--holders", "--ignore", "^list$"))
         self.assertEqual(self.by_root("--holders", "--thread", "worker"), {"work (thread worker)": 20 * 132})
         self.assertEqual(self.paths("--holders", "--heap", "all"), HELD)
-        self.assertEqual(self.paths("--holders", "--alloc-fn", "^make_(node|payload)$")["list;make_list"], 132000)
+        folded = self.paths("--holders", "--alloc-fn", "^make_(node|payload)$")
+        self.assertEqual(folded["list;make_list"], 132000)
         self.refused(2, "only the heaps malloc and python", "--holders", "--heap", "mmap")
 
     def test_each_process_has_its_own_snapshot(self):
@@ -133,10 +134,12 @@ class Formats(HoldersCase):
         self.assertRegex("\n".join(self.table(*held, "--top")), r"(?m)^101 KiB \S+ 101 KiB \S+ make_payload")
         self.assertRegex("\n".join(self.table(*held, "--count", "--top")), r"(?m)^2,000 \S+ 0 \S+ list")
         self.assertIn("records", " ".join(self.table(*held, "--butterfly", "make_record")))
-        self.assertRegex("\n".join(self.table(*held, "--source", "make_payload")), r"101 KiB.*MAKER\(make_payload")
+        self.assertRegex("\n".join(self.table(*held, "--source", "make_payload")),
+                         r"101 KiB.*MAKER\(make_payload")
         self.assertRegex(self.table(*held, "--lines")[1], r"101 KiB.*shapes.c:\d+")
         self.assertRegex("\n".join(self.table(*held, "--files")), r"185 KiB.*shapes.c")
-        self.assertRegex(self.report(*held, "--format", "text").stdout, r"2,000  list > make_node > make_payload\n")
+        self.assertRegex(self.report(*held, "--format", "text").stdout,
+                         r"2,000  list > make_node > make_payload\n")
 
     def test_exports(self):
         self.record_shape()
@@ -192,7 +195,7 @@ class Pages(HoldersCase):
         self.record_shape("fragment", 200)
         self.assertGreater(self.json()["snapshot"]["empty_bytes"], 20 * MIB)
         summary = self.report("--format", "text").stdout
-        self.assertRegex(summary, r"at the snapshot fragmented = blocks 0.2 \+ rounding .* empty pages [23]\d")
+        self.assertRegex(summary, r"snapshot fragmented = blocks 0.2 \+ rounding .* empty pages [23]\d")
         self.assertRegex(summary, r"Trimming would return .* malloc_trim")
 
     def test_many_survivors_pin_pages(self):
@@ -201,11 +204,13 @@ class Pages(HoldersCase):
         self.assertAlmostEqual(report["total"]["bytes"], report["snapshot"]["pinned_bytes"], delta=MIB / 16)
         self.assertEqual(report["stacks"][0]["frames"][0]["function"], "make_survivor")
         self.assertAlmostEqual(report["stacks"][0]["bytes"], 32000 * 1008, delta=MIB)
-        self.assertRegex(self.report("--format", "text").stdout, r"Live blocks pin 30.* make_survivor shapes.c")
+        self.assertRegex(self.report("--format", "text").stdout,
+                         r"Live blocks pin 30.* make_survivor shapes.c")
 
     def test_the_default_mode_has_only_totals(self):
         self.record_shape("fragment", 5, options="")
-        self.assertRegex(self.report("--format", "text").stdout, r"glibc counts 7.\d MiB used and 3\d.\d MiB free")
+        self.assertRegex(self.report("--format", "text").stdout,
+                         r"glibc counts 7.\d MiB used and 3\d.\d MiB free")
         self.assertIsNone(self.json()["snapshot"]["pinned_bytes"])
         self.refused(2, "has only the allocator's totals", "--holders")
 
@@ -226,14 +231,14 @@ class Refusals(HoldersCase):
         self.record_shape()
         retained = self.total()
         whole = (self.folder / "trace.bin").read_bytes()
-        magic = re.escape(struct.pack("<I", PACKET_MAGIC))
-        packets = [found.start() for found in re.finditer(magic + b"...." + struct.pack("<H", SNAPSHOT_PACKET),
-                                                          whole, re.DOTALL)]
+        magic, kind = struct.pack("<I", PACKET_MAGIC), struct.pack("<H", SNAPSHOT_PACKET)
+        packets = [found.start() for found in re.finditer(b"(?s)" + re.escape(magic) + b"...." + kind, whole)]
         self.assertGreater(len(packets), 1)
         for start in packets:
             for at in start + 4, start + 50:
                 with self.subTest(start=start, at=at):
-                    (self.folder / "trace.bin").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1:])
+                    damaged = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1:]
+                    (self.folder / "trace.bin").write_bytes(damaged)
                     self.refused(2, "damaged", "--holders")
                     self.assertEqual(self.total(), retained)
                     self.assertIn("damaged", self.report("--format", "text").stderr)

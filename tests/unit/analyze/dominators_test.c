@@ -8,28 +8,28 @@ enum { GRAPHS = 3000, MOST_BLOCKS = 40, MOST_ROOTS = 6, NOTHING = MT_VERTEX_ROOT
 struct sample {
     uint32_t block_count;
     bool points[MOST_BLOCKS][MOST_BLOCKS];
-    struct mt_roots roots;
+    struct mt_ranked_roots roots;
 };
 
-static void add_root(struct mt_roots *roots, enum mt_tier tier, bool is_inner_frame)
+static void add_root(struct mt_ranked_roots *roots, enum mt_tier tier, bool is_inner_frame)
 {
-    g_array_append_vals(roots->list, &(struct mt_root){NULL, tier, is_inner_frame, roots->targets->len, 0},
-                        1);
+    g_array_append_vals(roots->list,
+                        &(struct mt_ranked_root){NULL, tier, is_inner_frame, roots->targets->len, 0}, 1);
 }
 
-static void add_target(struct mt_roots *roots, uint32_t block)
+static void add_target(struct mt_ranked_roots *roots, uint32_t block)
 {
     g_array_append_val(roots->targets, block);
-    g_array_index(roots->list, struct mt_root, roots->list->len - 1).target_count++;
+    g_array_index(roots->list, struct mt_ranked_root, roots->list->len - 1).target_count++;
 }
 
-static struct mt_roots new_roots(void)
+static struct mt_ranked_roots new_roots(void)
 {
-    return (struct mt_roots){g_array_new(FALSE, FALSE, sizeof(struct mt_root)),
-                             g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    return (struct mt_ranked_roots){g_array_new(FALSE, FALSE, sizeof(struct mt_ranked_root)),
+                                    g_array_new(FALSE, FALSE, sizeof(uint32_t))};
 }
 
-static void end_roots(struct mt_roots *roots)
+static void end_roots(struct mt_ranked_roots *roots)
 {
     add_root(roots, MT_TIER_UNREACHED, false);
     add_root(roots, MT_TIER_LEAKED, false);
@@ -43,7 +43,7 @@ static struct mt_heap_graph new_graph(uint32_t blocks, uint32_t most_pointers)
                                   .targets = g_new0(uint32_t, most_pointers + 1)};
 }
 
-static void walk_sample(struct sample *sample, GRand *random, struct mt_walk *walk)
+static void walk_sample(struct sample *sample, GRand *random, struct mt_graph_walk *walk)
 {
     uint32_t count = (uint32_t)g_rand_int_range(random, 1, MOST_BLOCKS + 1);
     *sample = (struct sample){count, .roots = new_roots()};
@@ -65,14 +65,14 @@ static void walk_sample(struct sample *sample, GRand *random, struct mt_walk *wa
             add_target(&sample->roots, g_rand_int(random) % count);
     }
     end_roots(&sample->roots);
-    mt_walk_make(walk, &graph, &sample->roots);
+    mt_graph_walk_make(walk, &graph, &sample->roots);
     mt_heap_graph_clear(&graph);
 }
 
 /* Lowers the distances, which start at NOTHING, to those from one root. The item `without` is taken away. */
 static void reach(const struct sample *sample, uint32_t index, uint32_t without, uint32_t *distances)
 {
-    const struct mt_root *root = mt_roots_at(&sample->roots, index);
+    const struct mt_ranked_root *root = mt_ranked_roots_at(&sample->roots, index);
     for (uint32_t i = 0; i < root->target_count && without != MT_VERTEX_ROOT + index; i++) {
         uint32_t block = g_array_index(sample->roots.targets, uint32_t, root->first_target + i);
         distances[block] = block == without ? NOTHING : 1;
@@ -100,7 +100,7 @@ static void find_tiers(const struct sample *sample, uint32_t without, enum mt_ti
         reach(sample, root, without, distances);
         for (uint32_t block = 0; block < sample->block_count; block++)
             if (distances[block] != NOTHING)
-                tiers[block] = MIN(tiers[block], mt_roots_at(&sample->roots, root)->tier);
+                tiers[block] = MIN(tiers[block], mt_ranked_roots_at(&sample->roots, root)->tier);
     }
 }
 
@@ -118,7 +118,7 @@ static void dominators_equal_those_found_by_removal(void)
     unsigned disagreements = 0, dominated = 0;
     for (int i = 0; i < GRAPHS; i++) {
         struct sample sample;
-        struct mt_walk walk;
+        struct mt_graph_walk walk;
         walk_sample(&sample, random, &walk);
         mt_dominators_find(&walk);
         const struct mt_holder_tree *tree = &walk.tree;
@@ -135,8 +135,8 @@ static void dominators_equal_those_found_by_removal(void)
                 dominated += upper != vertex && tiers_without[block] != tiers[block];
             }
         }
-        mt_walk_clear(&walk);
-        mt_roots_clear(&sample.roots);
+        mt_graph_walk_clear(&walk);
+        mt_ranked_roots_clear(&sample.roots);
     }
     CU_ASSERT_EQUAL(disagreements, 0);
     CU_ASSERT(dominated > 10 * GRAPHS);
@@ -157,7 +157,7 @@ static void each_root_gets_its_shortest_paths(void)
     unsigned disagreements = 0, paths = 0;
     for (int i = 0; i < GRAPHS; i++) {
         struct sample sample;
-        struct mt_walk walk;
+        struct mt_graph_walk walk;
         walk_sample(&sample, random, &walk);
         bool is_wanted[MOST_BLOCKS];
         for (uint32_t block = 0; block < MOST_BLOCKS; block++)
@@ -171,14 +171,14 @@ static void each_root_gets_its_shortest_paths(void)
                 expected[block] = NOTHING;
             reach(&sample, root, NOTHING, expected);
             for (uint32_t block = 0; block < sample.block_count; block++) {
-                bool is_held =
-                    expected[block] != NOTHING && tiers[block] == mt_roots_at(&sample.roots, root)->tier;
+                bool is_held = expected[block] != NOTHING &&
+                               tiers[block] == mt_ranked_roots_at(&sample.roots, root)->tier;
                 disagreements += is_wanted[block] && found[root][block] != (is_held ? expected[block] : 0);
                 paths += is_wanted[block] && is_held;
             }
         }
-        mt_walk_clear(&walk);
-        mt_roots_clear(&sample.roots);
+        mt_graph_walk_clear(&walk);
+        mt_ranked_roots_clear(&sample.roots);
     }
     CU_ASSERT_EQUAL(disagreements, 0);
     CU_ASSERT(paths > GRAPHS);
@@ -191,7 +191,7 @@ static void a_threads_outermost_frame_keeps_what_others_point_into(void)
     memcpy(graph.first_pointer, (uint32_t[]){0, 1, 2, 2, 3, 3}, 6 * sizeof(uint32_t));
     memcpy(graph.targets, (uint32_t[]){1, 2, 4}, 3 * sizeof(uint32_t));
     graph.pointer_count = 3;
-    struct mt_roots roots = new_roots();
+    struct mt_ranked_roots roots = new_roots();
     const uint32_t frames[][2] = {{0, 0}, {2, 3}, {4, 4}};
     for (int i = 0; i < 3; i++) {
         add_root(&roots, MT_TIER_STACKS, i == 1);
@@ -199,16 +199,16 @@ static void a_threads_outermost_frame_keeps_what_others_point_into(void)
         add_target(&roots, frames[i][1]);
     }
     end_roots(&roots);
-    struct mt_walk walk;
-    mt_walk_make(&walk, &graph, &roots);
+    struct mt_graph_walk walk;
+    mt_graph_walk_make(&walk, &graph, &roots);
     mt_dominators_find(&walk);
     const uint32_t holders[] = {MT_VERTEX_ROOT, 0, 1, MT_VERTEX_ROOT + 1, NOTHING};
     for (uint32_t vertex = 1; vertex < walk.tree.count; vertex++) {
         uint32_t parent = walk.tree.parents[vertex], item = walk.tree.items[vertex];
         CU_ASSERT(item >= MT_VERTEX_ROOT || holders[item] == (parent ? walk.tree.items[parent] : NOTHING));
     }
-    mt_walk_clear(&walk);
-    mt_roots_clear(&roots);
+    mt_graph_walk_clear(&walk);
+    mt_ranked_roots_clear(&roots);
     mt_heap_graph_clear(&graph);
 }
 
@@ -223,19 +223,19 @@ static void a_long_list_needs_no_stack(void)
     }
     graph.targets[NODES - 1] = 0;
     graph.first_pointer[NODES] = graph.pointer_count = NODES;
-    struct mt_roots roots = new_roots();
+    struct mt_ranked_roots roots = new_roots();
     add_root(&roots, MT_TIER_VARIABLES, false);
     add_target(&roots, 0);
     end_roots(&roots);
-    struct mt_walk walk;
-    mt_walk_make(&walk, &graph, &roots);
+    struct mt_graph_walk walk;
+    mt_graph_walk_make(&walk, &graph, &roots);
     mt_dominators_find(&walk);
     uint32_t chained = 0;
     for (uint32_t vertex = 2; vertex < NODES + 2; vertex++)
         chained += walk.tree.parents[vertex] == vertex - 1;
     CU_ASSERT_EQUAL(chained, NODES);
-    mt_walk_clear(&walk);
-    mt_roots_clear(&roots);
+    mt_graph_walk_clear(&walk);
+    mt_ranked_roots_clear(&roots);
     mt_heap_graph_clear(&graph);
 }
 

@@ -1,14 +1,14 @@
-/* walk.h: numbers the roots and blocks of a heap graph in the order of a depth-first walk, and lists what
- * points to each. Vertex 0 stands above all roots. Pointers between tiers are left out. */
+/* graph_walk.h: numbers the roots and blocks of a heap graph in the order of a depth-first walk, and lists
+ * what points to each. Vertex 0 stands above all roots. Pointers between tiers are left out. */
 #pragma once
 
-#include "holders/roots.h"
+#include "holders/ranked_roots.h"
 
 #define MT_VERTEX_ROOT UINT32_C(0x80000000)
 #define MT_TARGET_IS_CHILD UINT32_C(0x80000000)
 
 /* Pointers lead all over a large heap, so loops over them prefetch this many turns ahead. */
-enum { MT_WALK_AHEAD = 16 };
+enum { MT_PREFETCH_TURNS = 16 };
 
 /* A tree over roots and blocks, in which a parent precedes its children. Vertex 0 is neither. */
 struct mt_holder_tree {
@@ -20,7 +20,7 @@ struct mt_holder_tree {
 /* The block to prefetch in a loop over the vertices, or 0. */
 static inline uint32_t mt_holder_tree_block_ahead(const struct mt_holder_tree *tree, uint32_t vertex)
 {
-    uint32_t item = vertex + MT_WALK_AHEAD < tree->count ? tree->items[vertex + MT_WALK_AHEAD] : 0;
+    uint32_t item = vertex + MT_PREFETCH_TURNS < tree->count ? tree->items[vertex + MT_PREFETCH_TURNS] : 0;
     return item < MT_VERTEX_ROOT ? item : 0;
 }
 
@@ -28,7 +28,7 @@ struct mt_root_edge {
     uint32_t root, target; /* vertices */
 };
 
-struct mt_walk {
+struct mt_graph_walk {
     struct mt_holder_tree tree; /* it has every block */
     uint32_t block_count, pointer_count;
     uint32_t *vertices; /* by block */
@@ -43,8 +43,9 @@ struct mt_walk {
 };
 
 /* Takes the graph's pointers. */
-void mt_walk_make(struct mt_walk *walk, struct mt_heap_graph *graph, const struct mt_roots *roots);
-void mt_walk_clear(struct mt_walk *walk);
+void mt_graph_walk_make(struct mt_graph_walk *walk, struct mt_heap_graph *graph,
+                        const struct mt_ranked_roots *roots);
+void mt_graph_walk_clear(struct mt_graph_walk *walk);
 
 /* Zeroed, for g_free(). */
-uint32_t *mt_walk_column(size_t count);
+uint32_t *mt_graph_walk_column(size_t count);

@@ -1,4 +1,4 @@
-#include "holders/roots.h"
+#include "holders/ranked_roots.h"
 
 #include "stacks/stack_resolver.h"
 
@@ -121,20 +121,20 @@ static char *root_name(const struct root_finder *finder, const struct ranked_poi
     return g_strdup_printf("%s (%s)", function ? function->label : "[stack]", thread);
 }
 
-static void add_root(struct mt_roots *roots, const struct mt_frame *frame, enum mt_tier tier,
+static void add_root(struct mt_ranked_roots *roots, const struct mt_frame *frame, enum mt_tier tier,
                      bool is_inner_frame)
 {
-    struct mt_root root = {frame, tier, is_inner_frame, roots->targets->len, 0};
+    struct mt_ranked_root root = {frame, tier, is_inner_frame, roots->targets->len, 0};
     g_array_append_val(roots->list, root);
 }
 
-void mt_roots_find(struct mt_roots *roots, const struct mt_heap_graph *graph,
-                   const struct mt_graph_names *names, struct mt_symbols *symbols)
+void mt_ranked_roots_find(struct mt_ranked_roots *roots, const struct mt_heap_graph *graph,
+                          const struct mt_graph_names *names, struct mt_symbols *symbols)
 {
     struct root_finder finder = {graph, names, symbols};
     guint count = graph->roots->len;
-    *roots = (struct mt_roots){g_array_new(FALSE, FALSE, sizeof(struct mt_root)),
-                               g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), count)};
+    *roots = (struct mt_ranked_roots){g_array_new(FALSE, FALSE, sizeof(struct mt_ranked_root)),
+                                      g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), count)};
     g_autoptr(GArray) sorted = g_array_sized_new(FALSE, FALSE, sizeof(struct ranked_pointer), count);
     for (guint i = 0; i < count; i++) {
         struct ranked_pointer ranked = rank_pointer(&finder, i);
@@ -151,13 +151,13 @@ void mt_roots_find(struct mt_roots *roots, const struct mt_heap_graph *graph,
         }
         g_array_append_val(roots->targets,
                            g_array_index(graph->roots, struct mt_graph_root, ranked->index).target);
-        g_array_index(roots->list, struct mt_root, roots->list->len - 1).target_count++;
+        g_array_index(roots->list, struct mt_ranked_root, roots->list->len - 1).target_count++;
     }
     add_root(roots, mt_symbols_marker(symbols, "[no pointer found]"), MT_TIER_UNREACHED, false);
     add_root(roots, mt_symbols_marker(symbols, MT_HOLDER_LEAKED), MT_TIER_LEAKED, false);
 }
 
-void mt_roots_clear(struct mt_roots *roots)
+void mt_ranked_roots_clear(struct mt_ranked_roots *roots)
 {
     g_clear_pointer(&roots->list, g_array_unref);
     g_clear_pointer(&roots->targets, g_array_unref);
