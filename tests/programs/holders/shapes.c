@@ -11,13 +11,17 @@
 
 #include <memtrace/memtrace.h>
 
+#define NOT_INLINED __attribute__((noinline))
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define MAKER(name, bytes)                                      \
-    __attribute__((noinline)) void **name(void)                 \
+    NOT_INLINED void **name(void)                               \
     {                                                           \
         void **block = calloc(1, bytes);                        \
         __asm__ volatile("# " #name : : "r"(block) : "memory"); \
         return block;                                           \
     }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 MAKER(make_node, 32)
 MAKER(make_left, 48)
@@ -33,14 +37,14 @@ void *volatile list, *volatile tree, *volatile records, *volatile first_owner, *
 _Thread_local void *volatile per_thread;
 static pthread_barrier_t barrier;
 
-__attribute__((noinline)) static void wipe_stack(void)
+NOT_INLINED static void wipe_stack(void)
 {
     char dead[16384];
     memset(dead, 0, sizeof dead);
     __asm__ volatile("" : : "r"(dead) : "memory");
 }
 
-__attribute__((noinline)) static void *make_list(long count, bool has_payloads)
+NOT_INLINED static void *make_list(long count, bool has_payloads)
 {
     void **head = NULL;
     while (count-- > 0) {
@@ -60,7 +64,7 @@ static void *make_tree(void **node, int depth)
 }
 
 /* Ten records in a vector, each with a vector of its own. */
-__attribute__((noinline)) static void *make_records(void)
+NOT_INLINED static void *make_records(void)
 {
     void **all = make_vector();
     for (int i = 0; i < 10; i++) {
@@ -71,7 +75,7 @@ __attribute__((noinline)) static void *make_records(void)
 }
 
 /* The leak also points into a live list. */
-__attribute__((noinline)) static void lose(void)
+NOT_INLINED static void lose(void)
 {
     void **lost = make_lost();
     lost[0] = make_list(3, false);
@@ -79,7 +83,7 @@ __attribute__((noinline)) static void lose(void)
     __asm__ volatile("" : : "r"(lost) : "memory");
 }
 
-__attribute__((noinline)) static void fill_variables(long count)
+NOT_INLINED static void fill_variables(long count)
 {
     list = make_list(count, true);
     tree = make_tree(make_left(), 9);
@@ -89,7 +93,7 @@ __attribute__((noinline)) static void fill_variables(long count)
     lose();
 }
 
-__attribute__((noinline)) static void borrow(void **own_list)
+NOT_INLINED static void borrow(void **own_list)
 {
     void *volatile middle = own_list[0];
     pthread_barrier_wait(&barrier);

@@ -41,7 +41,7 @@ static void every_counted_block_is_held_once(void)
         struct reading reading;
         uint64_t bytes = open_random(&reading, random, 256);
         const struct mt_profile *profile = reading_query(&reading, &everything);
-        CU_ASSERT_PTR_NOT_NULL_FATAL(profile);
+        g_assert(profile);
         profile_check(profile);
         CU_ASSERT_EQUAL(profile_sum(profile, MT_METRIC_HELD, MT_STACKS_RAW, NULL).bytes, bytes);
         CU_ASSERT_EQUAL(profile->heaps[profile->heap].totals[MT_METRIC_HELD].bytes, bytes);
@@ -61,7 +61,7 @@ static void a_malformed_snapshot_leaves_the_rest(void)
         struct reading reading;
         open_random(&reading, random, 512);
         const struct mt_profile *profile = reading_query(&reading, &everything);
-        CU_ASSERT_PTR_NOT_NULL_FATAL(profile);
+        g_assert(profile);
         profile_check(profile);
         CU_ASSERT_EQUAL(profile_sum(profile, MT_METRIC_RETAINED, MT_STACKS_RAW, "main;s1").bytes, 8);
         if (!profile->snapshot_metrics) {
@@ -74,8 +74,32 @@ static void a_malformed_snapshot_leaves_the_rest(void)
     CU_ASSERT(refused > 0);
 }
 
+static void what_a_snapshot_lacks_is_said(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    struct reading reading;
+    open_random(&reading, random, 256);
+    const struct mt_image *image = mt_runs_trace(reading.runs, 0)->images->pdata[0];
+    struct mt_snapshot *snapshot = image->snapshots.ended->pdata[0];
+    snapshot->facts.flags = MT_SNAPSHOT_HAS_BLOCKS | MT_SNAPSHOT_REGISTERS_UNREAD | MT_SNAPSHOT_MEMORY_UNREAD;
+    const struct mt_profile *profile = reading_query(&reading, &everything);
+    g_assert(profile);
+    CU_ASSERT(profile_warns(profile, "could not be paused"));
+    CU_ASSERT(profile_warns(profile, "keeps from its children"));
+    CU_ASSERT_EQUAL(profile->snapshot_metrics, 1 << MT_METRIC_HELD | 1 << MT_METRIC_LEAKED);
+    CU_ASSERT_PTR_NOT_NULL(strstr(profile->snapshot_problem, "which pages were resident"));
+
+    snapshot->facts.failure = MT_SNAPSHOT_NO_COPY;
+    profile = reading_query(&reading, &everything);
+    g_assert(profile);
+    CU_ASSERT(profile_warns(profile, "failed: the kernel would not make a copy"));
+    CU_ASSERT(!profile->snapshot_metrics && !profile->snapshot.name);
+    reading_close(&reading);
+}
+
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(every_counted_block_is_held_once),
     UNIT_TEST(a_malformed_snapshot_leaves_the_rest),
+    UNIT_TEST(what_a_snapshot_lacks_is_said),
     CU_TEST_INFO_NULL,
 };
