@@ -67,10 +67,11 @@ static enum mt_mapping_kind kind_of_file(int protection, int flags, int fd)
 }
 
 /* An interpreter's objects are recorded in place of the memory that holds them. */
-static enum mt_mapping_kind kind_of_anonymous(const struct link_map *module, size_t bytes, int flags)
+static enum mt_mapping_kind kind_of_anonymous(const struct link_map *module, uintptr_t start, size_t bytes,
+                                              int flags)
 {
     return mt_ruby_heap_has_mappings_of(module) ? MT_MAPPING_UNRECORDED
-                                                : mt_python_heap_note_mapping(module, bytes, flags);
+                                                : mt_python_heap_note_mapping(module, start, bytes, flags);
 }
 
 MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int flags, int fd)
@@ -85,7 +86,8 @@ MT_INLINE void *note_mapping(void *mapping, size_t bytes, int protection, int fl
     if (kind != MT_MAPPING_FOREIGN && is_allocator(MT_CALLER()))
         kind = MT_MAPPING_FOREIGN;
     if (kind == MT_MAPPING_USABLE)
-        kind = kind_of_anonymous(mt_loader_module_at((const void *)(MT_CALLER() - 1)), bytes, flags);
+        kind = kind_of_anonymous(mt_loader_module_at((const void *)(MT_CALLER() - 1)), (uintptr_t)mapping,
+                                 bytes, flags);
     if (kind != MT_MAPPING_FOREIGN) {
         mt_next_start_if_safe();
         if (mt_tracer.config.leaks)

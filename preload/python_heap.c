@@ -10,6 +10,7 @@
 #include "tracer/interpreters/python.h"
 #include "tracer/interpreters/ruby.h"
 #include "tracer/leaks/barrier.h"
+#include "tracer/leaks/roots.h"
 #include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
 #include "tracer/snapshot/triggers.h"
@@ -21,6 +22,7 @@ enum domain { RAW, MEMORY, OBJECT, DOMAIN_COUNT };
 
 enum {
     PYMALLOC_MOST_BYTES = 512,
+    POOL_HEADER_BYTES = 48,
     DEBUG_BYTES = 3 * sizeof(size_t), /* that the debug hooks add to a request */
     LEAST_ARENA_BYTES = 256 << 10,    /* a stack of frames takes less */
 };
@@ -247,7 +249,8 @@ __attribute__((constructor)) static void start(void)
         wrap_if_starting(module);
 }
 
-enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, size_t bytes, int flags)
+enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, uintptr_t start, size_t bytes,
+                                                 int flags)
 {
     if (bytes < LEAST_ARENA_BYTES || !(flags & MAP_PRIVATE) || !is_read(module))
         return MT_MAPPING_USABLE;
@@ -257,6 +260,9 @@ enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, 
     if (!mt_tracer.config.scans)
         return MT_MAPPING_ARENA;
     /* A leak scan reads the objects, not their arenas. But the block that is on its way has passed the
-     * wrappers. */
-    return is_first ? MT_MAPPING_UNRECORDED : MT_MAPPING_FOREIGN;
+     * wrappers. With pymalloc it will be the first of the first pool. */
+    uintptr_t pool_bytes = mt_python_runtime.layout.minor == 9 ? 4 << 10 : 16 << 10;
+    if (is_first && !is_mimalloc)
+        mt_roots_add_region((start + pool_bytes - 1) & -pool_bytes, POOL_HEADER_BYTES + PYMALLOC_MOST_BYTES);
+    return is_first && is_mimalloc ? MT_MAPPING_UNRECORDED : MT_MAPPING_FOREIGN;
 }

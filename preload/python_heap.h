@@ -6,4 +6,5 @@
 #include <link.h>
 
 /* For each anonymous mapping that `module` makes. */
-enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, size_t bytes, int flags);
+enum mt_mapping_kind mt_python_heap_note_mapping(const struct link_map *module, uintptr_t start, size_t bytes,
+                                                 int flags);

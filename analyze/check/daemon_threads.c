@@ -17,8 +17,38 @@ static bool is_function(const struct mt_frame *frame, const char *file, const ch
            g_regex_match_simple(pattern, frame->function, G_REGEX_RAW, 0);
 }
 
+/* Before 3.11 a running function's frame is a block, which only its thread's state holds. */
+static bool makes_frame(const GPtrArray *frames)
+{
+    for (guint i = 0; i < frames->len; i++) {
+        const struct mt_frame *frame = frames->pdata[i];
+        if (frame->language == MT_LANGUAGE_PYTHON || !is_part_of_python(frame))
+            return false;
+        if (frame->function &&
+            g_regex_match_simple("^(_PyFrame_New_NoTrack|frame_alloc)", frame->function, G_REGEX_RAW, 0))
+            return true;
+    }
+    return false;
+}
+
+/* Either that, or no code but the module threading's was running. */
+static bool only_runs_thread(const GPtrArray *frames)
+{
+    bool is_own = true, is_in_thread = false;
+    for (guint i = 0; i < frames->len; i++) {
+        const struct mt_frame *frame = frames->pdata[i];
+        bool is_threadings = frame->language == MT_LANGUAGE_PYTHON && frame->file &&
+                             g_str_has_suffix(frame->file, "/threading.py");
+        is_own &= is_part_of_python(frame) && (is_threadings || frame->language != MT_LANGUAGE_PYTHON);
+        is_in_thread |= is_threadings && is_function(frame, "", "^(Thread\\.)?_bootstrap$");
+    }
+    return is_in_thread && (is_own || makes_frame(frames));
+}
+
 bool mt_daemon_threads_lost(const GPtrArray *frames)
 {
+    if (only_runs_thread(frames))
+        return true;
     bool is_innermost = true;
     for (guint i = 0; i < frames->len && is_part_of_python(frames->pdata[i]); i++) {
         const struct mt_frame *frame = frames->pdata[i];

@@ -6,6 +6,6 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Whether Python alone made the block, to start a thread or to run a multiprocessing manager.
+/* Whether Python alone made the block, to start or run a thread, or to run a multiprocessing manager.
  * The frames are innermost first. */
 bool mt_daemon_threads_lost(const GPtrArray *frames);

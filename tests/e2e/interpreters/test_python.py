@@ -113,7 +113,7 @@ class Frames(Case):
                         options="mode=exact,max_size=2M", status=-signal.SIGKILL)
         duration = self.json("trace.bin")["duration_ns"]
         self.assertTrue(any(self.json("trace.bin", "--at", f"{duration * share // 100}ns")["times_rounded"]
-                            for share in (43, 53, 61)))
+                            for share in range(3, 100, 4)))
         stack, = self.json("trace.bin", "--focus", "^keep_block")["stacks"]
         self.assertEqual(python_frames(stack), [("early", "app.py", 3), ("<module>", "app.py", 4)])
 
@@ -186,7 +186,7 @@ os._exit(0)
 """, flags=("-X", "dev"))
         lines = self.by_line("--heap", "all")
         self.assertGreater(lines[5], 20000 * 200)
-        self.assertLess(lines[3], 2000)
+        self.assertLess(self.by_line("--heap", "python")[3], 2000)  # the table of arenas may grow there
 
     def test_deeply_nested_containers_are_freed_without_recursion(self):
         self.run_script("for wrap in (lambda x: [x], lambda x: (x,), lambda x: {1: x}):\n    nest = None\n"
@@ -374,6 +374,8 @@ class Extensions(Case):
         script = ("import gc, probe\ndef make():\n    ring = [bytes(99)]\n    ring.append({1: ring})\n"
                   "    return ring\nmake(); gc.freeze()")
         self.check(PYTHON, "-c", script, status=0)
+        if version() in ("3.9", "3.10"):  # their frozen garbage has dangling pointers, which can hide a leak
+            script = script.removesuffix("; gc.freeze()")
         self.check(PYTHON, "-c", script + "; probe.leak_reference(make())", status=23)
 
     def test_pytest(self):

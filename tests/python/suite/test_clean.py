@@ -9,9 +9,13 @@ import unittest
 import probe
 
 
-def poll():
+def nap():
     while True:
         time.sleep(0.001)
+
+
+def poll():
+    nap()
 
 
 class Clean(unittest.TestCase):
