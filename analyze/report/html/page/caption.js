@@ -52,7 +52,9 @@ function totalInWords(selection) {
         title: formatChange(change, exact),
     };
     const difference = element('b', properties, formatChange(change, size));
-    return [total, blocks, ', ', difference, interval, ` against the base${noise ? ', within noise' : ''}`];
+    const snapshot = selection.data.facts.base?.snapshot,
+        other = snapshot?.metrics.includes(metric) ? `the base's snapshot ${snapshot.name}` : 'the base';
+    return [total, blocks, ', ', difference, interval, ` against ${other}${noise ? ', within noise' : ''}`];
 }
 
 /** @param {number} change */

@@ -15,8 +15,9 @@ export const chosenSnapshots = ({ processes }, { pid, metric }) =>
 export function snapshotInWords(facts, state) {
     const snapshots = chosenSnapshots(facts, state),
         names = [...new Set(snapshots.map(({ name }) => name))];
-    if (snapshots.length > 1) return `the snapshots ${names.join(', ')}`;
-    return snapshots.length ? `the snapshot ${names[0]} (${formatTime(snapshots[0].ns)})` : '';
+    if (!snapshots.length) return '';
+    const detail = snapshots.length > 1 ? `${snapshots.length} processes` : formatTime(snapshots[0].ns);
+    return `the ${names.length > 1 ? 'snapshots' : 'snapshot'} ${names.join(', ')} (${detail})`;
 }
 
 /** @typedef {'root' | 'block' | 'shared' | 'leaked'} HolderKind */
@@ -24,7 +25,7 @@ export function snapshotInWords(facts, state) {
 /** A kind's name, and what it means. @type {Record<HolderKind, [string, string]>} */
 export const HOLDER_KINDS = {
     root: ['Root', 'a variable or stack frame'],
-    block: ['Block', 'type from function'],
+    block: ['Block', 'type and allocating function'],
     shared: ['[shared]', 'several roots hold it'],
     leaked: ['[leaked]', 'no root reaches it'],
 };

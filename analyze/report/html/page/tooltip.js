@@ -36,7 +36,8 @@ function whereabouts(box) {
     if (label === MERGED_NAME)
         return ['Small stacks, merged to keep this file small. The command line has them all.'];
     if (!key) return [];
-    if (box.selection.ofHolders && box.name) {
+    if (box.selection.ofHolders) {
+        if (!box.name) return [`What ${box.parent?.label} takes itself`];
         const kind = holderKind(box.selection, box.name),
             places = sourceLines(box).filter(Boolean);
         if (kind !== 'block') return [HOLDER_KINDS[kind].join(': ')];
