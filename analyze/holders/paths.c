@@ -6,6 +6,8 @@ enum {
     MOST_STEPS = 1 << 19,
 };
 
+#define SEVERAL_VARIABLES UINT64_MAX
+
 /* A type and the frame that allocated it. */
 struct label {
     uint32_t frame, kind;
@@ -58,16 +60,21 @@ static uint32_t marker(const struct mt_paths *paths, const char *text)
     return mt_frame_table_number(paths->input.frames, mt_symbols_marker(paths->input.frames->symbols, text));
 }
 
-static uint32_t label_frame(const struct mt_paths *paths, const char *type, uint32_t function)
+/* `type` and `variable` may be NULL. */
+static uint32_t label_frame(const struct mt_paths *paths, const char *type, const char *variable,
+                            uint32_t function)
 {
     struct mt_frame_table *frames = paths->input.frames;
-    if (!function)
-        return marker(paths, type ? type : MT_HOLDER_UNRECORDED);
-    const struct mt_frame *site = mt_frame_table_facts(frames, function)->frame;
-    g_autofree char *text =
-        type ? g_strconcat(type, MT_HOLDER_JOINT, site->label, NULL) : g_strdup(site->label);
+    const struct mt_frame *site = function ? mt_frame_table_facts(frames, function)->frame : NULL;
+    g_autoptr(GString) text = g_string_new(type ? type : site ? site->label : MT_HOLDER_UNRECORDED);
+    if (variable)
+        g_string_append_printf(text, " at %s", variable);
+    if (!site)
+        return marker(paths, text->str);
+    if (type)
+        g_string_append_printf(text, MT_HOLDER_JOINT "%s", site->label);
     return mt_frame_table_number(
-        frames, mt_symbols_named(frames->symbols, MT_LANGUAGE_NATIVE, text, site->file, site->line));
+        frames, mt_symbols_named(frames->symbols, MT_LANGUAGE_NATIVE, text->str, site->file, site->line));
 }
 
 static struct label new_label(struct mt_paths *paths, uint32_t type_index, uint32_t function)
@@ -78,7 +85,7 @@ static struct label new_label(struct mt_paths *paths, uint32_t type_index, uint3
                                               : mt_frame_table_function(paths->input.frames, function));
     if (!*kind)
         *kind = mt_structures_add_kind(&paths->structures);
-    return (struct label){label_frame(paths, type.name, function), (uint32_t)*kind, type.is_plumbing};
+    return (struct label){label_frame(paths, type.name, NULL, function), (uint32_t)*kind, type.is_plumbing};
 }
 
 static uint32_t label_of(struct mt_paths *paths, uint32_t block)
@@ -139,21 +146,53 @@ static bool is_charged_to_holder(const struct mt_paths *paths, const struct mt_h
             mt_ranked_roots_at(paths->input.roots, holder - MT_VERTEX_ROOT)->tier < MT_TIER_UNREACHED);
 }
 
+/* From the only block that a variable points to, to 1 + that root, or to SEVERAL_VARIABLES. */
+static void find_pointing_variables(const struct mt_ranked_roots *roots, struct mt_map *variables)
+{
+    for (uint32_t index = 0; index < roots->list->len; index++) {
+        const struct mt_ranked_root *root = mt_ranked_roots_at(roots, index);
+        if (root->tier != MT_TIER_VARIABLES || root->target_count != 1)
+            continue;
+        uint64_t *known =
+            mt_map_claim(variables, g_array_index(roots->targets, uint32_t, root->first_target));
+        *known = *known ? SEVERAL_VARIABLES : index + 1;
+    }
+}
+
+/* Others reach a shared block too, but its users know it by the one variable that points to it. */
+static uint32_t label_with_variable(struct mt_paths *paths, uint32_t block, uint32_t plain, uint64_t variable)
+{
+    const struct mt_paths_input *input = &paths->input;
+    if (!variable || variable == SEVERAL_VARIABLES)
+        return plain;
+    const char *type =
+        g_array_index(input->names->types, struct mt_block_type, input->names->block_types[block]).name;
+    const struct mt_frame *root = mt_ranked_roots_at(input->roots, (uint32_t)variable - 1)->frame;
+    struct label label = label_at(paths, plain);
+    label.frame = label_frame(paths, type, root->label, input->functions[input->graph->blocks[block].origin]);
+    return g_array_append_val(paths->labels, label)->len - 1;
+}
+
 /* Returns the labels by vertex: 0 for a root, and for a block that is charged to its holder. */
 static uint32_t *label_vertices(struct mt_paths *paths, const struct mt_holder_tree *tree)
 {
     uint32_t *labels = mt_graph_walk_column(tree->count);
     g_autofree uint32_t *kinds = mt_graph_walk_column(tree->count);
+    struct mt_map variables = {0};
+    find_pointing_variables(paths->input.roots, &variables);
     for (uint32_t vertex = 1; vertex < tree->count; vertex++) {
         uint32_t ahead = mt_holder_tree_block_ahead(tree, vertex);
         __builtin_prefetch(&paths->input.graph->blocks[ahead]);
         __builtin_prefetch(&paths->input.names->block_types[ahead]);
         if (tree->items[vertex] >= MT_VERTEX_ROOT)
             continue;
-        uint32_t label = label_of(paths, tree->items[vertex]);
+        uint32_t block = tree->items[vertex], label = label_of(paths, block);
+        if (!tree->parents[vertex])
+            label = label_with_variable(paths, block, label, mt_map_get(&variables, block));
         labels[vertex] = is_charged_to_holder(paths, tree, vertex, label) ? 0 : label;
         kinds[vertex] = labels[vertex] ? label_at(paths, label).kind : kinds[tree->parents[vertex]];
     }
+    mt_map_clear(&variables);
     if (mt_structures_learn(&paths->structures, tree, kinds))
         mt_map_clear(&paths->moves);
     return labels;

@@ -80,11 +80,14 @@ int mt_runs_open(const char *const *paths, size_t count, struct mt_symbols *symb
     for (size_t i = 0; i < count; i++) {
         struct mt_trace *trace;
         int rc = mt_trace_open(paths[i], load_symbols, symbols, &trace, err);
+        if (rc == 0 && mt_trace_await_snapshots(trace)) {
+            mt_trace_close(trace);
+            rc = mt_trace_open(paths[i], load_symbols, symbols, &trace, err);
+        }
         if (rc < 0) {
             mt_runs_close(runs);
             return rc;
         }
-        mt_trace_await_snapshots(trace);
         g_ptr_array_add(runs->traces, trace);
         mt_generated_names_read(trace);
         expect_named_sites(symbols, trace);

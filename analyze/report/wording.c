@@ -30,6 +30,13 @@ static void append_filters(GString *text, const struct mt_query *query)
             append_taken(text, filters[i][0], mt_text_printable(filters[i][1]));
 }
 
+char *mt_wording_snapshot(const char *name)
+{
+    g_autofree char *printable = mt_text_printable(name);
+    return g_str_equal(name, MT_SNAPSHOT_DEFAULT_NAME) ? g_strdup("the snapshot")
+                                                       : g_strconcat("the snapshot ", printable, NULL);
+}
+
 char *mt_wording_subject(const struct mt_report *report)
 {
     static const char *const subjects[] = {"Retained", "Retained at the peak",      "Allocated", "Temporary",
@@ -40,7 +47,7 @@ char *mt_wording_subject(const struct mt_report *report)
     if (profile->has_why && report->query)
         append_taken(text, " from ", mt_text_printable(report->query->why));
     if (profile->snapshot_metrics >> report->metric & 1)
-        append_taken(text, " at the snapshot ", mt_text_printable(profile->snapshot.name));
+        append_taken(text, " at ", mt_wording_snapshot(profile->snapshot.name));
     else if (report->metric == MT_METRIC_PEAK && profile->process_count == 1 &&
              profile->processes[0].ending != MT_ENDING_MERGED)
         append_taken(text, ", at ", mt_text_duration((double)heap->peak_ns));

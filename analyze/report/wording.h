@@ -67,3 +67,6 @@ char *mt_wording_range(const struct mt_report *report, const struct mt_tally *ta
 
 /* Whether some process has this built-in heap. */
 bool mt_wording_uses_heap(const struct mt_profile *profile, unsigned number);
+
+/* "the snapshot warm" */
+char *mt_wording_snapshot(const char *name);

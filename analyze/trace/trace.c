@@ -328,7 +328,7 @@ uint32_t mt_trace_snapshot_copy(const struct mt_trace *trace, const struct mt_im
 }
 
 /* A copy keeps its process's lock, so only a process that looks alive can have one. */
-void mt_trace_await_snapshots(struct mt_trace *trace)
+bool mt_trace_await_snapshots(const struct mt_trace *trace)
 {
     enum { NAP_US = 10000, MOST_NAPS = 12000 };
     unsigned naps = 0;
@@ -342,7 +342,8 @@ void mt_trace_await_snapshots(struct mt_trace *trace)
             g_usleep(NAP_US);
     }
     if (may_have_ended)
-        mt_trace_refresh(trace);
+        g_usleep(NAP_US); /* it lets go of the lock last */
+    return may_have_ended;
 }
 
 int mt_trace_open(const char *path, mt_note_fn *on_note, void *context, struct mt_trace **out,

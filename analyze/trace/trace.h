@@ -13,8 +13,9 @@ void mt_trace_close(struct mt_trace *trace);
  * for images that have been merged meanwhile: see `is_referred_to`. */
 void mt_trace_refresh(struct mt_trace *trace);
 
-/* If a copy of some process is writing a snapshot, waits for up to two minutes and refreshes the trace. */
-void mt_trace_await_snapshots(struct mt_trace *trace);
+/* If a copy of some process is writing a snapshot, waits for up to two minutes and returns true. Open the
+ * trace anew then: the copy may have made a dead process look alive. */
+bool mt_trace_await_snapshots(const struct mt_trace *trace);
 
 /* The word in the process's status, as it is now. */
 uint32_t mt_trace_snapshot_copy(const struct mt_trace *trace, const struct mt_image *image);

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from measure import BUILD, REPORT, table
 
-HEAPS = (("list", 1_000_000, 32), ("list", 10_000_000, 32), ("tree", 1_000_000, 32), ("tree", 10_000_000, 32),
-         ("table", 1_000_000, 32), ("table", 10_000_000, 32), ("tree", 1 << 20, 1024), ("tree", 10_000_000, 104))
+HEAPS = (("list", 1_000_000, 32), ("list", 10_000_000, 32), ("tree", 1_000_000, 32),
+         ("tree", 10_000_000, 32), ("table", 1_000_000, 32), ("table", 10_000_000, 32),
+         ("tree", 1 << 20, 1024), ("tree", 10_000_000, 104))
 
 
 def timed(*command):
@@ -45,4 +46,5 @@ with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as folder:
     table("Snapshots of shuffled heaps",
           ["pause, ms", "snapshot, s", "--holders, s", "both, s", "--holders, bytes a block",
            "trace, bytes a block"],
-          {f"{shape} of {blocks:,} x {size} B": measure(shape, blocks, size) for shape, blocks, size in HEAPS})
+          {f"{shape} of {blocks:,} x {size} B": measure(shape, blocks, size)
+           for shape, blocks, size in HEAPS})

@@ -29,12 +29,37 @@ static uint32_t end_of_main_path(const struct mt_call_tree *tree, uint32_t root)
     return node;
 }
 
+static int by_total(const void *first, const void *second, void *context)
+{
+    const struct mt_call_tree *tree = context;
+    return mt_tally_compare(tree->report, &tree->nodes[*(const uint32_t *)first].total,
+                            &tree->nodes[*(const uint32_t *)second].total);
+}
+
+/* What roots share is many things, so each of those is a holder. */
+static GArray *list_holders(const struct mt_call_tree *tree)
+{
+    GArray *holders = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t root = tree->nodes[0].first_child; root; root = tree->nodes[root].next_sibling) {
+        if (!g_str_equal(mt_call_tree_text(tree, root), MT_HOLDER_SHARED))
+            g_array_append_val(holders, root);
+        else
+            for (uint32_t child = tree->nodes[root].first_child; child;
+                 child = tree->nodes[child].next_sibling)
+                g_array_append_val(holders, child);
+    }
+    g_array_sort_with_data(holders, by_total, (void *)tree);
+    return holders;
+}
+
 static void print_holders(struct mt_terminal *terminal, const struct mt_call_tree *tree)
 {
     unsigned limit = terminal->report->limit ? terminal->report->limit : HOLDERS_SHOWN, count = 0;
     struct mt_tally rest = {0};
+    g_autoptr(GArray) holders = list_holders(tree);
     mt_holder_lines_titles(terminal, "ROOT > WHERE MOST OF IT IS");
-    for (uint32_t root = tree->nodes[0].first_child; root; root = tree->nodes[root].next_sibling) {
+    for (guint i = 0; i < holders->len; i++) {
+        uint32_t root = g_array_index(holders, uint32_t, i);
         const struct mt_tally *tally = &tree->nodes[root].total;
         if (!mt_tally_shows(tally))
             continue;
@@ -51,7 +76,7 @@ static void print_holders(struct mt_terminal *terminal, const struct mt_call_tre
         return;
     mt_terminal_figures(terminal, &rest, &tree->nodes[0].total);
     mt_terminal_add(terminal, "  ");
-    mt_terminal_add(terminal, MT_DIM "%s other root%s", mt_terminal_count(terminal, count - limit),
+    mt_terminal_add(terminal, MT_DIM "%s other holder%s", mt_terminal_count(terminal, count - limit),
                     count - limit == 1 ? "" : "s");
     mt_terminal_end(terminal);
 }
@@ -93,7 +118,10 @@ static void add_fates(struct mt_terminal *terminal, const struct mt_call_tree *t
             continue;
         mt_terminal_add(terminal, count++ ? ", %s by " : "%s held by ",
                         mt_terminal_bytes(terminal, nodes[root].total.now.bytes));
-        mt_holder_lines_add_path(terminal, tree, root);
+        uint32_t child = nodes[root].first_child;
+        bool is_one_shared = g_str_equal(mt_call_tree_text(tree, root), MT_HOLDER_SHARED) && child &&
+                             !nodes[child].next_sibling;
+        mt_holder_lines_add_path(terminal, tree, is_one_shared ? child : root);
         held_bytes -= nodes[root].total.now.bytes;
     }
     if (held_bytes > 0)

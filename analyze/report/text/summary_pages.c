@@ -1,5 +1,6 @@
 /* summary_pages.c: what a snapshot tells of the memory that the allocator keeps, and what would reduce it. */
 #include "report/text/summary.h"
+#include "report/wording.h"
 
 #include <math.h>
 
@@ -68,7 +69,8 @@ void mt_summary_pages(struct mt_terminal *terminal)
         mt_terminal_add(terminal, "RSS is unknown");
     if (profile->process_count > 1)
         mt_terminal_add(terminal, " (pid %d)", process->pid);
-    mt_terminal_add(terminal, " at the snapshot %s", mt_terminal_safe(terminal, process->snapshot.name));
+    mt_terminal_add(terminal, " at %s",
+                    mt_terminal_keep(terminal, mt_wording_snapshot(process->snapshot.name)));
     if (facts->flags & MT_SNAPSHOT_HAS_PAGES && facts->resident_bytes)
         add_pages(terminal, facts, unit);
     else if (facts->flags & MT_SNAPSHOT_HAS_TOTALS)

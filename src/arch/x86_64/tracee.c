@@ -135,7 +135,7 @@ static void restart_system_call(struct user_regs_struct *call)
 
 int mt_arch_wake_send(int tid, uintptr_t address, const struct mt_arch_wake *theirs)
 {
-    struct mt_arch_tracee tracee;
+    struct mt_arch_tracee tracee = {0};
     struct user_regs_struct *r = &tracee.general;
     long rc = mt_arch_tracee_read(tid, &tracee);
     if (rc < 0)

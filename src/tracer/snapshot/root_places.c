@@ -3,6 +3,7 @@
 #include "tracer/libc/libc.h"
 #include "tracer/os/memory.h"
 #include "tracer/stack/unwind.h"
+#include "tracer/state/tracer.h"
 
 enum { MOST_FRAMES = 1 << 16, MOST_STORAGES = 1 << 12 };
 
@@ -159,11 +160,12 @@ static struct mt_root_entry in_thread(const struct mt_root_places *places, const
     return (struct mt_root_entry){.kind = MT_ROOT_THREAD_KEY};
 }
 
-/* Of libc's pointers into the middle of a block, some are its allocator's, and stale. */
+/* Of libc's pointers into the middle of a block, some are its allocator's, and stale. The loader's
+ * blocks are roots anyway, and its clock readings can look like pointers. */
 static struct mt_root_entry in_module(const struct mt_root_source *source, const uintptr_t *word,
                                       bool is_interior)
 {
-    if (source->is_libc && is_interior)
+    if ((source->is_libc && is_interior) || (uintptr_t)word - mt_tracer.loader_start < mt_tracer.loader_bytes)
         return (struct mt_root_entry){.kind = MT_ROOT_DECLARED};
     return (struct mt_root_entry){MT_ROOT_DATA, mt_graph_module_number(source->module),
                                   .offset = (uintptr_t)word - source->module->l_addr};

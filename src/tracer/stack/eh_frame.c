@@ -87,7 +87,7 @@ static uint64_t take_signed(struct mt_cursor *cursor)
 /* What follows an entry's length. The 64-bit form fails as too long. */
 static struct mt_cursor entry_at(uintptr_t address, struct mt_range tables)
 {
-    if (address < tables.start || address >= tables.end)
+    if (!address || address < tables.start || address >= tables.end)
         return (struct mt_cursor){.overrun = true};
     struct mt_cursor entry = {(const uint8_t *)address, (const uint8_t *)tables.end, false};
     uint32_t bytes = take_fixed(&entry, sizeof bytes);

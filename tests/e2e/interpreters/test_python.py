@@ -374,9 +374,8 @@ class Extensions(Case):
         script = ("import gc, probe\ndef make():\n    ring = [bytes(99)]\n    ring.append({1: ring})\n"
                   "    return ring\nmake(); gc.freeze()")
         self.check(PYTHON, "-c", script, status=0)
-        if version() in ("3.9", "3.10"):  # their frozen garbage has dangling pointers, which can hide a leak
-            script = script.removesuffix("; gc.freeze()")
-        self.check(PYTHON, "-c", script + "; probe.leak_reference(make())", status=23)
+        rings = 10 if version() in ("3.9", "3.10") else 1  # there, leftover pointers hide some
+        self.check(PYTHON, "-c", script + "; probe.leak_reference(make())" * rings, status=23)
 
     def test_pytest(self):
         self.check(*self.pytest("test_clean.py"), status=0)

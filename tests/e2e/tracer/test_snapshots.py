@@ -153,6 +153,8 @@ class FromInside(SnapshotCase):
         self.trace(SCENES, "kill", options="snapshot=on", status=-signal.SIGKILL)
         self.assertEqual(under(self.held(), "chain"), (8000000, 500000))
         self.assertEqual(self.json()["processes"][0]["ending"], "unknown")
+        done = self.execute(MEMTRACE, "run", "--snapshot", "on", "--", SCENES, "kill", status=-signal.SIGKILL)
+        self.assertRegex(done.stderr, r"(?s)Retained 7.6 MiB.*7.6 MiB +100% +500,000  chain")
 
     def test_the_copy_keeps_no_descriptor(self):
         self.trace(SCENES, "lock", options="snapshot=on")
@@ -164,6 +166,10 @@ class FromInside(SnapshotCase):
     def test_pointers_that_a_child_would_lack(self):
         self.trace(SCENES, "hide", options="snapshot=on")
         self.assertEqual([stack["bytes"] for stack in self.json("--metric", "leaked")["stacks"]], [77])
+
+    def test_a_shared_block_goes_by_the_variable_that_points_to_it(self):
+        self.trace(SCENES, "share", options="snapshot=exit")
+        self.assertRegex(self.report("--format", "text").stdout, r"4.9 KiB .* \[shared\] > keep at table\n")
 
     def test_no_data_is_written(self):
         self.trace(SCENES, "noise", options="snapshot=on")
@@ -178,7 +184,8 @@ class Fragmentation(SnapshotCase):
                 self.trace(SCENES, "fragment", options="snapshot=on", allocator=allocator)
                 report = self.json("--metric", "pinned")
                 pinned, empty = report["snapshot"]["pinned_bytes"], report["snapshot"]["empty_bytes"]
-                self.assertAlmostEqual(retained_by(report, "survivor")[0] / (2000 * (PAGE - 64)), 1, delta=0.05)
+                own = retained_by(report, "survivor")[0]
+                self.assertAlmostEqual(own / (2000 * (PAGE - 64)), 1, delta=0.05)
                 self.assertEqual(sum(stack["bytes"] for stack in report["stacks"]), pinned)
                 # jemalloc gives some of the empty pages back by itself.
                 self.assertLess(empty, 1.1 * 2000 * 7 * PAGE)

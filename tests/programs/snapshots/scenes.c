@@ -142,6 +142,9 @@ int main(int count, char **words)
         puts("ready");
         fflush(stdout);
         return read(STDIN_FILENO, &(char){0}, 1) != 1;
+    } else if (strcmp(scene, "share") == 0) {
+        grow_chain(1, 16);
+        *(void **)chain = table = keep(5000);
     } else if (strcmp(scene, "lock") == 0) {
         return lock_again();
     } else if (strcmp(scene, "threads") == 0) {
