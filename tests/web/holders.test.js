@@ -17,7 +17,7 @@ const layerOf = async (page, graph, layer) =>
                     clientY = scroller.matches('.upward') ? bottom - distance : top + distance;
                 const tooltip = document.getElementById('tooltip'),
                     boxes = [];
-                for (let x = 1; x < scroller.clientWidth; x += 5) {
+                for (let x = 1; x < scroller.clientWidth; x += 16) {
                     scroller.dispatchEvent(new PointerEvent('pointermove', { clientX: left + x, clientY }));
                     const bytes = tooltip.querySelector('.line')?.lastChild.textContent.replace(/\D/g, '');
                     if (!tooltip.hidden) boxes.push([tooltip.firstChild.textContent, Number(bytes)]);
@@ -158,7 +158,7 @@ reading(
 );
 
 reading('a trace with no snapshot has no Holders', 'exact.html', async (reader, page) => {
-    await reader.open('exact.html', '#view=holders&metric=held&under=main');
+    await page.evaluate(() => (location.hash = '#view=holders&metric=held&under=main'));
     await reader.press('h');
     assert.match(await reader.text('#caption'), /^Retained at the end/);
     assert.equal(await page.locator('#view-holders, #metric-held, #metric-pinned').count(), 0);

@@ -7,7 +7,9 @@ WEB_TESTS := $(wildcard tests/web/*.js tests/bench/*.js)
 ANALYZER_OBJECTS += $(WEB_OUT)/assets.o
 
 # The policy's hashes are of the text as the browser reads it, which is without carriage returns.
-web_array = echo 'const unsigned char mt_html_$1[] = {'; tr -d '\r' | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo '0};'
+# Indentation is a seventh of a small page, and is dropped; so no string may span lines.
+web_array = echo 'const unsigned char mt_html_$1[] = {'; tr -d '\r' | sed 's/^ *//' | \
+    od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo '0};'
 
 $(WEB_OUT)/assets.c: $(WEB)/page.html $(wildcard $(WEB)/*.css) $(WEB_MODULES) analyze/report/html/rules.mk
 	@mkdir -p $(@D)
