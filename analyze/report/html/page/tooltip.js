@@ -40,6 +40,7 @@ function whereabouts(box) {
         if (!box.name) return [`What ${box.parent?.label} takes itself`];
         const kind = holderKind(box.selection, box.name),
             places = sourceLines(box).filter(Boolean);
+        if (kind === 'shared') return [HOLDER_KINDS[kind].join(': '), '--why FUNCTION names those roots.'];
         if (kind !== 'block') return [HOLDER_KINDS[kind].join(': ')];
         return places.length === 1 ? [`allocated at ${places[0]}`] : places;
     }
