@@ -6,7 +6,7 @@
 #include "symbols/symbols.h"
 #include "trace/heap_graph.h"
 
-/* The graph must have its offsets. */
+/* The graph must have its offsets. Embedded names are used unless the files here know more. */
 void mt_graph_names_find(struct mt_graph_names *names, const struct mt_heap_graph *graph,
-                         struct mt_symbols *symbols);
+                         const struct mt_snapshot *snapshot, struct mt_symbols *symbols);
 void mt_graph_names_clear(struct mt_graph_names *names);

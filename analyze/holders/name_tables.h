@@ -1,6 +1,8 @@
 /* name_tables.h: the names of a heap graph's roots and blocks, as graph_names.h finds them. */
 #pragma once
 
+#include "symbols/frame.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,4 +26,8 @@ struct mt_graph_names {
     uint32_t *root_variables;
     GPtrArray *variables; /* their names, such as "bus.listeners"; the first is NULL. Two may be equal */
     GStringChunk *strings;
+
+    /* By module: what its names came from. MT_MODULE_UNREAD if it has no root and no vtable. */
+    enum mt_module_state *sources;
+    bool are_embedded;
 };

@@ -2,8 +2,12 @@
  * so an interruption leaves only a gap. */
 #include "base/text.h"
 #include "common/run_file.h"
+#include "holders/embedded_names.h"
+#include "holders/graph_names.h"
+#include "holders/ranked_roots.h"
 #include "jit/generated_names.h"
 #include "model/runs.h"
+#include "model/snapshot_choice.h"
 #include "stacks/stack_resolver.h"
 
 #include <errno.h>
@@ -21,6 +25,38 @@ static void resolve_all(struct mt_symbols *symbols, const struct mt_trace *trace
                 symbols, own, &g_array_index(own->sites, struct mt_site_definition, site), 0, &count);
         }
     }
+}
+
+/* Adds the payloads of names that are not embedded yet, and resolves the functions whose frames are roots. */
+static void name_holders(struct mt_symbols *symbols, struct mt_trace *trace, const struct mt_image *image,
+                         const struct mt_snapshot *snapshot, GPtrArray *payloads)
+{
+    struct mt_heap_graph graph;
+    if (mt_heap_graph_load(&graph, trace, snapshot, MT_GRAPH_OFFSETS) == 0) {
+        struct mt_graph_names names;
+        struct mt_ranked_roots roots;
+        mt_graph_names_find(&names, &graph, snapshot, symbols);
+        mt_ranked_roots_find(&roots, &graph, &names, symbols);
+        if (!names.are_embedded)
+            mt_embedded_names_save(&names, &graph, image, snapshot, payloads);
+        mt_ranked_roots_clear(&roots);
+        mt_graph_names_clear(&names);
+    }
+    mt_heap_graph_clear(&graph);
+}
+
+static GPtrArray *name_all_holders(struct mt_symbols *symbols, struct mt_trace *trace)
+{
+    GPtrArray *payloads = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (guint i = 0; i < trace->images->len; i++) {
+        const struct mt_image *image = trace->images->pdata[i];
+        for (guint taken = 0; taken < mt_snapshots_count(&image->snapshots); taken++) {
+            const struct mt_snapshot *snapshot = mt_snapshots_at(&image->snapshots, taken);
+            if (mt_snapshot_has_blocks(&snapshot->facts))
+                name_holders(symbols, trace, image, snapshot, payloads);
+        }
+    }
+    return payloads;
 }
 
 /* Empty if the payload is better stored as it is. */
@@ -86,13 +122,17 @@ int mt_runs_embed_notes(struct mt_trace *trace, const GPtrArray *payloads, const
 
 int mt_runs_embed_symbols(struct mt_runs *runs, struct mt_error *err)
 {
-    for (guint i = 0; i < runs->traces->len; i++)
+    g_autoptr(GPtrArray) holder_names = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < runs->traces->len; i++) {
         resolve_all(runs->symbols, mt_runs_trace(runs, i));
+        g_ptr_array_add(holder_names, name_all_holders(runs->symbols, mt_runs_trace(runs, i)));
+    }
     g_autoptr(GPtrArray) payloads = mt_symbols_save(runs->symbols);
     int rc = 0;
     for (guint i = 0, shared = payloads->len; i < runs->traces->len && rc == 0; i++) {
         g_ptr_array_set_size(payloads, (gint)shared);
         mt_generated_names_save(mt_runs_trace(runs, i), payloads);
+        g_ptr_array_extend_and_steal(payloads, g_ptr_array_ref(holder_names->pdata[i]));
         rc = mt_runs_embed_notes(mt_runs_trace(runs, i), payloads, "symbols", err);
     }
     return rc;

@@ -107,7 +107,11 @@ void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
     struct mt_heap_graph *graph = &reading->graph;
     struct mt_frame_table *frames = reading->stacks->frames;
     struct mt_graph_names names;
-    mt_graph_names_find(&names, graph, frames->symbols);
+    mt_graph_names_find(&names, graph, reading->snapshot, frames->symbols);
+    for (guint i = 0; i < graph->modules->len; i++)
+        mt_warnings_about_holders(&reading->builder->warnings,
+                                  g_array_index(graph->modules, struct mt_module_definition, i).path,
+                                  names.sources[i]);
     g_clear_pointer(&graph->offsets, g_free);
     g_clear_pointer(&graph->target_offsets, g_free);
     struct mt_ranked_roots roots;

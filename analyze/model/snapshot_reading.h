@@ -9,6 +9,7 @@ struct mt_snapshot_reading {
     struct mt_replay *replay;
     struct mt_stack_resolver *stacks;
     const struct mt_query *query;
+    const struct mt_snapshot *snapshot;
     struct mt_heap_graph graph;
     struct mt_resolved_stack *origins; /* by the graph's origin */
     uint32_t heaps[2];                 /* the profile's malloc and python, or UINT32_MAX if not asked for */

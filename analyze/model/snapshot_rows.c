@@ -141,25 +141,24 @@ static void add_by_origin(struct mt_snapshot_reading *reading, enum mt_metric me
 }
 
 /* A bit for each metric that the query wants and the snapshot can give. */
-static unsigned metrics_of(const struct mt_snapshot_reading *reading, const struct mt_snapshot *snapshot)
+static unsigned metrics_of(const struct mt_snapshot_reading *reading)
 {
     const struct mt_query *query = reading->query;
-    bool has_pages = snapshot->facts.flags & MT_SNAPSHOT_HAS_PAGES;
+    bool has_pages = reading->snapshot->facts.flags & MT_SNAPSHOT_HAS_PAGES;
     bool has_leaks = mt_profile_builder_prefers_snapshot(reading->replay, query);
     return (unsigned)wants(query, MT_METRIC_HELD) << MT_METRIC_HELD |
            (unsigned)(wants(query, MT_METRIC_PINNED) && has_pages) << MT_METRIC_PINNED |
            (unsigned)(wants(query, MT_METRIC_LEAKED) && has_leaks) << MT_METRIC_LEAKED;
 }
 
-static int read_blocks(struct mt_snapshot_reading *reading, const struct mt_snapshot *snapshot,
-                       unsigned metrics)
+static int read_blocks(struct mt_snapshot_reading *reading, unsigned metrics)
 {
     unsigned columns = (reading->query->since || reading->query->until ? MT_GRAPH_TIMES : 0) |
                        (metrics >> MT_METRIC_PINNED & 1 ? MT_GRAPH_PINNED : 0) |
                        (metrics >> MT_METRIC_HELD & 1 ? MT_GRAPH_OFFSETS : 0);
     /* The replay's blocks were in small pieces, which the graph's columns cannot reuse. */
     malloc_trim(0);
-    int rc = mt_heap_graph_load(&reading->graph, reading->replay->trace, snapshot, columns);
+    int rc = mt_heap_graph_load(&reading->graph, reading->replay->trace, reading->snapshot, columns);
     if (rc < 0)
         return rc;
     select_blocks(reading);
@@ -211,10 +210,10 @@ void mt_profile_builder_add_snapshot(struct mt_profile_builder *builder, struct 
     }
     if (!snapshot->facts.failure)
         add_facts(builder, snapshot);
-    struct mt_snapshot_reading reading = {builder, replay, stacks, .query = query};
+    struct mt_snapshot_reading reading = {builder, replay, stacks, .query = query, .snapshot = snapshot};
     char *problem = obstacle(&replay->plan, query, snapshot);
-    unsigned metrics = problem ? 0 : metrics_of(&reading, snapshot);
-    int rc = metrics ? read_blocks(&reading, snapshot, metrics) : 0;
+    unsigned metrics = problem ? 0 : metrics_of(&reading);
+    int rc = metrics ? read_blocks(&reading, metrics) : 0;
     if (rc < 0)
         problem = g_strdup_printf("the snapshot %s %s", snapshot->name,
                                   rc == -ENOMEM ? "is too large for the memory here" : "is damaged");

@@ -390,6 +390,16 @@ void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_r
              chosen->name, who);
 }
 
+void mt_warnings_about_holders(struct mt_warnings *warnings, const char *path, enum mt_module_state source)
+{
+    if (source == MT_MODULE_REBUILT)
+        warn(warnings, NULL, "%s has been rebuilt since the run, so its variables and types have no names",
+             path);
+    else if (source == MT_MODULE_MISSING && strchr(path, '/'))
+        warn(warnings, NULL,
+             "%s is missing, so its variables and types have no names; try --sysroot or --debug-dir", path);
+}
+
 void mt_warnings_about_peak(struct mt_warnings *warnings, const struct mt_heap *heap)
 {
     if (heap->peak_doubt_bytes < 0.5)

@@ -29,6 +29,9 @@ enum mt_integrity mt_warnings_about_process(struct mt_warnings *warnings, const 
 /* `chosen` may be NULL. `rc` is what reading its blocks gave, if `was_read`. */
 void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_replay *replay,
                                  const struct mt_snapshot *chosen, bool was_read, int rc);
+
+/* `source` is what the names of holders in that module came from. */
+void mt_warnings_about_holders(struct mt_warnings *warnings, const char *path, enum mt_module_state source);
 void mt_warnings_about_mark(struct mt_warnings *warnings, const char *name, const struct mt_when *when);
 void mt_warnings_about_peak(struct mt_warnings *warnings, const struct mt_heap *heap);
 

@@ -22,6 +22,16 @@ enum mt_module_state {
     MT_MODULE_REBUILT, /* the file at that path is not the one that ran, and is not used */
 };
 
+static inline bool mt_module_state_is_better(enum mt_module_state own, enum mt_module_state other)
+{
+    return own < other;
+}
+
+static inline bool mt_module_state_has_names(enum mt_module_state state)
+{
+    return state >= MT_MODULE_DEBUG_INFO && state <= MT_MODULE_STRIPPED;
+}
+
 struct mt_module {
     struct mt_module_identity identity;
     const char *name; /* the path's last part, or the name that a program was started by */

@@ -43,12 +43,3 @@ struct mt_module_reader *mt_symbols_reader(struct mt_symbols *symbols, struct mt
 struct mt_resolution *mt_resolution_new(uint64_t offset, bool interrupted, size_t count);
 
 /* Whether files in the state `own` have more information than files in the state `other`. */
-static inline bool mt_module_state_is_better(enum mt_module_state own, enum mt_module_state other)
-{
-    return own < other;
-}
-
-static inline bool mt_module_state_has_names(enum mt_module_state state)
-{
-    return state >= MT_MODULE_DEBUG_INFO && state <= MT_MODULE_STRIPPED;
-}

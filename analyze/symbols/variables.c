@@ -9,6 +9,11 @@ static struct mt_module_reader *reader_of(struct mt_symbols *symbols, const stru
     return mt_symbols_reader(symbols, (struct mt_module_entry *)module);
 }
 
+enum mt_module_state mt_variables_source(struct mt_symbols *symbols, const struct mt_module *module)
+{
+    return mt_module_reader_state(reader_of(symbols, module));
+}
+
 /* Without its version, or NULL. Appends all the names of that address to `aliases`. */
 static const char *symbol_at(struct mt_symbols *symbols, const struct mt_symbol_table *table,
                              uint64_t address, GString *aliases)

@@ -13,6 +13,9 @@ struct mt_variable {
     uint64_t end;               /* the first address past it, or past this piece of it */
 };
 
+/* What the module's files here can tell, whatever is embedded. */
+enum mt_module_state mt_variables_source(struct mt_symbols *symbols, const struct mt_module *module);
+
 /* Finds the variable that covers an address, or an offset in the module's thread-local data. */
 bool mt_variable_find(struct mt_symbols *symbols, const struct mt_module *module, uint64_t address,
                       bool is_thread_local, struct mt_variable *variable);

@@ -261,6 +261,10 @@ static void take_note(struct mt_trace *trace, G_GNUC_UNUSED struct mt_image *ima
         struct mt_image *owner = mt_map_pointer(mt_map_get(&trace->by_number, mt_take_number(fields)));
         if (owner)
             mt_generated_code_take(mt_generated_code_of(&owner->definitions), kind, fields, trace->strings);
+    } else if (kind == MT_RECORD_HOLDER_NAMES) {
+        struct mt_image *owner = mt_map_pointer(mt_map_get(&trace->by_number, mt_take_number(fields)));
+        if (owner)
+            mt_snapshots_take_names(&owner->snapshots, fields);
     } else if (kind == MT_RECORD_LAUNCH) {
         struct mt_trace_launch launch = {.pid = (int)take_up_to(fields, INT_MAX)};
         launch.wait_status = (int)take_up_to(fields, INT_MAX);

@@ -7,6 +7,8 @@ static void free_snapshot(void *pointer)
 {
     struct mt_snapshot *snapshot = pointer;
     g_array_unref(snapshot->packets);
+    g_clear_pointer(&snapshot->names, g_byte_array_unref);
+    g_clear_pointer(&snapshot->arriving_names, g_byte_array_unref);
     g_free(snapshot);
 }
 
@@ -61,6 +63,28 @@ const struct mt_snapshot *mt_snapshots_add_packet(struct mt_snapshots *snapshots
         place--;
     g_ptr_array_insert(snapshots->ended, (gint)place, snapshot);
     return snapshot;
+}
+
+void mt_snapshots_take_names(struct mt_snapshots *snapshots, struct mt_cursor *fields)
+{
+    struct mt_snapshot *snapshot = mt_map_pointer(mt_map_get(&snapshots->by_serial, mt_take_number(fields)));
+    uint64_t checksum = mt_take_number(fields), bytes = mt_take_number(fields),
+             offset = mt_take_number(fields);
+    struct mt_cursor part = mt_take_bytes(fields);
+    if (!snapshot || fields->overrun)
+        return;
+    if (offset == 0) {
+        g_clear_pointer(&snapshot->arriving_names, g_byte_array_unref);
+        snapshot->arriving_names = g_byte_array_new();
+        snapshot->arriving_checksum = checksum;
+    }
+    GByteArray *arriving = snapshot->arriving_names;
+    if (!arriving || checksum != snapshot->arriving_checksum || offset != arriving->len)
+        return;
+    if (g_byte_array_append(arriving, part.at, (guint)(part.end - part.at))->len == bytes) {
+        g_clear_pointer(&snapshot->names, g_byte_array_unref);
+        snapshot->names = g_steal_pointer(&snapshot->arriving_names);
+    }
 }
 
 void mt_snapshots_clear(struct mt_snapshots *snapshots)

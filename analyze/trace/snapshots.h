@@ -1,6 +1,7 @@
 /* snapshots.h: lists a process's snapshots. heap_graph.h loads the blocks of one. */
 #pragma once
 
+#include "common/encoding.h"
 #include "common/snapshot.h"
 #include "trace/file.h"
 
@@ -9,6 +10,10 @@ struct mt_snapshot {
     const char *name; /* NULL until its SNAPSHOT record is read, which is written last */
     struct mt_snapshot_facts facts;
     GArray *packets; /* struct mt_piece, in no order */
+
+    /* Embedded names of its holders, as one zstd frame; or NULL. A frame comes in parts. */
+    GByteArray *names, *arriving_names;
+    uint64_t arriving_checksum;
 };
 
 struct mt_snapshots {
@@ -21,6 +26,9 @@ struct mt_snapshots {
 const struct mt_snapshot *mt_snapshots_add_packet(struct mt_snapshots *snapshots, struct mt_file *file,
                                                   uint32_t serial, const struct mt_piece *payload,
                                                   GStringChunk *strings, bool *is_damaged);
+
+/* Takes a HOLDER_NAMES record, from its second field on. */
+void mt_snapshots_take_names(struct mt_snapshots *snapshots, struct mt_cursor *fields);
 void mt_snapshots_clear(struct mt_snapshots *snapshots);
 
 static inline guint mt_snapshots_count(const struct mt_snapshots *snapshots)

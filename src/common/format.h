@@ -290,6 +290,7 @@ enum mt_record_kind {
     MT_RECORD_SYMBOL_TEXT,
     MT_RECORD_SYMBOL_ADDRESS,
     MT_RECORD_GENERATED_NAME,
+    MT_RECORD_HOLDER_NAMES,
 
     /* In MERGED packets, with definitions and marks */
     MT_RECORD_MERGED_HEAD = 0xf0,

@@ -2,7 +2,7 @@
 import collections
 import shutil
 
-from harness import PROGRAMS, program
+from harness import MEMTRACE, PROGRAMS, program
 from naming import SymbolsCase, needs
 
 SOURCES = PROGRAMS / "holder_names"
@@ -141,6 +141,40 @@ class HolderNames(SymbolsCase):
         paths = self.held()
         self.assertEqual({path.split(" > ")[0] for path in paths if "Session" in path}, {"app's data"})
         self.assert_only_by_vtable(paths)
+        self.assertRegex(" ".join(self.json("--metric", "held")["warnings"]), "app has been rebuilt.*variables")
+
+    def test_embedded_names_outlive_the_program(self):
+        shutil.copy(program("holder_names/containers"), self.folder / "app")
+        self.execute(MEMTRACE, "run", "--snapshot", "exit", "./app")
+        size = (self.folder / "trace.bin").stat().st_size
+        self.report("--embed-symbols")
+        self.assertEqual((self.folder / "trace.bin").stat().st_size, size)
+        shutil.copy(program("holder_names/structs"), self.folder / "app")
+        self.assert_has(self.held(), CONTAINERS)
+        (self.folder / "app").unlink()
+        self.assert_has(self.held(), CONTAINERS)
+        self.assertEqual(self.json("--metric", "held")["warnings"], [])
+
+    def test_a_debug_file_improves_embedded_names(self):
+        (self.folder / "hidden").mkdir()
+        shutil.copy(program("holder_names/containers"), self.folder / "hidden/app.debug")
+        self.execute("objcopy", "--strip-all", "hidden/app.debug", "app")
+        self.execute(MEMTRACE, "run", "--snapshot", "exit", "./app")
+        self.assert_only_by_vtable(self.held())
+        self.assert_has(self.held("--debug-dir", "hidden"), CONTAINERS)
+        self.report("--embed-symbols", "--debug-dir", "hidden")
+        (self.folder / "app").unlink()
+        self.assert_has(self.held(), CONTAINERS)
+
+    def test_embedded_names_of_many_blocks_and_of_frames(self):
+        shutil.copy(program("holder_names/many"), self.folder / "app")
+        self.trace("./app", options="snapshot=on")
+        paths = self.held()
+        self.assert_has(paths, {"wait_with (thread app) > ?": 1})
+        self.assertEqual(paths["entries > entry > small"] + paths["entries > entry > large"], 600_000)
+        self.report("--embed-symbols")
+        (self.folder / "app").unlink()
+        self.assertEqual(self.held(), paths)
 
     @needs("rustc")
     def test_rust(self):

@@ -3,6 +3,8 @@
 #include "common/encoding.h"
 #include "common/snapshot.h"
 
+#include <zstd.h>
+
 enum { MOST_BLOCKS = 64, MOST_ROOTS = 12, MOST_POINTERS = 4 /* in a block */, THREADS = 2 };
 
 struct snapshot_writer {
@@ -118,6 +120,40 @@ static void add_facts(struct snapshot_writer *writer)
     add_record(writer->records, MT_RECORD_SNAPSHOT, fields);
 }
 
+/* What the frame of HOLDER_NAMES holds, before it is compressed. */
+static void add_names(struct snapshot_writer *writer)
+{
+    GByteArray *raw = writer->records;
+    put(raw, 1);
+    put(raw, 2);
+    put_text(raw, "bus.listeners");
+    put_text(raw, "cache");
+    put(raw, 2);
+    put_text(raw, "Session");
+    put(raw, false);
+    put_text(raw, "");
+    put(raw, true);
+    for (uint64_t i = 0; i < writer->facts.roots + writer->facts.blocks; i++)
+        put(raw, i % 3);
+}
+
+static void embed_names(struct builder *builder, uint32_t process, const uint8_t *raw, size_t raw_bytes)
+{
+    uint8_t frame[1024];
+    size_t bytes = ZSTD_compress(frame, sizeof frame, raw, raw_bytes, 1);
+    g_autoptr(GByteArray) note = g_byte_array_new();
+    const size_t ends[] = {0, bytes / 2, bytes};
+    for (int part = 0; part < 2; part++) {
+        const uint64_t numbers[] = {process, 0, 1, bytes, ends[part], ends[part + 1] - ends[part]};
+        GByteArray *fields = g_byte_array_new();
+        for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+            put(fields, numbers[i]);
+        add_record(note, MT_RECORD_HOLDER_NAMES,
+                   g_byte_array_append(fields, frame + ends[part], (guint)numbers[5]));
+    }
+    builder_note(builder, note->data, note->len);
+}
+
 uint64_t snapshot_run_add(struct builder *builder, struct mt_cursor description)
 {
     struct builder_process *process = builder_process(builder, 10, "/bin/app");
@@ -137,6 +173,8 @@ uint64_t snapshot_run_add(struct builder *builder, struct mt_cursor description)
     add_pointers(&writer);
     guint facts_at = records->len;
     add_facts(&writer);
+    guint names_at = records->len;
+    add_names(&writer);
     while (writer.input.at < writer.input.end) {
         uint64_t at = mt_take_number(&writer.input) % records->len;
         records->data[at] = (uint8_t)pick(&writer, 256);
@@ -146,7 +184,9 @@ uint64_t snapshot_run_add(struct builder *builder, struct mt_cursor description)
     builder_end_process(process);
     builder_packet(builder, &packet, records->data, facts_at);
     packet.sequence = 0;
-    builder_packet(builder, &packet, records->data + facts_at, records->len - facts_at);
+    builder_packet(builder, &packet, records->data + facts_at, names_at - facts_at);
+    if (writer.facts.blocks % 2 == 0)
+        embed_names(builder, process->number, records->data + names_at, records->len - names_at);
     builder_finish(builder);
     return writer.counted_bytes;
 }
