@@ -73,6 +73,7 @@ int mt_survey_pause(struct mt_survey *survey, bool for_good)
 static void mark_roots(struct mt_survey *survey)
 {
     struct mt_registers *registers = &survey->registers;
+    uintptr_t innermost = registers->value[MT_REGISTER_SP];
     step_out(registers, survey->through);
     struct mt_thread_context own = {*registers,
                                     {{(uintptr_t)registers, (uintptr_t)(registers + 1)},
@@ -81,7 +82,8 @@ static void mark_roots(struct mt_survey *survey)
                                     .is_after_call = true};
     mt_arch_keep_callee_saved(registers);
     survey->are_registers_unread =
-        !mt_thread_roots_mark(&survey->marker, &survey->pause, survey->is_own_thread ? NULL : &own) ||
+        !mt_thread_roots_mark(&survey->marker, &survey->pause, survey->is_own_thread ? NULL : &own,
+                              (struct mt_range){innermost, own.stack}) ||
         survey->pause.caught_in_move;
     mt_roots_mark(&survey->marker);
     mt_kernel_roots_mark(&survey->marker, &survey->kernel_values);

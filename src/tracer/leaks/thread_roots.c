@@ -18,6 +18,7 @@ struct threads {
     const struct mt_thread_pause *pause;
     struct mt_thread_layout layout;
     uintptr_t coroutine_start;
+    struct mt_range scans_frames;
     bool read_all_registers;
 };
 
@@ -88,7 +89,13 @@ static void mark_thread(const struct threads *threads, int tid, uintptr_t descri
         stack.start = context->stack;
     else
         stack.start = lowest_above_guard(stack);
-    mt_marker_range(marker, stack);
+    struct mt_range skipped = threads->scans_frames;
+    if (stack.start < skipped.start && skipped.end <= stack.end) {
+        mt_marker_range(marker, (struct mt_range){stack.start, skipped.start});
+        mt_marker_range(marker, (struct mt_range){skipped.end, stack.end});
+    } else {
+        mt_marker_range(marker, stack);
+    }
     if (context && context->stack - stack.start >= stack.end - stack.start)
         mark_foreign_stack(marker, context->frame.value[MT_REGISTER_SP]);
     for (size_t i = 0; context && i < MT_COUNT(context->registers); i++)
@@ -173,10 +180,10 @@ void mt_thread_roots_visit_stacks(const struct mt_readable *readable, mt_range_v
 }
 
 bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause *pause,
-                          const struct mt_thread_context *own)
+                          const struct mt_thread_context *own, struct mt_range scans_frames)
 {
-    struct threads threads = {marker, pause, mt_thread_layout_measure(), mt_thread_layout_coroutine_start(),
-                              true};
+    struct threads threads = {
+        marker, pause, mt_thread_layout_measure(), mt_thread_layout_coroutine_start(), scans_frames, true};
     struct mt_thread_visitor retire = {can_read_descriptor, retire_storage, &threads};
     mt_thread_layout_visit(&retire);
     mt_thread_layout_visit_cached(&retire);
