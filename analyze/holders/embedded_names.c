@@ -99,7 +99,9 @@ bool mt_embedded_names_load(struct mt_graph_names *names, const struct mt_heap_g
                             const struct mt_snapshot *snapshot)
 {
     const GByteArray *packed = snapshot->names;
-    uint64_t bytes = packed ? ZSTD_getFrameContentSize(packed->data, packed->len) : UINT64_MAX;
+    if (!packed)
+        return false;
+    uint64_t bytes = ZSTD_getFrameContentSize(packed->data, packed->len);
     if (bytes > MOST_TEXT_BYTES + MOST_INDEX_BYTES * ((uint64_t)graph->block_count + graph->roots->len))
         return false;
     g_autofree uint8_t *raw = g_try_malloc(bytes);

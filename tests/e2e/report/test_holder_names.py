@@ -141,7 +141,7 @@ class HolderNames(SymbolsCase):
         paths = self.held()
         self.assertEqual({path.split(" > ")[0] for path in paths if "Session" in path}, {"app's data"})
         self.assert_only_by_vtable(paths)
-        self.assertRegex(" ".join(self.json("--metric", "held")["warnings"]), "app has been rebuilt.*variables")
+        self.assertRegex(self.report("--holders").stderr, "app has been rebuilt.*variables")
 
     def test_embedded_names_outlive_the_program(self):
         shutil.copy(program("holder_names/containers"), self.folder / "app")

@@ -1,6 +1,7 @@
 """A trace written by a release opens, whole, in every later one.
 
-tests/data/format-N holds traces of tests/programs/tracer/every_record.c, with their symbols embedded.
+tests/data/format-N holds traces with their symbols embedded: of tests/programs/tracer/every_record.c, and
+for a snapshot of tests/programs/holder_names/structs.c.
 They are never recorded again: a new format version adds a folder.
 """
 import lzma
@@ -8,10 +9,14 @@ import lzma
 from harness import ROOT, Case, retained_by
 
 
-class Format1(Case):
+class Released(Case):
     def unpack(self, name):
-        packed = ROOT / f"tests/data/format-1/{name}.bin.xz"
+        packed = ROOT / f"tests/data/format-{self.version}/{name}.bin.xz"
         (self.folder / "trace.bin").write_bytes(lzma.decompress(packed.read_bytes()))
+
+
+class Format1(Released):
+    version = "1"
 
     def assert_whole(self):
         report = self.json()
@@ -46,3 +51,16 @@ class Format1(Case):
         report = self.json("--metric", "allocated")
         self.assertTrue(report["complete"] and not report["exact"])
         self.assertEqual((report["total"]["bytes"], report["total"]["blocks"]), (810731355, 403332))
+
+
+class Format1Point1(Released):
+    version = "1.1"
+
+    def test_a_snapshot_with_the_names_of_its_holders(self):
+        self.unpack("snapshot")
+        report = self.json("--metric", "held")
+        self.assertTrue(report["complete"] and report["exact"])
+        self.assertEqual((report["snapshot"]["name"], report["warnings"]), ("exit", []))
+        blocks = {(stack["frames"][-1]["function"], stack["frames"][0]["function"].split(" from ")[0]):
+                  stack["blocks"] for stack in report["stacks"]}
+        self.assertEqual((blocks["queue", "job"], blocks["server.by_id", "user"]), (10, 10))

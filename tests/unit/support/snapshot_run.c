@@ -186,7 +186,7 @@ uint64_t snapshot_run_add(struct builder *builder, struct mt_cursor description)
     packet.sequence = 0;
     builder_packet(builder, &packet, records->data + facts_at, names_at - facts_at);
     if (writer.facts.blocks % 2 == 0)
-        embed_names(builder, process->number, records->data + names_at, records->len - names_at);
+        embed_names(builder, packet.process, records->data + names_at, records->len - names_at);
     builder_finish(builder);
     return writer.counted_bytes;
 }
