@@ -1,5 +1,7 @@
 #include "jit/code_file.h"
 
+#include "trace/running.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,12 +9,6 @@
 /* A file's time lags by up to a tick. Buffers are flushed after the tracer has recorded the exit. */
 #define FILE_CLOCK_LAG_NS UINT64_C(20000000)
 #define EXIT_NS UINT64_C(2000000000)
-
-static bool shares_pids(const struct mt_generated_code *code)
-{
-    struct stat link;
-    return stat("/proc/self/ns/pid", &link) == 0 && link.st_ino == code->pid_namespace;
-}
 
 static bool is_in_lifetime(const struct mt_trace *trace, const struct mt_image *image, struct timespec time)
 {
@@ -36,7 +32,8 @@ bool mt_code_file_open(struct mt_code_file *file, const struct mt_trace *trace, 
     bool is_own =
         fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (status.st_uid == code->uid || !status.st_uid);
     *file = (struct mt_code_file){trace, image, is_own ? fdopen(fd, "r") : NULL, (uint64_t)status.st_size,
-                                  shares_pids(code) && is_in_lifetime(trace, image, status.st_mtim)};
+                                  mt_running_shares_pids(code->pid_namespace) &&
+                                      is_in_lifetime(trace, image, status.st_mtim)};
     if (!file->stream)
         close(fd);
     return file->stream;

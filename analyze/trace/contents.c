@@ -108,6 +108,7 @@ static void take_description(struct mt_trace *trace, struct mt_image *image, uin
         image->executable = mt_take_string(fields, trace->strings);
         image->allocator = mt_take_string(fields, trace->strings);
         image->wake_address = fields->at < fields->end ? mt_take_number(fields) : 0;
+        image->pid_namespace = fields->at < fields->end ? mt_take_number(fields) : 0;
         image->described = true;
         break;
     case MT_RECORD_ARGUMENT:

@@ -69,6 +69,7 @@ struct mt_image {
     /* From its PROCESS packet */
     bool described;
     int pid, parent_pid;
+    uint64_t pid_namespace; /* 0 if it is unknown */
     uint64_t start_ns;
     const char *executable, *allocator;
     GPtrArray *command, *meta; /* end in NULL */

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ANY_PID = 0 };
-
 /* NULL if it cannot be read. */
 static char *read_proc(pid_t pid, const char *name)
 {
@@ -50,23 +48,48 @@ static char *read_maps(pid_t pid)
     return maps;
 }
 
-/* `own_pid` is the one that the process has in its own namespace. */
-static bool is_writer(pid_t pid, int fd, pid_t own_pid)
+static bool is_in_namespace(pid_t pid, uint64_t pid_namespace)
 {
-    if (own_pid != ANY_PID && last_in_status(pid, "\nNSpid:") != own_pid)
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/pid", pid);
+    struct stat link;
+    return stat(path, &link) == 0 && link.st_ino == pid_namespace;
+}
+
+/* In a pid namespace that has not mounted its own /proc, the numbers there are of no use to kill(). */
+static bool proc_has_our_pids(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+    return self && strtol(self, NULL, 10) == getpid();
+}
+
+bool mt_running_shares_pids(uint64_t pid_namespace)
+{
+    return proc_has_our_pids() && is_in_namespace(getpid(), pid_namespace);
+}
+
+static bool has_pid_of(pid_t pid, const struct mt_image *image)
+{
+    return last_in_status(pid, "\nNSpid:") == image->pid &&
+           (!image->pid_namespace || is_in_namespace(pid, image->pid_namespace));
+}
+
+/* Without an image, any process of the run will do. */
+static bool is_writer(pid_t pid, int fd, const struct mt_image *image)
+{
+    if (image && !has_pid_of(pid, image))
         return false;
     g_autofree char *maps = read_maps(pid);
     return maps_header(maps, fd);
 }
 
-static pid_t find_writer(int fd, pid_t own_pid)
+static pid_t find_writer(int fd, const struct mt_image *image)
 {
-    if (own_pid != ANY_PID && is_writer(own_pid, fd, own_pid))
-        return own_pid;
+    if (image && is_writer(image->pid, fd, image))
+        return image->pid;
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         pid_t pid = (pid_t)strtol(name, NULL, 10);
-        if (pid > 0 && is_writer(pid, fd, own_pid))
+        if (pid > 0 && is_writer(pid, fd, image))
             return pid;
     }
     return 0;
@@ -74,22 +97,23 @@ static pid_t find_writer(int fd, pid_t own_pid)
 
 bool mt_running_run(int fd, const struct mt_file_header *header)
 {
-    return mt_liveness_of_run(fd, header) || (!mt_liveness_sees_all(header) && find_writer(fd, ANY_PID));
+    return mt_liveness_of_run(fd, header) || (!mt_liveness_sees_all(header) && find_writer(fd, NULL));
 }
 
 bool mt_running_process(const struct mt_file *file, const struct mt_image *image)
 {
     return mt_liveness_of_process(file->fd, &file->header, image->lock_number) ||
-           (image->described && !mt_liveness_sees_all(&file->header) && find_writer(file->fd, image->pid));
+           (image->described && !mt_liveness_sees_all(&file->header) && find_writer(file->fd, image));
 }
 
 pid_t mt_running_visible_pid(const struct mt_file *file, const struct mt_image *image)
 {
-    if (!image->alive || !image->described)
+    if (!image->alive || !image->described || !proc_has_our_pids())
         return 0;
     /* A process that has changed its user hides its mappings, but not its parent. */
     g_autofree char *maps = read_proc(image->pid, "maps");
-    if (!maps && last_in_status(image->pid, "\nPPid:") == image->parent_pid)
+    if (!maps && mt_running_shares_pids(image->pid_namespace) &&
+        last_in_status(image->pid, "\nPPid:") == image->parent_pid)
         return image->pid;
-    return find_writer(file->fd, image->pid);
+    return find_writer(file->fd, image);
 }

@@ -9,5 +9,8 @@
 bool mt_running_run(int fd, const struct mt_file_header *header);
 bool mt_running_process(const struct mt_file *file, const struct mt_image *image);
 
+/* Whether pids of this namespace, as the trace names it, mean the same processes to the reader. */
+bool mt_running_shares_pids(uint64_t pid_namespace);
+
 /* The pid by which the reader knows a process that is alive; 0 if it cannot see the process. */
 pid_t mt_running_visible_pid(const struct mt_file *file, const struct mt_image *image);

@@ -7,6 +7,7 @@
 #include "tracer/jit/hotspot.h"
 #include "tracer/jit/node.h"
 #include "tracer/os/private_stack.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/os/proc_maps.h"
 #include "tracer/output/definitions.h"
 #include "tracer/state/after_fork.h"
@@ -93,13 +94,6 @@ static void find_dump(char path[PATH_MAX])
     }
 }
 
-static uint64_t pid_namespace(void)
-{
-    struct stat link = {0};
-    MT_SYSCALL(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &link, 0);
-    return link.st_ino;
-}
-
 void mt_code_files_meet(struct mt_stream *definitions, bool is_generated)
 {
     /* Until it has compiled something, node runs only the generated code that is built into it. */
@@ -114,7 +108,7 @@ void mt_code_files_meet(struct mt_stream *definitions, bool is_generated)
         return;
     }
     uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_GENERATED_CODE), runtime);
-    at = mt_put_number(mt_put_number(at, (uint64_t)MT_SYSCALL(SYS_geteuid)), pid_namespace());
+    at = mt_put_number(mt_put_number(at, (uint64_t)MT_SYSCALL(SYS_geteuid)), mt_proc_pid_namespace());
     at = mt_put_number(at, mt_tracer.config.jit);
     mt_stream_commit(definitions, mt_record_end(record, mt_put_text(at, dump, PATH_MAX)));
     if (mt_runtime_has_usable_map(runtime))

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 const char *mt_proc_path(char path[MT_PROC_PATH_BYTES], const char *before, int number, const char *after)
 {
@@ -15,6 +16,13 @@ const char *mt_proc_path(char path[MT_PROC_PATH_BYTES], const char *before, int 
     mt_line_add_number(&line, (uint64_t)number, 10, 1);
     mt_line_add(&line, after);
     return path;
+}
+
+uint64_t mt_proc_pid_namespace(void)
+{
+    struct stat link = {0};
+    MT_SYSCALL(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &link, 0);
+    return link.st_ino;
 }
 
 const char *mt_proc_read(const char *path, char *text, size_t capacity)

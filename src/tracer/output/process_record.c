@@ -6,6 +6,7 @@
 #include "common/process_rules.h"
 #include "common/syscall.h"
 #include "tracer/libc/exports.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/os/proc_maps.h"
 #include "tracer/output/definitions.h"
 #include "tracer/output/judged_ancestor.h"
@@ -23,8 +24,9 @@ enum { COMMAND_BYTES = 16 << 10 };
 static char executable[PATH_MAX];
 static uint8_t command[COMMAND_BYTES + 4 * MT_RECORD_PREFIX_BYTES];
 static size_t command_bytes;
+static uint64_t pid_namespace;
 
-MT_KEPT_AFTER_FORK(executable, command, command_bytes);
+MT_KEPT_AFTER_FORK(executable, command, command_bytes, pid_namespace);
 
 static uint8_t *put_texts(uint8_t *record, enum mt_record_kind kind, const char *first, const char *second,
                           size_t limit)
@@ -80,15 +82,20 @@ static void decide_whether_judged(void)
         mt_options_record_nothing(config);
 }
 
-static uint8_t *put_identity(uint8_t *record)
+static uint8_t *put_identity(uint8_t *record, bool is_forked)
 {
     const struct link_map *allocator = mt_exports_find_next("malloc").module;
+    long parent_pid = MT_SYSCALL(SYS_getppid);
+    /* A parent in another namespace has no pid here. */
+    if (!is_forked || parent_pid <= 0)
+        pid_namespace = mt_proc_pid_namespace();
     uint8_t *at = mt_put_number(mt_record_begin(record, MT_RECORD_PROCESS), (uint64_t)mt_tracer.pid);
-    at = mt_put_number(at, (uint64_t)MT_SYSCALL(SYS_getppid));
+    at = mt_put_number(at, (uint64_t)parent_pid);
     at = mt_put_number(at, mt_tracer_now_ns());
     at = mt_put_text(at, executable, PATH_MAX);
     at = mt_put_text(at, allocator ? allocator->l_name : "", PATH_MAX);
-    return mt_record_end(record, mt_put_number(at, (uintptr_t)&mt_arch_wake));
+    at = mt_put_number(at, (uintptr_t)&mt_arch_wake);
+    return mt_record_end(record, mt_put_number(at, pid_namespace));
 }
 
 static uint8_t *put_options(uint8_t *at)
@@ -112,7 +119,7 @@ uint8_t *mt_process_record_put(uint8_t records[MT_PROCESS_RECORD_BYTES], const u
             decide_whether_judged();
         mt_obstacle_find_at_start(executable);
     }
-    uint8_t *at = put_identity(records);
+    uint8_t *at = put_identity(records, parent);
     memcpy(at, command, command_bytes);
     at = mt_obstacle_put(put_options(at + command_bytes));
     if (parent)

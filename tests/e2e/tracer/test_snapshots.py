@@ -7,7 +7,7 @@ import signal
 import time
 from pathlib import Path
 
-from harness import MEMTRACE, Case, program, retained_by, traced_environment
+from harness import LIBRARY, MEMTRACE, Case, program, retained_by, traced_environment
 from scanning import ALLOCATORS, FORBID_PTRACE
 
 WAITER, SCENES = program("snapshots/waiter"), program("snapshots/scenes")
@@ -76,6 +76,24 @@ class FromOutside(SnapshotCase):
         self.release(child)
         self.assertEqual(under(self.held("--at", "both"), "table"), tuple(2 * part for part in KEPT))
         self.assertEqual(under(self.held("--at", "parent"), "table"), KEPT)
+
+    def test_a_containers_process_is_not_mistaken_for_one_with_its_number_outside(self):
+        """Both are process 1, in namespaces made here. A powerless reader cannot see the outer one's mappings."""
+        self.need_ptrace()
+        own_pids, powerless = "unshare --pid --fork --mount-proc", "setpriv --bounding-set=-all"
+        outer = *own_pids.split(), "--map-root-user", "bash", "-ec"
+        if self.execute(*outer, f"{own_pids} {powerless} true", status=None).returncode:
+            self.skipTest("cannot nest pid namespaces here")
+        for inner, outcome in (powerless, "blocks, paused for"), ("", "out of sight"):
+            done = self.execute(*outer, f"""
+                trap 'echo signalled' URG; rm -f trace.bin input output; mkfifo input output
+                {own_pids} {inner} env MEMTRACE_OPTS=snapshot=on LD_PRELOAD={LIBRARY} {WAITER} read \\
+                    <input >output &
+                exec 3>input 4<output; read ready <&4
+                {powerless} {MEMTRACE} snapshot trace.bin 2>&1 || :
+                printf '\\n\\n' >&3; wait""")
+            self.assertIn(outcome, done.stdout)
+            self.assertNotIn("signalled", done.stdout)
 
     def test_what_cannot_be_done_is_explained(self):
         self.need_ptrace()
