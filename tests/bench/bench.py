@@ -12,58 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from measure import (BUILD, REPORT, ROOT, SOURCES, TOOLS, WORKLOADS, Tool, churn, interleaved, memtrace,
-                     paired, ratio, spread, table, under)
+from measure import (BUILD, MIB, PLAIN, REPORT, ROOT, SOURCES, TOOLS, WORKLOADS, Tool, churn, interleaved,
+                     memtrace, paired, peak_bytes, ratio, spread, summary, table, under)
+from peers import cpu, peers, quick
 
-MIB = 1 << 20
-PLAIN = TOOLS["untraced"]
 REAL = ["sqlite3", "python3", "clang++"]
-LONG = {"churn, 100M pairs": churn(100_000_000), **{name: WORKLOADS[name] for name in REAL}}
-
-
-def summary(trace):
-    return PLAIN, [REPORT, "--format", "text", trace]
-
-
-def peers(runs):
-    """Every workload under every tool, then what the traces cost to keep and to read."""
-    rows, traces = {}, {}
-    for workload, command in WORKLOADS.items():
-        seconds = under(TOOLS, command, runs)
-        base = seconds["untraced"]
-        cells = {"untraced, seconds": spread(base)}
-        cells.update({name: ratio(seconds[name], base) for name in TOOLS if name != "untraced"})
-        cells["jemalloc prof / jemalloc"] = ratio(seconds["jemalloc prof"], seconds["jemalloc"])
-        cells["time added, exact / heaptrack"] = spread(
-            [(ours - plain) / (theirs - plain)
-             for ours, theirs, plain in zip(seconds["exact"], seconds["heaptrack"], base)])
-        ours, theirs = TOOLS["exact"].trace(), TOOLS["heaptrack"].trace()
-        reading = interleaved({"summary": summary(ours), "default": (PLAIN, [REPORT, ours]),
-                               "peer": (PLAIN, ["heaptrack_print", theirs])}, min(runs, 3))
-        for target, new in ((rows, cells), (traces, {
-                "exact trace, MB": f"{ours.stat().st_size / 1e6:.1f}",
-                "heaptrack's, MB": f"{theirs.stat().st_size / 1e6:.1f}",
-                "summary, seconds": spread(reading["summary"]),
-                "summary and HTML, seconds": spread(reading["default"]),
-                "heaptrack_print, seconds": spread(reading["peer"]),
-                "summary / heaptrack_print": ratio(reading["summary"], reading["peer"])})):
-            for name, cell in new.items():
-                target.setdefault(name, []).append(cell)
-    table("Wall time, as a multiple of the untraced time", WORKLOADS, rows)
-    table("Traces", WORKLOADS, traces)
-
-
-def cpu(runs):
-    """Settles the overheads that are smaller than the drift of wall times."""
-    rows = {}
-    for workload, command in LONG.items():
-        for name, base in (("untraced again", "untraced"), ("auto", "untraced"), ("bytes", "untraced"),
-                           ("exact", "untraced"), ("jemalloc prof", "jemalloc")):
-            # Exact churn lasts so much longer than the untraced that the two would hardly overlap.
-            cell = "" if name == "exact" and workload not in WORKLOADS else spread(
-                paired(TOOLS[name], TOOLS[base], command, runs + runs % 2), 3)
-            rows.setdefault(f"{name} / {base}", []).append(cell)
-    table("CPU time, of two runs that share one core", LONG, rows)
 
 
 def never_sampling():
@@ -220,12 +173,6 @@ def reported(pattern, mode, *options):
     return float(re.search(pattern, text)[1].replace(",", ""))
 
 
-def peak_bytes(tool, command):
-    settings = [f"{name}={value}" for name, value in tool.environment.items()]
-    Tool(output=tool.output).run(["/usr/bin/time", "-f", "%M", "-o", "peak.txt", "env", *settings, *command])
-    return 1024 * int(Path("peak.txt").read_text())
-
-
 def analyzer(runs):
     jobs = {}
     for pairs in (5_000_000, 50_000_000):
@@ -277,22 +224,23 @@ def redis(runs):
 
 PARTS = {part.__name__: part
          for part in (peers, cpu, forks, python, ruby, instructions, threads, startup, memory, limit,
-                      analyzer, html, redis)}
+                      analyzer, html, redis, quick)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="rounds of each measurement")
-    parser.add_argument("parts", nargs="*", help=f"of: {', '.join(PARTS)} (default: all)")
+    parser.add_argument("parts", nargs="*", help=f"of: {', '.join(PARTS)} (default: all but quick)")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    needed = ("heaptrack", "sqlite3", "clang++", "valgrind", "redis-server", "/usr/bin/time", "node")
-    if missing := [name for name in needed if not shutil.which(name)]:
+    needed = ["heaptrack", "valgrind", "redis-server", "/usr/bin/time", "node",
+              *(command[0] for command in WORKLOADS.values())]
+    if missing := [str(name) for name in needed if not shutil.which(name)]:
         sys.exit(f"the benchmark needs {', '.join(missing)}: run scripts/setup bench")
     with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as folder:
         os.chdir(folder)
-        for name in arguments.parts or PARTS:
+        for name in arguments.parts or [name for name in PARTS if name != "quick"]:
             PARTS[name](arguments.runs)
 
 

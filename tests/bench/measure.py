@@ -1,16 +1,19 @@
 """Runs workloads under memtrace and its peers, interleaved, and formats ratios."""
 import os
+import resource
 import statistics
 import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("MEMTRACE_BUILD", "build")
 SOURCES = ROOT / "tests/bench/workloads"
 REPORT = BUILD / "memtrace-report"
 HEAD_START_S = 0.1
+MIB = 1 << 20
 
 
 def churn(pairs, threads=1):
@@ -23,7 +26,25 @@ WORKLOADS = {
     "sqlite3": ["sqlite3", ":memory:", f'.read "{SOURCES}/orders.sql"'],
     "python3": ["/usr/bin/python3", SOURCES / "parse.py"],
     "clang++": ["clang++", "-std=c++17", "-O1", "-c", SOURCES / "templates.cpp", "-o", "/dev/null"],
+    "bc": ["bc", "-lq", SOURCES / "digits.bc"],
+    "perl": ["perl", SOURCES / "words.pl"],
+    "jq": ["jq", "-nf", SOURCES / "orders.jq"],
+    "lua": ["lua5.4", SOURCES / "trees.lua"],
+    # One thread allocates the buffers, and another frees them.
+    "gstreamer": ["gst-launch-1.0", "-q", "fakesrc", "num-buffers=400000", "sizetype=random", "sizemax=2000",
+                  "!", "queue", "!", "fakesink"],
+    "make": ["make", "-f", SOURCES / "files.mk"],
 }
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @dataclass
@@ -35,7 +56,8 @@ class Tool:
     flags: tuple = ()  # for an interpreter, before its script
 
     def variables(self):
-        return {**os.environ, "PYTHONMALLOC": "malloc", **self.environment}
+        return {**os.environ, "PYTHONMALLOC": "malloc", "G_SLICE": "always-malloc", "MAKEFLAGS": "",
+                **self.environment}
 
     def trace(self):
         return next(Path().glob(self.output))
@@ -53,6 +75,10 @@ class Tool:
         done = subprocess.run(words, env=variables, capture_output=True, check=True)
         return time.perf_counter() - start, done
 
+    def cost(self, command):
+        before = children_cpu_seconds()
+        return Cost(self.run(command)[0], children_cpu_seconds() - before)
+
 
 def memtrace(mode):
     options = f"mode={mode},out={mode}.bin" + (",interval=1000" if mode == "object" else "")
@@ -62,22 +88,38 @@ def memtrace(mode):
 TOOLS = {
     "untraced": Tool(),
     "untraced again": Tool(),
-    **{mode: memtrace(mode) for mode in ("auto", "bytes", "object", "custom", "exact")},
+    **{mode: memtrace(mode) for mode in ("auto", "bytes", "object", "exact")},
     "heaptrack": Tool(prefix=("heaptrack", "-o", "heaptrack"), output="heaptrack.*"),
     "jemalloc": Tool({"LD_PRELOAD": "libjemalloc.so.2"}),
     "jemalloc prof": Tool({"LD_PRELOAD": "libjemalloc.so.2", "MALLOC_CONF": "prof:true"}),
 }
+PLAIN = TOOLS["untraced"]
 
 
-def interleaved(jobs, runs):
-    """Seconds by name, for jobs of (tool, command). Each round runs them all, starting one further on."""
-    seconds = {name: [] for name in jobs}
+def summary(trace):
+    return PLAIN, [REPORT, "--format", "text", trace]
+
+
+def peak_bytes(tool, command):
+    settings = [f"{name}={value}" for name, value in tool.environment.items()]
+    Tool(output=tool.output).run(["/usr/bin/time", "-f", "%M", "-o", "peak.txt", "env", *settings, *command])
+    return 1024 * int(Path("peak.txt").read_text())
+
+
+def interleaved_costs(jobs, runs):
+    """Costs by name, for jobs of (tool, command). Each round runs them all, starting one further on."""
+    costs = {name: [] for name in jobs}
     names = list(jobs)
     for turn in range(runs):
         for name in names[turn % len(names):] + names[:turn % len(names)]:
             tool, command = jobs[name]
-            seconds[name].append(tool.run(command)[0])
-    return seconds
+            costs[name].append(tool.cost(command))
+    return costs
+
+
+def interleaved(jobs, runs):
+    """Wall times alone."""
+    return {name: [cost.wall for cost in costs] for name, costs in interleaved_costs(jobs, runs).items()}
 
 
 def under(names, command, runs):
@@ -113,7 +155,9 @@ def paired(tool, base, command, runs):
 
 def spread(values, digits=2):
     """The median, and half the distance between the quartiles."""
-    low, median, high = statistics.quantiles(values, method="inclusive") if len(values) > 1 else values * 3
+    if len(values) == 1:
+        return f"{values[0]:.{digits}f}"
+    low, median, high = statistics.quantiles(values, method="inclusive")
     return f"{median:.{digits}f} ±{(high - low) / 2:.{digits}f}"
 
 

@@ -5,7 +5,10 @@ $(BUILD)/bench/%: tests/bench/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -fomit-frame-pointer -pthread -o $@ $<
 
-.PHONY: bench
+.PHONY: bench bench-quick
+bench-quick: BENCH := quick
+bench-quick: bench
+
 bench: all $(BENCH_PROGRAMS)
 	MEMTRACE_BUILD=$(BUILD) python3 tests/bench/bench.py $(BENCH)
 

@@ -78,7 +78,7 @@ class FromOutside(SnapshotCase):
         self.assertEqual(under(self.held("--at", "parent"), "table"), KEPT)
 
     def test_a_containers_process_is_not_mistaken_for_one_with_its_number_outside(self):
-        """Both are process 1, in namespaces made here. A powerless reader cannot see the outer one's mappings."""
+        """Both are process 1, in namespaces made here. The reader cannot see the outer one's mappings."""
         self.need_ptrace()
         own_pids, powerless = "unshare --pid --fork --mount-proc", "setpriv --bounding-set=-all"
         outer = *own_pids.split(), "--map-root-user", "bash", "-ec"
