@@ -5,6 +5,7 @@
 #include "base/choices.h"
 #include "model/heap_survey.h"
 #include "model/profile_builder.h"
+#include "model/pruning.h"
 #include "model/snapshot_choice.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ struct build {
     struct mt_profile_builder *builder;
     struct mt_frame_table frames;
     struct mt_stack_resolver stacks;
+    struct mt_pruner pruner; /* in use if it has `stacks` */
     GPtrArray *selection;
     struct mt_when (*whens)[WHEN_COUNT]; /* by trace */
     const char *heap, *union_name;       /* the second is NULL unless a union is summed */
@@ -149,6 +151,7 @@ static struct mt_plan make_plan(struct build *build, guint trace, const struct m
     plan.threads = query->thread_glob ? threads : NULL;
     plan.filter = query->focus_regex || query->ignore_regex ? &build->stacks : NULL;
     plan.trimmed = build->stacks.trimmer.functions ? &build->stacks : NULL;
+    plan.pruner = build->pruner.stacks ? &build->pruner : NULL;
     plan.all_heaps = query->all_heaps;
     plan.histograms = query->histograms;
     plan.moments = build->builder->moments->len ? build->builder->moments : NULL;
@@ -210,12 +213,16 @@ static int answer(struct build *build, struct mt_error *err)
     struct mt_profile *profile = &build->builder->profile;
     const struct mt_query *query = build->query;
     measure_input(build);
+    if (mt_pruning_applies(build->selection, query))
+        mt_pruning_start(&build->pruner, &build->stacks, build->runs, build->selection, query);
     for (guint t = 0; t < build->selection->len; t++) {
         const GPtrArray *images = build->selection->pdata[t];
         mt_warnings_about_trace(&build->builder->warnings, mt_runs_trace(build->runs, t), images);
         for (guint i = 0; i < images->len; i++)
             add_image(build, t, images->pdata[i]);
     }
+    if (build->pruner.stacks)
+        mt_pruner_clear(&build->pruner);
     if (query->thread_glob && !build->found_thread)
         return mt_choices_fail(err, "--thread", query->thread_glob, "no thread matches", "threads",
                                build->thread_choices);

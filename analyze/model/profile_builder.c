@@ -283,10 +283,9 @@ void mt_profile_builder_add_mappings(struct mt_profile_builder *builder, struct 
 
 static void export_stacks(struct mt_profile_builder *builder, struct mt_stack_resolver *stacks)
 {
-    struct mt_prefix_tree simplified;
-    mt_prefix_tree_init(&simplified, stacks->frames);
-    mt_simplify_rows(stacks->frames, &stacks->tree, &simplified, builder->rows);
-    struct mt_prefix_tree *trees[] = {[MT_STACKS_RAW] = &stacks->tree, [MT_STACKS_SIMPLIFIED] = &simplified};
+    mt_simplify_rows(stacks->frames, &stacks->tree, &stacks->simplified, builder->rows);
+    struct mt_prefix_tree *trees[] = {
+        [MT_STACKS_RAW] = &stacks->tree, [MT_STACKS_SIMPLIFIED] = &stacks->simplified};
     for (enum mt_stack_style style = 0; style < MT_STACK_STYLE_COUNT; style++)
         builder->profile.nodes[style] =
             mt_prefix_tree_export(trees[style], builder->rows, style, &builder->profile.node_count[style]);

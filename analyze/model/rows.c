@@ -31,10 +31,29 @@ static uint32_t heap_of(struct row_collector *collector, const struct mt_account
     return mt_heaps_index(&collector->builder->heaps, totals->name);
 }
 
-/* Accounts share a row when their stacks come out equal. */
-static uint32_t find_row(struct row_collector *collector, const struct mt_account *account)
+static uint32_t add_row(struct row_collector *collector, const struct mt_account *account, uint32_t raw,
+                        uint32_t simplified, enum mt_entry entry)
 {
     struct mt_profile_builder *builder = collector->builder;
+    struct mt_row fresh = {
+        .node = {[MT_STACKS_RAW] = raw, [MT_STACKS_SIMPLIFIED] = simplified},
+        .process = builder->processes->len - 1,
+        .heap = heap_of(collector, account),
+        .entry = entry,
+        .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
+    };
+    return mt_huge_pages_append(builder->rows, &fresh);
+}
+
+/* Accounts share a row when their stacks come out equal. Pruned ones have been compared already. */
+static uint32_t find_row(struct row_collector *collector, uint32_t index)
+{
+    const struct mt_account *account = mt_ledger_account(&collector->replay->ledger, index);
+    if (collector->replay->pruned) {
+        struct mt_pruned_stack own = g_array_index(collector->replay->pruned, struct mt_pruned_stack, index);
+        return add_row(collector, account, own.node[MT_STACKS_RAW], own.node[MT_STACKS_SIMPLIFIED],
+                       own.entry);
+    }
     struct mt_resolved_stack stack =
         mt_stack_resolver_find(collector->stacks, collector->replay->image, account->node);
     collector->replay->undefined |= stack.undefined;
@@ -43,14 +62,7 @@ static uint32_t find_row(struct row_collector *collector, const struct mt_accoun
         number_of(&collector->kinds, test << 36 | (uint64_t)account->heap_index << 8 | stack.entry);
     uint32_t row = mt_pair_map_get(&collector->by_stack, stack.node, kind);
     if (!row) {
-        struct mt_row fresh = {
-            .node[MT_STACKS_RAW] = stack.node,
-            .process = builder->processes->len - 1,
-            .heap = heap_of(collector, account),
-            .entry = stack.entry,
-            .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
-        };
-        row = mt_huge_pages_append(builder->rows, &fresh);
+        row = add_row(collector, account, stack.node, 0, stack.entry);
         mt_pair_map_add(&collector->by_stack, stack.node, kind, row);
     }
     return row;
@@ -138,7 +150,7 @@ static void add_account(struct row_collector *collector, uint32_t index, unsigne
         wanted |= (!metrics || (metrics >> metric & 1)) && amounts[metric].samples > 0;
     if (!wanted)
         return;
-    uint32_t row = collector->account_rows[index] = find_row(collector, account);
+    uint32_t row = collector->account_rows[index] = find_row(collector, index);
     for (enum mt_metric metric = 0; metric < MT_METRIC_HELD; metric++)
         mt_row_add(&g_array_index(collector->builder->rows, struct mt_row, row - 1), metric,
                    &amounts[metric]);

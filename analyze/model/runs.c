@@ -113,6 +113,23 @@ uint64_t mt_runs_duration_ns(const struct mt_runs *runs)
     return longest_ns;
 }
 
+uint64_t mt_images_count_stacks(const GPtrArray *images)
+{
+    uint64_t count = 0;
+    /* Each new stack adds one run of nodes. */
+    for (guint i = 0; i < images->len; i++)
+        count += ((const struct mt_image *)images->pdata[i])->definitions.runs->len;
+    return count;
+}
+
+uint64_t mt_runs_count_stacks(const struct mt_runs *runs)
+{
+    uint64_t count = 0;
+    for (guint t = 0; t < runs->traces->len; t++)
+        count += mt_images_count_stacks(mt_runs_trace(runs, t)->images);
+    return count;
+}
+
 bool mt_runs_outlast_processes(const struct mt_runs *runs)
 {
     const struct mt_trace *trace = mt_runs_trace(runs, 0);

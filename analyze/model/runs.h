@@ -22,6 +22,10 @@ static inline struct mt_trace *mt_runs_trace(const struct mt_runs *runs, guint i
 /* Of the longest. */
 uint64_t mt_runs_duration_ns(const struct mt_runs *runs);
 
+/* About how many distinct stacks they have recorded. */
+uint64_t mt_runs_count_stacks(const struct mt_runs *runs);
+uint64_t mt_images_count_stacks(const GPtrArray *images);
+
 /* Whether it is one run that goes on or was killed, some of whose processes had ended. What those held at
  * their exits is no part of what it holds, so people are shown the moment "now". */
 bool mt_runs_outlast_processes(const struct mt_runs *runs);

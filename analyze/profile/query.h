@@ -32,6 +32,8 @@ struct mt_query {
     /* If not 0, each simplified stack is read only up to so many named frames outside the runtime libraries,
      * apart from its frames with no name. Other callers may then be missing, in both styles. */
     unsigned inner_functions;
+    /* If not 0 and there are more stacks than this, the small ones may be pruned: see stacks/pruner.h. */
+    unsigned most_stacks;
 
     void (*progress)(double fraction, void *context); /* or NULL */
     void *progress_context;

@@ -87,21 +87,43 @@ static bool sharing_pays(const struct mt_replay *replay)
 {
     enum { MANY_STACKS = 1 << 14, TRIALS = 1 << 12 };
     return replay->plan.trimmed && replay->accounts.count >= MANY_STACKS &&
-           replay->shared_accounts.count < TRIALS + (size_t)replay->times_shared &&
-           replay->context.group < UINT32_MAX / MT_ENTRY_COUNT;
+           replay->shared_accounts.count < TRIALS + (size_t)replay->times_shared;
 }
 
-static uint32_t shared_account(struct mt_replay *replay, uint32_t node)
+/* `stack` is any number that equal stacks share. */
+static uint32_t shared_account(struct mt_replay *replay, uint32_t node, uint32_t stack, enum mt_entry entry)
 {
-    struct mt_resolved_stack stack = stack_of(replay, replay->plan.trimmed, node);
-    uint32_t key = replay->context.group * MT_ENTRY_COUNT + stack.entry;
-    uint32_t found = mt_pair_map_get(&replay->shared_accounts, stack.node, key);
+    if (replay->context.group >= UINT32_MAX / MT_ENTRY_COUNT)
+        return own_account(replay, node);
+    uint32_t key = replay->context.group * MT_ENTRY_COUNT + entry;
+    uint32_t found = mt_pair_map_get(&replay->shared_accounts, stack, key);
     if (found) {
         replay->times_shared++;
         return found - 1;
     }
     uint32_t account = own_account(replay, node);
-    mt_pair_map_add(&replay->shared_accounts, stack.node, key, account + 1);
+    mt_pair_map_add(&replay->shared_accounts, stack, key, account + 1);
+    return account;
+}
+
+static uint32_t trimmed_account(struct mt_replay *replay, uint32_t node)
+{
+    struct mt_resolved_stack stack = stack_of(replay, replay->plan.trimmed, node);
+    return shared_account(replay, node, stack.node, stack.entry);
+}
+
+static uint32_t pruned_account(struct mt_replay *replay, uint32_t node)
+{
+    struct mt_pruned_stack stack = mt_pruner_find(replay->plan.pruner, replay->image, node);
+    replay->undefined |= stack.undefined;
+    struct mt_pair_map *numbers = &replay->pruned_numbers;
+    uint32_t raw = stack.node[MT_STACKS_RAW], simplified = stack.node[MT_STACKS_SIMPLIFIED];
+    uint32_t number = mt_pair_map_get(numbers, raw, simplified);
+    if (!number)
+        mt_pair_map_add(numbers, raw, simplified, number = (uint32_t)numbers->count + 1);
+    uint32_t account = shared_account(replay, node, number, stack.entry);
+    if (account >= replay->pruned->len)
+        g_array_append_val(g_array_set_size(replay->pruned, account), stack);
     return account;
 }
 
@@ -109,8 +131,10 @@ uint32_t mt_replay_open_account(struct mt_replay *replay, uint32_t node)
 {
     const struct mt_replay_context *context = &replay->context;
     uint32_t account = mt_ledger_heap(&replay->ledger, context->heap_index)->unselected;
-    if (!replay->plan.filter || stack_of(replay, replay->plan.filter, node).selected)
-        account = sharing_pays(replay) ? shared_account(replay, node) : own_account(replay, node);
+    if (replay->plan.pruner)
+        account = pruned_account(replay, node);
+    else if (!replay->plan.filter || stack_of(replay, replay->plan.filter, node).selected)
+        account = sharing_pays(replay) ? trimmed_account(replay, node) : own_account(replay, node);
     mt_pair_map_add(&replay->accounts, node, context->group, account + 1);
     mt_replay_check_memory(replay);
     return account;

@@ -9,6 +9,11 @@ enum {
     MEMORY_PER_FILE_BYTE = 16384,
 };
 
+uint64_t mt_replay_memory_budget(const struct mt_trace *trace)
+{
+    return mt_trace_budget(trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE);
+}
+
 void mt_replay_check_memory(struct mt_replay *replay)
 {
     size_t slots = replay->heap_indexes.capacity + replay->groups.capacity +
@@ -18,7 +23,7 @@ void mt_replay_check_memory(struct mt_replay *replay)
                      mt_scan_results_memory_bytes(&replay->scan_results) +
                      mt_pair_map_memory_bytes(&replay->accounts) +
                      replay->cohorts.indexes.count * sizeof(struct mt_cohort) + replay->loader_bytes;
-    if (bytes > mt_trace_budget(replay->trace, MEMORY_BASE_BYTES, MEMORY_PER_FILE_BYTE))
+    if (bytes > mt_replay_memory_budget(replay->trace))
         replay->stop_reason = MT_STOP_TOO_LARGE;
 }
 
@@ -83,6 +88,7 @@ void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct
         .weights.entries = g_new0(struct mt_cached_weight, 1),
         .sampled.late_ns =
             g_array_index(plan->timeline, struct mt_point, plan->timeline->len - 1).time_ns / 2,
+        .pruned = plan->pruner ? g_array_new(FALSE, TRUE, sizeof(struct mt_pruned_stack)) : NULL,
         .paused = image->options & MT_OPTION_PAUSED,
     };
     mt_event_reader_init(&replay->events, trace, image);
@@ -106,6 +112,8 @@ void mt_replay_clear(struct mt_replay *replay)
     mt_map_clear(&replay->groups);
     mt_pair_map_clear(&replay->accounts);
     mt_pair_map_clear(&replay->shared_accounts);
+    mt_pair_map_clear(&replay->pruned_numbers);
+    g_clear_pointer(&replay->pruned, g_array_unref);
     mt_map_clear(&replay->sampling_indexes);
     mt_map_clear(&replay->thread_indexes);
     g_array_unref(replay->samplings);

@@ -9,7 +9,7 @@
 #include "replay/ledger.h"
 #include "replay/scan_results.h"
 #include "replay/timeline.h"
-#include "stacks/stack_resolver.h"
+#include "stacks/pruner.h"
 #include "trace/event_reader.h"
 #include "trace/trace.h"
 
@@ -26,6 +26,7 @@ struct mt_plan {
     const struct mt_map *threads;      /* the serial numbers wanted; NULL for all */
     struct mt_stack_resolver *filter;  /* NULL unless stacks are selected by their frames */
     struct mt_stack_resolver *trimmed; /* NULL unless stacks are trimmed, which makes many equal */
+    struct mt_pruner *pruner;          /* NULL unless they are pruned, with the same effect */
     struct mt_heaps *heaps;
     const char *heap;       /* the timeline's */
     const char *union_name; /* a union to sum, which is `heap` if that is one; or NULL */
@@ -102,7 +103,9 @@ struct mt_replay {
     struct mt_replay_context context;
     struct mt_map heap_indexes, groups, sampling_indexes, thread_indexes;
     struct mt_pair_map accounts;        /* node and group to 1 + account */
-    struct mt_pair_map shared_accounts; /* trimmed stack, group and entry point to 1 + account */
+    struct mt_pair_map shared_accounts; /* shortened stack, group and entry point to 1 + account */
+    struct mt_pair_map pruned_numbers;  /* a pruned stack's two nodes to its number */
+    GArray *pruned;                     /* struct mt_pruned_stack by account; NULL without a pruner */
     uint32_t times_shared;
     GArray *samplings; /* struct mt_sampling; 0 is exact */
     GArray *threads;   /* struct mt_replay_thread */
@@ -127,6 +130,9 @@ struct mt_replay {
 void mt_replay_init(struct mt_replay *replay, const struct mt_plan *plan, struct mt_trace *trace,
                     const struct mt_image *image);
 void mt_replay_clear(struct mt_replay *replay);
+
+/* A damaged or hostile trace may not make a replay take more. */
+uint64_t mt_replay_memory_budget(const struct mt_trace *trace);
 
 /* Goes on to the end of the trace's current reading, or until `stop_reason` is set. */
 void mt_replay_advance(struct mt_replay *replay);

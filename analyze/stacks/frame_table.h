@@ -17,6 +17,12 @@ struct mt_frame_facts {
     uint32_t function;   /* the same for frames with one label and module or script; 0 until asked for */
 };
 
+/* The tracer's depth limit counts machine frames, apart from an interpreter's own. */
+static inline bool mt_frame_counts_in_depth(const struct mt_frame_facts *facts)
+{
+    return !facts->frame->inlined && facts->role != MT_ROLE_MACHINERY;
+}
+
 struct mt_frame_table {
     struct mt_symbols *symbols;
     GArray *facts; /* by number. Number 0 is no frame */

@@ -25,7 +25,7 @@ static uint32_t append(struct mt_prefix_tree *tree, uint32_t parent, uint32_t fr
     tree->nodes[tree->count] = (struct mt_prefix_node){
         .parent = parent,
         .frame = frame,
-        .depth = tree->nodes[parent].depth + (!facts->frame->inlined && facts->role != MT_ROLE_MACHINERY),
+        .depth = tree->nodes[parent].depth + mt_frame_counts_in_depth(facts),
         .matches = tree->nodes[parent].matches | facts->matches,
     };
     return tree->count++;
@@ -46,8 +46,8 @@ uint32_t mt_prefix_tree_child(struct mt_prefix_tree *tree, uint32_t parent, uint
     return (uint32_t)*child;
 }
 
-uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray *rows,
-                                enum mt_stack_style style)
+/* For each node, whether it lies on the way to a row's stack in this style. For g_free(). */
+static uint32_t *find_in_use(const struct mt_prefix_tree *tree, const GArray *rows, enum mt_stack_style style)
 {
     uint32_t *in_use = mt_huge_pages_for(g_new0(uint32_t, tree->count));
     for (guint i = 0; i < rows->len; i++) {
@@ -62,7 +62,7 @@ uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray 
 struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows, enum mt_stack_style style,
                                       size_t *count)
 {
-    g_autofree uint32_t *numbers = mt_prefix_tree_in_use(tree, rows, style);
+    g_autofree uint32_t *numbers = find_in_use(tree, rows, style);
     /* There may be millions of nodes, so they are converted in place. */
     _Static_assert(sizeof(struct mt_node) <= sizeof *tree->nodes, "a node overwrites none that is unread");
     struct mt_node *nodes = (void *)tree->nodes;

@@ -23,10 +23,6 @@ void mt_prefix_tree_clear(struct mt_prefix_tree *tree);
 /* Finds or adds a node. */
 uint32_t mt_prefix_tree_child(struct mt_prefix_tree *tree, uint32_t parent, uint32_t frame);
 
-/* For each node, whether it lies on the way to a row's stack in this style. The caller frees it. */
-uint32_t *mt_prefix_tree_in_use(const struct mt_prefix_tree *tree, const GArray *rows,
-                                enum mt_stack_style style);
-
 /* Turns the tree into its nodes in use, as a profile holds them, and renumbers the rows to match. The tree
  * is left cleared. */
 struct mt_node *mt_prefix_tree_export(struct mt_prefix_tree *tree, GArray *rows, enum mt_stack_style style,

@@ -45,6 +45,7 @@ void mt_stack_resolver_init(struct mt_stack_resolver *stacks, struct mt_frame_ta
         .steps_left = BASE_STEPS + STEPS_PER_FILE_BYTE * file_bytes,
     };
     mt_prefix_tree_init(&stacks->tree, frames);
+    mt_prefix_tree_init(&stacks->simplified, frames);
     bool reads_all_frames = frames->focus || frames->ignore || frames->wrappers->len;
     mt_trimmer_init(&stacks->trimmer, frames, &stacks->tree, reads_all_frames ? 0 : inner_functions);
 }
@@ -52,6 +53,7 @@ void mt_stack_resolver_init(struct mt_stack_resolver *stacks, struct mt_frame_ta
 void mt_stack_resolver_clear(struct mt_stack_resolver *stacks)
 {
     mt_prefix_tree_clear(&stacks->tree);
+    mt_prefix_tree_clear(&stacks->simplified);
     mt_trimmer_clear(&stacks->trimmer);
     g_hash_table_unref(stacks->caches);
     g_array_unref(stacks->site_frames);
@@ -96,18 +98,18 @@ const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
 static struct resolved_ids *cache_for(struct mt_stack_resolver *stacks,
                                       const struct mt_definition_table *owner)
 {
-    struct resolved_ids *cache = g_hash_table_lookup(stacks->caches, owner);
+    struct resolved_ids *cache = stacks->last_cache;
+    if (!cache || cache->owner != owner)
+        cache = g_hash_table_lookup(stacks->caches, owner);
     if (!cache) {
         cache = g_new(struct resolved_ids, 1);
         *cache = (struct resolved_ids){owner, g_array_new(FALSE, TRUE, sizeof(uint32_t)),
                                        g_array_new(FALSE, TRUE, sizeof(uint32_t))};
         g_hash_table_insert(stacks->caches, (void *)owner, cache);
     }
-    if (cache->nodes->len < owner->node_sites->len || cache->sites->len < owner->sites->len) {
-        g_array_set_size(cache->nodes, owner->node_sites->len);
+    if (cache->sites->len < owner->sites->len)
         g_array_set_size(cache->sites, owner->sites->len);
-    }
-    return cache;
+    return stacks->last_cache = cache;
 }
 
 static uint32_t add_marker(struct mt_stack_resolver *stacks, uint32_t parent, const char *label)
@@ -124,14 +126,6 @@ static uint32_t cut_marker(struct mt_stack_resolver *stacks)
 static uint32_t unknown_marker(struct mt_stack_resolver *stacks, uint32_t parent)
 {
     return add_marker(stacks, parent, "[unknown]");
-}
-
-static bool may_step(struct mt_stack_resolver *stacks)
-{
-    bool allowed = stacks->steps_left > 0 && stacks->tree.count < stacks->node_limit;
-    stacks->steps_left -= allowed;
-    stacks->shortened |= !allowed;
-    return allowed;
 }
 
 static struct mt_definition site_of(const struct mt_definition_table *owner, uint32_t node_index)
@@ -156,7 +150,7 @@ static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct resolv
         const struct mt_frame *frames =
             mt_stack_resolver_site_frames(stacks->frames->symbols, site.owner, site_at(site), 0, &count);
         *start = stacks->site_frames->len;
-        while (count > 0 && may_step(stacks)) {
+        while (count > 0 && mt_stack_resolver_may_step(stacks)) {
             uint32_t number = mt_frame_table_number(stacks->frames, &frames[--count]);
             g_array_append_val(stacks->site_frames, number);
         }
@@ -165,11 +159,22 @@ static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct resolv
     return &g_array_index(stacks->site_frames, uint32_t, *start);
 }
 
+const uint32_t *mt_stack_resolver_node_frames(struct mt_stack_resolver *stacks,
+                                              const struct mt_definition_table *owner, uint32_t index,
+                                              enum mt_entry *entry)
+{
+    struct mt_definition site = site_of(owner, index);
+    if (!site.owner)
+        return NULL;
+    *entry = site_at(site)->entry;
+    return frames_of(stacks, cache_for(stacks, site.owner), site);
+}
+
 static uint32_t extend(struct mt_stack_resolver *stacks, uint32_t node, struct pending_node next,
                        uint64_t time_ns, struct mt_resolved_stack *stack)
 {
     struct mt_definition site = site_of(next.cache->owner, next.index);
-    if (!may_step(stacks))
+    if (!mt_stack_resolver_may_step(stacks))
         return cut_marker(stacks);
     if (!site.owner) {
         stack->undefined = true;
@@ -234,6 +239,8 @@ static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_d
             stack->entry = site.owner ? site_at(site)->entry : MT_ENTRY_NONE;
         }
         struct resolved_ids *cache = cache_for(stacks, node.owner);
+        if (cache->nodes->len < node.owner->node_sites->len)
+            g_array_set_size(cache->nodes, node.owner->node_sites->len);
         for (uint32_t index = node.index + 1; index-- > node.run->index;) {
             uint32_t known = g_array_index(cache->nodes, uint32_t, index);
             if (known && !is_dated)
@@ -265,7 +272,8 @@ static uint32_t drop_entry_points(struct mt_stack_resolver *stacks, uint32_t nod
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
     while (!stacks->frames->keeps_entry_points && is_recorded(stacks, nodes[node].parent) &&
-           mt_frame_table_facts(stacks->frames, nodes[node].frame)->role == MT_ROLE_ENTRY && may_step(stacks))
+           mt_frame_table_facts(stacks->frames, nodes[node].frame)->role == MT_ROLE_ENTRY &&
+           mt_stack_resolver_may_step(stacks))
         node = nodes[node].parent;
     return node;
 }
@@ -280,7 +288,7 @@ static uint32_t keep_innermost(struct mt_stack_resolver *stacks, uint32_t node, 
     for (uint32_t left = depth; left > 0; node = nodes[node].parent) {
         g_array_append_val(stacks->kept, nodes[node].frame);
         left -= nodes[node].depth - nodes[nodes[node].parent].depth;
-        if (!may_step(stacks))
+        if (!mt_stack_resolver_may_step(stacks))
             break;
     }
     if (!is_recorded(stacks, node))
@@ -296,7 +304,7 @@ static uint32_t fold_wrappers(struct mt_stack_resolver *stacks, uint32_t node)
 {
     const struct mt_prefix_node *nodes = stacks->tree.nodes;
     while ((nodes[node].matches & MT_MATCH_WRAPPER) && is_recorded(stacks, nodes[node].parent) &&
-           may_step(stacks))
+           mt_stack_resolver_may_step(stacks))
         node = nodes[node].parent;
     return node;
 }

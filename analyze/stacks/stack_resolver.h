@@ -8,9 +8,11 @@
 struct mt_stack_resolver {
     struct mt_frame_table *frames;
     struct mt_prefix_tree tree;
-    struct mt_trimmer trimmer; /* in use if it has `functions` */
-    GHashTable *caches;        /* by struct mt_definition_table */
-    GArray *site_frames;       /* uint32_t: each resolved site's frames, outermost first, and then 0 */
+    struct mt_prefix_tree simplified; /* empty until a pruner or the finished profile needs it */
+    struct mt_trimmer trimmer;        /* in use if it has `functions` */
+    GHashTable *caches;               /* by struct mt_definition_table */
+    void *last_cache;
+    GArray *site_frames; /* uint32_t: each resolved site's frames, outermost first, and then 0 */
     GArray *pending, *kept;
     uint64_t node_limit, steps_left;
     bool shortened; /* a limit was reached, and some stacks lack their outer frames */
@@ -35,6 +37,21 @@ struct mt_resolved_stack mt_stack_resolver_find(struct mt_stack_resolver *stacks
 /* The same for frames that are named already, innermost first. */
 struct mt_resolved_stack mt_stack_resolver_from_frames(struct mt_stack_resolver *stacks,
                                                        const GPtrArray *frames);
+
+/* The frames of one recorded node, outermost first and ending in 0, and its entry point. NULL if its site is
+ * not defined. Valid until the next call. */
+const uint32_t *mt_stack_resolver_node_frames(struct mt_stack_resolver *stacks,
+                                              const struct mt_definition_table *owner, uint32_t index,
+                                              enum mt_entry *entry);
+
+/* Counts a step of work against the limits. */
+static inline bool mt_stack_resolver_may_step(struct mt_stack_resolver *stacks)
+{
+    bool allowed = stacks->steps_left > 0 && stacks->tree.count < stacks->node_limit;
+    stacks->steps_left -= allowed;
+    stacks->shortened |= !allowed;
+    return allowed;
+}
 
 /* By the query's focus and ignore. */
 static inline bool mt_stack_resolver_selects(const struct mt_stack_resolver *stacks, uint32_t node)

@@ -78,8 +78,16 @@ static uint32_t join_ends(struct mt_trimmer *trimmer, uint32_t node, uint32_t ou
     return node;
 }
 
+static bool is_machinery(const struct mt_trimmer *trimmer, uint32_t node)
+{
+    return node &&
+           mt_frame_table_facts(trimmer->frames, trimmer->tree->nodes[node].frame)->role == MT_ROLE_MACHINERY;
+}
+
 uint32_t mt_trimmer_trim(struct mt_trimmer *trimmer, uint32_t node)
 {
+    while (is_machinery(trimmer, node) && is_machinery(trimmer, trimmer->tree->nodes[node].parent))
+        node = trimmer->tree->nodes[node].parent;
     if (node >= trimmer->infos->len)
         add_new_nodes(trimmer);
     struct node_info *node_info = info_at(trimmer, node);

@@ -75,6 +75,7 @@ static inline const char *mt_language_name(enum mt_language language)
 
 /* The outermost frame of a stack whose walk could not go on. */
 #define MT_NO_TABLES_LABEL "[no unwind tables]"
+#define MT_OTHER_LABEL "[other]" /* stands for frames that a page leaves out */
 
 static inline bool mt_frame_is_no_tables_marker(const struct mt_frame *frame)
 {

@@ -3,6 +3,7 @@
 #include "cli/memtrace/check_flags.h"
 #include "cli/memtrace/command.h"
 #include "cli/memtrace/run_flags.h"
+#include "cli/out_of_memory.h"
 #include "common/version.h"
 
 #include <errno.h>
@@ -149,6 +150,8 @@ static int die_of(int number)
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
+    mt_exit_when_out_of_memory(
+        (struct mt_out_of_memory){"memtrace: out of memory\n", MT_STATUS_FAILURE, NULL});
     struct mt_error err = {""};
     int status = dispatch(argv + (argc > 0), &err);
     if (fflush(stdout) != 0 && status == 0)

@@ -1,13 +1,16 @@
 /* main.c: opens the traces, builds what the output needs, writes it and picks the exit status. */
 #include "base/text.h"
 #include "cli/completion.h"
+#include "cli/out_of_memory.h"
 #include "cli/progress.h"
 #include "cli/report/growth.h"
+#include "cli/report/page_process.h"
 #include "common/version.h"
 #include "model/analysis.h"
 #include "model/baseline.h"
 #include "model/heap_survey.h"
 #include "model/wrappers.h"
+#include "report/html/html.h"
 #include "report/output/formats.h"
 #include "report/output/output_file.h"
 #include "report/text/terminal.h"
@@ -210,22 +213,19 @@ static void say_omitted_objects(const struct mt_report_request *request)
         say("note: ", *note);
 }
 
-static int write_outputs(struct mt_report_request *request, struct side *now, struct side *base,
-                         struct mt_error *err)
+static void find_wrappers(struct mt_report_request *request, const struct side *now)
 {
-    prefer_the_present(request, now);
-    prefer_all_heaps(request, now, base);
-    mt_output_format_ask(request->format, &request->report, &request->query);
-    if (request->wants_html)
-        mt_output_format_ask(mt_output_format_named("html"), &request->report, &request->query);
-    if (request->bundle)
-        request->query.metrics = request->query.moments = request->query.inner_functions = 0;
     request->query.found_wrappers = mt_wrappers_new();
     mt_wrappers_find(now->runs, request->query.found_wrappers);
     if (request->report.function)
         mt_wrappers_exempt(request->query.found_wrappers, request->report.function);
     if (request->query.why)
         mt_wrappers_exempt(request->query.found_wrappers, request->query.why);
+}
+
+static int build_sides(struct mt_report_request *request, struct side *now, struct side *base,
+                       struct mt_error *err)
+{
     int rc = build_side(request, now, "", err);
     if (rc == 0 && request->query.why && !now->profile->knows_why)
         rc = mt_fail(err, -EINVAL,
@@ -235,16 +235,69 @@ static int write_outputs(struct mt_report_request *request, struct side *now, st
         rc = read_base(request, now, base, err);
     if (rc == 0 && base->runs)
         rc = build_side(request, base, "in the base: ", err);
-    if (rc < 0)
-        return rc;
     request->report.profile = now->profile;
     request->report.base = base->profile;
+    return rc;
+}
+
+static void ask_for_page(const struct mt_report *report, struct mt_query *query)
+{
+    mt_output_format_ask(mt_output_format_named("html"), report, query);
+}
+
+static int write_all(struct mt_report_request *request, struct side *now, struct side *base,
+                     struct mt_error *err)
+{
+    int rc = build_sides(request, now, base, err);
+    if (rc < 0)
+        return rc;
     say_omitted_objects(request);
-    if (request->bundle) {
-        rc = mt_bundle_write(&request->report, request->bundle, err);
-        return rc < 0 ? rc : print_path(request->bundle, err);
-    }
-    rc = write_report(request->format, request->report, request->output, err);
+    if (!request->bundle)
+        return write_report(request->format, request->report, request->output, err);
+    rc = mt_bundle_write(&request->report, request->bundle, err);
+    return rc < 0 ? rc : print_path(request->bundle, err);
+}
+
+static int write_page_of(const struct mt_profile *profile, void *request, struct mt_error *err)
+{
+    ((struct mt_report_request *)request)->report.profile = profile;
+    return write_default_html(request, err);
+}
+
+/* Each has a profile of its own. The summary's is the smaller, and has the same warnings. */
+static int write_beside_page(struct mt_report_request *request, struct side *now, struct side *base,
+                             struct mt_error *err)
+{
+    struct mt_query query = request->query;
+    ask_for_page(&request->report, &query);
+    struct mt_page_process page;
+    int rc = mt_page_process_start(&page, now->runs, &query, write_page_of, request, err);
+    if (rc < 0)
+        return rc;
+    rc = write_all(request, now, base, err);
+    if (rc == 0)
+        return mt_page_process_finish(&page, err);
+    mt_page_process_cancel(&page);
+    return rc;
+}
+
+static int write_outputs(struct mt_report_request *request, struct side *now, struct side *base,
+                         struct mt_error *err)
+{
+    prefer_the_present(request, now);
+    prefer_all_heaps(request, now, base);
+    find_wrappers(request, now);
+    mt_output_format_ask(request->format, &request->report, &request->query);
+    if (request->wants_html && !request->bases->len && mt_runs_count_stacks(now->runs) > MT_HTML_MOST_STACKS)
+        return write_beside_page(request, now, base, err);
+    if (request->wants_html)
+        ask_for_page(&request->report, &request->query);
+    if (request->bundle)
+        request->query.metrics = request->query.moments = request->query.inner_functions = 0;
+    /* Only a page can do with pruned stacks, and only if they need not match a base's. */
+    if (request->wants_html || request->bundle || request->bases->len)
+        request->query.most_stacks = 0;
+    int rc = write_all(request, now, base, err);
     return rc == 0 && request->wants_html ? write_default_html(request, err) : rc;
 }
 
@@ -306,6 +359,11 @@ int main(int argc, char **argv)
         return 0;
     }
     handle_signals();
+    mt_exit_when_out_of_memory(
+        (struct mt_out_of_memory){"memtrace-report: out of memory. The summary alone (--format text) takes "
+                                  "the least; so does one process "
+                                  "(--pid), or a trace recorded with a smaller depth or max_size\n",
+                                  EXIT_FAILED, mt_output_file_abandon});
     struct mt_report_request request;
     struct mt_error err = {""};
     int status = mt_report_request_parse(words, &request, &err) < 0 ? EXIT_USAGE : serve(&request, &err);

@@ -150,9 +150,11 @@ int mt_write_html(const struct mt_report *report, FILE *out, struct mt_error *er
     return rc < 0 ? rc : mt_html_write_within(&resolved, MAX_NODES, MAX_BYTES, out, err);
 }
 
-void mt_ask_html(G_GNUC_UNUSED const struct mt_report *report, struct mt_query *query)
+void mt_ask_html(const struct mt_report *report, struct mt_query *query)
 {
     query->metrics = query->inner_functions = 0;
     query->all_heaps = query->offers_all = query->histograms = true;
     query->moments = MT_HTML_MOMENTS;
+    /* A function's callers are wanted in full. */
+    query->most_stacks = report->function ? 0 : MT_HTML_MOST_STACKS;
 }

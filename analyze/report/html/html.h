@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-enum { MT_HTML_MOMENTS = 48 };
+enum { MT_HTML_MOMENTS = 48, MT_HTML_MOST_STACKS = 250 * 1000 };
 
 /* Needs a profile built with all metrics and heaps, histograms, and MT_HTML_MOMENTS moments. */
 mt_write_fn mt_write_html;
@@ -39,8 +39,7 @@ json_t *mt_html_caveats(const struct mt_report *report);
 /* Stacks, rows, cohorts and buckets, in the layout that page/columns.js describes. */
 GByteArray *mt_html_columns(const struct mt_html_sides *sides);
 
-/* Copies the sides with about `max_nodes` nodes in all. A stack that leaves those ends in MT_HTML_OTHER, so
+/* Copies the sides with about `max_nodes` nodes in all. A stack that leaves those ends in MT_OTHER_LABEL, so
  * every frame that is kept keeps its total, in every metric and window. */
-#define MT_HTML_OTHER "[other]"
 struct mt_html_sides mt_html_merge(const struct mt_html_sides *whole, size_t max_nodes);
 void mt_html_merge_free(struct mt_html_sides *merged);

@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-static const struct mt_frame other_frame = {.function = MT_HTML_OTHER, .label = MT_HTML_OTHER};
+static const struct mt_frame other_frame = {.function = MT_OTHER_LABEL, .label = MT_OTHER_LABEL};
 
 /* Numbers the paths of names. Each style's root has the style's number. */
 struct paths {

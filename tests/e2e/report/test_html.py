@@ -22,6 +22,27 @@ class DefaultPage(Case):
         self.assertEqual(self.report().stdout.splitlines()[-1], "trace.html")
         self.assertEqual((self.folder / "trace.html").read_text(), self.report("--format", "html").stdout)
 
+    def test_a_large_one_is_made_beside_the_summary(self):
+        self.trace(program("report/labyrinth"), "deep", options="mode=exact")
+        self.assertEqual(self.report().stdout, self.report("--format", "text").stdout + "trace.html\n")
+        page = self.folder / "trace.html"
+        self.assertEqual(page.read_text(), self.report("--format", "html").stdout)
+        page.unlink()
+        self.assertIn("no process", self.report("--pid", 1, status=2).stderr)
+        self.assertFalse(page.exists())
+        page.mkdir()
+        failed = self.report(status=1)
+        self.assertIn("Retained", failed.stdout)
+        self.assertIn("cannot write trace.html", failed.stderr)
+
+    def test_running_out_of_memory_is_explained(self):
+        if self.execute("prlimit", "--data=30000000", REPORT, "--version", status=None).returncode:
+            self.skipTest("this build does not start under a limit on its data")
+        self.trace(program("report/labyrinth"), "deep", options="mode=exact")
+        done = self.execute("prlimit", "--data=30000000", REPORT, "-o", "all.json", status=1)
+        self.assertIn("out of memory", done.stderr)
+        self.assertEqual(os.listdir(self.folder), ["trace.bin"])
+
     def test_refuses_an_unknown_function(self):
         self.trace(PHASES)
         self.assertIn("absent", self.report("--butterfly", "absent", "-o", "page.html", status=2).stderr)

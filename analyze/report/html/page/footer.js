@@ -68,8 +68,8 @@ export function showLegend(functions, stacks, palette) {
         merged > 0 &&
             span(
                 'merged',
-                `${formatShare(merged, selection.total)} is in small stacks that end in ${MERGED_NAME}; ` +
-                    'figures by function leave out their inner frames',
+                `${formatShare(merged, selection.total)} is in small stacks that are cut at ${MERGED_NAME}; ` +
+                    'figures by function leave out the frames that it stands for',
             ),
     );
 }
