@@ -133,12 +133,13 @@ static MT_NOINLINE void *new_slow(size_t size, uintptr_t extra, const void *last
             return next(size, extra, last);
     }
     size_t alignment = form >= new_aligned_form ? extra : 0;
-    bool is_padded = mt_watch_covers_all() && may_be_empty_array(size, alignment, form);
+    bool is_header = mt_watch_covers_all() && may_be_empty_array(size, alignment, form);
+    bool is_padded = is_header || (mt_watch_needs_gaps && size < SIZE_MAX);
     for (;; handle_failure()) {
         void *block = mt_sampler_skips(size) ? allocate(size, alignment)
                                              : MT_RECORDED(allocate(size + is_padded, alignment), size,
                                                            (enum mt_entry)(MT_ENTRY_NEW + form));
-        if (MT_UNLIKELY(is_padded) && block)
+        if (MT_UNLIKELY(is_header) && block)
             mt_watch_note_maybe_empty_array(block);
         if (MT_LIKELY(block))
             return block;

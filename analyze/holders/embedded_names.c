@@ -42,6 +42,12 @@ static GByteArray *encode(const struct mt_graph_names *names, const struct mt_he
         put_number(raw, names->root_variables[i]);
     for (uint32_t i = 0; i < graph->block_count; i++)
         put_number(raw, names->block_types[i]);
+    for (size_t i = 0, next = 0; i < (size_t)graph->pointer_count + graph->roots->len; i++) {
+        if (names->is_weak[i]) {
+            put_number(raw, i - next);
+            next = i + 1;
+        }
+    }
     return raw;
 }
 
@@ -92,6 +98,11 @@ static bool decode(struct mt_graph_names *names, const struct mt_heap_graph *gra
         names->root_variables[i] = take_below(&fields, names->variables->len);
     for (uint32_t i = 0; i < graph->block_count && !fields.overrun; i++)
         names->block_types[i] = take_below(&fields, names->types->len);
+    uint64_t count = (uint64_t)graph->pointer_count + graph->roots->len;
+    for (uint64_t next = 0; fields.at < fields.end && !fields.overrun; next++) {
+        next += take_below(&fields, count - next);
+        names->is_weak[next] = true;
+    }
     return !fields.overrun;
 }
 
@@ -102,7 +113,8 @@ bool mt_embedded_names_load(struct mt_graph_names *names, const struct mt_heap_g
     if (!packed)
         return false;
     uint64_t bytes = ZSTD_getFrameContentSize(packed->data, packed->len);
-    if (bytes > MOST_TEXT_BYTES + MOST_INDEX_BYTES * ((uint64_t)graph->block_count + graph->roots->len))
+    if (bytes > MOST_TEXT_BYTES + MOST_INDEX_BYTES * ((uint64_t)graph->block_count + graph->pointer_count +
+                                                      2 * (uint64_t)graph->roots->len))
         return false;
     g_autofree uint8_t *raw = g_try_malloc(bytes);
     return raw && ZSTD_decompress(raw, bytes, packed->data, packed->len) == bytes &&

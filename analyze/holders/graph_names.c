@@ -13,6 +13,7 @@ static void make_empty(struct mt_graph_names *names, const struct mt_heap_graph 
         .block_types = mt_huge_pages_for(g_new0(uint32_t, graph->block_count + 1)),
         .types = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct mt_block_type)), 1),
         .root_variables = g_new0(uint32_t, graph->roots->len),
+        .is_weak = g_new0(bool, (size_t)graph->pointer_count + graph->roots->len + 1),
         .variables = g_ptr_array_new(),
         .strings = g_string_chunk_new(1 << 12),
         .sources = g_new0(enum mt_module_state, graph->modules->len),
@@ -82,6 +83,7 @@ void mt_graph_names_clear(struct mt_graph_names *names)
 {
     g_free(names->block_types);
     g_free(names->root_variables);
+    g_free(names->is_weak);
     g_free(names->sources);
     g_clear_pointer(&names->types, g_array_unref);
     g_clear_pointer(&names->variables, g_ptr_array_unref);

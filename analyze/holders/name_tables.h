@@ -27,6 +27,8 @@ struct mt_graph_names {
     GPtrArray *variables; /* their names, such as "bus.listeners"; the first is NULL. Two may be equal */
     GStringChunk *strings;
 
+    bool *is_weak; /* by pointer, and then by root: see weak_pointers.h */
+
     /* By module: what its names came from. MT_MODULE_UNREAD if it has no root and no vtable. */
     enum mt_module_state *sources;
     bool are_embedded;

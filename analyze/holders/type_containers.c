@@ -127,7 +127,11 @@ struct mt_claim mt_container_claim(struct mt_shapes *shapes, const struct mt_typ
     for (const struct container_rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
         if (g_str_equal(member->name, rule->member) && g_str_equal(container->short_name, rule->container))
             return claim_by_rule(shapes, rule, container, member);
-    return (struct mt_claim){MT_SHAPE_BORROWED, MT_EVIDENCE_NONE};
+    static const char *const with_ends[] = {"std::_Vector_base", "std::_Bvector_base", "std::_Deque_base",
+                                            "std::vector", NULL};
+    return (struct mt_claim){g_strv_contains(with_ends, container->short_name) ? MT_SHAPE_WEAK
+                                                                               : MT_SHAPE_BORROWED,
+                             MT_EVIDENCE_NONE};
 }
 
 /* Clang may not describe a string's members. A short string lies in the string itself, among whatever was
@@ -139,7 +143,7 @@ static struct mt_claim claim_in_string(struct mt_shapes *shapes, const struct mt
     if (!strstr(string->name, "::allocator<"))
         return (struct mt_claim){MT_SHAPE_OPAQUE, MT_EVIDENCE_NONE}; /* it could pass for its whole arena */
     if (offset != (is_llvm ? 2 * MT_POINTER_BYTES : 0))
-        return (struct mt_claim){MT_SHAPE_BORROWED, MT_EVIDENCE_NONE};
+        return (struct mt_claim){MT_SHAPE_WEAK, MT_EVIDENCE_NONE};
     struct mt_shape shape = {
         .kind = MT_SHAPE_TEXT, .type = string, .label = mt_label_of_type(shapes, string)};
     return (struct mt_claim){mt_shapes_add(shapes, shape),
@@ -157,7 +161,10 @@ static struct mt_claim claim_in_function(struct mt_shapes *shapes, uint64_t offs
 bool mt_container_claim_word(struct mt_shapes *shapes, const struct mt_type *type, uint64_t offset,
                              struct mt_claim *claim)
 {
-    if (g_str_equal(type->short_name, "std::basic_string"))
+    static const char *const weak[] = {"std::weak_ptr", "alloc::rc::Weak", "alloc::sync::Weak", NULL};
+    if (g_strv_contains(weak, type->short_name))
+        *claim = (struct mt_claim){MT_SHAPE_WEAK, MT_EVIDENCE_NONE};
+    else if (g_str_equal(type->short_name, "std::basic_string"))
         *claim = claim_in_string(shapes, type, offset);
     else if (g_str_equal(type->short_name, "std::_Function_base"))
         *claim = claim_in_function(shapes, offset);

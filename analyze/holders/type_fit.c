@@ -77,6 +77,19 @@ static bool fits_flexible_array(const struct mt_shape *shape, uint64_t bytes)
             (bytes >= shape->type->bytes && (bytes - shape->type->bytes) % shape->element->bytes == 0));
 }
 
+static bool starts_with_class(struct mt_shapes *shapes, const struct mt_type *type, uint32_t class_label)
+{
+    for (unsigned depth = 0; depth < MT_MAX_TYPE_DEPTH && type->kind == MT_TYPE_STRUCT; depth++) {
+        if (mt_type_is_polymorphic(type))
+            return mt_label_of_type(shapes, type) == class_label;
+        const struct mt_type_member *first = mt_type_member_at(type, 0);
+        if (!first)
+            break;
+        type = first->type;
+    }
+    return false;
+}
+
 static struct mt_claim fit_object(struct mt_shapes *shapes, const struct mt_heap_graph *graph,
                                   struct mt_claim claim, uint32_t block, uint32_t class_label)
 {
@@ -85,6 +98,10 @@ static struct mt_claim fit_object(struct mt_shapes *shapes, const struct mt_heap
     /* It may be a base class, of any size. */
     if (mt_type_is_polymorphic(shape->type))
         return bytes == shape->type->bytes && class_label == shape->label ? claim : misfit;
+    /* The vtable is then that of its first member, and bears the claim out. */
+    if (bytes == shape->type->bytes && class_label && claim.evidence == MT_EVIDENCE_POINTER &&
+        starts_with_class(shapes, shape->type, class_label))
+        return (struct mt_claim){claim.shape, MT_EVIDENCE_CONTAINER};
     if (bytes == shape->type->bytes || (shape->element && fits_flexible_array(shape, bytes)))
         return claim;
     if (bytes == 0 || bytes % shape->type->bytes != 0 || !has_pointers(graph, block))

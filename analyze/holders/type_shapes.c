@@ -57,7 +57,7 @@ void mt_shapes_init(struct mt_shapes *shapes, struct mt_graph_names *names)
                                  .numbers = g_hash_table_new(hash_shape, is_same_shape),
                                  .claims.low_load = true,
                                  .names = names};
-    for (enum mt_shape_kind kind = MT_SHAPE_NONE; kind <= MT_SHAPE_BORROWED; kind++)
+    for (enum mt_shape_kind kind = MT_SHAPE_NONE; kind <= MT_SHAPE_WEAK; kind++)
         mt_shapes_add(shapes, (struct mt_shape){.kind = kind});
 }
 

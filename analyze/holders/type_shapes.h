@@ -8,11 +8,12 @@
 #include "symbols/type.h"
 #include "trace/heap_graph.h"
 
-/* The first three are also the numbers of their only shapes. They are claims that name nothing. */
+/* The first four are also the numbers of their only shapes. They are claims that name nothing. */
 enum mt_shape_kind {
     MT_SHAPE_NONE,      /* no pointer is declared there */
     MT_SHAPE_OPAQUE,    /* the pointer may own anything, as a void pointer does */
-    MT_SHAPE_BORROWED,  /* the pointer owns nothing, as the end of a vector */
+    MT_SHAPE_BORROWED,  /* the pointer says nothing of its target's type, as an iterator */
+    MT_SHAPE_WEAK,      /* nor does it hold its target: see weak_pointers.h */
     MT_SHAPE_OBJECT,    /* the type, perhaps with a flexible array member */
     MT_SHAPE_SHARED,    /* a control block, with the type at `start` */
     MT_SHAPE_CONTROL,   /* a control block, with a pointer to the type at `start` */

@@ -22,6 +22,7 @@ struct spread {
     struct mt_shapes shapes;
     struct mt_vtable_claim *vtables;
     uint32_t *block_shapes;
+    bool *is_weak;
     struct block_state *states;
     GArray *pending;    /* a stack of the blocks whose pointers are still to be followed */
     bool has_withdrawn; /* a shape from a block that has pointers */
@@ -92,7 +93,7 @@ static inline __attribute__((always_inline)) void prefetch_pointers(const struct
 
 static void follow(struct spread *spread, struct mt_claim claim, const struct mt_sighting *pointer)
 {
-    if (claim.shape == MT_SHAPE_BORROWED)
+    if (claim.shape == MT_SHAPE_BORROWED || claim.shape == MT_SHAPE_WEAK)
         return;
     prefetch_pointers(spread->graph, pointer->target);
     uint32_t vtable = spread->graph->blocks[pointer->target].vtable;
@@ -138,10 +139,14 @@ static void follow_block(struct spread *spread, struct pending_block holder)
 {
     const struct mt_heap_graph *graph = spread->graph;
     uint32_t shape = spread->block_shapes[holder.block], end = graph->first_pointer[holder.block + 1];
-    for (uint32_t pointer = graph->first_pointer[holder.block];
-         shape && pointer < end && graph->offsets[pointer] < holder.used_bytes; pointer++) {
+    for (uint32_t pointer = graph->first_pointer[holder.block]; shape && pointer < end; pointer++) {
+        if (graph->offsets[pointer] >= holder.used_bytes) {
+            spread->is_weak[pointer] = holder.used_bytes < UINT32_MAX;
+            continue;
+        }
         prefetch_block(spread, graph->targets[pointer]);
         struct mt_claim claim = mt_claim_in_block(&spread->shapes, shape, graph->offsets[pointer]);
+        spread->is_weak[pointer] = claim.shape == MT_SHAPE_WEAK;
         /* A node's links also lead back to the container itself, which may be a block of a node's size. */
         if (claim.shape == shape && claim.evidence == MT_EVIDENCE_CONTAINER &&
             spread->block_shapes[graph->targets[pointer]] &&
@@ -167,10 +172,11 @@ static void run_pass(struct spread *spread)
     for (guint i = 0; i < graph->roots->len; i++) {
         const struct mt_root_place *place = &spread->places[i];
         struct mt_sighting sighting = sighting_in_root(graph->roots, i);
-        follow(spread,
-               place->type ? mt_claim_in_variable(&spread->shapes, place->type, place->offset)
-                           : (struct mt_claim){0},
-               &sighting);
+        struct mt_claim claim = place->type
+                                    ? mt_claim_in_variable(&spread->shapes, place->type, place->offset)
+                                    : (struct mt_claim){0};
+        spread->is_weak[(size_t)graph->pointer_count + i] = claim.shape == MT_SHAPE_WEAK;
+        follow(spread, claim, &sighting);
         follow_pending(spread);
     }
     for (uint32_t block = 0; block < graph->block_count; block++) {
@@ -225,6 +231,7 @@ void mt_types_spread(struct mt_graph_names *names, const struct mt_heap_graph *g
     struct spread spread = {.graph = graph,
                             .places = places,
                             .block_shapes = names->block_types,
+                            .is_weak = names->is_weak,
                             .states = mt_huge_pages_for(g_new0(struct block_state, graph->block_count + 1)),
                             .pending = g_array_new(FALSE, FALSE, sizeof(struct pending_block))};
     mt_shapes_init(&spread.shapes, names);
@@ -234,6 +241,7 @@ void mt_types_spread(struct mt_graph_names *names, const struct mt_heap_graph *g
     if (spread.has_withdrawn) {
         for (uint32_t block = 0; block < graph->block_count; block++)
             set_shape(&spread, block, (struct mt_claim){0});
+        memset(spread.is_weak, false, graph->pointer_count);
         run_pass(&spread);
     }
     for (uint32_t block = 0; block < graph->block_count; block++)

@@ -4,6 +4,7 @@
 #include "holders/dominators.h"
 #include "holders/paths.h"
 #include "holders/shortest.h"
+#include "holders/weak_pointers.h"
 #include "model/snapshot_reading.h"
 #include "stacks/function_search.h"
 #include "stacks/simplify.h"
@@ -114,6 +115,7 @@ void mt_snapshot_reading_add_held(struct mt_snapshot_reading *reading)
                                   names.sources[i]);
     g_clear_pointer(&graph->offsets, g_free);
     g_clear_pointer(&graph->target_offsets, g_free);
+    mt_weak_pointers_drop(graph, &names);
     struct mt_ranked_roots roots;
     mt_ranked_roots_find(&roots, graph, &names, frames->symbols);
     struct mt_graph_walk walk;

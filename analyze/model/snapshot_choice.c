@@ -65,11 +65,13 @@ unsigned mt_snapshot_count_namesakes(const struct mt_trace *trace, const char *n
 char *mt_snapshot_explain_lack(const GPtrArray *selection, const char *at)
 {
     g_autoptr(GPtrArray) names = mt_choices_new();
-    bool has_unfinished = false;
+    bool has_unfinished = false, had_option = false;
     for (guint t = 0; t < selection->len; t++) {
         const GPtrArray *images = selection->pdata[t];
         for (guint i = 0; i < images->len; i++) {
-            const struct mt_snapshots *snapshots = &((const struct mt_image *)images->pdata[i])->snapshots;
+            const struct mt_image *image = images->pdata[i];
+            const struct mt_snapshots *snapshots = &image->snapshots;
+            had_option |= image->options & MT_OPTION_SNAPSHOT;
             has_unfinished |= snapshots->all != NULL;
             for (guint k = 0; k < mt_snapshots_count(snapshots); k++)
                 mt_choices_add(names, "%s", mt_snapshots_at(snapshots, k)->name);
@@ -77,6 +79,10 @@ char *mt_snapshot_explain_lack(const GPtrArray *selection, const char *at)
     }
     if (!names->len && has_unfinished)
         return g_strdup("this trace's was cut off before it was whole, or is damaged: take another");
+    if (!names->len && had_option)
+        return g_strdup(
+            "none was taken. snapshot=exit needs exit() or a return from main, snapshot=SIZE needs that "
+            "much in blocks, not mappings, and snapshot=on needs `memtrace snapshot TRACE`");
     if (!names->len)
         return g_strdup("this trace has none: " MT_SNAPSHOT_ADVICE);
     struct mt_error err;

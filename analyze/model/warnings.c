@@ -360,7 +360,7 @@ void mt_warnings_about_snapshots(struct mt_warnings *warnings, const struct mt_r
     const struct mt_trace *trace = replay->trace;
     const struct mt_snapshots *all = &replay->image->snapshots;
     g_autofree char *who = describe_image(replay->image);
-    if (all->all && all->all->len > mt_snapshots_count(all))
+    if (mt_snapshots_lack_some(all))
         warn(warnings, trace, "a snapshot of %s was cut off before it was whole, or is damaged", who);
     for (guint i = 0; chosen && i < mt_snapshots_count(all); i++) {
         const struct mt_snapshot *later = mt_snapshots_at(all, i);

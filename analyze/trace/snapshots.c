@@ -94,6 +94,19 @@ void mt_snapshots_clear(struct mt_snapshots *snapshots)
     mt_map_clear(&snapshots->by_serial);
 }
 
+bool mt_snapshots_lack_some(const struct mt_snapshots *snapshots)
+{
+    /* Serial numbers count from 1, so a gap shows one that was lost before its first packet. */
+    for (guint i = 0; snapshots->all && i < snapshots->all->len; i++) {
+        const struct mt_snapshot *snapshot = snapshots->all->pdata[i];
+        bool has_gap =
+            snapshot->facts.flags & MT_SNAPSHOT_HAS_BLOCKS && snapshot->serial > snapshots->all->len;
+        if (!snapshot->name || has_gap)
+            return true;
+    }
+    return false;
+}
+
 const char *mt_snapshot_failure_text(uint64_t failure)
 {
     static const char *const reasons[] = {

@@ -41,5 +41,8 @@ static inline const struct mt_snapshot *mt_snapshots_at(const struct mt_snapshot
     return g_ptr_array_index(snapshots->ended, index);
 }
 
+/* Whether one was begun that has no end here. */
+bool mt_snapshots_lack_some(const struct mt_snapshots *snapshots);
+
 /* Describes an enum mt_snapshot_failure. */
 const char *mt_snapshot_failure_text(uint64_t failure);

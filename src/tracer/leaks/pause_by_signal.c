@@ -10,6 +10,7 @@
 #include "tracer/libc/thread_layout.h"
 #include "tracer/os/memory.h"
 #include "tracer/os/proc_files.h"
+#include "tracer/os/proc_maps.h"
 #include "tracer/state/after_fork.h"
 #include "tracer/state/tracer.h"
 
@@ -42,13 +43,25 @@ static void on_signal(int number, siginfo_t *info, void *context)
         mt_barrier_wait_as(&self);
 }
 
+static bool look_for_boost_context(const struct mt_proc_mapping *map, void *unused)
+{
+    (void)unused;
+    if (strstr(map->path, "/libboost_context"))
+        has_small_stacks = true;
+    return !has_small_stacks;
+}
+
 static void install_handler(struct mt_thread_pause *pause)
 {
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
     pause->has_handler = MT_LIBC(sigaction)(SIGURG, &action, &pause->displaced) == 0;
-    if (mt_exports_is_imported("make_fcontext")) /* Boost.Context, whose sizes are not known */
+    /* The sizes of Boost.Context's stacks are not known. A plugin cannot be read before threads are paused.
+     */
+    if (mt_exports_is_imported_by_lasting("make_fcontext"))
         has_small_stacks = true;
+    else
+        mt_proc_maps_visit(look_for_boost_context, NULL);
     /* libc refuses to handle its own signal, so the kernel's copy of the handler is passed back as it is. */
     uint64_t installed[8];
     if (pause->has_handler && pause->for_good &&

@@ -56,7 +56,7 @@ static void mark_modules(struct mt_marker *marker)
                           *allocator = mt_exports_find_next("malloc").module;
     marker->source = (struct mt_root_source){MT_ROOT_DATA, .module = module};
     mark_executable(marker, module);
-    while ((module = module->l_next)) {
+    while ((module = mt_exports_next_module(module))) {
         struct mt_loaded_span found;
         if (module == own || mt_loader_is_allocator_library(module) ||
             !mt_loader_find((uintptr_t)module->l_ld, &found))

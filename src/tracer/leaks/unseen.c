@@ -2,6 +2,7 @@
 
 #include "tracer/events/writer.h"
 #include "tracer/frameworks/program_symbols.h"
+#include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
 #include "tracer/os/private_stack.h"
 #include "tracer/os/proc_maps.h"
@@ -102,7 +103,8 @@ static bool is_unknown_entry(const char *name, void *unused)
 static void check_imports(void *unused)
 {
     (void)unused;
-    for (const struct link_map *module = mt_loader_executable(); module; module = module->l_next) {
+    for (const struct link_map *module = mt_loader_executable(); module;
+         module = mt_exports_next_module(module)) {
         const char *name =
             is_allocator(module) ? NULL : mt_exports_search(module, MT_IMPORTED, is_unknown_entry, NULL);
         if (name)
@@ -128,7 +130,7 @@ void mt_unseen_check_all(void)
         if (mt_loader_module_at(functions[i]) == mt_loader_executable())
             report_module(MT_OBSTACLE_LINKED_ALLOCATOR, mt_loader_executable());
     for (const struct link_map *module = mt_loader_executable(); has_deep_binding && module;
-         module = module->l_next)
+         module = mt_exports_next_module(module))
         if (!mt_exports_is_lasting(module) && is_allocator(module))
             report_module(MT_OBSTACLE_DEEP_BINDING, module);
     check_imports(NULL);

@@ -6,6 +6,7 @@
 #include "tracer/leaks/thread_roots.h"
 #include "tracer/leaks/wipe.h"
 #include "tracer/libc/exports.h"
+#include "tracer/libc/libc.h"
 #include "tracer/live/live.h"
 #include "tracer/output/fault.h"
 #include "tracer/state/after_fork.h"
@@ -13,8 +14,9 @@
 static MT_THREAD_LOCAL unsigned disabled;
 static mt_free_fn *real_free;
 static struct mt_loaded_span tcmalloc; /* it allocates for itself, and its data is no root */
+bool mt_watch_needs_gaps;
 
-MT_KEPT_AFTER_FORK(disabled, real_free, tcmalloc);
+MT_KEPT_AFTER_FORK(disabled, real_free, tcmalloc, mt_watch_needs_gaps);
 
 void mt_watch_start(void)
 {
@@ -25,6 +27,7 @@ void mt_watch_start(void)
     mt_loader_find((uintptr_t)mt_exports_find_next("tc_version").address, &tcmalloc);
     if (tcmalloc.module && !mt_loader_is_allocator_library(tcmalloc.module))
         tcmalloc = (struct mt_loaded_span){0};
+    mt_watch_needs_gaps = mt_tracer.config.leaks && !mt_libc_is_module(mt_exports_find_next("malloc").module);
     mt_tracer.watched_bytes = mt_tracer.config.scans ? UINTPTR_MAX : mt_tracer.loader_bytes;
 }
 

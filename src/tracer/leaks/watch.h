@@ -8,6 +8,9 @@
 
 /* Call once, on the private stack, before the first block is recorded. */
 void mt_watch_start(void);
+
+/* A leak check over an allocator without headers: a vector's end pointer would hold the next block. */
+extern MT_HIDDEN bool mt_watch_needs_gaps;
 void mt_watch_all_calls(void);
 
 /* Relaxed: a thread may follow mt_watch_all_calls() late. */

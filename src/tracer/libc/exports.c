@@ -2,6 +2,7 @@
 
 #include "common/page_size.h"
 #include "common/syscall.h"
+#include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
 
 #include <string.h>
@@ -141,9 +142,29 @@ bool mt_exports_redirect(const struct link_map *module, const char *name, const 
     return true;
 }
 
+/* Its addresses may have been mapped again since, so the header must be there too. */
+static bool is_in_place(const struct link_map *module)
+{
+    struct mt_loaded_span span;
+    if (!mt_memory_is_readable((uintptr_t)module->l_ld))
+        return false;
+    return !mt_loader_find((uintptr_t)module->l_ld, &span) ||
+           (span.module == module && mt_memory_is_readable(span.start) &&
+            memcmp((const void *)span.start, ELFMAG, SELFMAG) == 0);
+}
+
+const struct link_map *mt_exports_next_module(const struct link_map *module)
+{
+    bool has_plugins = last_lasting && last_lasting->l_next;
+    do
+        module = module->l_next;
+    while (module && has_plugins && !mt_exports_is_lasting(module) && !is_in_place(module));
+    return module;
+}
+
 static struct mt_export find_from(const struct link_map *module, const char *name)
 {
-    for (; module; module = module->l_next) {
+    for (; module; module = mt_exports_next_module(module)) {
         void *address = mt_exports_find_in(module, name);
         if (address)
             return (struct mt_export){address, module};
@@ -158,7 +179,7 @@ struct mt_export mt_exports_find_first(const char *name)
 
 struct mt_export mt_exports_find_next(const char *name)
 {
-    return find_from(mt_loader_own_module()->l_next, name);
+    return find_from(mt_exports_next_module(mt_loader_own_module()), name);
 }
 
 /* The GNU table has no count: the last symbol ends the chain that starts last. */
@@ -194,13 +215,24 @@ static bool is_named(const char *name, void *wanted)
     return strcmp(name, wanted) == 0;
 }
 
+static bool is_imported_up_to(const struct link_map *last, const char *name)
+{
+    for (const struct link_map *module = mt_loader_executable(); module;
+         module = module == last ? NULL : mt_exports_next_module(module))
+        if (module != mt_loader_own_module() &&
+            mt_exports_search(module, MT_IMPORTED, is_named, (void *)name))
+            return true;
+    return false;
+}
+
 bool mt_exports_is_imported(const char *name)
 {
-    const struct link_map *module = mt_loader_executable();
-    while (module && (module == mt_loader_own_module() ||
-                      !mt_exports_search(module, MT_IMPORTED, is_named, (void *)name)))
-        module = module->l_next;
-    return module;
+    return is_imported_up_to(NULL, name);
+}
+
+bool mt_exports_is_imported_by_lasting(const char *name)
+{
+    return is_imported_up_to(last_lasting, name);
 }
 
 void mt_exports_start(void)

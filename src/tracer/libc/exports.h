@@ -21,6 +21,10 @@ void *mt_exports_find_variable(const struct link_map *module, const char *name);
 /* The size of what it defines by that name, or 0. */
 size_t mt_exports_bytes_of(const struct link_map *module, const char *name);
 
+/* The next in the loader's list, or NULL. dlclose() unmaps a module before it takes it off the list, and a
+ * thread may be paused in between. Such a module is passed over. */
+const struct link_map *mt_exports_next_module(const struct link_map *module);
+
 /* In load order, from the executable on. */
 struct mt_export mt_exports_find_first(const char *name);
 
@@ -29,6 +33,7 @@ struct mt_export mt_exports_find_next(const char *name);
 
 /* By any module but the tracer. */
 bool mt_exports_is_imported(const char *name);
+bool mt_exports_is_imported_by_lasting(const char *name); /* safe while other threads unload modules */
 
 enum mt_symbol_side { MT_IMPORTED, MT_EXPORTED };
 typedef bool mt_symbol_test(const char *name, void *context);

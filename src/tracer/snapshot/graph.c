@@ -1,5 +1,6 @@
 #include "tracer/snapshot/graph.h"
 
+#include "tracer/libc/exports.h"
 #include "tracer/live/live.h"
 #include "tracer/output/definitions.h"
 #include "tracer/snapshot/pages.h"
@@ -13,7 +14,8 @@
 static void write_modules(struct mt_snapshot_packets *packets)
 {
     uint32_t number = 0;
-    for (const struct link_map *module = mt_loader_executable(); module; module = module->l_next) {
+    for (const struct link_map *module = mt_loader_executable(); module;
+         module = mt_exports_next_module(module)) {
         char path[PATH_MAX];
         struct mt_module_facts facts = mt_modules_describe(module, path);
         packets->at = mt_put_module(mt_snapshot_packets_record(packets), ++number, &facts);

@@ -4,6 +4,7 @@
 #include "common/syscall.h"
 #include "tracer/leaks/thread_roots.h"
 #include "tracer/leaks/wipe.h"
+#include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
 #include "tracer/os/memory.h"
 #include "tracer/process/own_break.h"
@@ -32,7 +33,8 @@ static bool add_mapping(uintptr_t start, uintptr_t end, void *list)
 
 static void list_other_memory(const struct mt_readable *readable, struct range_list *list)
 {
-    for (const struct link_map *module = mt_loader_executable(); module; module = module->l_next) {
+    for (const struct link_map *module = mt_loader_executable(); module;
+         module = mt_exports_next_module(module)) {
         size_t count;
         for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++)
             if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
@@ -61,6 +63,17 @@ static void sort_ranges(struct mt_range *ranges, size_t count)
     }
 }
 
+/* mincore() counts a page that was only ever read, though all of those share one. move_pages() tells them
+ * from pages that were filled with zeros. Where it is refused, it is safer to promise less. */
+static bool is_only_read(uintptr_t page)
+{
+    const char *bytes = (const char *)page;
+    if (!mt_memory_is_readable(page) || *bytes || memcmp(bytes, bytes + 1, mt_page_bytes() - 1) != 0)
+        return false;
+    int node = -1;
+    return MT_SYSCALL(SYS_move_pages, 0, 1, &page, NULL, &node, 0) < 0 || node < 0;
+}
+
 static void add_resident(struct mt_range range, struct range_list *runs)
 {
     uint8_t entries[PAGES_AT_ONCE] = {0};
@@ -74,7 +87,7 @@ static void add_resident(struct mt_range range, struct range_list *runs)
         runs->has_failed = rc < 0 && rc != -ENOMEM;
         for (size_t i = 0; i < count; i++, range.start += mt_page_bytes()) {
             struct mt_range *last = (struct mt_range *)runs->ranges.items + runs->ranges.count - 1;
-            if (rc < 0 || !(entries[i] & 1))
+            if (rc < 0 || !(entries[i] & 1) || is_only_read(range.start))
                 continue;
             if (runs->ranges.count && last->end == range.start)
                 last->end += mt_page_bytes();

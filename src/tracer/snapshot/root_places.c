@@ -1,5 +1,6 @@
 #include "tracer/snapshot/root_places.h"
 
+#include "tracer/libc/exports.h"
 #include "tracer/libc/libc.h"
 #include "tracer/os/memory.h"
 #include "tracer/stack/unwind.h"
@@ -98,7 +99,7 @@ static struct mt_root_entry in_storage(const struct storage *storage, const uint
 static void learn_storages(struct mt_root_places *places)
 {
     for (const struct link_map *module = mt_loader_executable();
-         module && places->storages.count < MOST_STORAGES; module = module->l_next) {
+         module && places->storages.count < MOST_STORAGES; module = mt_exports_next_module(module)) {
         struct storage storage = {
             mt_thread_layout_variables(places->descriptor, module, mt_memory_is_readable), module};
         const struct mt_indexed_block *block =

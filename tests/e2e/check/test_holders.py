@@ -31,6 +31,9 @@ class NoFalsePass(Scan):
     def test_a_dangling_pointer_does_not_hold_a_later_block(self):
         self.expect([HOLDERS, "dangling"], LOST, [""])
 
+    def test_a_vectors_end_does_not_hold_the_next_block(self):
+        self.expect([program("leaks/neighbours")], {"lose": 100 * 1024})
+
     def test_an_ended_threads_storage_in_a_plugin(self):
         self.expect([HOLDERS, "plugin_storage"], {**LOST, "keep_per_thread": 6})
 

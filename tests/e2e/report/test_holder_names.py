@@ -4,6 +4,7 @@ import shutil
 
 from harness import MEMTRACE, PROGRAMS, program
 from naming import SymbolsCase, needs
+from scanning import ALLOCATORS, Scan
 
 SOURCES = PROGRAMS / "holder_names"
 
@@ -45,13 +46,22 @@ CONTAINERS = {
     "scene::shapes > Circle": 100,
     "scene::shapes > geometry::Polygon > Item > Payload": 300,
     "scene::sprite > ?": 1,
-    "[shared] > ?": 1,  # the reused one
+    "scene::reused > ?": 1,
+}
+
+OWNERS = {
+    "users > Row > long": 100,
+    "orders > Row > long": 100,
+    "done > Job": 100,
+    "owners > Session": 100,
+    "expired > Session": 100,
+    "account > Account": 1,
 }
 
 BY_VTABLE = {"Circle": 100, "geometry::Polygon": 100, "Session": 100}
 
 
-class HolderNames(SymbolsCase):
+class HolderNames(SymbolsCase, Scan):
     def held(self, *arguments):
         paths = collections.Counter()
         for stack in self.json("--metric", "held", *arguments)["stacks"]:
@@ -95,6 +105,16 @@ class HolderNames(SymbolsCase):
 
     def test_containers(self):
         self.assert_has(self.snapshot(program("holder_names/containers")), CONTAINERS)
+
+    def test_pointers_that_own_nothing(self):
+        for allocator in self.loadable(ALLOCATORS):
+            with self.subTest(allocator):
+                shutil.copy(program("holder_names/owners"), self.folder / "app")
+                self.trace("./app", options="snapshot=exit", allocator=allocator)
+                self.assert_has(self.held(), OWNERS)
+        self.report("--embed-symbols")
+        (self.folder / "app").unlink()
+        self.assert_has(self.held(), OWNERS)
 
     @needs("clang++")
     def test_containers_from_clang(self):

@@ -181,6 +181,16 @@ class FromInside(SnapshotCase):
         self.trace(SCENES, "threads", options="snapshot=on")
         self.assertEqual(self.held("--at", "each#6")["snapshot"]["name"], "each")
 
+    def test_while_a_thread_unloads_a_library(self):
+        for prefix in [], [FORBID_PTRACE]:
+            self.trace(*prefix, SCENES, "unload", options="leaks=1")
+            self.trace(*prefix, SCENES, "unload", options="snapshot=on")
+            self.assertEqual([mark["name"] for mark in self.json()["marks"]].count("each"), 150)
+
+    def test_the_lack_of_one_is_explained(self):
+        self.trace(SCENES, "return", options="snapshot=1G")
+        self.assertIn("none was taken", self.report("--holders", status=2).stderr)
+
     def test_pointers_that_a_child_would_lack(self):
         self.trace(SCENES, "hide", options="snapshot=on")
         self.assertEqual([stack["bytes"] for stack in self.json("--metric", "leaked")["stacks"]], [77])
@@ -208,6 +218,11 @@ class Fragmentation(SnapshotCase):
                 # jemalloc gives some of the empty pages back by itself.
                 self.assertLess(empty, 1.1 * 2000 * 7 * PAGE)
                 self.assertGreater(empty, 0 if "jemalloc" in allocator else 0.95 * 2000 * 7 * PAGE)
+
+    def test_pages_that_were_only_read_are_not_resident(self):
+        self.trace(SCENES, "read", options="snapshot=on")
+        snapshot = self.json("--metric", "pinned")["snapshot"]
+        self.assertTrue(3000 * PAGE / 2 < snapshot["empty_bytes"] < 3000 * PAGE * 3 / 2, snapshot)
 
     def test_the_default_mode_has_the_allocators_totals(self):
         self.need_ptrace()

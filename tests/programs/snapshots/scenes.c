@@ -1,5 +1,6 @@
 /* scenes SCENE: sets up a heap for a snapshot. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <err.h>
 #include <memtrace/memtrace.h>
 #include <pthread.h>
@@ -65,6 +66,41 @@ static void fragment(void)
         free(blocks[i]);
         blocks[i] = NULL;
     }
+}
+
+/* Of each block's three pages, at most two are written. All are read. */
+static void only_read(void)
+{
+    static volatile char *blocks[3000];
+    size_t count = sizeof blocks / sizeof *blocks, bytes = 3 * (size_t)PAGE_BYTES - 100;
+    for (size_t i = 0; i < count; i++) {
+        blocks[i] = malloc(bytes);
+        for (size_t at = 0; at < bytes; at += PAGE_BYTES / 2)
+            blocks[i][0] = (char)(blocks[i][at] + 1); // NOLINT(clang-analyzer-core.Undefined*)
+    }
+    for (size_t i = 0; i + 1 < count; i++)
+        free((void *)blocks[i]);
+}
+
+static void *load_and_unload(void *is_over)
+{
+    while (!*(_Atomic int *)is_over)
+        dlclose(dlopen("libresolv.so.2", RTLD_NOW));
+    return NULL;
+}
+
+static void scan_while_unloading(void)
+{
+    _Atomic int is_over = 0;
+    pthread_t other;
+    pthread_create(&other, NULL, load_and_unload, &is_over);
+    for (int i = 0; i < 150; i++) {
+        usleep(200);
+        memtrace_snapshot("each");
+        memtrace_check_leaks();
+    }
+    is_over = 1;
+    pthread_join(other, NULL);
 }
 
 static NOINLINE void hide_pointers(void)
@@ -149,8 +185,11 @@ int main(int count, char **words)
         return lock_again();
     } else if (strcmp(scene, "threads") == 0) {
         snapshot_from_threads();
+    } else if (strcmp(scene, "unload") == 0) {
+        scan_while_unloading();
     } else {
         (strcmp(scene, "fragment") == 0 ? fragment
+         : strcmp(scene, "read") == 0   ? only_read
          : strcmp(scene, "hide") == 0   ? hide_pointers
                                         : fill_with_noise)();
         memtrace_snapshot(scene);

@@ -1,0 +1,20 @@
+// Each lost array may lie right behind a vector's storage, whose end pointers then have its address.
+#include <vector>
+
+static std::vector<std::vector<long>> kept(100);
+
+__attribute__((noinline)) static void lose()
+{
+    long *volatile lost = new long[128]();
+    lost = nullptr;
+    (void)lost;
+} // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
+
+int main()
+{
+    for (std::vector<long> &row : kept) {
+        row.resize(128);
+        lose();
+    }
+    __builtin_exit(0);
+}
