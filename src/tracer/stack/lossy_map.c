@@ -107,7 +107,9 @@ static void grow_on_private_stack(void *argument)
     mt_lossy_map_table old = map->table, grown = 0;
     unsigned bits = old & MT_LOSSY_MAP_BITS_MASK;
     if (is_crowded(map, old, map->count) && !(erasures & 0xffff)) {
-        grown = new_table(MT_MIN(bits + (bytes_of(old) < MT_HUGE_PAGE_BYTES ? 2 : 1), map->most_bits));
+        /* Both tables are resident for a moment, so the last step is a long one too. */
+        bool leaps = bytes_of(old) < MT_HUGE_PAGE_BYTES || bits + 2 == map->most_bits;
+        grown = new_table(MT_MIN(bits + (leaps ? 2 : 1), map->most_bits));
         if (!grown)
             map->count = 0;
     }

@@ -22,12 +22,20 @@ enum {
     MT_STACK_TREE_SEGMENT_NODES = 32,
     MT_STACK_TREE_NODE_BITS = 28,
     MT_STACK_TREE_SITE_BITS = 64 - MT_STACK_TREE_AGE_BITS - MT_STACK_TREE_NODE_BITS,
+    MT_STACK_TREE_REGION_BITS = 23, /* so many parents share a mapping */
+    MT_STACK_TREE_REGIONS = 16,
+};
+
+/* Both are indexed as if all earlier regions lay before them. */
+struct mt_stack_tree_region {
+    uint32_t *chain_sites;      /* by parent: the site of node parent + 1, if that is its child */
+    _Atomic uint64_t *branches; /* label | node, or 0 */
 };
 
 struct mt_stack_tree {
-    uint32_t parent_limit;        /* parents below this have chain_sites and branches */
-    uint32_t *chain_sites;        /* by parent: the site of node parent + 1, if that is its child */
-    _Atomic uint64_t *branches;   /* label | node, or 0 */
+    _Atomic uint32_t parent_limit; /* parents below this have a region. Publishes those */
+    _Atomic bool is_growing;       /* or cannot */
+    struct mt_stack_tree_region regions[MT_STACK_TREE_REGIONS];
     struct mt_lossy_map overflow; /* from parent << 32 | site to a node */
     struct mt_lossy_map segments; /* from a hash of parent and sites to another hash << 32 | first node */
     bool is_bounded;
@@ -39,10 +47,17 @@ extern MT_HIDDEN struct mt_stack_tree mt_stack_tree;
 int mt_stack_tree_start(bool bounded);
 void mt_stack_tree_clear(void);
 
+/* NULL if the parent has none. */
+MT_INLINE const struct mt_stack_tree_region *mt_stack_tree_region_of(uint32_t parent)
+{
+    return MT_LIKELY(parent < atomic_load_explicit(&mt_stack_tree.parent_limit, memory_order_acquire))
+               ? &mt_stack_tree.regions[parent >> MT_STACK_TREE_REGION_BITS]
+               : NULL;
+}
+
 MT_INLINE bool mt_stack_tree_may_branch(uint32_t parent, uint32_t site)
 {
-    return parent >= MT_STACK_TREE_FIRST_BRANCHING && parent < mt_stack_tree.parent_limit &&
-           !(site >> MT_STACK_TREE_SITE_BITS);
+    return parent >= MT_STACK_TREE_FIRST_BRANCHING && !(site >> MT_STACK_TREE_SITE_BITS);
 }
 
 MT_INLINE uint64_t mt_stack_tree_label(uint32_t parent, uint32_t site)
@@ -50,10 +65,11 @@ MT_INLINE uint64_t mt_stack_tree_label(uint32_t parent, uint32_t site)
     return ((uint64_t)parent << MT_STACK_TREE_SITE_BITS | site) << MT_STACK_TREE_NODE_BITS;
 }
 
-MT_INLINE _Atomic uint64_t *mt_stack_tree_bucket(uint32_t parent, uint32_t site)
+MT_INLINE _Atomic uint64_t *mt_stack_tree_bucket(const struct mt_stack_tree_region *region, uint32_t parent,
+                                                 uint32_t site)
 {
     size_t bucket = ((uint64_t)site << 32 | parent) * MT_GOLDEN >> (64 - MT_STACK_TREE_BUCKET_BITS);
-    return mt_stack_tree.branches +
+    return region->branches +
            MT_STACK_TREE_WAYS *
                ((size_t)(parent >> MT_STACK_TREE_AGE_BITS) << MT_STACK_TREE_BUCKET_BITS | bucket);
 }
@@ -61,18 +77,22 @@ MT_INLINE _Atomic uint64_t *mt_stack_tree_bucket(uint32_t parent, uint32_t site)
 /* Starts the cache misses that mt_stack_tree_child() will meet. */
 MT_INLINE void mt_stack_tree_prefetch(uint32_t parent, uint32_t site)
 {
-    __builtin_prefetch(&mt_stack_tree.chain_sites[parent]);
-    __builtin_prefetch(mt_stack_tree_bucket(parent, site));
+    const struct mt_stack_tree_region *region = mt_stack_tree_region_of(parent);
+    if (!region)
+        return;
+    __builtin_prefetch(&region->chain_sites[parent]);
+    __builtin_prefetch(mt_stack_tree_bucket(region, parent, site));
 }
 
 /* 0 if unknown. */
 MT_INLINE uint32_t mt_stack_tree_child(uint32_t parent, uint32_t site)
 {
     const uint64_t node_mask = (UINT64_C(1) << MT_STACK_TREE_NODE_BITS) - 1;
-    if (parent < mt_stack_tree.parent_limit && mt_stack_tree.chain_sites[parent] == site)
+    const struct mt_stack_tree_region *region = mt_stack_tree_region_of(parent);
+    if (region && region->chain_sites[parent] == site)
         return parent + 1;
-    if (MT_LIKELY(mt_stack_tree_may_branch(parent, site))) {
-        _Atomic uint64_t *bucket = mt_stack_tree_bucket(parent, site);
+    if (MT_LIKELY(region && mt_stack_tree_may_branch(parent, site))) {
+        _Atomic uint64_t *bucket = mt_stack_tree_bucket(region, parent, site);
         unsigned ways = mt_arch_match_words(bucket, ~node_mask, mt_stack_tree_label(parent, site));
         /* Pairs with the exchange in add_branch(), which publishes the chain's chain_sites. */
         if (ways)
