@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import (BUILD, MIB, PLAIN, REPORT, ROOT, SOURCES, TOOLS, WORKLOADS, Tool, churn, interleaved,
-                     memtrace, paired, peak_bytes, ratio, spread, summary, table, under)
+                     joint_peak_bytes, memtrace, paired, peak_bytes, ratio, spread, summary, table, under)
 from peers import cpu, peers, quick
 
 REAL = ["sqlite3", "python3", "clang++"]
@@ -189,6 +189,16 @@ def analyzer(runs):
     table("Analyzer", ["seconds", "peak RSS, MiB"], rows)
 
 
+def stacks(_runs):
+    """15.3 million draws from 4^12 paths hit about 10 million."""
+    seconds, done = TOOLS["exact"].run([BUILD / "bench/crowd", 1, 4 ** 12, 15_300_000])
+    trace = TOOLS["exact"].trace()
+    rows = {"the traced program": [f"{seconds:.1f}", f"{int(done.stdout.split()[0]) / 1024:.0f}"]}
+    for name, command in ("summary", summary(trace)[1]), ("with the page", [REPORT, trace]):
+        rows[name] = [f"{PLAIN.run(command)[0]:.1f}", f"{joint_peak_bytes(command) / MIB:.0f}"]
+    table("10 million distinct stacks", ["seconds", "peak MiB"], rows)
+
+
 def html(_runs):
     TOOLS["exact"].run(WORKLOADS["clang++"])
     PLAIN.run([REPORT, "-o", "clang.html", TOOLS["exact"].trace()])
@@ -224,7 +234,7 @@ def redis(runs):
 
 PARTS = {part.__name__: part
          for part in (peers, cpu, forks, python, ruby, instructions, threads, startup, memory, limit,
-                      analyzer, html, redis, quick)}
+                      analyzer, stacks, html, redis, quick)}
 
 
 def main():

@@ -1,5 +1,6 @@
 """Runs workloads under memtrace and its peers, interleaved, and formats ratios."""
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -104,6 +105,28 @@ def peak_bytes(tool, command):
     settings = [f"{name}={value}" for name, value in tool.environment.items()]
     Tool(output=tool.output).run(["/usr/bin/time", "-f", "%M", "-o", "peak.txt", "env", *settings, *command])
     return 1024 * int(Path("peak.txt").read_text())
+
+
+def proportional_bytes(pid):
+    """Of a process and its children, with each shared page counted once. 0 if one has just ended."""
+    try:
+        own = re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0
+    return (1024 * int(own[1]) if own else 0) + sum(map(proportional_bytes, children))
+
+
+def joint_peak_bytes(command):
+    """For a command that works in several processes at once."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, proportional_bytes(process.pid))
+            time.sleep(0.005)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return peak
 
 
 def interleaved_costs(jobs, runs):

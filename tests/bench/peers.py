@@ -1,6 +1,6 @@
 """Every workload beside heaptrack and jemalloc's profiler: time, the traces' size, and reading them."""
-from measure import (MIB, PLAIN, REPORT, TOOLS, WORKLOADS, churn, interleaved_costs, paired, peak_bytes,
-                     ratio, spread, summary, table)
+from measure import (MIB, PLAIN, REPORT, TOOLS, WORKLOADS, churn, interleaved_costs, joint_peak_bytes,
+                     paired, ratio, spread, summary, table)
 
 # heaptrack follows no child, so it has no figure to compare with here.
 OF_MANY_PROCESSES = {"make"}
@@ -35,7 +35,7 @@ def trace_cells(has_peer, runs):
     cells.update({f"{name}, s": spread(seconds) for name, seconds in wall.items()})
     if has_peer:
         cells["with the page / heaptrack_print"] = ratio(wall["with the page"], wall["heaptrack_print"])
-    cells["with the page, MiB"] = f"{peak_bytes(*jobs['with the page']) / MIB:.0f}"
+    cells["with the page, MiB"] = f"{joint_peak_bytes([REPORT, ours]) / MIB:.0f}"
     return cells
 
 

@@ -58,7 +58,7 @@ reading('merging keeps totals', 'merged.html', async (reader, page) => {
     const dataBytes = (file) => atob(/id="columns".*?>(.*?)</.exec(readFileSync(file, 'utf8'))[1]).length;
     assert.ok(dataBytes('merged.html') <= 20000 && dataBytes('wide.html') > 20000);
     assert.deepEqual(await reader.exact('#total'), [report.total.bytes]);
-    assert.match(await reader.text('#legend'), /small stacks that are cut at \[other\]/);
+    assert.match(await reader.text('#legend'), /small stacks, cut at \[other\]/);
     const path = [];
     for (await reader.press('ArrowUp'); path.at(-1) !== '[other]'; await reader.press('ArrowUp')) {
         const { name, Bytes } = await reader.tooltip();

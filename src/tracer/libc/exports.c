@@ -2,7 +2,6 @@
 
 #include "common/page_size.h"
 #include "common/syscall.h"
-#include "tracer/os/memory.h"
 #include "tracer/state/after_fork.h"
 
 #include <string.h>
@@ -146,10 +145,10 @@ bool mt_exports_redirect(const struct link_map *module, const char *name, const 
 static bool is_in_place(const struct link_map *module)
 {
     struct mt_loaded_span span;
-    if (!mt_memory_is_readable((uintptr_t)module->l_ld))
+    if (!mt_kernel_can_read((uintptr_t)module->l_ld))
         return false;
     return !mt_loader_find((uintptr_t)module->l_ld, &span) ||
-           (span.module == module && mt_memory_is_readable(span.start) &&
+           (span.module == module && mt_kernel_can_read(span.start) &&
             memcmp((const void *)span.start, ELFMAG, SELFMAG) == 0);
 }
 

@@ -161,12 +161,9 @@ uint64_t mt_memory_resident_bytes(void)
     return bytes;
 }
 
-/* The kernel copies the signal set before it rejects the meaningless first argument. Every sandbox allows
- * this call. */
 bool mt_memory_is_readable(uintptr_t address)
 {
-    return address >= mt_page_bytes() &&
-           MT_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+    return address >= mt_page_bytes() && mt_kernel_can_read(address);
 }
 
 uintptr_t mt_memory_first_unreadable(uintptr_t from, uintptr_t to)

@@ -7,9 +7,10 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { BATCH = 200, MOST_THREADS = 4000, DIGIT_BITS = 2, DEPTH = 10 };
+enum { BATCH = 200, MOST_THREADS = 4000, DIGIT_BITS = 2, LEAST_DEPTH = 10 };
 
 static long stacks, calls;
+static int path_depth = LEAST_DEPTH;
 static _Atomic long longest_ns;
 static pthread_barrier_t barrier;
 static _Thread_local void *volatile sink;
@@ -48,7 +49,7 @@ static void *work(void *number)
     for (long done = 0; done < calls; done += BATCH) {
         long start_ns = now_ns();
         for (int i = 0; i < BATCH; i++)
-            descend(rand_r(&seed) % stacks, DEPTH);
+            descend(rand_r(&seed) % stacks, path_depth);
         long took_ns = now_ns() - start_ns, seen = longest_ns;
         while (took_ns > seen && !atomic_compare_exchange_weak(&longest_ns, &seen, took_ns)) {
         }
@@ -65,6 +66,8 @@ int main(int count, char **words)
         return 2;
     stacks = atol(words[2]);
     calls = atol(words[3]);
+    while (stacks > 1L << DIGIT_BITS * path_depth)
+        path_depth++;
     pthread_barrier_init(&barrier, NULL, (unsigned)thread_count);
     for (long i = 0; i < thread_count; i++)
         if (pthread_create(&threads[i], NULL, work, (void *)i))

@@ -1,7 +1,6 @@
 // Each lost array may lie right behind a vector's storage, whose end pointers then have its address.
+#include <cstdlib>
 #include <vector>
-
-static std::vector<std::vector<long>> kept(100);
 
 __attribute__((noinline)) static void lose()
 {
@@ -12,9 +11,10 @@ __attribute__((noinline)) static void lose()
 
 int main()
 {
+    std::vector<std::vector<long>> kept(100); // exit() leaves it as it is
     for (std::vector<long> &row : kept) {
         row.resize(128);
         lose();
     }
-    __builtin_exit(0);
+    std::exit(0);
 }

@@ -68,7 +68,7 @@ export function showLegend(functions, stacks, palette) {
         merged > 0 &&
             span(
                 'merged',
-                `${formatShare(merged, selection.total)} is in small stacks that are cut at ${MERGED_NAME}; ` +
+                `${formatShare(merged, selection.total)} is in small stacks, cut at ${MERGED_NAME}; ` +
                     'figures by function leave out the frames that it stands for',
             ),
     );
