@@ -221,6 +221,8 @@ static int answer(struct build *build, struct mt_error *err)
         for (guint i = 0; i < images->len; i++)
             add_image(build, t, images->pdata[i]);
     }
+    if (build->pruner.has_dropped_lines)
+        mt_warnings_about_dropped_lines(&build->builder->warnings);
     if (build->pruner.stacks)
         mt_pruner_clear(&build->pruner);
     if (query->thread_glob && !build->found_thread)

@@ -60,5 +60,5 @@ void mt_pruning_start(struct mt_pruner *pruner, struct mt_stack_resolver *stacks
                           (unsigned)(examples_per_stack * image->definitions.runs->len));
         }
     }
-    mt_pruner_end_examples(pruner);
+    mt_pruner_end_examples(pruner, query->most_stacks);
 }

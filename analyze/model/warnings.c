@@ -512,6 +512,13 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
     about_untraced(warnings, trace, selected);
 }
 
+void mt_warnings_about_dropped_lines(struct mt_warnings *warnings)
+{
+    warn(warnings, NULL,
+         "there are so many stacks that this page lacks the lines of some callers; --lines has every line's "
+         "total");
+}
+
 void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened)
 {
     for (guint i = 0; i < mappings->len; i++) {

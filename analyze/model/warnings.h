@@ -40,6 +40,7 @@ void mt_warnings_about_trace(struct mt_warnings *warnings, const struct mt_trace
                              const GPtrArray *selected);
 
 /* Call after addresses have been resolved. */
+void mt_warnings_about_dropped_lines(struct mt_warnings *warnings);
 void mt_warnings_about_stacks(struct mt_warnings *warnings, const GArray *mappings, bool shortened);
 
 /* The lines, ending in NULL. */

@@ -34,7 +34,9 @@ static struct mt_kept_paths paths_in(struct mt_prefix_tree *tree)
 {
     GArray *of_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     return (struct mt_kept_paths){.tree = tree,
-                                  .of_nodes = g_array_append_vals(of_nodes, &(uint32_t){ROOT_PATH}, 1)};
+                                  .of_nodes = g_array_append_vals(of_nodes, &(uint32_t){ROOT_PATH}, 1),
+                                  .lineless = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+                                  .full_from = UINT32_MAX};
 }
 
 void mt_pruner_init(struct mt_pruner *pruner, struct mt_stack_resolver *stacks)
@@ -48,6 +50,7 @@ void mt_pruner_init(struct mt_pruner *pruner, struct mt_stack_resolver *stacks)
         .memos = g_new0(struct mt_pruner_memo, 1 << MEMO_BITS),
         .pending = g_array_new(FALSE, FALSE, sizeof(struct recorded_node)),
         .frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .ancestors = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .other_frame = mt_frame_table_number(frames, mt_symbols_marker(frames->symbols, MT_OTHER_LABEL)),
     };
     /* Its own name, which no frame of the program can share. */
@@ -60,12 +63,14 @@ void mt_pruner_clear(struct mt_pruner *pruner)
     for (int style = 0; style < MT_STACK_STYLE_COUNT; style++) {
         mt_pair_map_clear(&pruner->paths[style].children);
         g_array_unref(pruner->paths[style].of_nodes);
+        g_array_unref(pruner->paths[style].lineless);
     }
     g_hash_table_unref(pruner->labels);
     g_array_unref(pruner->names);
     g_free(pruner->memos);
     g_array_unref(pruner->pending);
     g_array_unref(pruner->frames);
+    g_array_unref(pruner->ancestors);
 }
 
 static uint32_t name_of(struct mt_pruner *pruner, uint32_t frame)
@@ -105,11 +110,48 @@ static bool is_kept(struct mt_pruner *pruner, enum mt_stack_style style, uint32_
     return g_array_index(paths->of_nodes, uint32_t, node);
 }
 
-void mt_pruner_end_examples(struct mt_pruner *pruner)
+void mt_pruner_end_examples(struct mt_pruner *pruner, uint32_t more_nodes)
 {
-    for (int style = 0; style < MT_STACK_STYLE_COUNT; style++)
-        add_new_nodes(pruner, &pruner->paths[style]);
+    for (struct mt_kept_paths *paths = pruner->paths; paths < pruner->paths + MT_STACK_STYLE_COUNT; paths++) {
+        add_new_nodes(pruner, paths);
+        paths->full_from = paths->tree->count + more_nodes;
+    }
     pruner->has_examples = true;
+}
+
+static uint32_t *lineless_at(const struct mt_kept_paths *paths, uint32_t node)
+{
+    if (node >= paths->lineless->len)
+        g_array_set_size(paths->lineless, paths->tree->count);
+    return &g_array_index(paths->lineless, uint32_t, node);
+}
+
+static uint32_t without_lines(struct mt_pruner *pruner, struct mt_kept_paths *paths, uint32_t node)
+{
+    struct mt_frame_table *frames = pruner->stacks->frames;
+    for (g_array_set_size(pruner->ancestors, 0); node && !*lineless_at(paths, node);
+         node = paths->tree->nodes[node].parent)
+        g_array_append_val(pruner->ancestors, node);
+    uint32_t plain = *lineless_at(paths, node);
+    for (guint i = pruner->ancestors->len; i-- > 0;) {
+        node = g_array_index(pruner->ancestors, uint32_t, i);
+        uint32_t function = mt_frame_table_function(frames, paths->tree->nodes[node].frame);
+        const struct mt_frame *frame =
+            mt_symbols_without_line(frames->symbols, mt_frame_table_facts(frames, function)->frame);
+        plain = mt_prefix_tree_child(paths->tree, plain, mt_frame_table_number(frames, frame));
+        *lineless_at(paths, plain) = plain;
+        *lineless_at(paths, node) = plain;
+    }
+    pruner->has_dropped_lines = true;
+    return plain;
+}
+
+/* The node from which a stack that has reached this one goes on. */
+static uint32_t as_caller(struct mt_pruner *pruner, enum mt_stack_style style, uint32_t node)
+{
+    struct mt_kept_paths *paths = &pruner->paths[style];
+    return node >= paths->full_from && is_kept(pruner, style, node) ? without_lines(pruner, paths, node)
+                                                                    : node;
 }
 
 static uint32_t by_way_of_other(struct mt_pruner *pruner, enum mt_stack_style style, uint32_t node,
@@ -121,9 +163,12 @@ static uint32_t by_way_of_other(struct mt_pruner *pruner, enum mt_stack_style st
 
 static struct raw_place step_raw(struct mt_pruner *pruner, struct raw_place place, uint32_t frame)
 {
-    uint32_t child = place.left_for ? 0 : mt_prefix_tree_child(&pruner->stacks->tree, place.node, frame);
-    return child && is_kept(pruner, MT_STACKS_RAW, child) ? (struct raw_place){child, 0}
-                                                          : (struct raw_place){place.node, frame};
+    if (place.left_for)
+        return (struct raw_place){place.node, frame};
+    uint32_t caller = as_caller(pruner, MT_STACKS_RAW, place.node);
+    uint32_t child = mt_prefix_tree_child(&pruner->stacks->tree, caller, frame);
+    return is_kept(pruner, MT_STACKS_RAW, child) ? (struct raw_place){child, 0}
+                                                 : (struct raw_place){caller, frame};
 }
 
 /* Returns what stands for a simplified node that has just been reached. */
@@ -142,13 +187,17 @@ static void step(struct mt_pruner *pruner, struct walk *walk, uint32_t frame)
     struct mt_stack_resolver *stacks = pruner->stacks;
     const struct mt_frame_facts *facts = mt_frame_table_facts(stacks->frames, frame);
     walk->depth += mt_frame_counts_in_depth(facts);
+    bool is_entry = facts->role == MT_ROLE_ENTRY;
     walk->raw = step_raw(pruner, walk->raw, frame);
-    if (facts->role != MT_ROLE_ENTRY)
+    if (!is_entry)
         walk->before_entry = walk->raw;
 
-    struct mt_simplified_stack next =
-        mt_simplify_step(stacks->frames, &stacks->simplified, walk->simplified, frame);
-    if (next.node != walk->simplified.node) {
+    struct mt_simplified_stack from = walk->simplified;
+    from.node = as_caller(pruner, MT_STACKS_SIMPLIFIED, from.node);
+    struct mt_simplified_stack next = mt_simplify_step(stacks->frames, &stacks->simplified, from, frame);
+    if (next.node == from.node) {
+        next.node = walk->simplified.node;
+    } else {
         uint32_t node = reach_simplified(pruner, walk, next.node);
         next.caller = next.caller == next.node ? node : next.caller;
         next.node = node;

@@ -67,8 +67,27 @@ static size_t list_inner_end(struct mt_trimmer *trimmer, uint32_t node, uint32_t
     return 0;
 }
 
+static uint32_t function_at(struct mt_trimmer *trimmer, uint32_t node)
+{
+    uint32_t frame = trimmer->tree->nodes[node].frame;
+    return mt_frame_table_facts(trimmer->frames, frame)->role == MT_ROLE_PROGRAM
+               ? mt_frame_table_function(trimmer->frames, mt_frame_table_simplified(trimmer->frames, frame))
+               : 0;
+}
+
+/* Simplifying keeps only the innermost frame of a recursion. */
+static uint32_t skip_recursion(struct mt_trimmer *trimmer, uint32_t node, uint32_t outer_end)
+{
+    uint32_t function = node == outer_end ? 0 : function_at(trimmer, node);
+    uint32_t caller = trimmer->tree->nodes[node].parent;
+    while (function && caller != outer_end && function_at(trimmer, caller) == function)
+        caller = trimmer->tree->nodes[caller].parent;
+    return function ? mt_prefix_tree_child(trimmer->tree, caller, trimmer->tree->nodes[node].frame) : node;
+}
+
 static uint32_t join_ends(struct mt_trimmer *trimmer, uint32_t node, uint32_t outer_end)
 {
+    node = skip_recursion(trimmer, node, outer_end);
     uint32_t end[LONGEST_END];
     size_t count = list_inner_end(trimmer, node, outer_end, end);
     if (count == 0)

@@ -75,6 +75,7 @@ struct mt_symbols *mt_symbols_new(const struct mt_symbols_options *options)
     symbols->namesakes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     symbols->unnamed_functions = g_hash_table_new_full(hash_unnamed, is_same_unnamed, g_free, NULL);
     symbols->simplified_frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    symbols->lineless_frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     symbols->short_names = g_hash_table_new(NULL, NULL);
     symbols->roles = g_hash_table_new(NULL, NULL);
     return symbols;
@@ -87,6 +88,7 @@ void mt_symbols_free(struct mt_symbols *symbols)
     g_hash_table_unref(symbols->roles);
     g_hash_table_unref(symbols->short_names);
     g_hash_table_unref(symbols->simplified_frames);
+    g_hash_table_unref(symbols->lineless_frames);
     g_hash_table_unref(symbols->unnamed_functions);
     g_hash_table_unref(symbols->named);
     g_hash_table_unref(symbols->namesakes);
@@ -270,6 +272,18 @@ const struct mt_frame *mt_symbols_simplify(struct mt_symbols *symbols, const str
         g_hash_table_insert(symbols->simplified_frames, (void *)frame, simple);
     }
     return simple;
+}
+
+const struct mt_frame *mt_symbols_without_line(struct mt_symbols *symbols, const struct mt_frame *frame)
+{
+    struct mt_frame *plain = g_hash_table_lookup(symbols->lineless_frames, frame);
+    if (!plain) {
+        plain = g_memdup2(frame, sizeof *frame);
+        plain->line = 0;
+        plain->inlined = false;
+        g_hash_table_insert(symbols->lineless_frames, (void *)frame, plain);
+    }
+    return plain;
 }
 
 enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame)

@@ -44,6 +44,9 @@ const struct mt_frame *mt_symbols_named(struct mt_symbols *symbols, enum mt_lang
  * All the frames of a function with no name become one, at the function's start. */
 const struct mt_frame *mt_symbols_simplify(struct mt_symbols *symbols, const struct mt_frame *frame);
 
+/* A frame that stands for any line of this one's function. */
+const struct mt_frame *mt_symbols_without_line(struct mt_symbols *symbols, const struct mt_frame *frame);
+
 enum mt_frame_role mt_symbols_role(struct mt_symbols *symbols, const struct mt_frame *frame);
 
 /* Embedded symbols. Saving gives the payloads (GBytes) of NOTE packets, each complete in itself, for all that

@@ -25,15 +25,15 @@ struct mt_module_entry {
 struct mt_symbols {
     struct mt_symbol_names *names;
     struct mt_locator *locator;
-    GPtrArray *modules;            /* of struct mt_module_entry, in order of arrival */
-    GHashTable *modules_by_key;    /* text made of the identity to struct mt_module_entry */
-    GHashTable *outside_modules;   /* set of struct mt_resolution */
-    GHashTable *named;             /* set of struct mt_frame */
-    GHashTable *namesakes;         /* by interned function: see named_frames.c */
-    GHashTable *unnamed_functions; /* set of struct mt_frame, each for a whole function */
-    GHashTable *simplified_frames; /* frame to frame */
-    GHashTable *short_names;       /* interned name to interned name */
-    GHashTable *roles;             /* frame to its role + 1 */
+    GPtrArray *modules;                              /* of struct mt_module_entry, in order of arrival */
+    GHashTable *modules_by_key;                      /* text made of the identity to struct mt_module_entry */
+    GHashTable *outside_modules;                     /* set of struct mt_resolution */
+    GHashTable *named;                               /* set of struct mt_frame */
+    GHashTable *namesakes;                           /* by interned function: see named_frames.c */
+    GHashTable *unnamed_functions;                   /* set of struct mt_frame, each for a whole function */
+    GHashTable *simplified_frames, *lineless_frames; /* frame to frame */
+    GHashTable *short_names;                         /* interned name to interned name */
+    GHashTable *roles;                               /* frame to its role + 1 */
 };
 
 /* Finds the module's files when first called. */

@@ -133,8 +133,40 @@ static void the_peak_and_the_survivors_stay_whole(void)
     reading_close(&reading);
 }
 
+static void a_recursion_over_many_lines_stays_small(void)
+{
+    enum { DEPTH = 14, LEAVES = 1 << DEPTH };
+    struct builder *builder = builder_new();
+    struct recorder recorder = {.process = builder_process(builder, 1, "/bin/app")};
+    struct builder_process *process = recorder.process;
+    static uint32_t nodes[2 * LEAVES] = {[1] = MT_NODE_ROOT};
+    uint32_t sites[4];
+    for (unsigned i = 0; i < 4; i++)
+        sites[i] = builder_site_on_line(process, i < 2 ? "even" : "odd", 1 + i);
+    for (uint32_t i = 2; i < 2 * LEAVES; i++)
+        nodes[i] = builder_node(process, nodes[i / 2], sites[g_bit_storage(i) % 2 * 2 + i % 2]);
+    for (uint32_t i = LEAVES; i < 2 * LEAVES; i++)
+        allocate(&recorder, nodes[i], i);
+    builder_end_process(process);
+    struct reading reading;
+    reading_open_built(&reading, builder);
+    for (int style = 0; style < MT_STACK_STYLE_COUNT; style++) {
+        struct mt_map whole = sum_up(reading_query(&reading, &(struct mt_query){0}), style);
+        struct mt_map pruned =
+            sum_up(reading_query(&reading, &(struct mt_query){.most_stacks = MOST_STACKS}), style);
+        CU_ASSERT_EQUAL(count_wrong(&pruned, &whole), 0);
+        CU_ASSERT_EQUAL(pruned.count, whole.count);
+        CU_ASSERT(reading.profile->node_count[style] < 2 * (size_t)MOST_STACKS);
+        CU_ASSERT(profile_warns(reading.profile, "lines of some callers"));
+        mt_map_clear(&whole);
+        mt_map_clear(&pruned);
+    }
+    reading_close(&reading);
+}
+
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(what_is_kept_has_its_whole_total),
     UNIT_TEST(the_peak_and_the_survivors_stay_whole),
+    UNIT_TEST(a_recursion_over_many_lines_stays_small),
     CU_TEST_INFO_NULL,
 };

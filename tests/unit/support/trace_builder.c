@@ -231,13 +231,16 @@ static uint32_t compiled_site(struct builder_process *process, const char *funct
     return builder_address_site(process, process->executable, MT_MODULE_MAIN, offset);
 }
 
+uint32_t builder_site_on_line(struct builder_process *process, const char *function, unsigned line)
+{
+    record_with_two_texts(definitions(process), MT_RECORD_NAMED_SITE,
+                          (uint64_t[]){process->next_definition, line}, 2, function, "");
+    return process->next_definition++;
+}
+
 uint32_t builder_named_site(struct builder_process *process, const char *function)
 {
-    if (process->compiled)
-        return compiled_site(process, function);
-    record_with_two_texts(definitions(process), MT_RECORD_NAMED_SITE,
-                          (uint64_t[]){process->next_definition, 0}, 2, function, "");
-    return process->next_definition++;
+    return process->compiled ? compiled_site(process, function) : builder_site_on_line(process, function, 0);
 }
 
 uint32_t builder_python_site(struct builder_process *process, const char *function)

@@ -62,6 +62,7 @@ void builder_end_process(struct builder_process *process);
 /* These define something and return its id. A stack is named frames, outermost first: "main;f;g". */
 uint32_t builder_name(struct builder_process *process, const char *name);
 uint32_t builder_named_site(struct builder_process *process, const char *function);
+uint32_t builder_site_on_line(struct builder_process *process, const char *function, unsigned line);
 uint32_t builder_python_site(struct builder_process *process, const char *function);
 uint32_t builder_address_site(struct builder_process *process, const char *path, unsigned flags,
                               uint64_t offset);
