@@ -14,8 +14,9 @@ static bool can_prune(const struct mt_image *image)
 /* Examples are picked among all blocks, so they would not suit a query for a few. */
 static bool is_narrowed(const struct mt_query *query)
 {
-    return query->since || query->until || query->thread_glob || query->focus_regex || query->ignore_regex ||
-           (query->alloc_fn_regexes && *query->alloc_fn_regexes);
+    bool is_at_end = !query->at || g_str_equal(query->at, "now");
+    return !is_at_end || query->since || query->until || query->thread_glob || query->focus_regex ||
+           query->ignore_regex || (query->alloc_fn_regexes && *query->alloc_fn_regexes);
 }
 
 static uint64_t count_stacks(const GPtrArray *selection)

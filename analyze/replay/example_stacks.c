@@ -7,6 +7,7 @@
 enum measure {
     ALLOCATED_BYTES,
     ALLOCATED_BLOCKS,
+    HELD_OVER_CALLS, /* tells apart what lives within one tick of the clock */
     HELD_OVER_TIME,
     PEAK_BYTES,
     PEAK_BLOCKS,
@@ -15,7 +16,7 @@ enum measure {
     MEASURE_COUNT
 };
 
-enum { HEAP_COUNT = MT_FIRST_NAME + 1 }; /* all pools count as one */
+enum { HEAP_COUNT = MT_FIRST_NAME + 1 /* all pools count as one */, STEPS = 1 << 20 };
 
 /* Priority sampling: an item's priority is its weight over a uniform number, and the highest stay. */
 struct candidate {
@@ -33,10 +34,12 @@ struct heap {
     struct reservoir reservoirs[MEASURE_COUNT];
 };
 
-/* In `live`, a block's `account` is its node, `sampling` its heap, and `time_ns` the count of allocations. */
+/* In `live`, a block's `account` is its node and `weighed_from` its heap. At its birth, `time_ns` was the
+ * count of allocations and `sampling` the time in steps. */
 struct picker {
     unsigned count;
-    uint64_t allocations;
+    uint64_t allocations, step_ns;
+    uint32_t steps; /* the time */
     struct mt_block_table live;
     struct heap heaps[HEAP_COUNT];
     GArray *nodes;
@@ -77,7 +80,7 @@ static float draw_for(const struct mt_block *block)
 static inline void offer(struct picker *picker, const struct mt_block *block, enum measure measure,
                          float weight, float draw)
 {
-    struct reservoir *reservoir = &picker->heaps[block->sampling].reservoirs[measure];
+    struct reservoir *reservoir = &picker->heaps[block->weighed_from].reservoirs[measure];
     if (weight > reservoir->threshold * draw)
         admit(reservoir, (struct candidate){weight / draw, block->account}, picker->count);
 }
@@ -97,8 +100,9 @@ static void allocate(struct picker *picker, const struct mt_event *event, const 
     *block = (struct mt_block){.bytes = MAX(event->bytes, least_bytes),
                                .time_ns = ++picker->allocations,
                                .account = (uint32_t)MIN(state->node, UINT32_MAX),
-                               .sampling = (uint32_t)MIN(state->context.heap, HEAP_COUNT - 1)};
-    struct heap *heap = &picker->heaps[block->sampling];
+                               .weighed_from = MIN(state->context.heap, HEAP_COUNT - 1),
+                               .sampling = picker->steps};
+    struct heap *heap = &picker->heaps[block->weighed_from];
     heap->bytes += block->bytes;
     if (heap->bytes <= heap->peak_bytes)
         return;
@@ -114,9 +118,10 @@ static inline void weigh(struct picker *picker, const struct mt_block *block)
     float bytes = (float)(int64_t)block->bytes, draw = draw_for(block);
     offer(picker, block, ALLOCATED_BYTES, bytes, draw);
     offer(picker, block, ALLOCATED_BLOCKS, 1, draw);
-    offer(picker, block, HELD_OVER_TIME, bytes * (float)(int64_t)(picker->allocations - block->time_ns),
+    offer(picker, block, HELD_OVER_TIME, bytes * (float)(picker->steps - block->sampling), draw);
+    offer(picker, block, HELD_OVER_CALLS, bytes * (float)(int64_t)(picker->allocations - block->time_ns),
           draw);
-    if (block->time_ns <= picker->heaps[block->sampling].peak_allocation) {
+    if (block->time_ns <= picker->heaps[block->weighed_from].peak_allocation) {
         offer(picker, block, PEAK_BYTES, bytes, draw);
         offer(picker, block, PEAK_BLOCKS, 1, draw);
     }
@@ -128,7 +133,7 @@ static void release(struct picker *picker, uint64_t id)
     if (!page)
         return;
     const struct mt_block *block = mt_block_table_slot(page, mt_block_table_bit(id));
-    picker->heaps[block->sampling].bytes -= block->bytes;
+    picker->heaps[block->weighed_from].bytes -= block->bytes;
     weigh(picker, block);
     mt_block_table_remove(&picker->live, page, id);
 }
@@ -157,7 +162,10 @@ static void read_events(struct picker *picker, struct mt_trace *trace, const str
             allocate(picker, &event, &mt_merge_stream(&events.merge)->state);
         else if (kind == MT_EVENT_FREE || kind == MT_EVENT_FREE_TEMPORARY || kind == MT_EVENT_THIN_OUT)
             release(picker, event.id);
+        else if (kind == MT_EVENT_TIME)
+            picker->steps = (uint32_t)MIN(events.merge.time_ns / picker->step_ns, STEPS);
     }
+    picker->steps = STEPS;
     mt_event_reader_clear(&events);
 }
 
@@ -180,6 +188,7 @@ static int by_id(const void *left, const void *right)
 GArray *mt_example_stacks(struct mt_trace *trace, const struct mt_image *image, unsigned count)
 {
     struct picker picker = {.count = count,
+                            .step_ns = image->end_ns / STEPS + 1,
                             .live.pages.low_load = true,
                             .nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                             .takes_survivors = image->options & MT_OPTION_LEAKS};

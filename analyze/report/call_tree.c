@@ -1,5 +1,6 @@
 #include "report/call_tree.h"
 
+#include "symbols/interpreted.h"
 #include <string.h>
 
 /* Finds a node by parent and name. Open addressing over node numbers: this runs once for each of millions of
@@ -87,7 +88,7 @@ static void add_profile(struct mt_call_tree *tree, struct child_index *index, bo
                  at = nodes[at].parent)
                 places[at] = 1;
     for (size_t i = 1; i < count; i++)
-        if (places[i] && !has_classes && nodes[i].parent && mt_labels_is_class(nodes[i].frame))
+        if (places[i] && !has_classes && nodes[i].parent && mt_frame_is_class(nodes[i].frame))
             places[i] = places[nodes[i].parent];
         else if (places[i])
             places[i] = find_child(tree, index, places[nodes[i].parent], nodes[i].frame);

@@ -18,14 +18,6 @@ struct mt_labels {
     GStringChunk *strings;
 };
 
-/* Ruby's markers, and its methods [] and []=, start alike. */
-bool mt_labels_is_class(const struct mt_frame *frame)
-{
-    const char *name = frame && frame->language == MT_LANGUAGE_RUBY && !frame->file ? frame->function : NULL;
-    return name && name[0] == '[' && name[1] != ']' && strcmp(name, "[during GC]") != 0 &&
-           strcmp(name, "[without the GVL]") != 0;
-}
-
 static bool is_same_build(const struct mt_module_identity *a, const struct mt_module_identity *b)
 {
     return strcmp(a->build_id, b->build_id) == 0 &&

@@ -18,9 +18,6 @@ struct mt_label {
 
 struct mt_labels;
 
-/* Whether it is the class of a Ruby object, which stands as the object's innermost frame. */
-bool mt_labels_is_class(const struct mt_frame *frame);
-
 struct mt_labels *mt_labels_new(const struct mt_report *report, enum mt_label_key label_key);
 void mt_labels_free(struct mt_labels *names);
 

@@ -90,7 +90,7 @@ static bool has_interpreter(const struct mt_profile *profile)
 static const struct mt_frame *callee_of(const struct mt_node *nodes, uint32_t at, uint32_t title)
 {
     const struct mt_frame *call = NULL, *with_line = NULL;
-    if (at != title && mt_labels_is_class(nodes[at].frame))
+    if (at != title && mt_frame_is_class(nodes[at].frame))
         return nodes[at].frame;
     for (; at != title; at = nodes[at].parent) {
         const struct mt_frame *frame = nodes[at].frame;
@@ -109,7 +109,7 @@ static void note_callee(struct mt_places *places, struct mt_place *place, const 
     uint32_t name = mt_labels_id(places->labels, callee) + 1;
     place->is_mixed |= place->last_callee && place->last_callee != name;
     place->last_callee = name;
-    if (place->is_mixed && mt_labels_is_class(place->callee)) {
+    if (place->is_mixed && mt_frame_is_class(place->callee)) {
         place->callee = NULL;
         place->callee_bytes = 0;
     }
@@ -119,7 +119,7 @@ static void weigh_callee(struct mt_places *places, struct mt_place *place, const
                          double bytes)
 {
     place->bytes += bytes;
-    if (callee && !(place->is_mixed && mt_labels_is_class(callee))) {
+    if (callee && !(place->is_mixed && mt_frame_is_class(callee))) {
         uint64_t key = (uintptr_t)place * UINT64_C(0x9e3779b97f4a7c15) + mt_labels_id(places->labels, callee);
         double sum = (double)(*mt_map_claim(&places->callee_bytes, key) += (uint64_t)bytes);
         if (sum > place->callee_bytes) {

@@ -1,6 +1,7 @@
 #include "stacks/pruner.h"
 
 #include "stacks/simplify.h"
+#include "symbols/interpreted.h"
 
 enum { MEMO_BITS = 16, ROOT_PATH = 1 };
 
@@ -16,6 +17,7 @@ struct walk {
     struct mt_simplified_stack simplified;
     uint32_t last_kept; /* simplified node */
     uint32_t depth;
+    uint32_t class_frame; /* of a Ruby object. It comes last, and is added to the finished stack */
 };
 
 /* Walks are remembered for some recorded nodes. New stacks mostly branch from recent ones. */
@@ -187,6 +189,9 @@ static void step(struct mt_pruner *pruner, struct walk *walk, uint32_t frame)
     struct mt_stack_resolver *stacks = pruner->stacks;
     const struct mt_frame_facts *facts = mt_frame_table_facts(stacks->frames, frame);
     walk->depth += mt_frame_counts_in_depth(facts);
+    walk->class_frame = mt_frame_is_class(facts->frame) ? frame : 0;
+    if (walk->class_frame)
+        return;
     bool is_entry = facts->role == MT_ROLE_ENTRY;
     walk->raw = step_raw(pruner, walk->raw, frame);
     if (!is_entry)
@@ -205,20 +210,44 @@ static void step(struct mt_pruner *pruner, struct walk *walk, uint32_t frame)
     walk->simplified = next;
 }
 
+static uint32_t raw_node_at(struct mt_pruner *pruner, struct raw_place raw)
+{
+    return raw.left_for ? by_way_of_other(pruner, MT_STACKS_RAW, raw.node, raw.left_for) : raw.node;
+}
+
+static uint32_t simplified_node_at(struct mt_pruner *pruner, const struct walk *walk, uint32_t node)
+{
+    return is_kept(pruner, MT_STACKS_SIMPLIFIED, node)
+               ? node
+               : by_way_of_other(pruner, MT_STACKS_SIMPLIFIED, walk->last_kept,
+                                 pruner->stacks->simplified.nodes[node].frame);
+}
+
+/* The frame that made an object stays, as well as its class. */
+static void finish_object(struct mt_pruner *pruner, const struct walk *walk, struct mt_pruned_stack *stack)
+{
+    struct mt_stack_resolver *stacks = pruner->stacks;
+    uint32_t raw = raw_node_at(pruner, walk->raw),
+             simplified = simplified_node_at(pruner, walk, walk->simplified.node);
+    stack->node[MT_STACKS_RAW] = mt_prefix_tree_child(&stacks->tree, raw, walk->class_frame);
+    stack->node[MT_STACKS_SIMPLIFIED] = mt_prefix_tree_child(
+        &stacks->simplified, simplified, mt_frame_table_simplified(stacks->frames, walk->class_frame));
+}
+
 static void finish(struct mt_pruner *pruner, struct walk *walk, struct raw_place raw,
                    struct mt_pruned_stack *stack)
 {
+    if (walk->class_frame) {
+        finish_object(pruner, walk, stack);
+        return;
+    }
     struct mt_stack_resolver *stacks = pruner->stacks;
     uint32_t innermost = raw.left_for ? raw.left_for : stacks->tree.nodes[raw.node].frame;
-    stack->node[MT_STACKS_RAW] =
-        raw.left_for ? by_way_of_other(pruner, MT_STACKS_RAW, raw.node, innermost) : raw.node;
-
-    uint32_t node = reach_simplified(
-        pruner, walk, mt_simplify_finish(stacks->frames, &stacks->simplified, walk->simplified, innermost));
-    if (!is_kept(pruner, MT_STACKS_SIMPLIFIED, node))
-        node = by_way_of_other(pruner, MT_STACKS_SIMPLIFIED, walk->last_kept,
-                               stacks->simplified.nodes[node].frame);
-    stack->node[MT_STACKS_SIMPLIFIED] = node;
+    uint32_t simplified =
+        mt_simplify_finish(stacks->frames, &stacks->simplified, walk->simplified, innermost);
+    simplified = reach_simplified(pruner, walk, simplified);
+    stack->node[MT_STACKS_RAW] = raw_node_at(pruner, raw);
+    stack->node[MT_STACKS_SIMPLIFIED] = simplified_node_at(pruner, walk, simplified);
 }
 
 static struct mt_pruner_memo *memo_for(const struct mt_pruner *pruner, struct recorded_node node)

@@ -29,6 +29,14 @@ bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name)
     return frame->module && frame->module->has_frames && is_interpreters_code(frame, short_name);
 }
 
+/* Ruby's markers, and its methods [] and []=, start alike. */
+bool mt_frame_is_class(const struct mt_frame *frame)
+{
+    const char *name = frame && frame->language == MT_LANGUAGE_RUBY && !frame->file ? frame->function : NULL;
+    return name && name[0] == '[' && name[1] != ']' && strcmp(name, "[during GC]") != 0 &&
+           strcmp(name, "[without the GVL]") != 0;
+}
+
 bool mt_frame_is_in_engine(const struct mt_frame *frame)
 {
     static GRegex *module, *function;

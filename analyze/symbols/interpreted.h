@@ -9,6 +9,9 @@ static inline bool mt_frame_is_interpreted(const struct mt_frame *frame)
     return frame->language != MT_LANGUAGE_NATIVE;
 }
 
+/* Whether it is the class of a Ruby object, which stands as the object's innermost frame. */
+bool mt_frame_is_class(const struct mt_frame *frame);
+
 /* Whether it only runs or imports such code, which the stack shows instead. */
 bool mt_frame_is_machinery(const struct mt_frame *frame, const char *short_name);
 

@@ -1,5 +1,6 @@
 // What the page says of tests/programs/html_cases.c, where a figure could mislead.
 import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
 import { run } from './command.js';
 import { reading } from './reader.js';
 
@@ -136,3 +137,13 @@ reading('an empty heap points to those with data', 'heaps.html', async (reader, 
     await page.click('#empty button:has-text("Heap mmap: 2.0 MiB")');
     assert.equal((await reader.agrees()).total.bytes, 2 * MIB);
 });
+
+reading(
+    "a Ruby object's line is that of its maker",
+    'ruby.html',
+    async (reader, page) => {
+        await page.click('#view-lines');
+        assert.match((await reader.texts('#lines td'))[3], /^-e:1/);
+    },
+    { skip: !existsSync('ruby.html') && 'Ruby is not installed' },
+);

@@ -59,6 +59,7 @@ reading('merging keeps totals', 'merged.html', async (reader, page) => {
     assert.ok(dataBytes('merged.html') <= 20000 && dataBytes('wide.html') > 20000);
     assert.deepEqual(await reader.exact('#total'), [report.total.bytes]);
     assert.match(await reader.text('#legend'), /small stacks, cut at \[other\]/);
+    assert.ok((await reader.texts('#functions td')).some((text) => text.startsWith('≥')));
     const path = [];
     for (await reader.press('ArrowUp'); path.at(-1) !== '[other]'; await reader.press('ArrowUp')) {
         const { name, Bytes } = await reader.tooltip();

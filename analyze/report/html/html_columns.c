@@ -203,6 +203,7 @@ static void put_frames(struct column_encoder *encoder)
     struct column *line = add_column(encoder, "frame", "line");
     struct column *inlined = add_column(encoder, "frame", "inlined");
     struct column *stripped = add_column(encoder, "frame", "stripped");
+    struct column *is_class = add_column(encoder, "frame", "isClass");
     g_autoptr(GHashTable) name_lines = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) path_lines = g_hash_table_new(g_str_hash, g_str_equal);
     struct mt_labels *labels = encoder->sides->labels;
@@ -214,6 +215,7 @@ static void put_frames(struct column_encoder *encoder)
         put(module, put_text(paths, path_lines, module_of(frame), false));
         put(line, frame->line);
         put(inlined, frame->inlined);
+        put(is_class, mt_frame_is_class(frame));
         put(stripped, !frame->function && frame->module && frame->module->state == MT_MODULE_STRIPPED);
     }
 }

@@ -95,6 +95,10 @@ class BrowserCase(CheckCase):
             self.page(name, *([] if name == "marks" else ["--metric", "retained"]))
         self.trace("/usr/bin/python3", "-ISc", PYTHON_SCRIPT, options=f"{SAMPLED},out=python.bin")
         self.page("python")
+        if shutil.which("ruby"):
+            self.trace("ruby", "--disable-gems", "-e", "$kept = Array.new(90000) { Object.new }",
+                       options="mode=exact,ruby_objects=1,out=ruby.bin")
+            self.page("ruby", "--heap", "ruby", "--metric", "retained")
         self.execute("strip", CASES, "-o", "stripped")
         self.trace("./stripped", "lines", options="mode=exact,out=stripped.bin")
         self.page("stripped")

@@ -2,7 +2,7 @@
 #include "reading.h"
 #include "unit.h"
 
-enum { STACKS = 6000, MOST_STACKS = 1024, SEEDS = 6, SPIKE_BYTES = 4000 };
+enum { STACKS = 6000, MOST_STACKS = 1024, SEEDS = 6, SPIKE_BYTES = 4000, IDLE_BYTES = 500 };
 
 /* Of every role that simplifying tells apart. */
 static const char *const functions[] = {
@@ -36,7 +36,7 @@ static uint64_t allocate(struct recorder *recorder, uint32_t node, uint64_t byte
     return recorder->next_id;
 }
 
-/* Much churn hides a short spike and one small survivor. */
+/* Much churn hides a short spike, a block that is held while nothing happens, and one small survivor. */
 static void open_random(struct reading *reading, guint32 seed)
 {
     struct builder *builder = builder_new();
@@ -55,6 +55,9 @@ static void open_random(struct reading *reading, guint32 seed)
                           : allocate(&recorder, random_stack(&recorder), 1000 + g_rand_int(random) % 2000);
         builder_release(&process->writers[0], id, MT_TAG_FREE);
     }
+    uint64_t idle = allocate(&recorder, builder_stack(process, 0, "main;wait;hold"), IDLE_BYTES);
+    process->writers[0].wanted.time_ns += 1000000000;
+    builder_release(&process->writers[0], idle, MT_TAG_FREE);
     allocate(&recorder, builder_stack(process, 0, "main;start;keep"), 1);
     process->end_ns = process->writers[0].wanted.time_ns;
     builder_end_process(process);
@@ -120,7 +123,7 @@ static void what_is_kept_has_its_whole_total(void)
     }
 }
 
-static void the_peak_and_the_survivors_stay_whole(void)
+static void what_stands_out_at_some_time_stays_whole(void)
 {
     struct reading reading;
     open_random(&reading, 0);
@@ -129,6 +132,7 @@ static void the_peak_and_the_survivors_stay_whole(void)
     for (int style = 0; style < MT_STACK_STYLE_COUNT; style++) {
         CU_ASSERT_EQUAL(profile_sum(profile, MT_METRIC_PEAK, style, "main;load;spike").bytes, SPIKE_BYTES);
         CU_ASSERT_EQUAL(profile_sum(profile, MT_METRIC_RETAINED, style, "main;start;keep").bytes, 1);
+        CU_ASSERT_EQUAL(profile_sum(profile, MT_METRIC_ALLOCATED, style, "main;wait;hold").bytes, IDLE_BYTES);
     }
     reading_close(&reading);
 }
@@ -166,7 +170,7 @@ static void a_recursion_over_many_lines_stays_small(void)
 
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(what_is_kept_has_its_whole_total),
-    UNIT_TEST(the_peak_and_the_survivors_stay_whole),
+    UNIT_TEST(what_stands_out_at_some_time_stays_whole),
     UNIT_TEST(a_recursion_over_many_lines_stays_small),
     CU_TEST_INFO_NULL,
 };

@@ -7,7 +7,7 @@
 //   STYLE.rowNode (+)     each row's node
 //   STYLE.rowOrigin (+)   where that is a path of holders, the node of the allocation stack; else 0
 //   frame.*               name (+), file, module: lines of text.names and text.paths, from 1; line; inlined;
-//                         stripped (it has no name because its module has none)
+//                         stripped (it has no name because its module has none); isClass (of a Ruby object)
 //   row.*                 side (1 for the base), heap, process, leak, suppressed,
 //                         test (a line of text.tests), mapped (1 for mappings in the heap `all`)
 //   METRIC.*, cohort.*    the fields of Amount; only bytes and blocks if nothing was sampled

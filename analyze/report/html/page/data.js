@@ -83,6 +83,7 @@ export class Data {
             module: columns.integers('frame.module', 1),
             inlined: columns.integers('frame.inlined', 1),
             stripped: columns.integers('frame.stripped', 1),
+            isClass: columns.integers('frame.isClass', 1),
         };
         this.placeIds = numberPlaces(this.frames.file, this.frames.line);
         /** @type {(field: RowField) => Int32Array} */

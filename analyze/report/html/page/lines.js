@@ -14,7 +14,9 @@ function rankLines({ data, tree, rows, amounts, count }, search) {
     /** @type {Map<string, Line>} */
     const lines = new Map();
     for (const row of rows) {
-        const frame = tree.frame[tree.rowNode[row]],
+        const node = tree.rowNode[row],
+            caller = tree.parent[node];
+        const frame = tree.frame[caller && data.frames.isClass[tree.frame[node]] ? caller : node],
             key = `${data.frames.name[frame]} ${data.placeIds[frame]}`;
         const line = lines.get(key) ?? { frame, bytes: 0, blocks: 0, matches: !search };
         line.bytes += amounts.bytes[row];

@@ -1,5 +1,6 @@
 // The functions, by TOTAL and SELF.
 import { changeClass } from './caption.js';
+import { MERGED_NAME } from './data.js';
 import { appendSome, button, byId, element, fill, moveInTable, span, swatch } from './dom.js';
 import { formatChange, formatCount, formatExact, formatShare, widthFormat } from './format.js';
 import { relativeChange } from './selection.js';
@@ -15,12 +16,14 @@ export class Table {
         this.palette = palette;
         this.update = update;
         this.outline = outline;
+        this.merged = -1; // the name of what stands for frames that were cut
         this.body = byId('functions');
         this.body.onkeydown = moveInTable;
     }
 
     /** @param {FunctionTotals} functions @param {State['sort']} sort @param {Uint8Array | null} matches */
     show(functions, sort, matches) {
+        this.merged = functions.selection.data.names.indexOf(MERGED_NAME);
         const titles = /** @type {const} */ ([
             ['total', 'Total'],
             ['self', 'Self'],
@@ -97,8 +100,11 @@ export class Table {
         const exact = selection.count ? formatCount(value) : formatExact(selection.metric, value);
         const whole = Math.max(selection.total, selection.baseTotal);
         const noise = functions.isNoise(column, name);
-        const title = `${exact}, ${formatShare(value, whole)}${noise ? ', within noise' : ''}`;
-        const text = selection.compared ? formatChange(value, format) : format(value);
+        const least =
+            !selection.compared && name !== this.merged && functions.figure(column, this.merged) > 0;
+        const remark = noise ? ', within noise' : least ? `, and perhaps more in ${MERGED_NAME}` : '';
+        const title = `${exact}, ${formatShare(value, whole)}${remark}`;
+        const text = selection.compared ? formatChange(value, format) : (least ? '≥' : '') + format(value);
         const cell = element('td', { title }, Math.abs(value) < 0.5 ? span('dim', '–') : text);
         cell.className = noise ? 'dim' : selection.compared ? changeClass(value) : '';
         cell.style.setProperty('--share', `${(100 * Math.abs(value)) / whole}%`);
