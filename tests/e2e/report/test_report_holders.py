@@ -88,8 +88,10 @@ class Paths(HoldersCase):
 
     def test_condensing_takes_nothing_from_a_snapshot(self):
         self.record_shape("churn", 2000000, options="snapshot=exit,max_size=1M")
-        early_ns = self.json("--at", "early")["snapshot"]["time_ns"]
-        self.assertIn("condensed", self.report("--top", "--at", f"{early_ns + 20000001}ns").stderr)
+        early_ns, exit_ns = (self.json("--at", name)["snapshot"]["time_ns"] for name in ("early", "exit"))
+        # Any one time may fall in a pause of the process, where condensing loses nothing.
+        times = [early_ns + (exit_ns - early_ns) * tenths // 10 for tenths in range(1, 8)]
+        self.assertIn("condensed", "".join(self.report("--top", "--at", f"{ns}ns").stderr for ns in times))
         self.assertEqual(self.by_root("--holders", "--at", "early"), {"list": 132000})
         self.assertEqual(self.by_root("--holders"), {"list": 132000, "records": 3880})
         self.assertEqual(self.by_root("--holders", "--since", "early"), {"records": 3880})
