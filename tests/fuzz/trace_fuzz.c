@@ -20,6 +20,8 @@ static const struct mt_query queries[] = {
     {.snapshots = true, .heap = "all", .all_heaps = true},
     {.snapshots = true, .why = "s1", .since = "9ns", .metrics = 1 << MT_METRIC_HELD},
     {.snapshots = true, .at = "taken#1", .thread_glob = "*", .focus_regex = "s"},
+    {.most_stacks = 1, .all_heaps = true, .offers_all = true, .histograms = true, .moments = 4},
+    {.inner_functions = 1},
 };
 
 /* Where a section of the input goes, and the record kinds that belong there. */
