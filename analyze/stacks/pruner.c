@@ -137,14 +137,14 @@ static uint32_t without_lines(struct mt_pruner *pruner, struct mt_kept_paths *pa
     uint32_t plain = *lineless_at(paths, node);
     for (guint i = pruner->ancestors->len; i-- > 0;) {
         node = g_array_index(pruner->ancestors, uint32_t, i);
-        uint32_t function = mt_frame_table_function(frames, paths->tree->nodes[node].frame);
+        uint32_t own = paths->tree->nodes[node].frame, function = mt_frame_table_function(frames, own);
+        pruner->has_dropped_lines |= mt_frame_table_facts(frames, own)->frame->line > 0;
         const struct mt_frame *frame =
             mt_symbols_without_line(frames->symbols, mt_frame_table_facts(frames, function)->frame);
         plain = mt_prefix_tree_child(paths->tree, plain, mt_frame_table_number(frames, frame));
         *lineless_at(paths, plain) = plain;
         *lineless_at(paths, node) = plain;
     }
-    pruner->has_dropped_lines = true;
     return plain;
 }
 
