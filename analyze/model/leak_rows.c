@@ -11,12 +11,6 @@ struct leak_collector {
     struct mt_map indexes;           /* id to 1 + its place among the profile's leaked blocks */
 };
 
-static uint32_t heap_of(struct leak_collector *collector, const struct mt_account *account)
-{
-    const struct mt_heap_totals *totals = mt_ledger_heap(&collector->replay->ledger, account->heap_index);
-    return mt_heaps_index(&collector->builder->heaps, totals->name);
-}
-
 static uint32_t row_of(struct leak_collector *collector, uint32_t index, enum mt_leak_kind kind,
                        bool suppressed)
 {
@@ -28,15 +22,11 @@ static uint32_t row_of(struct leak_collector *collector, uint32_t index, enum mt
     struct mt_resolved_stack stack =
         mt_stack_resolver_find(collector->stacks, collector->replay->image, account->node);
     collector->replay->undefined |= stack.undefined;
-    struct mt_row fresh = {
-        .node[MT_STACKS_RAW] = stack.node,
-        .process = builder->processes->len - 1,
-        .heap = heap_of(collector, account),
-        .entry = stack.entry,
-        .leak_kind = kind,
-        .suppressed = suppressed,
-        .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
-    };
+    struct mt_row fresh = mt_profile_builder_row_for(builder, collector->replay, account);
+    fresh.node[MT_STACKS_RAW] = stack.node;
+    fresh.entry = stack.entry;
+    fresh.leak_kind = kind;
+    fresh.suppressed = suppressed;
     *row = g_array_append_val(builder->rows, fresh)->len;
     return (uint32_t)*row - 1;
 }
@@ -54,7 +44,7 @@ static void add_block(struct leak_collector *collector, uint64_t id, enum mt_lea
     if (!account->selected || (suppressed && collector->drops_suppressed))
         return;
     struct mt_amount amount = mt_amount_of((double)block->bytes, 1);
-    uint32_t heap = heap_of(collector, account);
+    uint32_t heap = mt_profile_builder_heap_of(builder, replay, account);
     mt_amount_add(&mt_heaps_at(&builder->heaps, heap)->totals[MT_METRIC_LEAKED], &amount);
     if (!collector->wants_rows)
         return;

@@ -75,3 +75,9 @@ const char *mt_profile_builder_confirm_name(struct mt_profile_builder *builder, 
 
 /* test_names.c. Call once the builder's stacks are exported. */
 void mt_profile_builder_name_tests(struct mt_profile_builder *builder);
+
+/* rows.c: the index of an account's heap in the profile, and an empty row for it that lacks its stack. */
+uint32_t mt_profile_builder_heap_of(struct mt_profile_builder *builder, const struct mt_replay *replay,
+                                    const struct mt_account *account);
+struct mt_row mt_profile_builder_row_for(struct mt_profile_builder *builder, const struct mt_replay *replay,
+                                         const struct mt_account *account);

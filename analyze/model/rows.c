@@ -25,24 +25,30 @@ static uint32_t number_of(struct mt_map *numbers, uint64_t key)
     return (uint32_t)*number;
 }
 
-static uint32_t heap_of(struct row_collector *collector, const struct mt_account *account)
+uint32_t mt_profile_builder_heap_of(struct mt_profile_builder *builder, const struct mt_replay *replay,
+                                    const struct mt_account *account)
 {
-    const struct mt_heap_totals *totals = mt_ledger_heap(&collector->replay->ledger, account->heap_index);
-    return mt_heaps_index(&collector->builder->heaps, totals->name);
+    return mt_heaps_index(&builder->heaps, mt_ledger_heap(&replay->ledger, account->heap_index)->name);
+}
+
+struct mt_row mt_profile_builder_row_for(struct mt_profile_builder *builder, const struct mt_replay *replay,
+                                         const struct mt_account *account)
+{
+    return (struct mt_row){
+        .process = builder->processes->len - 1,
+        .heap = mt_profile_builder_heap_of(builder, replay, account),
+        .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
+    };
 }
 
 static uint32_t add_row(struct row_collector *collector, const struct mt_account *account, uint32_t raw,
                         uint32_t simplified, enum mt_entry entry)
 {
-    struct mt_profile_builder *builder = collector->builder;
-    struct mt_row fresh = {
-        .node = {[MT_STACKS_RAW] = raw, [MT_STACKS_SIMPLIFIED] = simplified},
-        .process = builder->processes->len - 1,
-        .heap = heap_of(collector, account),
-        .entry = entry,
-        .test = account->scope ? g_string_chunk_insert_const(builder->strings, account->scope) : NULL,
-    };
-    return mt_huge_pages_append(builder->rows, &fresh);
+    struct mt_row fresh = mt_profile_builder_row_for(collector->builder, collector->replay, account);
+    fresh.node[MT_STACKS_RAW] = raw;
+    fresh.node[MT_STACKS_SIMPLIFIED] = simplified;
+    fresh.entry = entry;
+    return mt_huge_pages_append(collector->builder->rows, &fresh);
 }
 
 /* Accounts share a row when their stacks come out equal. Pruned ones have been compared already. */

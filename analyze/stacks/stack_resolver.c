@@ -13,20 +13,20 @@ enum {
 };
 
 /* What is known of one process's own definitions, by index: uint32_t, 0 where nothing is. */
-struct resolved_ids {
+struct mt_resolved_ids {
     const struct mt_definition_table *owner;
     GArray *nodes; /* 1 + the raw node */
     GArray *sites; /* where its frames are in `site_frames` */
 };
 
 struct pending_node {
-    struct resolved_ids *cache;
+    struct mt_resolved_ids *cache;
     uint32_t index;
 };
 
 static void free_cache(void *pointer)
 {
-    struct resolved_ids *cache = pointer;
+    struct mt_resolved_ids *cache = pointer;
     g_array_unref(cache->nodes);
     g_array_unref(cache->sites);
     g_free(cache);
@@ -95,16 +95,16 @@ const struct mt_frame *mt_stack_resolver_site_frames(struct mt_symbols *symbols,
                               site->offset, site->flags & MT_SITE_INTERRUPTED, count);
 }
 
-static struct resolved_ids *cache_for(struct mt_stack_resolver *stacks,
-                                      const struct mt_definition_table *owner)
+static struct mt_resolved_ids *cache_for(struct mt_stack_resolver *stacks,
+                                         const struct mt_definition_table *owner)
 {
-    struct resolved_ids *cache = stacks->last_cache;
+    struct mt_resolved_ids *cache = stacks->last_cache;
     if (!cache || cache->owner != owner)
         cache = g_hash_table_lookup(stacks->caches, owner);
     if (!cache) {
-        cache = g_new(struct resolved_ids, 1);
-        *cache = (struct resolved_ids){owner, g_array_new(FALSE, TRUE, sizeof(uint32_t)),
-                                       g_array_new(FALSE, TRUE, sizeof(uint32_t))};
+        cache = g_new(struct mt_resolved_ids, 1);
+        *cache = (struct mt_resolved_ids){owner, g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+                                          g_array_new(FALSE, TRUE, sizeof(uint32_t))};
         g_hash_table_insert(stacks->caches, (void *)owner, cache);
     }
     if (cache->sites->len < owner->sites->len)
@@ -139,7 +139,7 @@ static const struct mt_site_definition *site_at(struct mt_definition site)
     return &g_array_index(site.owner->sites, struct mt_site_definition, site.index);
 }
 
-static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct resolved_ids *cache,
+static const uint32_t *frames_of(struct mt_stack_resolver *stacks, struct mt_resolved_ids *cache,
                                  struct mt_definition site)
 {
     if (cache->owner != site.owner)
@@ -238,7 +238,7 @@ static uint32_t list_pending(struct mt_stack_resolver *stacks, const struct mt_d
             struct mt_definition site = site_of(node.owner, node.index);
             stack->entry = site.owner ? site_at(site)->entry : MT_ENTRY_NONE;
         }
-        struct resolved_ids *cache = cache_for(stacks, node.owner);
+        struct mt_resolved_ids *cache = cache_for(stacks, node.owner);
         if (cache->nodes->len < node.owner->node_sites->len)
             g_array_set_size(cache->nodes, node.owner->node_sites->len);
         for (uint32_t index = node.index + 1; index-- > node.run->index;) {

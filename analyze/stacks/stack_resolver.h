@@ -11,7 +11,7 @@ struct mt_stack_resolver {
     struct mt_prefix_tree simplified; /* empty until a pruner or the finished profile needs it */
     struct mt_trimmer trimmer;        /* in use if it has `functions` */
     GHashTable *caches;               /* by struct mt_definition_table */
-    void *last_cache;
+    struct mt_resolved_ids *last_cache;
     GArray *site_frames; /* uint32_t: each resolved site's frames, outermost first, and then 0 */
     GArray *pending, *kept;
     uint64_t node_limit, steps_left;

@@ -22,6 +22,7 @@ enum mt_module_state {
     MT_MODULE_REBUILT, /* the file at that path is not the one that ran, and is not used */
 };
 
+/* Whether files in the state `own` have more information than files in the state `other`. */
 static inline bool mt_module_state_is_better(enum mt_module_state own, enum mt_module_state other)
 {
     return own < other;

@@ -1,5 +1,6 @@
 #include "cli/report/page_process.h"
 
+#include "cli/progress.h"
 #include "model/analysis.h"
 
 #include <errno.h>

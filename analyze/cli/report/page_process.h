@@ -2,7 +2,6 @@
  * The summary does not wait for the page, and outlives it if memory runs out. */
 #pragma once
 
-#include "cli/progress.h"
 #include "model/runs.h"
 
 #include <sys/types.h>
