@@ -43,7 +43,7 @@ struct picker {
     struct mt_block_table live;
     struct heap heaps[HEAP_COUNT];
     GArray *nodes;
-    bool takes_survivors;
+    bool was_scanned; /* for leaks */
 };
 
 static int by_priority(const void *left, const void *right)
@@ -144,7 +144,7 @@ static void weigh_survivor(const struct mt_block *block, void *context)
     weigh(picker, block);
     offer(picker, block, END_BYTES, (float)(int64_t)block->bytes, draw_for(block));
     offer(picker, block, END_BLOCKS, 1, draw_for(block));
-    if (picker->takes_survivors)
+    if (picker->was_scanned)
         g_array_append_val(picker->nodes, block->account);
 }
 
@@ -162,6 +162,8 @@ static void read_events(struct picker *picker, struct mt_trace *trace, const str
             allocate(picker, &event, &mt_merge_stream(&events.merge)->state);
         else if (kind == MT_EVENT_FREE || kind == MT_EVENT_FREE_TEMPORARY || kind == MT_EVENT_THIN_OUT)
             release(picker, event.id);
+        else if (kind == MT_EVENT_OTHER)
+            picker->was_scanned |= event.other.kind == MT_RECORD_SCAN_BEGIN;
         else if (kind == MT_EVENT_TIME)
             picker->steps = (uint32_t)MIN(events.merge.time_ns / picker->step_ns, STEPS);
     }
@@ -190,8 +192,7 @@ GArray *mt_example_stacks(struct mt_trace *trace, const struct mt_image *image, 
     struct picker picker = {.count = count,
                             .step_ns = image->end_ns / STEPS + 1,
                             .live.pages.low_load = true,
-                            .nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                            .takes_survivors = image->options & MT_OPTION_LEAKS};
+                            .nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     read_events(&picker, trace, image);
     mt_block_table_each(&picker.live, weigh_survivor, &picker);
     mt_block_table_clear(&picker.live);

@@ -168,9 +168,30 @@ static void a_recursion_over_many_lines_stays_small(void)
     reading_close(&reading);
 }
 
+/* A program may ask for a scan with no option that announces one. */
+static void all_that_a_scan_could_find_stays_whole(void)
+{
+    struct builder *builder = builder_new();
+    struct recorder recorder = {.process = builder_process(builder, 1, "/bin/app")};
+    for (int i = 0; i < 2 * MOST_STACKS; i++) {
+        g_autofree char *stack = g_strdup_printf("main;caller_%d;lose", i);
+        allocate(&recorder, builder_stack(recorder.process, 0, stack), 1);
+    }
+    BUILDER_RECORD(builder_events(&recorder.process->writers[0]), MT_RECORD_SCAN_BEGIN, NULL, 0);
+    builder_end_process(recorder.process);
+    struct reading reading;
+    reading_open_built(&reading, builder);
+    const struct mt_profile *profile =
+        reading_query(&reading, &(struct mt_query){.most_stacks = MOST_STACKS});
+    CU_ASSERT_EQUAL(profile->row_count, 2 * MOST_STACKS);
+    CU_ASSERT_EQUAL(profile_sum(profile, MT_METRIC_RETAINED, MT_STACKS_RAW, "main;[other];lose").bytes, 0);
+    reading_close(&reading);
+}
+
 const CU_TestInfo unit_tests[] = {
     UNIT_TEST(what_is_kept_has_its_whole_total),
     UNIT_TEST(what_stands_out_at_some_time_stays_whole),
     UNIT_TEST(a_recursion_over_many_lines_stays_small),
+    UNIT_TEST(all_that_a_scan_could_find_stays_whole),
     CU_TEST_INFO_NULL,
 };
