@@ -99,7 +99,8 @@ static guint recorded_frames(const GPtrArray *frames, guint first, const char *a
 
 char *mt_generate_valgrind_entry(const struct mt_leak_stack *raw_stack, const char *test)
 {
-    const GPtrArray *frames = raw_stack->frames;
+    g_auto(mt_leak_stack) stack = mt_leak_stack_for_tools(raw_stack);
+    const GPtrArray *frames = stack.frames;
     const char *symbol;
     guint first = mt_tool_names_linked_new(frames, &symbol);
     g_autofree char *allocator = first ? g_strconcat("fun:_Zn?", symbol + strlen("_Znw"), NULL)

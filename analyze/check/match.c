@@ -28,6 +28,24 @@ void mt_leak_stack_clear(struct mt_leak_stack *stack)
     g_ptr_array_unref(stack->frames);
 }
 
+struct mt_leak_stack mt_leak_stack_for_tools(const struct mt_leak_stack *stack)
+{
+    struct mt_leak_stack theirs = *stack;
+    theirs.frames = g_ptr_array_sized_new(stack->frames->len);
+    for (guint i = 0, call_start = 0; i < stack->frames->len; i++) {
+        const struct mt_frame *frame = stack->frames->pdata[i];
+        if (frame->as_return) {
+            g_ptr_array_set_size(theirs.frames, (gint)call_start);
+            for (frame = frame->as_return; frame->inlined; frame++)
+                g_ptr_array_add(theirs.frames, (void *)frame);
+        }
+        g_ptr_array_add(theirs.frames, (void *)frame);
+        if (!frame->inlined)
+            call_start = theirs.frames->len;
+    }
+    return theirs;
+}
+
 bool mt_leak_stack_is_unloaded(const struct mt_leak_stack *stack, const struct mt_frame *frame)
 {
     return stack->unloaded && g_hash_table_size(stack->unloaded) && frame->module &&
@@ -49,12 +67,28 @@ void mt_matcher_free(struct mt_matcher *matcher)
 }
 
 /* Valgrind reports what a lost block holds as part of that block, so one entry hides it all. */
-enum mt_hiding mt_matcher_apply(struct mt_matcher *matcher, const struct mt_leak_stack *stack)
+static enum mt_hiding match(struct mt_matcher *matcher, const struct mt_leak_stack *stack)
 {
     bool by_valgrind = mt_valgrind_matcher_apply(matcher->valgrind, stack);
     if (mt_lsan_matcher_apply(matcher->lsan, stack) || (by_valgrind && stack->kind == MT_LEAK_DIRECT))
         return MT_HIDDEN_WITH_HELD;
     return by_valgrind ? MT_HIDDEN_ALONE : MT_NOT_HIDDEN;
+}
+
+static gboolean is_interrupted(const void *frame, const void *unused G_GNUC_UNUSED)
+{
+    return ((const struct mt_frame *)frame)->as_return != NULL;
+}
+
+/* A suppression may have been written from either their report or ours. */
+enum mt_hiding mt_matcher_apply(struct mt_matcher *matcher, const struct mt_leak_stack *stack)
+{
+    enum mt_hiding as_ours = match(matcher, stack);
+    if (!g_ptr_array_find_with_equal_func(stack->frames, NULL, is_interrupted, NULL))
+        return as_ours;
+    g_auto(mt_leak_stack) theirs = mt_leak_stack_for_tools(stack);
+    enum mt_hiding as_theirs = match(matcher, &theirs);
+    return MAX(as_ours, as_theirs);
 }
 
 bool mt_match_built_in(const struct mt_leak_stack *stack)

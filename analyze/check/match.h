@@ -17,6 +17,9 @@ struct mt_leak_stack mt_leak_stack_of(const struct mt_profile *profile, const st
 void mt_leak_stack_clear(struct mt_leak_stack *stack);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mt_leak_stack, mt_leak_stack_clear)
 
+/* A copy of a raw stack, with the other tools' frames wherever a signal interrupted it. */
+struct mt_leak_stack mt_leak_stack_for_tools(const struct mt_leak_stack *stack);
+
 /* The other tools know neither names nor a module for such a frame. */
 bool mt_leak_stack_is_unloaded(const struct mt_leak_stack *stack, const struct mt_frame *frame);
 

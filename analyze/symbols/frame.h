@@ -65,6 +65,9 @@ struct mt_frame {
     const char *aliases;     /* all its symbols with their versions, one a line; NULL if `symbol` is all */
     bool described_apart;    /* it is inlined, and DWARF describes it in another unit, as under LTO */
     bool in_clang_dwarf5;    /* it is inlined, and described in forms that older tools cannot read */
+    /* They take an interrupted instruction for a return address. Its outermost frame has the innermost of the
+     * frames that this gives, which go on to one that is not inlined. */
+    const struct mt_frame *as_return;
 };
 
 /* As in JSON. NULL for native code. */

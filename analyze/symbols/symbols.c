@@ -213,8 +213,8 @@ static const char *unnamed_label(struct mt_symbols *symbols, const struct mt_mod
     return mt_symbol_names_intern(symbols->names, label);
 }
 
-const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,
-                                          uint64_t offset, bool interrupted, size_t *count)
+static struct mt_resolution *resolve(struct mt_symbols *symbols, const struct mt_module *module,
+                                     uint64_t offset, bool interrupted)
 {
     struct mt_module_entry *entry = (struct mt_module_entry *)module;
     GHashTable *resolved = entry ? entry->resolved : symbols->outside_modules;
@@ -232,6 +232,26 @@ const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const stru
         }
         g_hash_table_add(resolved, resolution);
     }
+    return resolution;
+}
+
+/* Older traces did not embed this, and its absence must not make their module seem missing. */
+static const struct mt_frame *frames_as_return(struct mt_symbols *symbols, struct mt_module_entry *entry,
+                                               const struct mt_resolution *interrupted)
+{
+    struct mt_resolution key = {.offset = interrupted->offset};
+    bool is_known = !interrupted->embedded || g_hash_table_contains(entry->embedded, &key) ||
+                    g_hash_table_contains(entry->resolved, &key);
+    return is_known ? resolve(symbols, &entry->module, key.offset, false)->frames : NULL;
+}
+
+const struct mt_frame *mt_symbols_resolve(struct mt_symbols *symbols, const struct mt_module *module,
+                                          uint64_t offset, bool interrupted, size_t *count)
+{
+    struct mt_resolution *resolution = resolve(symbols, module, offset, interrupted);
+    if (interrupted && module)
+        resolution->frames[resolution->count - 1].as_return =
+            frames_as_return(symbols, (struct mt_module_entry *)module, resolution);
     *count = resolution->count;
     return resolution->frames;
 }

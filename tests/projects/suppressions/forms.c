@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define LEAK(name, block)                     \
     __attribute__((noinline)) void name(void) \
@@ -63,6 +65,7 @@ LEAK(in_constructor, malloc(113))
 LEAK(in_exit_handler, malloc(114))
 LEAK(in_signal_handler, malloc(115))
 LEAK(in_once, malloc(116))
+LEAK(in_fault_handler, malloc(117))
 
 static void *worker(void *unused)
 {
@@ -74,6 +77,26 @@ static void on_signal(int number)
 {
     in_signal_handler();
     signal(number, SIG_DFL);
+}
+
+static sigjmp_buf after_fault;
+
+static void on_fault(int number)
+{
+    in_fault_handler();
+    siglongjmp(after_fault, number);
+}
+
+__attribute__((always_inline)) static inline void touch(volatile char *place)
+{
+    *place = 1;
+}
+
+/* The instruction that faults is the first of an inlined function, so the one before it has other frames. */
+__attribute__((noinline)) void fault_at(char *place)
+{
+    slot = NULL;
+    touch(place);
 }
 
 __attribute__((constructor)) static void construct(void)
@@ -104,5 +127,8 @@ int main(void)
     pthread_once(&once, in_once);
     signal(SIGUSR1, on_signal);
     raise(SIGUSR1);
+    signal(SIGSEGV, on_fault);
+    if (!sigsetjmp(after_fault, 1))
+        fault_at(mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     use_plugin();
 }
