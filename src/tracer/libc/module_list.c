@@ -57,8 +57,8 @@ MT_KEPT_AFTER_DETACH void (*_Atomic mt_module_list_next_free)(void *);
 MT_KEPT_AFTER_FORK(layout, is_started, frees, mt_module_list_next_free, own);
 
 /* For what the loader, or the writer of `sorted`, may be changing. */
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define LOAD(place) __atomic_load_n(&(place), memory_order_acquire)
+#define STORE(place, value) __atomic_store_n(&(place), value, memory_order_release)
 
 /* Not by _DYNAMIC, which is wrong once a tool such as patchelf has moved that section. */
 const struct link_map *mt_module_list_own_module(void)
@@ -139,7 +139,6 @@ static bool measure_namespaces(const struct link_map *module)
 static void free_for_loader(void *block)
 {
     frees++;
-    atomic_thread_fence(memory_order_seq_cst); /* pairs with the one in walk() */
     for (unsigned naps = 0; block && walkers && naps < MOST_NAPS; naps++)
         mt_nap(MT_SHORT_NAP_NS);
     mt_module_list_next_free(block);
@@ -285,8 +284,7 @@ static MT_COLD struct mt_listed_span walk(uintptr_t address)
     uint64_t blocked = UINT64_MAX, before;
     MT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
     walkers++;
-    atomic_thread_fence(memory_order_seq_cst); /* pairs with the one in free_for_loader() */
-    uint32_t frees_before = frees;
+    uint32_t frees_before = frees; /* which also shows what was unlinked before a free that did not wait */
     uint64_t edition = sorted.edition & ~UINT64_C(1);
     struct walk walk = {.address = address};
     walk.is_writer = atomic_compare_exchange_strong(&sorted.edition, &edition, edition + 1);
