@@ -39,7 +39,10 @@ struct mt_thread_context {
 /* From a signal handler's context. */
 void mt_arch_describe_interrupted(const void *signal_context, struct mt_thread_context *context);
 
-/* Call between PTRACE_SEIZE and PTRACE_INTERRUPT. It notes what the stop would hide. */
+/* Call one of these between PTRACE_SEIZE and PTRACE_INTERRUPT. They note what the stop would hide. A thread
+ * that is running may be about to wait: a glimpse then returns false; the other looks again a while. */
+enum { MT_GLIMPSE_PATIENCE_NS = 1600000 };
+bool mt_arch_tracee_glimpse(int tid, struct mt_arch_tracee *tracee);
 void mt_arch_tracee_before_stop(int tid, struct mt_arch_tracee *tracee);
 
 /* For a thread that the caller has stopped with ptrace. Reading returns 0 or a negative errno. */

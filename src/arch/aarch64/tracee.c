@@ -100,26 +100,28 @@ static uint64_t times_asleep(int tid)
     return take_number(&at);
 }
 
-/* A thread that is running may be about to wait, so it gets a millisecond or two to be seen doing so. The
- * file has a letter or a minus sign first unless the thread is asleep in a call, and that gives zeros. */
-void mt_arch_tracee_before_stop(int tid, struct mt_arch_tracee *tracee)
+/* The file has a letter or a minus sign first unless the thread is asleep in a call, and that gives zeros. */
+bool mt_arch_tracee_glimpse(int tid, struct mt_arch_tracee *tracee)
 {
-    enum { FIRST_NAP_NS = 25000, LAST_NAP_NS = 800000 };
     struct mt_arch_system_call *call = &tracee->waited_in;
     char text[256];
-    for (long nap_ns = FIRST_NAP_NS;; nap_ns *= 2) {
-        call->times_asleep = times_asleep(tid);
-        read_thread_file(tid, "/syscall", text, sizeof text);
-        if (*text != 'r' || nap_ns > LAST_NAP_NS)
-            break;
-        mt_arch_syscall(SYS_ppoll, 0, 0, (long)&(struct timespec){.tv_nsec = nap_ns}, 0, 0, 0);
-    }
+    call->times_asleep = times_asleep(tid);
+    read_thread_file(tid, "/syscall", text, sizeof text);
     const char *at = text;
     call->number = take_number(&at);
     for (size_t i = 0; i < MT_COUNT(call->arguments); i++)
         call->arguments[i] = take_number(&at);
     call->sp = take_number(&at);
     call->pc = take_number(&at);
+    return *text != 'r';
+}
+
+void mt_arch_tracee_before_stop(int tid, struct mt_arch_tracee *tracee)
+{
+    enum { FIRST_NAP_NS = 25000 };
+    for (long nap_ns = FIRST_NAP_NS; !mt_arch_tracee_glimpse(tid, tracee) && nap_ns < MT_GLIMPSE_PATIENCE_NS;
+         nap_ns *= 2)
+        mt_arch_syscall(SYS_ppoll, 0, 0, (long)&(struct timespec){.tv_nsec = nap_ns}, 0, 0, 0);
 }
 
 bool mt_tracee_is_still_in_wait(const struct mt_arch_tracee *tracee)

@@ -32,9 +32,15 @@ static bool is_in_system_call(const struct mt_arch_tracee *tracee)
     return (long)tracee->general.orig_rax >= 0;
 }
 
-void mt_arch_tracee_before_stop(int tid, struct mt_arch_tracee *tracee)
+bool mt_arch_tracee_glimpse(int tid, struct mt_arch_tracee *tracee)
 {
     (void)tid, (void)tracee; /* the registers tell all */
+    return true;
+}
+
+void mt_arch_tracee_before_stop(int tid, struct mt_arch_tracee *tracee)
+{
+    (void)tid, (void)tracee;
 }
 
 int mt_arch_tracee_read(int tid, struct mt_arch_tracee *tracee)

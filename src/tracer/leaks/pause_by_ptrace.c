@@ -39,12 +39,11 @@ static void look_for_stop(struct mt_other_thread *thread)
     }
 }
 
-static void seize(struct mt_other_thread *thread)
+static void seize(struct mt_other_thread *thread, uint64_t now_ns)
 {
     bool is_seized = MT_SYSCALL(SYS_ptrace, PTRACE_SEIZE, thread->tid, 0, 0) == 0;
-    thread->ptrace = is_seized ? MT_PTRACE_ASKED : MT_PTRACE_REFUSED;
-    if (is_seized)
-        mt_arch_tracee_before_stop(thread->tid, &thread->tracee);
+    thread->ptrace = is_seized ? MT_PTRACE_SEIZED : MT_PTRACE_REFUSED;
+    thread->seized_ns = now_ns;
 }
 
 static void advance(void *argument)
@@ -53,7 +52,11 @@ static void advance(void *argument)
     struct mt_other_thread *thread = pause->threads.items;
     for (size_t i = 0; i < pause->threads.count; i++, thread++) {
         if (thread->ptrace == MT_PTRACE_UNTRIED && !thread->settled)
-            seize(thread);
+            seize(thread, pause->waited_ns);
+        if (thread->ptrace == MT_PTRACE_SEIZED &&
+            (mt_arch_tracee_glimpse(thread->tid, &thread->tracee) ||
+             pause->waited_ns - thread->seized_ns > MT_GLIMPSE_PATIENCE_NS))
+            thread->ptrace = MT_PTRACE_ASKED;
         if (thread->ptrace == MT_PTRACE_ASKED)
             look_for_stop(thread);
     }

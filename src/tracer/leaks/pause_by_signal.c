@@ -138,7 +138,7 @@ static int signal_for(const struct mt_thread_pause *pause, uint64_t blocked)
     return pause->for_good && !has_signal(blocked, MT_LIBC_BROADCAST_SIGNAL) ? MT_LIBC_BROADCAST_SIGNAL : 0;
 }
 
-static void approach(struct mt_thread_pause *pause, struct mt_other_thread *thread, uint64_t waited_ns)
+static void approach(struct mt_thread_pause *pause, struct mt_other_thread *thread)
 {
     char status[FILE_BYTES];
     const char *line = strstr(read_thread_file(thread->tid, "/status", status), "\nState:\t");
@@ -156,15 +156,15 @@ static void approach(struct mt_thread_pause *pause, struct mt_other_thread *thre
     thread->times_asleep = !number && state == 'S' ? thread->times_asleep + 1 : 0;
     bool refuses_briefly = has_signal(blocked, MT_LIBC_PRIVATE_SIGNAL) && state != 'S';
     thread->settled = thread->times_asleep >= ASLEEP_FOR_GOOD ||
-                      (!number && !refuses_briefly && waited_ns > REFUSAL_PATIENCE_NS);
+                      (!number && !refuses_briefly && pause->waited_ns > REFUSAL_PATIENCE_NS);
 }
 
-void mt_pause_by_signal_advance(struct mt_thread_pause *pause, uint64_t waited_ns)
+void mt_pause_by_signal_advance(struct mt_thread_pause *pause)
 {
     struct mt_other_thread *thread = pause->threads.items;
     for (size_t i = 0; i < pause->threads.count; i++, thread++)
         if (thread->ptrace == MT_PTRACE_REFUSED && !thread->settled)
-            approach(pause, thread, waited_ns);
+            approach(pause, thread);
 }
 
 void mt_pause_by_signal_end(struct mt_thread_pause *pause)

@@ -94,13 +94,13 @@ static int settle_threads(struct mt_thread_pause *pause)
     for (uint64_t begun_ns = mt_tracer_now_ns();; mt_nap(MT_SHORT_NAP_NS)) {
         noted = note_arrivals(pause, noted);
         int rc = list_threads(pause);
-        uint64_t waited_ns = mt_tracer_now_ns() - begun_ns;
-        if (rc < 0 || are_all_settled(pause) || waited_ns > PATIENCE_NS) {
+        pause->waited_ns = mt_tracer_now_ns() - begun_ns;
+        if (rc < 0 || are_all_settled(pause) || pause->waited_ns > PATIENCE_NS) {
             note_arrivals(pause, noted);
             return rc;
         }
         mt_pause_by_ptrace_advance(pause);
-        mt_pause_by_signal_advance(pause, waited_ns);
+        mt_pause_by_signal_advance(pause);
     }
 }
 

@@ -16,8 +16,15 @@ struct mt_other_thread {
     bool settled, ended;
     const struct mt_paused_thread *at_barrier; /* or NULL */
 
-    enum mt_ptrace_state { MT_PTRACE_UNTRIED, MT_PTRACE_REFUSED, MT_PTRACE_ASKED, MT_PTRACE_STOPPED } ptrace;
-    int held_signal; /* that was being delivered when it stopped */
+    enum mt_ptrace_state {
+        MT_PTRACE_UNTRIED,
+        MT_PTRACE_REFUSED,
+        MT_PTRACE_SEIZED,
+        MT_PTRACE_ASKED,
+        MT_PTRACE_STOPPED
+    } ptrace;
+    uint64_t seized_ns; /* into the pause */
+    int held_signal;    /* that was being delivered when it stopped */
     struct mt_arch_tracee tracee;
 
     bool signalled;
@@ -28,6 +35,7 @@ struct mt_thread_pause {
     struct mt_array threads; /* of struct mt_other_thread, by rising tid */
     int own_tid;
     bool for_good, caught_in_move;
+    uint64_t waited_ns; /* for the threads to settle, so far */
 
     struct mt_helper_process helper;
     bool tried_helper;
@@ -63,5 +71,5 @@ void mt_pause_by_signal_note_stack(size_t bytes);
 void mt_pause_by_ptrace_advance(struct mt_thread_pause *pause);
 void mt_pause_by_ptrace_end(struct mt_thread_pause *pause);
 
-void mt_pause_by_signal_advance(struct mt_thread_pause *pause, uint64_t waited_ns);
+void mt_pause_by_signal_advance(struct mt_thread_pause *pause);
 void mt_pause_by_signal_end(struct mt_thread_pause *pause);
