@@ -202,5 +202,8 @@ bool mt_verdict_print(const struct mt_check_result *result, const struct mt_chec
         print_unused(&terminal, config->suppressions);
     if (asked_or_failed)
         print_footer(&terminal, result);
+    /* The list has pushed the errors out of sight. The CMake package looks for this line too. */
+    if (config->reachable && result->doubts->len)
+        fputs("The leak check is incomplete: see ERROR above.\n", out);
     return whole;
 }

@@ -51,13 +51,14 @@ class CMakePackage(MakeCase):
             memtrace_add_test(NAME listed COMMAND a CHECK_OPTIONS --show-reachable)
             memtrace_add_test(NAME unjudged COMMAND static)
             memtrace_add_test(NAME doubtful COMMAND sh -c "./a && ./static")
-            set_tests_properties(clean leaks listed unjudged doubtful
+            memtrace_add_test(NAME both COMMAND sh -c "./a && ./static" CHECK_OPTIONS --show-reachable)
+            set_tests_properties(clean leaks listed unjudged doubtful both
                                  PROPERTIES PASS_REGULAR_EXPRESSION fine)""", "C")
         results, output = self.results()
         self.assertEqual(results, {"clean": "Passed", "leaks": "Failed", "listed": "Passed",
-                                   "unjudged": "Failed", "doubtful": "Failed"})
+                                   "unjudged": "Failed", "doubtful": "Failed", "both": "Failed"})
         self.assertEqual(list(failures(output)), ["named"])
-        self.assertEqual(output.count("ERROR static: "), 2)
+        self.assertEqual(output.count("ERROR static: "), 3)
 
     def test_arguments_are_those_of_add_test(self):
         words = 'COMMAND true "" "a;b" "c d" -- OPTIONS $<1:e> "$<1:f;g>" "x[" y "z]" "][" "e\\\\" f'
