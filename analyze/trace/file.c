@@ -55,6 +55,13 @@ static int open_regular(struct mt_file *file, const char *name, struct mt_error 
     /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
     file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat status;
+    /* None of our code runs in such a program, so this is the first chance to say so. */
+    if (file->fd < 0 && errno == ENOENT)
+        return mt_fail(
+            err, -ENOENT,
+            "cannot open %s: No such file. A static, setuid, 32-bit or musl program writes no trace; "
+            "`memtrace run` says if yours is one",
+            name);
     if (file->fd < 0 || fstat(file->fd, &status) < 0)
         return mt_fail_errno(err, -errno, "cannot open %s", name);
     if (S_ISDIR(status.st_mode))

@@ -123,6 +123,7 @@ class Untraceable:
         done = self.trace("./app", stdin_text="x", status=5)
         self.assertEqual(done.stdout, "x 1\n")
         self.assertRegex(done.stderr, self.loader_says)
+        self.assertIn("32-bit or musl program writes no trace", self.report(status=1).stderr)
 
     def test_run_says_why(self):
         done = self.execute(MEMTRACE, "run", "./app", stdin_text="x", status=5)
