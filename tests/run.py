@@ -91,6 +91,11 @@ def run_job(name):
     return name, function(argument), time.monotonic() - started
 
 
+def show_details(outcome):
+    if outcome.details:
+        print("-" * 80, outcome.details.encode(errors="backslashreplace").decode(), sep="\n", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only tests whose .dotted.name. holds one of these")
@@ -107,9 +112,10 @@ def main():
             name, outcome, seconds = future.result()
             outcomes.append(outcome)
             print(f"{'FAIL' if outcome.failed else 'ok':4} {seconds:5.1f} s  {name}", flush=True)
+            if harness.IS_EMULATED:  # the end is far off
+                show_details(outcome)
     for outcome in outcomes:
-        if outcome.details:
-            print("-" * 80, outcome.details.encode(errors="backslashreplace").decode(), sep="\n")
+        show_details(outcome)
     skips = sorted(skip for outcome in outcomes for skip in outcome.skips)
     for skip in skips:
         print("skipped", skip)

@@ -12,6 +12,13 @@ PROGRAM_C = $(CC) -std=c11 $(PROGRAM_FLAGS) $(EXTRA)
 PROGRAM_CXX = $(CXX) -std=c++17 -fsized-deallocation $(PROGRAM_FLAGS) $(EXTRA)
 # Parts of libc from glibc 2.34 on.
 SYSTEM_LIBS := -Wl,--as-needed -ldl -lrt -lutil
+# With OTHER_GLIBC, the programs run on the loader and C library in that folder. They name libpthread, since a
+# RUNPATH does not reach the libraries that others need, which would mix two releases.
+ifdef OTHER_GLIBC
+LOADER := $(if $(filter aarch64,$(ARCH)),ld-linux-aarch64.so.1,ld-linux-x86-64.so.2)
+SYSTEM_LIBS += -Wl,--dynamic-linker=$(OTHER_GLIBC)/$(LOADER),-rpath,$(OTHER_GLIBC) \
+    -Wl,--no-as-needed -lpthread
+endif
 ORIGIN = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN'
 
 include $(wildcard tests/programs/*/rules.mk)

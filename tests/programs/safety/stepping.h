@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -95,9 +96,22 @@ static void *next_instruction(const ucontext_t *context)
     return (void *)context->uc_mcontext.pc;
 }
 
+/* The vDSO's clock starts again if a tick has passed, as one always has between such slow steps. */
+static void step_over_clock(mcontext_t *machine)
+{
+    struct dl_find_object module;
+    if (_dl_find_object((void *)machine->pc, &module) == 0 &&
+        module.dlfo_map_start == (void *)getauxval(AT_SYSINFO_EHDR)) {
+        machine->regs[0] = syscall(SYS_clock_gettime, machine->regs[0], machine->regs[1]);
+        machine->pc = machine->regs[30];
+        machine->pstate &= ~(3ULL << 10); /* the return address need not be a landing pad */
+    }
+}
+
 /* The same. It also ends at an exclusive load, whose store would never succeed after a trap. */
 static void go_on(ucontext_t *context, bool stepping)
 {
+    step_over_clock(&context->uc_mcontext);
     unsigned next = *(const unsigned *)next_instruction(context);
     unsigned long long call = next == 0xd4000001 ? context->uc_mcontext.regs[8] : 0;
     if (stepping && call != SYS_rt_sigprocmask && (next & 0x3fe00000) != 0x08400000)
