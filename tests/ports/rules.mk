@@ -37,7 +37,7 @@ define fetch_glibc
 rm -rf $@.conda
 CONDA_OVERRIDE_GLIBC=$* micromamba create --quiet --yes --override-channels --channel conda-forge --no-deps \
     --prefix $(abspath $@).conda sysroot_$1=$*
-cp -R $@.conda/$2-conda-linux-gnu/sysroot/lib64 $@
+cp -RL $@.conda/$2-conda-linux-gnu/sysroot/lib64 $@
 rm -rf $@.conda
 endef
 

@@ -29,7 +29,7 @@ __asm__(BEGIN_WITH_FRAME(mt_arch_call_on_stack)
         END(mt_arch_call_on_stack));
 
 /* That of jemalloc's refill of a thread's cache, with some to spare. */
-_Atomic uint32_t mt_arch_wipe_bytes = 2560;
+_Atomic uint32_t mt_arch_wipe_bytes = 3072;
 
 __asm__(BEGIN_WITH_FRAME(mt_arch_call_and_wipe)
         "  blr x5\n"

@@ -61,9 +61,8 @@ static void mark_foreign_stack(struct mt_marker *marker, uintptr_t in_use)
 static bool may_have_frames_below(const struct threads *threads, uintptr_t descriptor,
                                   const struct mt_thread_context *context)
 {
-    uintptr_t top = descriptor == first_descriptor
-                        ? mt_loader_first_stack_top()
-                        : mt_thread_layout_storage(&threads->layout, descriptor).start;
+    uintptr_t top = descriptor == first_descriptor ? mt_loader_first_stack_top()
+                                                   : mt_thread_layout_first_sp(&threads->layout, descriptor);
     struct mt_registers frame = context->frame;
     uintptr_t innermost = frame.value[MT_REGISTER_SP];
     enum mt_unwind_result step = context->is_after_call ? MT_UNWIND_CALLER : MT_UNWIND_INTERRUPTED;

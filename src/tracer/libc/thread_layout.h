@@ -35,6 +35,14 @@ static inline struct mt_range mt_thread_layout_storage(const struct mt_thread_la
     return (struct mt_range){start, start + layout->tls_bytes};
 }
 
+/* The stack pointer with which any thread but the first starts. Where TLS lies above the descriptor, libc
+ * leaves the room of a second descriptor below it. */
+static inline uintptr_t mt_thread_layout_first_sp(const struct mt_thread_layout *layout, uintptr_t descriptor)
+{
+    return MT_ARCH_TLS_IS_BELOW_DESCRIPTOR ? mt_thread_layout_storage(layout, descriptor).start
+                                           : descriptor - layout->descriptor_bytes;
+}
+
 /* Visits the threads that have not been joined, whether or not they run. The others must be paused. Returns
  * false if this libc does not describe its lists. */
 bool mt_thread_layout_visit(const struct mt_thread_visitor *visitor);
