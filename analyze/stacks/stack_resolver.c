@@ -201,17 +201,28 @@ static bool starts_a_stack(const struct mt_frame_facts *facts)
            (mt_frame_is_in_runtime(frame) && !frame->function && !frame->function_start);
 }
 
+/* The outermost frame of a pending node, counted from the outermost of those; or NULL. */
+static const struct mt_frame_facts *pending_frame(struct mt_stack_resolver *stacks, guint from_outermost)
+{
+    if (from_outermost >= stacks->pending->len)
+        return NULL;
+    struct pending_node node =
+        g_array_index(stacks->pending, struct pending_node, stacks->pending->len - 1 - from_outermost);
+    struct mt_definition site = site_of(node.cache->owner, node.index);
+    uint32_t frame = site.owner ? *frames_of(stacks, node.cache, site) : 0;
+    return frame ? mt_frame_table_facts(stacks->frames, frame) : NULL;
+}
+
 /* What goes above the pending nodes, when the walk could not go on from the outermost. */
 static uint32_t no_tables_marker(struct mt_stack_resolver *stacks)
 {
-    if (stacks->pending->len > 0) {
-        struct pending_node last =
-            g_array_index(stacks->pending, struct pending_node, stacks->pending->len - 1);
-        struct mt_definition site = site_of(last.cache->owner, last.index);
-        uint32_t frame = site.owner ? *frames_of(stacks, last.cache, site) : 0;
-        if (frame && starts_a_stack(mt_frame_table_facts(stacks->frames, frame)))
-            return 0;
-    }
+    const struct mt_frame_facts *facts = pending_frame(stacks, 0);
+    if (facts && starts_a_stack(facts))
+        return 0;
+    /* An AArch64 program that was linked with an old glibc has neither tables nor a size for _start. */
+    facts = pending_frame(stacks, 1);
+    if (facts && facts->role == MT_ROLE_STARTUP && g_str_has_prefix(facts->frame->label, "__libc_start_main"))
+        return 0;
     return add_marker(stacks, 0, MT_NO_TABLES_LABEL);
 }
 

@@ -36,6 +36,13 @@ class EveryKindOfFrame(Oracle):
     def test_each_stack_is_counted_as_often(self):
         self.assert_agree(program("tracer/frames"), every=8 if IS_EMULATED else 1)
 
+    def test_each_stack_is_whole(self):
+        """This needs no oracle, which on AArch64 cannot read signed addresses before libunwind 1.7."""
+        self.trace(program("tracer/frames"), options="mode=exact")
+        stacks = self.report("--format", "folded", "--metric", "allocated").stdout.splitlines()
+        self.assertGreater(len(stacks), 10000)
+        self.assertEqual([stack for stack in stacks if stack.startswith("[")][:3], [])
+
 
 class RealPrograms(Oracle):
     def test_sqlite(self):

@@ -192,12 +192,15 @@ static void stacks_are_cut_and_simplified(void)
     allocate(1, 6, "main;h;operator new(unsigned long)", 32);
     allocate(1, 7, "main;h;grab;inner", 64);
     allocate(1, 8, "_start;std::sort<int>()", 128);
+    builder_allocate(writer, 9, builder_stack(process, MT_NODE_NO_TABLES, "entry;__libc_start_main;main"),
+                     256);
     open_built();
     CU_ASSERT(RAW("[no unwind tables];a;b;c;d;e") == 1);
+    CU_ASSERT(RAW("entry;__libc_start_main;main") == 256);
     CU_ASSERT(RAW("[cut];b;c;d;e;f") == 2 && RAW("[cut];g") == 4);
     CU_ASSERT(RAW("[unknown]") == 8 && RAW("main;h") == 32 && reading.profile->complete);
     CU_ASSERT(SIMPLIFIED("main;f") == 16 && SIMPLIFIED("std::sort") == 128 && SIMPLIFIED("[unknown]") == 8);
-    CU_ASSERT(SIMPLIFIED(NULL) == 255 && SIMPLIFIED("") == 0);
+    CU_ASSERT(SIMPLIFIED(NULL) == 511 && SIMPLIFIED("") == 0);
     ASK(.alloc_fn_regexes = (const char *[]){"^nothing$", "^grab$", NULL});
     CU_ASSERT(RAW("main;h") == 96 && SIMPLIFIED("main;h") == 96);
     reading_close(&reading);
