@@ -12,7 +12,8 @@ struct search {
     const struct mt_target *target;
     const struct mt_attach_board *board;
     struct mt_range span; /* of the functions */
-    bool wants_mallocs;
+    GArray *stack_pointers;
+    bool wants_mallocs, has_stopped_threads;
     int page_map;
     gint64 ends_us;
     uint64_t count;
@@ -87,6 +88,25 @@ static GArray *stack_pointers_of(const struct mt_target *target)
     return pointers;
 }
 
+static int note_stack_pointer(struct mt_stopped_thread *thread, void *pointers)
+{
+    g_array_append_val(pointers, thread->context.stack);
+    return 0;
+}
+
+static void add_those_of_running_threads(const struct mt_target *target, GArray *pointers)
+{
+    g_autoptr(GArray) tids = mt_target_threads(target);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        struct mt_thread_glimpse glimpse = mt_thread_glimpse(target, tid);
+        if (glimpse.state == 'R')
+            mt_thread_stop(tid, note_stack_pointer, pointers);
+        else
+            g_array_append_val(pointers, glimpse.stack_pointer);
+    }
+}
+
 /* The tracer and the allocator know those functions, and make none of the program's calls through them. */
 static bool is_programs(const struct mt_target_modules *modules, const struct mt_target_mapping *mapping)
 {
@@ -103,6 +123,23 @@ static bool is_stack(const GArray *mappings, guint index)
             mapping->start - mapping[-1].start <= MOST_GUARD_BYTES);
 }
 
+/* Lazy binding, signals and attaching itself leave such addresses in the unused part of a stack. Where that
+ * begins is known only if the thread sleeps, or is stopped, which is done only for a find of free(). */
+static void count_in_mapping(struct search *search, const GArray *mappings, guint index)
+{
+    const struct mt_target_mapping *mapping = &g_array_index(mappings, struct mt_target_mapping, index);
+    uintptr_t start = start_in_use(mapping, search->stack_pointers);
+    uint64_t before = search->count;
+    search->wants_mallocs = start > mapping->start || !is_stack(mappings, index);
+    count_in_present(search, (struct mt_range){start, mapping->end});
+    if (search->wants_mallocs || search->count == before || search->has_stopped_threads)
+        return;
+    search->has_stopped_threads = true;
+    add_those_of_running_threads(search->target, search->stack_pointers);
+    search->count = before;
+    count_in_mapping(search, mappings, index);
+}
+
 uint64_t mt_saved_pointers_count(const struct mt_target_modules *modules, const struct mt_attach_board *board)
 {
     g_autofree char *path = mt_target_path(modules->target, "pagemap");
@@ -115,18 +152,10 @@ uint64_t mt_saved_pointers_count(const struct mt_target_modules *modules, const 
     widen(&search.span, board->frees);
     if (search.page_map < 0)
         return 0;
-    g_autoptr(GArray) stack_pointers = stack_pointers_of(modules->target);
-    /* From the top, where the stacks are. */
-    for (guint i = modules->mappings->len; i-- > 0;) {
-        const struct mt_target_mapping *mapping =
-            &g_array_index(modules->mappings, struct mt_target_mapping, i);
-        uintptr_t start = start_in_use(mapping, stack_pointers);
-        /* Lazy binding leaves addresses in the unused part of a stack, which is known only if its thread
-         * sleeps. */
-        search.wants_mallocs = start > mapping->start || !is_stack(modules->mappings, i);
-        if (is_programs(modules, mapping))
-            count_in_present(&search, (struct mt_range){start, mapping->end});
-    }
+    g_autoptr(GArray) stack_pointers = search.stack_pointers = stack_pointers_of(modules->target);
+    for (guint i = modules->mappings->len; i-- > 0;) /* from the top, where the stacks are */
+        if (is_programs(modules, &g_array_index(modules->mappings, struct mt_target_mapping, i)))
+            count_in_mapping(&search, modules->mappings, i);
     close(search.page_map);
     return search.count;
 }

@@ -122,6 +122,29 @@ static void churn()
     }
 }
 
+static volatile bool is_spinning;
+
+static NOINLINE void spin()
+{
+    for (is_spinning = true; is_spinning;) {
+    }
+}
+
+static NOINLINE void save_in_frame(bool is_live)
+{
+    void (*volatile frame[20000])(void *) = {free}; // deeper than attaching writes
+    if (is_live)
+        spin();
+    KEEP(frame);
+}
+
+static void *save_and_spin(void *is_live)
+{
+    save_in_frame(is_live);
+    spin();
+    return nullptr;
+}
+
 static void obey(const char *line)
 {
     auto is = [line](const char *word) { return strcmp(line, word) == 0; };
@@ -150,6 +173,11 @@ static void obey(const char *line)
     } else if (is("save malloc in heap")) {
         heap_malloc = static_cast<void *(**)(size_t)>(malloc(sizeof *heap_malloc));
         *heap_malloc = malloc;
+    } else if (is("save in live frame") || is("save in dead frame")) {
+        void *is_live = is("save in live frame") ? &thread : nullptr;
+        require(pthread_create(&thread, nullptr, save_and_spin, is_live) == 0, "pthread_create");
+        while (!is_spinning)
+            usleep(1000);
     } else if (is("_exit")) {
         bound_exit(5);
     } else if (is("_Exit")) {

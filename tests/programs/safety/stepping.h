@@ -108,13 +108,14 @@ static void step_over_clock(mcontext_t *machine)
     }
 }
 
-/* The same. It also ends at an exclusive load, whose store would never succeed after a trap. */
+/* The same. It also ends at an exclusive load, whose store would never succeed after a trap, and at
+ * start_stepping()'s own signal, which would arrive inside the handler. */
 static void go_on(ucontext_t *context, bool stepping)
 {
     step_over_clock(&context->uc_mcontext);
     unsigned next = *(const unsigned *)next_instruction(context);
     unsigned long long call = next == 0xd4000001 ? context->uc_mcontext.regs[8] : 0;
-    if (stepping && call != SYS_rt_sigprocmask && (next & 0x3fe00000) != 0x08400000)
+    if (stepping && call != SYS_rt_sigprocmask && call != SYS_kill && (next & 0x3fe00000) != 0x08400000)
         kill(getpid(), STEP_AFTER_HANDLER);
 }
 
