@@ -1,6 +1,6 @@
 # `make test-pythons` runs test_python on each CPython. Those that are not under PYTHONS_FOLDER, as
 # VERSION/bin/python, come from conda-forge through micromamba. The last three must get a note and native stacks.
-PYTHONS ?= 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.8 3.13t 3.15
+PYTHONS ?= 3.9 3.10 3.11 3.12 3.13 3.14.0 3.14 3.14t 3.8 3.13t 3.15
 PYTHONS_FOLDER ?= $(BUILD)/pythons
 
 $(PYTHONS_FOLDER)/%/bin/python:

@@ -7,7 +7,7 @@
 
 enum kind { TUPLE, LIST, DICT, FLOAT, KIND_COUNT };
 
-enum { MOST_TYPE_BYTES = 512, MOST_FLOATS = 100, MOST_KEYS = 80 };
+enum { MOST_TYPE_BYTES = 512, MOST_FLOATS = 100, MOST_KEYS = 80, MOST_SHIFT_BYTES = 64 };
 
 typedef void destructor(void *);
 
@@ -25,13 +25,14 @@ static MT_KEPT_AFTER_DETACH char *(*owner_of_lists)(void);
 static MT_KEPT_AFTER_DETACH destructor *free_object, *free_keys;
 static MT_KEPT_AFTER_DETACH _Atomic bool are_floats_found, are_keys_found;
 static MT_KEPT_AFTER_DETACH struct mt_python_layout layout[1];
+static MT_KEPT_AFTER_DETACH _Atomic int shift_bytes; /* 3.14's patch releases have moved the lists */
 
 /* The destructors have no gates: Python limits their recursion only if it finds its own in the type. Instead
  * they outlast a detach, which clears this, and then take themselves out. */
 static _Atomic bool is_wanted;
 
 MT_KEPT_AFTER_FORK(kinds, owner_of_lists, free_object, free_keys, are_floats_found, are_keys_found, layout,
-                   is_wanted);
+                   shift_bytes, is_wanted);
 
 static destructor destroy_tuple, destroy_list, destroy_dict, destroy_float;
 static destructor *const wrappers[] = {destroy_tuple, destroy_list, destroy_dict, destroy_float};
@@ -73,7 +74,7 @@ static MT_COLD void withdraw(void)
                                         __ATOMIC_RELEASE, __ATOMIC_RELAXED);
     if (layout->minor < 14 || (!are_floats_found && !are_keys_found))
         return;
-    char *owner = owner_of_lists();
+    char *owner = owner_of_lists() + shift_bytes;
     struct any_list *floats = (void *)(owner + layout->free_lists.floats);
     struct any_list *closed[] = {floats, floats + 1, (void *)(owner + layout->free_lists.keys)};
     for (size_t i = 0; i < MT_COUNT(closed); i++)
@@ -90,7 +91,7 @@ static void close_lists(void)
     }
     if (!are_floats_found && !are_keys_found)
         return;
-    char *owner = owner_of_lists();
+    char *owner = owner_of_lists() + shift_bytes;
     if (layout->minor >= 14) {
         struct any_list *floats = (void *)(owner + layout->free_lists.floats);
         if (floats->count < 0)
@@ -112,11 +113,25 @@ static void close_lists(void)
         free_keys(keys[--*count]);
 }
 
+/* From 3.14. Nothing else nearby can point to what has just died. */
+static bool find_list(const void *dead, uint32_t expected_offset)
+{
+    const char *expected = owner_of_lists() + expected_offset;
+    for (int shift = -MOST_SHIFT_BYTES; shift <= MOST_SHIFT_BYTES; shift += (int)sizeof dead)
+        if (FIELD(void *, expected, shift) == dead) {
+            shift_bytes = shift;
+            return true;
+        }
+    return false;
+}
+
 static bool is_last_recycled(const void *keys)
 {
+    if (layout->minor >= 14)
+        return find_list(keys, layout->free_lists.keys);
     const char *owner = owner_of_lists();
     void *const *list = (void *const *)(owner + layout->free_lists.keys);
-    int count = layout->minor >= 14 ? 1 : FIELD(int, owner, layout->free_lists.keys_count);
+    int count = FIELD(int, owner, layout->free_lists.keys_count);
     return count > 0 && count <= MOST_KEYS && list[count - 1] == keys;
 }
 
@@ -171,8 +186,9 @@ static void destroy_float(void *number)
         free_object(number);
     } else {
         kinds[FLOAT].real(number);
-        size_t first = layout->minor >= 14 ? 0 : offsetof(struct float_list, first);
-        if (FIELD(void *, owner_of_lists(), layout->free_lists.floats + first) == number)
+        uint32_t list = layout->free_lists.floats;
+        if (layout->minor >= 14 ? find_list(number, list)
+                                : FIELD(struct float_list, owner_of_lists(), list).first == number)
             are_floats_found = true;
     }
     close_lists();
