@@ -6,7 +6,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { PAGES_AT_ONCE = 512, MOST_US = 1000000, IS_PRESENT_BIT = 63, MOST_GUARD_BYTES = 1 << 16 };
+enum { PAGES_AT_ONCE = 512, MOST_US = 1000000, MOST_GUARD_BYTES = 1 << 16 };
+enum { IS_GUARD_BIT = 58, IS_PRESENT_BIT = 63 }; /* in /proc/PID/pagemap */
 
 struct search {
     const struct mt_target *target;
@@ -45,16 +46,27 @@ static void count_in(struct search *search, struct mt_range part)
                              (search->wants_mallocs && is_among(words[i], search->board->mallocs));
 }
 
+/* Returns how many entries it has read. */
+static size_t read_page_map(const struct search *search, struct mt_range range,
+                            uint64_t entries[PAGES_AT_ONCE])
+{
+    size_t pages = MIN(PAGES_AT_ONCE, (range.end - range.start) / mt_page_bytes());
+    ssize_t bytes = g_get_monotonic_time() < search->ends_us
+                        ? pread(search->page_map, entries, pages * sizeof *entries,
+                                (off_t)(range.start / mt_page_bytes() * sizeof *entries))
+                        : 0;
+    return (size_t)MAX(bytes, 0) / sizeof *entries;
+}
+
 /* Reading a page that is not present would make it so. */
 static void count_in_present(struct search *search, struct mt_range range)
 {
     size_t page_bytes = mt_page_bytes();
-    for (uintptr_t start = mt_page_round_down(range.start);
-         start < range.end && g_get_monotonic_time() < search->ends_us; start += PAGES_AT_ONCE * page_bytes) {
+    for (uintptr_t start = mt_page_round_down(range.start); start < range.end;
+         start += PAGES_AT_ONCE * page_bytes) {
         uint64_t entries[PAGES_AT_ONCE + 1] = {0};
-        size_t pages = MIN(PAGES_AT_ONCE, (range.end - start) / page_bytes);
-        if (pread(search->page_map, entries, pages * sizeof *entries,
-                  (off_t)(start / page_bytes * sizeof *entries)) < 0)
+        size_t pages = read_page_map(search, (struct mt_range){start, range.end}, entries);
+        if (!pages)
             return;
         for (size_t page = 0, first = 0; page <= pages; page++) {
             if (entries[page] >> IS_PRESENT_BIT)
@@ -67,14 +79,25 @@ static void count_in_present(struct search *search, struct mt_range range)
     }
 }
 
-/* A stack is in use only from its pointer up. */
-static uintptr_t start_in_use(const struct mt_target_mapping *mapping, const GArray *stack_pointers)
+/* The first guard page in the range, or its end. */
+static uintptr_t find_guard(const struct search *search, struct mt_range range)
 {
-    uintptr_t lowest = mapping->end;
+    uint64_t entries[PAGES_AT_ONCE];
+    for (size_t pages; (pages = read_page_map(search, range, entries));)
+        for (size_t page = 0; page < pages; page++, range.start += mt_page_bytes())
+            if (entries[page] >> IS_GUARD_BIT & 1)
+                return range.start;
+    return range.end;
+}
+
+/* A stack is in use only from its pointer up. */
+static uintptr_t start_in_use(struct mt_range range, const GArray *stack_pointers)
+{
+    uintptr_t lowest = range.end;
     for (guint i = 0; i < stack_pointers->len; i++)
-        if (g_array_index(stack_pointers, uintptr_t, i) >= mapping->start)
+        if (g_array_index(stack_pointers, uintptr_t, i) >= range.start)
             lowest = MIN(lowest, g_array_index(stack_pointers, uintptr_t, i));
-    return lowest < mapping->end ? lowest & -sizeof lowest : mapping->start;
+    return lowest < range.end ? lowest & -sizeof lowest : range.start;
 }
 
 static GArray *stack_pointers_of(const struct mt_target *target)
@@ -125,19 +148,34 @@ static bool is_stack(const GArray *mappings, guint index)
 
 /* Lazy binding, signals and attaching itself leave such addresses in the unused part of a stack. Where that
  * begins is known only if the thread sleeps, or is stopped, which is done only for a find of free(). */
-static void count_in_mapping(struct search *search, const GArray *mappings, guint index)
+static void count_in_use(struct search *search, struct mt_range range, bool is_a_stack)
 {
-    const struct mt_target_mapping *mapping = &g_array_index(mappings, struct mt_target_mapping, index);
-    uintptr_t start = start_in_use(mapping, search->stack_pointers);
+    uintptr_t start = start_in_use(range, search->stack_pointers);
     uint64_t before = search->count;
-    search->wants_mallocs = start > mapping->start || !is_stack(mappings, index);
-    count_in_present(search, (struct mt_range){start, mapping->end});
+    search->wants_mallocs = start > range.start || !is_a_stack;
+    count_in_present(search, (struct mt_range){start, range.end});
     if (search->wants_mallocs || search->count == before || search->has_stopped_threads)
         return;
     search->has_stopped_threads = true;
     add_those_of_running_threads(search->target, search->stack_pointers);
     search->count = before;
-    count_in_mapping(search, mappings, index);
+    count_in_use(search, range, is_a_stack);
+}
+
+/* From glibc 2.42 on, one mapping may hold many stacks, each above a guard page. */
+static void count_in_mapping(struct search *search, const GArray *mappings, guint index)
+{
+    const struct mt_target_mapping *mapping = &g_array_index(mappings, struct mt_target_mapping, index);
+    struct mt_range left = {mapping->start, mapping->end};
+    if (find_guard(search, (struct mt_range){left.start, left.start + mt_page_bytes()}) != left.start) {
+        count_in_use(search, left, is_stack(mappings, index));
+        return;
+    }
+    while ((left.start += mt_page_bytes()) < left.end) {
+        struct mt_range stack = {left.start, find_guard(search, left)};
+        count_in_use(search, stack, true);
+        left.start = stack.end;
+    }
 }
 
 uint64_t mt_saved_pointers_count(const struct mt_target_modules *modules, const struct mt_attach_board *board)

@@ -4,11 +4,13 @@ import os
 import shutil
 import socket
 import threading
+from pathlib import Path
 
 from attaching import AttachCase, allow_any_tracer, children_of
 from harness import TIME_LIMIT_S
 from runtimes import PYTHON, RUBY, SUPPORTED_PYTHONS, SUPPORTED_RUBIES, python_version, ruby_version
 
+ET_EXEC = 2
 PYTHON_SERVER = """
 import http.server, sys
 visits = []
@@ -151,7 +153,9 @@ class Python(ServerCase):
             if python_version() not in SUPPORTED_PYTHONS:
                 self.assertRegex(" ".join(report["notes"]), "Python .* has only native stacks")
                 continue
-            if "3.12" <= python_version() != "3.9":  # its own hash tables keep malloc and free
+            # Its own hash tables keep malloc and free. At a fixed address, those are entries of its PLT.
+            is_fixed = Path(f"/proc/{self.child.pid}/exe").read_bytes()[16] == ET_EXEC
+            if "3.12" <= python_version() != "3.9" and not is_fixed:
                 self.assertRegex(report["warnings"].pop(), r"has \d+ pointers to malloc or free")
             self.assert_sound(report)
             self.assertGreater(bytes_under(report, "remember"), 200 * (150 + 49 + 64))
