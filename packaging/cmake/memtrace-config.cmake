@@ -65,7 +65,7 @@ function(memtrace_add_test)
   get_property(program GLOBAL PROPERTY _memtrace_program)
   add_test(NAME "${arg_NAME}" COMMAND "${program}" check ${arg_CHECK_OPTIONS} -- ${command} ${rest})
   # CTest ignores the exit status of a test that has a PASS_REGULAR_EXPRESSION.
-  set(signs "FAIL [^\n]*( leaked in [0-9,]+ block| over --max-)" "ERROR run: nothing was judged"
+  set(signs "FAIL [^\n]*( leaked in [0-9,]+ block| over --max-)" "(ERROR run|memtrace): nothing was judged"
     "The leak check is incomplete: ")
   if(NOT arg_CHECK_OPTIONS MATCHES "reachable")
     list(APPEND signs "(^|\n)Still reachable: [0-9]") # ends every other verdict that is no pass

@@ -154,6 +154,8 @@ static bool judge(const struct mt_check_request *request, const struct mt_launch
     mt_symbols_free(symbols);
     if (err.message[0])
         mt_command_say("%s", err.message);
+    if (!outcome->tally[0])
+        mt_command_say("nothing was judged");
     say_closing_line(request, outcome, path);
     return keep;
 }

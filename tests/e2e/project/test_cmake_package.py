@@ -52,11 +52,14 @@ class CMakePackage(MakeCase):
             memtrace_add_test(NAME unjudged COMMAND static)
             memtrace_add_test(NAME doubtful COMMAND sh -c "./a && ./static")
             memtrace_add_test(NAME both COMMAND sh -c "./a && ./static" CHECK_OPTIONS --show-reachable)
-            set_tests_properties(clean leaks listed unjudged doubtful both
+            memtrace_add_test(NAME untraced COMMAND a CHECK_OPTIONS --out missing/t.bin)
+            memtrace_add_test(NAME unread COMMAND sh -c "./a; rm t.bin" CHECK_OPTIONS --out t.bin)
+            set_tests_properties(clean leaks listed unjudged doubtful both untraced unread
                                  PROPERTIES PASS_REGULAR_EXPRESSION fine)""", "C")
         results, output = self.results()
         self.assertEqual(results, {"clean": "Passed", "leaks": "Failed", "listed": "Passed",
-                                   "unjudged": "Failed", "doubtful": "Failed", "both": "Failed"})
+                                   "unjudged": "Failed", "doubtful": "Failed", "both": "Failed",
+                                   "untraced": "Failed", "unread": "Failed"})
         self.assertEqual(list(failures(output)), ["named"])
         self.assertEqual(output.count("ERROR static: "), 3)
 
