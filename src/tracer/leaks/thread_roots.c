@@ -158,6 +158,7 @@ static bool can_read_descriptor(uintptr_t descriptor, void *context)
 
 struct stacks {
     const struct mt_readable *readable;
+    struct mt_thread_layout layout;
     mt_range_visitor *visit;
     void *context;
 };
@@ -167,11 +168,12 @@ static void visit_stack(uintptr_t descriptor, int tid, void *context)
     (void)tid;
     const struct stacks *stacks = context;
     stacks->visit(stack_region(stacks->readable, descriptor), stacks->context);
+    stacks->visit(mt_thread_layout_storage(&stacks->layout, descriptor), stacks->context);
 }
 
 void mt_thread_roots_visit_stacks(const struct mt_readable *readable, mt_range_visitor *visit, void *context)
 {
-    struct stacks stacks = {readable, visit, context};
+    struct stacks stacks = {readable, mt_thread_layout_measure(), visit, context};
     struct mt_thread_visitor visitor = {mt_memory_is_readable_for, visit_stack, &stacks};
     visit_stack(first_descriptor, 0, &stacks);
     mt_thread_layout_visit(&visitor);

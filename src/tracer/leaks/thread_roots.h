@@ -15,5 +15,5 @@ void mt_thread_roots_start(void);
 bool mt_thread_roots_mark(struct mt_marker *marker, const struct mt_thread_pause *pause,
                           const struct mt_thread_context *own, struct mt_range scans_frames);
 
-/* Those of ended threads too, which libc keeps for new ones. One may come twice. */
+/* With their thread-local data. Those of ended threads too, which libc keeps. One may come twice. */
 void mt_thread_roots_visit_stacks(const struct mt_readable *readable, mt_range_visitor *visit, void *context);

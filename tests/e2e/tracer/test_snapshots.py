@@ -13,6 +13,11 @@ from scanning import ALLOCATORS, FORBID_PTRACE, Scan
 WAITER, SCENES = program("snapshots/waiter"), program("snapshots/scenes")
 KEPT = (100000, 1000)
 MIB, PAGE = 1 << 20, os.sysconf("SC_PAGESIZE")
+THREAD_LOCAL = """#include <pthread.h>
+#include <string.h>
+_Thread_local char data[2 << 20];
+void *fill(void *unused) { return memset(data, 1, sizeof data); }
+int main(void) { pthread_t t; pthread_create(&t, 0, fill, 0); pthread_join(t, 0); return !fill(0); }"""
 
 
 def under(report, name):
@@ -238,6 +243,11 @@ class Fragmentation(SnapshotCase, Scan):
         self.trace(SCENES, "read", options="snapshot=on")
         snapshot = self.json("--metric", "pinned")["snapshot"]
         self.assertTrue(3000 * PAGE / 2 < snapshot["empty_bytes"] < 3000 * PAGE * 3 / 2, snapshot)
+
+    def test_thread_local_data_is_not_the_allocators(self):
+        self.execute("cc", "-o", "app", "-x", "c", "-", "-pthread", stdin_text=THREAD_LOCAL)
+        self.trace("./app", options="snapshot=exit")
+        self.assertLess(self.json("--metric", "pinned")["snapshot"]["empty_bytes"], MIB)
 
     def test_the_default_mode_has_the_allocators_totals(self):
         self.need_ptrace()
