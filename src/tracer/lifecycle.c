@@ -176,7 +176,8 @@ static bool resume(void)
 
 static void find_loader(void)
 {
-    struct mt_loaded_span loader = mt_loader_itself();
+    const struct link_map *module = mt_loader_itself().module;
+    struct mt_range loader = module ? mt_loader_code_of(module) : (struct mt_range){0};
     mt_tracer.loader_start = loader.start;
     mt_tracer.loader_bytes = loader.end - loader.start;
 }

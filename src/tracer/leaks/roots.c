@@ -38,8 +38,8 @@ static void mark_writable(struct mt_marker *marker, struct mt_range range)
                                                       MT_MIN(range.end, region->end)});
 }
 
-/* Its segments need not be next to each other, as a library's are. */
-static void mark_executable(struct mt_marker *marker, const struct link_map *module)
+/* For the executable and the loader. The kernel maps them, and lets others use the gaps between segments. */
+static void mark_segments(struct mt_marker *marker, const struct link_map *module)
 {
     size_t count;
     for (const ElfW(Phdr) *segment = mt_loader_segments(module, &count); count; count--, segment++) {
@@ -55,7 +55,7 @@ static void mark_modules(struct mt_marker *marker)
     const struct link_map *own = mt_loader_own_module(), *module = mt_loader_executable(),
                           *allocator = mt_exports_find_next("malloc").module;
     marker->source = (struct mt_root_source){MT_ROOT_DATA, .module = module};
-    mark_executable(marker, module);
+    mark_segments(marker, module);
     while ((module = mt_exports_next_module(module))) {
         struct mt_loaded_span found;
         if (module == own || mt_loader_is_allocator_library(module) ||
@@ -63,7 +63,10 @@ static void mark_modules(struct mt_marker *marker)
             continue;
         marker->source = (struct mt_root_source){MT_ROOT_DATA, .module = module,
                                                  .is_libc = module == allocator && mt_libc_is_module(module)};
-        mark_writable(marker, (struct mt_range){found.start, found.end});
+        if (module == mt_loader_itself().module)
+            mark_segments(marker, module);
+        else
+            mark_writable(marker, (struct mt_range){found.start, found.end});
     }
 }
 
