@@ -10,11 +10,11 @@ enum { PAGES_AT_ONCE = 512, MOST_US = 1000000, MOST_GUARD_BYTES = 1 << 16 };
 enum { IS_GUARD_BIT = 58, IS_PRESENT_BIT = 63 }; /* in /proc/PID/pagemap */
 
 struct search {
-    const struct mt_target *target;
+    const struct mt_target_modules *modules;
     const struct mt_attach_board *board;
     struct mt_range span; /* of the functions */
     GArray *stack_pointers;
-    bool wants_mallocs, has_stopped_threads;
+    bool may_be_unused; /* it is in a stack whose thread does not sleep */
     int page_map;
     gint64 ends_us;
     uint64_t count;
@@ -34,16 +34,43 @@ static void widen(struct mt_range *span, const uint64_t functions[MT_ATTACH_MOST
         *span = (struct mt_range){MIN(span->start, functions[i]), MAX(span->end, functions[i] + 1)};
 }
 
+static bool is_in_tracer(const struct search *search, uint64_t word)
+{
+    const struct mt_target_module *tracer = search->modules->tracer;
+    return tracer && mt_target_modules_at(search->modules, word % (UINT64_C(1) << MT_ADDRESS_BITS)) == tracer;
+}
+
+/* Whether a word on a stack is a saved register of the tracer's, just above a return address into it; or of
+ * AArch64's PLT, which has a slot's address in x16 and its contents in x17. */
+static bool is_leftover(const struct search *search, const uint64_t *words, size_t i)
+{
+    enum { MOST_SAVED_REGISTERS = 10 };
+    for (size_t back = 1; back <= MIN(i, MOST_SAVED_REGISTERS); back++)
+        if (is_in_tracer(search, words[i - back]))
+            return true;
+    uint64_t in_slot;
+    return i && mt_target_modules_at(search->modules, words[i - 1]) &&
+           mt_target_read(search->modules->target, words[i - 1], &in_slot, sizeof in_slot) &&
+           (in_slot == words[i] || is_in_tracer(search, in_slot));
+}
+
+/* Lazy binding leaves addresses of malloc() in the unused part of a stack. */
+static bool is_saved(const struct search *search, const uint64_t *words, size_t i)
+{
+    if (is_among(words[i], search->board->frees))
+        return !search->may_be_unused || !is_leftover(search, words, i);
+    return !search->may_be_unused && is_among(words[i], search->board->mallocs);
+}
+
 static void count_in(struct search *search, struct mt_range part)
 {
     size_t count = (part.end - part.start) / sizeof(uint64_t);
     g_autofree uint64_t *words = g_new(uint64_t, count);
-    if (!count || !mt_target_read(search->target, part.start, words, count * sizeof *words))
+    if (!count || !mt_target_read(search->modules->target, part.start, words, count * sizeof *words))
         return;
     for (size_t i = 0; i < count; i++)
         if (words[i] - search->span.start < search->span.end - search->span.start)
-            search->count += is_among(words[i], search->board->frees) ||
-                             (search->wants_mallocs && is_among(words[i], search->board->mallocs));
+            search->count += is_saved(search, words, i);
 }
 
 /* Returns how many entries it has read. */
@@ -111,25 +138,6 @@ static GArray *stack_pointers_of(const struct mt_target *target)
     return pointers;
 }
 
-static int note_stack_pointer(struct mt_stopped_thread *thread, void *pointers)
-{
-    g_array_append_val(pointers, thread->context.stack);
-    return 0;
-}
-
-static void add_those_of_running_threads(const struct mt_target *target, GArray *pointers)
-{
-    g_autoptr(GArray) tids = mt_target_threads(target);
-    for (guint i = 0; i < tids->len; i++) {
-        pid_t tid = g_array_index(tids, pid_t, i);
-        struct mt_thread_glimpse glimpse = mt_thread_glimpse(target, tid);
-        if (glimpse.state == 'R')
-            mt_thread_stop(tid, note_stack_pointer, pointers);
-        else
-            g_array_append_val(pointers, glimpse.stack_pointer);
-    }
-}
-
 /* The tracer and the allocator know those functions, and make none of the program's calls through them. */
 static bool is_programs(const struct mt_target_modules *modules, const struct mt_target_mapping *mapping)
 {
@@ -146,20 +154,11 @@ static bool is_stack(const GArray *mappings, guint index)
             mapping->start - mapping[-1].start <= MOST_GUARD_BYTES);
 }
 
-/* Lazy binding, signals and attaching itself leave such addresses in the unused part of a stack. Where that
- * begins is known only if the thread sleeps, or is stopped, which is done only for a find of free(). */
 static void count_in_use(struct search *search, struct mt_range range, bool is_a_stack)
 {
     uintptr_t start = start_in_use(range, search->stack_pointers);
-    uint64_t before = search->count;
-    search->wants_mallocs = start > range.start || !is_a_stack;
+    search->may_be_unused = is_a_stack && start == range.start;
     count_in_present(search, (struct mt_range){start, range.end});
-    if (search->wants_mallocs || search->count == before || search->has_stopped_threads)
-        return;
-    search->has_stopped_threads = true;
-    add_those_of_running_threads(search->target, search->stack_pointers);
-    search->count = before;
-    count_in_use(search, range, is_a_stack);
 }
 
 /* From glibc 2.42 on, one mapping may hold many stacks, each above a guard page. */
@@ -181,7 +180,7 @@ static void count_in_mapping(struct search *search, const GArray *mappings, guin
 uint64_t mt_saved_pointers_count(const struct mt_target_modules *modules, const struct mt_attach_board *board)
 {
     g_autofree char *path = mt_target_path(modules->target, "pagemap");
-    struct search search = {.target = modules->target,
+    struct search search = {.modules = modules,
                             .board = board,
                             .span = {UINTPTR_MAX, 0},
                             .page_map = open(path, O_RDONLY | O_CLOEXEC),

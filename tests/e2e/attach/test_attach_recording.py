@@ -110,13 +110,13 @@ class SavedPointers(AttachCase):
                 self.tell("free by heap at once")
                 self.assertRegex(self.json(mode)["warnings"][0], "1 pointer to malloc or free .* retained")
 
-    def test_one_on_a_busy_threads_stack_counts_only_in_a_live_frame(self):
-        for frame, warnings in ("live", 1), ("dead", 0):
-            with self.subTest(frame):
+    def test_one_on_a_busy_threads_stack_counts_unless_a_plt_has_left_it(self):
+        for how, warnings in ("save", 1), ("leave", 0):
+            with self.subTest(how):
                 self.serve("obedient")
-                self.tell(f"save in {frame} frame")
-                self.attach("-o", frame)
-                self.assertEqual(len(self.json(frame)["warnings"]), warnings)
+                self.tell(f"{how} on stack")
+                self.attach("-o", how)
+                self.assertEqual(len(self.json(how)["warnings"]), warnings)
 
     def test_so_is_one_to_malloc(self):
         self.serve("obedient")

@@ -124,24 +124,17 @@ static void churn()
 
 static volatile bool is_spinning;
 
-static NOINLINE void spin()
+// With `as_plt`, the pointer follows the address of a variable that has it too.
+static void *save_and_spin(void *as_plt)
 {
+    volatile struct {
+        void *before[12];
+        void (*release)(void *);
+    } saved = {{}, free};
+    saved.before[11] = as_plt;
+    KEEP(&saved);
     for (is_spinning = true; is_spinning;) {
     }
-}
-
-static NOINLINE void save_in_frame(bool is_live)
-{
-    void (*volatile frame[20000])(void *) = {free}; // deeper than attaching writes
-    if (is_live)
-        spin();
-    KEEP(frame);
-}
-
-static void *save_and_spin(void *is_live)
-{
-    save_in_frame(is_live);
-    spin();
     return nullptr;
 }
 
@@ -173,9 +166,9 @@ static void obey(const char *line)
     } else if (is("save malloc in heap")) {
         heap_malloc = static_cast<void *(**)(size_t)>(malloc(sizeof *heap_malloc));
         *heap_malloc = malloc;
-    } else if (is("save in live frame") || is("save in dead frame")) {
-        void *is_live = is("save in live frame") ? &thread : nullptr;
-        require(pthread_create(&thread, nullptr, save_and_spin, is_live) == 0, "pthread_create");
+    } else if (is("save on stack") || is("leave on stack")) {
+        void *as_plt = is("leave on stack") ? (void *)&initial_free : nullptr;
+        require(pthread_create(&thread, nullptr, save_and_spin, as_plt) == 0, "pthread_create");
         while (!is_spinning)
             usleep(1000);
     } else if (is("_exit")) {
