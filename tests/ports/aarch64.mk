@@ -1,5 +1,5 @@
 # `make test-port-aarch64` builds for AArch64 here, and runs the tests on emulated machines.
-# `make cross-aarch64` only builds the tracer. Both fetch Debian's libraries for that processor into PORTS_FOLDER.
+# `make cross-aarch64` only builds the tracer. Both unpack Debian's packages for that processor into PORTS_FOLDER.
 AARCH64 := $(abspath $(PORTS_FOLDER))/aarch64
 
 AARCH64_FOR_BUILD := libc6-dev libdw-dev libiberty-dev libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev \
