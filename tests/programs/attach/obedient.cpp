@@ -127,11 +127,10 @@ static volatile bool is_spinning;
 // With `as_plt`, the pointer follows the address of a variable that has it too.
 static void *save_and_spin(void *as_plt)
 {
-    volatile struct {
-        void *before[12];
-        void (*release)(void *);
-    } saved = {{}, free};
-    saved.before[11] = as_plt;
+    void *volatile saved[13] = {};
+    saved[11] = as_plt;
+    for (size_t i = 0; i < sizeof initial_free; i++) // so that no register keeps it
+        ((volatile char *)&saved[12])[i] = ((volatile char *)&initial_free)[i];
     KEEP(&saved);
     for (is_spinning = true; is_spinning;) {
     }
