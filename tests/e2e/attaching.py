@@ -39,8 +39,9 @@ class AttachCase(Case):
             self.need_root()
 
     def allocator(self, name):
-        if self.execute("true", env={"LD_PRELOAD": ALLOCATORS[name]}).stderr:
-            self.skipTest(f"{name} is not installed")
+        probe = self.execute(program("hazards/odd_sizes"), env={"LD_PRELOAD": ALLOCATORS[name]}, status=None)
+        if probe.stderr:
+            self.skipTest(f"{name} cannot be loaded: {probe.stderr.splitlines()[0]}")
         return ALLOCATORS[name]
 
     def wait_until(self, condition):

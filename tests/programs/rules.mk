@@ -16,7 +16,7 @@ SYSTEM_LIBS := -Wl,--as-needed -ldl -lrt -lutil
 # RUNPATH does not reach the libraries that others need, which would mix two releases.
 ifdef OTHER_GLIBC
 LOADER := $(if $(filter aarch64,$(ARCH)),ld-linux-aarch64.so.1,ld-linux-x86-64.so.2)
-SYSTEM_LIBS += -Wl,--dynamic-linker=$(OTHER_GLIBC)/$(LOADER),-rpath,$(OTHER_GLIBC) \
+ON_GLIBC := -Wl,--dynamic-linker=$(OTHER_GLIBC)/$(LOADER),-rpath,$(OTHER_GLIBC) \
     -Wl,--no-as-needed -lpthread
 endif
 ORIGIN = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN'
@@ -25,11 +25,11 @@ include $(wildcard tests/programs/*/rules.mk)
 
 $(PROGRAM_OUT)/%: tests/programs/%.c
 	@mkdir -p $(@D)
-	$(PROGRAM_C) -o $@ $< $(ORIGIN) -L$(@D) $(LINKED) $(SYSTEM_LIBS)
+	$(PROGRAM_C) -o $@ $< $(ORIGIN) -L$(@D) $(LINKED) $(SYSTEM_LIBS) $(ON_GLIBC)
 
 $(PROGRAM_OUT)/%: tests/programs/%.cpp
 	@mkdir -p $(@D)
-	$(PROGRAM_CXX) -o $@ $< $(ORIGIN) -L$(@D) $(LINKED) $(SYSTEM_LIBS)
+	$(PROGRAM_CXX) -o $@ $< $(ORIGIN) -L$(@D) $(LINKED) $(SYSTEM_LIBS) $(ON_GLIBC)
 
 define LIBRARY_RULES
 $(PROGRAM_OUT)/$1lib%.so: tests/programs/$1%.lib.c
