@@ -111,7 +111,7 @@ class FromOutside(SnapshotCase):
                     <input >output &
                 exec 3>input 4<output; read ready <&4
                 {powerless} {MEMTRACE} snapshot trace.bin 2>&1 || :
-                printf '\\n\\n' >&3; wait""")
+                echo >&3; wait""")
             self.assertIn(outcome, done.stdout)
             self.assertNotIn("signalled", done.stdout)
 
