@@ -53,7 +53,8 @@ static void mark_segments(struct mt_marker *marker, const struct link_map *modul
 static void mark_modules(struct mt_marker *marker)
 {
     const struct link_map *own = mt_loader_own_module(), *module = mt_loader_executable(),
-                          *allocator = mt_exports_find_next("malloc").module;
+                          *allocator = mt_exports_find_next("malloc").module,
+                          *loader = mt_loader_itself().module;
     marker->source = (struct mt_root_source){MT_ROOT_DATA, .module = module};
     mark_segments(marker, module);
     while ((module = mt_exports_next_module(module))) {
@@ -63,7 +64,7 @@ static void mark_modules(struct mt_marker *marker)
             continue;
         marker->source = (struct mt_root_source){MT_ROOT_DATA, .module = module,
                                                  .is_libc = module == allocator && mt_libc_is_module(module)};
-        if (module == mt_loader_itself().module)
+        if (module == loader)
             mark_segments(marker, module);
         else
             mark_writable(marker, (struct mt_range){found.start, found.end});
